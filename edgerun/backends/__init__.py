@@ -1,0 +1,37 @@
+"""The backend registry. A backend is imported only when a model asks for it."""
+
+import importlib
+
+from edgerun.backends.base import Backend, Context, Control, Executable
+from edgerun.errors import ConfigError, suggest
+from edgerun.options import ModelOptions
+
+_PACKAGES = {"CpuRef": "cpu_ref"}
+
+BACKEND_NAMES = tuple(_PACKAGES)
+
+
+def check_backend_name(name: str) -> None:
+    if name not in _PACKAGES:
+        raise ConfigError(f"unknown backend {name!r}. {suggest(name, _PACKAGES)}")
+
+
+def open_backend(name: str, options: ModelOptions) -> Backend:
+    check_backend_name(name)
+    return getattr(importlib.import_module(f"{__name__}.{_PACKAGES[name]}"), name)(options)
+
+
+def default_backends() -> tuple[str, ...]:
+    return ("CpuRef",)
+
+
+__all__ = [
+    "BACKEND_NAMES",
+    "Backend",
+    "Context",
+    "Control",
+    "Executable",
+    "check_backend_name",
+    "default_backends",
+    "open_backend",
+]

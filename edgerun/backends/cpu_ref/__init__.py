@@ -1,0 +1,56 @@
+"""CpuRef: every operator's NumPy reference kernel. It defines the right answer, and is the fallback."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgerun.backends.base import Control
+from edgerun.graph import Array, Graph, Node
+from edgerun.ops import Operator
+from edgerun.ops.interpreter import steps
+from edgerun.options import ModelOptions
+
+
+class CpuRef:
+    def __init__(self, options: ModelOptions) -> None:
+        """No option changes the reference."""
+
+    def why_unsupported(self, node: Node[Operator]) -> str | None:
+        return None
+
+    def compile(self, graph: Graph[Operator]) -> "Executable":
+        return Executable(graph)
+
+
+@dataclass(frozen=True)
+class Executable:
+    graph: Graph[Operator]
+    notes = ()
+
+    def new_context(self) -> "Context":
+        return Context(self.graph)
+
+
+class Context:
+    def __init__(self, graph: Graph[Operator]) -> None:
+        self._graph = graph
+        self._stopped: Iterator[object] | None = None
+
+    def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
+        remaining, self._stopped = self._stopped or self._steps(buffers), None
+        for _ in remaining:
+            if control is not None and control.stop:
+                self._stopped = remaining
+                return False
+        return True
+
+    def rewind(self) -> None:
+        self._stopped = None
+
+    def _steps(self, buffers: tuple[Array, ...]) -> Iterator[object]:
+        graph = self._graph
+        values = dict(zip(graph.inputs, buffers, strict=False))
+        yield from steps(graph, values)
+        for x, buffer in zip(graph.outputs, buffers[len(graph.inputs) :], strict=True):
+            np.copyto(buffer, values[x])

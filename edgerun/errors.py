@@ -1,0 +1,45 @@
+"""The exceptions that edgerun raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EdgerunError(Exception):
+    """The base of every error below."""
+
+
+class ModelError(EdgerunError):
+    """The model is damaged, or uses something that no listed backend can run."""
+
+
+class InputError(EdgerunError):
+    """The arrays or frames given do not fit."""
+
+
+class ConfigError(EdgerunError):
+    """An option or a deployment file is wrong."""
+
+
+class BackendError(EdgerunError):
+    """A device, a backend or the engine cannot do the work."""
+
+
+class DeadlineExceeded(EdgerunError):
+    """The request's timeout passed before it finished."""
+
+
+class Overloaded(EdgerunError):
+    """The queue is full and the caller cannot wait."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The sentences that follow "unknown X": the likely fix, then the alternatives."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    hint = f"Did you mean {by_folded[close[0]]!r}? " if close else ""
+    return f"{hint}Choose from: {', '.join(sorted(by_folded.values())) or 'nothing is defined'}."
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    """The message for a feature whose optional packages are not installed."""
+    return f"{feature} needs the '{extra}' extra. Install it from edgerun's folder: pip install '.[{extra}]'"

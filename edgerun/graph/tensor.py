@@ -1,0 +1,116 @@
+"""Tensor types and quantisation."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+Shape = tuple[int, ...]
+
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT16: DType = np.dtype(np.float16)
+INT8: DType = np.dtype(np.int8)
+UINT8: DType = np.dtype(np.uint8)
+INT16: DType = np.dtype(np.int16)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+BOOL: DType = np.dtype(np.bool_)
+COMPLEX64: DType = np.dtype(np.complex64)
+RESOURCE: DType = np.dtype("V4")  # A handle to a variable.
+OPAQUE: DType = np.dtype("V1")  # Strings, variants and whatever else no operator here computes on.
+
+MAX_RANK = 8
+MAX_TENSOR_BYTES = 1 << 29
+
+
+@dataclass(frozen=True, slots=True)
+class Quant:
+    """real = scale * (stored - zero_point), for the whole tensor or for each index along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+    @classmethod
+    def of(cls, scale: float, zero_point: int = 0) -> "Quant":
+        """Per-tensor quantisation, with the scale rounded as a file would store it."""
+        return cls((float(np.float32(scale)),), (int(zero_point),))
+
+    @property
+    def per_channel(self) -> bool:
+        return len(self.scales) > 1
+
+    @property
+    def scale(self) -> float:
+        return self.scales[0]
+
+    @property
+    def zero_point(self) -> int:
+        return self.zero_points[0]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    shape: Shape
+    dtype: DType
+    quant: Quant | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def scale(self) -> float:
+        """The per-tensor scale; 1 when not quantised."""
+        return 1.0 if self.quant is None else self.quant.scale
+
+    @property
+    def zero_point(self) -> int:
+        """The stored value of real zero."""
+        return 0 if self.quant is None else self.quant.zero_point
+
+    def with_shape(self, shape: Iterable[int]) -> "TensorType":
+        return TensorType(tuple(int(n) for n in shape), self.dtype, self.quant)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tensor:
+    """A value in a graph, compared by identity. Constants have `data`, and so has every argument of a kernel."""
+
+    name: str
+    type: TensorType
+    data: Array | None = None
+    variable: bool = False  # The file marks it as state that its operator updates in place.
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def rank(self) -> int:
+        return len(self.type.shape)
+
+    @property
+    def array(self) -> Array:
+        """The data, where the caller knows that there is some."""
+        assert self.data is not None, f"{self.name} has no value"
+        return self.data
+
+    def __repr__(self) -> str:
+        return f"{self.name!r} {self.type}"

@@ -1,0 +1,76 @@
+"""Which backend takes each operator, by the order of preference."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from edgerun.backends import Backend, check_backend_name, default_backends, open_backend
+from edgerun.errors import BackendError, ConfigError, ModelError, suggest
+from edgerun.graph import Node
+from edgerun.network.source import Source
+from edgerun.ops import OPERATORS, Operator
+from edgerun.options import ModelOptions
+
+log = logging.getLogger("edgerun")
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """For each node, the backends that can run it (best first) and why any other one cannot."""
+
+    candidates: Mapping[Node[Operator], list[str]]
+    refusals: Mapping[Node[Operator], dict[str, str]]
+
+    def preferred(self) -> dict[Node[Operator], str]:
+        return {node: names[0] for node, names in self.candidates.items()}
+
+
+def open_backends(options: ModelOptions) -> dict[str, Backend]:
+    """The listed backends whose devices are there, in order."""
+    names = dict.fromkeys(options.backends or default_backends())
+    for name in names:
+        check_backend_name(name)
+    backends, failures = {}, []
+    for name in names:
+        try:
+            backends[name] = open_backend(name, options)
+        except BackendError as error:
+            failures.append(f"{name} is not available: {error}")
+    if not backends:
+        raise BackendError("; ".join(failures))
+    for failure in failures:
+        log.warning("%s; using %s", failure, next(iter(backends)))
+    return backends
+
+
+def assign(source: Source, backends: Mapping[str, Backend], options: ModelOptions) -> Assignment:
+    first, is_forced = (options.backends or default_backends())[0], _forced(source, options)
+    candidates, refusals = {}, {}
+    for node in source.graph.nodes:
+        reasons = {
+            name: "listed in force_unsupported" if name == first and is_forced(node) else backend.why_unsupported(node)
+            for name, backend in backends.items()
+        }
+        candidates[node] = [name for name, reason in reasons.items() if reason is None]
+        refusals[node] = {name: reason for name, reason in reasons.items() if reason is not None}
+    if stranded := [node for node, names in candidates.items() if not names]:
+        lines = {
+            (node.op.name, why): f"subgraph {source.subgraph} {node}: {why}"
+            for node in reversed(stranded)
+            for why in ["; ".join(f"{name}: {reason}" for name, reason in refusals[node].items())]
+        }
+        advice = "" if "CpuRef" in backends else " (add CpuRef to `backends` as a fallback)"
+        raise ModelError(f"no listed backend can run these operators{advice}:\n  " + "\n  ".join(lines.values()))
+    return Assignment(candidates, refusals)
+
+
+def _forced(source: Source, options: ModelOptions) -> Callable[[Node[Operator]], bool]:
+    count = len(source.module.subgraphs[source.subgraph].nodes)
+    for item in options.force_unsupported:
+        if isinstance(item, int) and item >= count:
+            raise ConfigError(f"force_unsupported: there is no operator {item}; the subgraph has {count}")
+        if isinstance(item, str) and item not in OPERATORS:
+            used = {node.op.name for node in source.graph.nodes}
+            raise ConfigError(f"force_unsupported: unknown operator {item!r}. {suggest(item, used)}")
+    forced = set(options.force_unsupported)
+    return lambda node: node.index in forced or node.op.name in forced

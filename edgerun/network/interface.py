@@ -1,0 +1,105 @@
+"""A model's inputs and outputs as callers see them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from edgerun.errors import InputError, suggest
+from edgerun.graph import FLOAT32, Array, DType, Shape, Tensor
+
+Inputs = Array | Sequence[Array] | Mapping[str, Array]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """An input or output. Its real value is `scale * (stored - zero_point)`; `scale` is 0 if it is not quantised."""
+
+    name: str
+    shape: Shape
+    dtype: DType
+    scale: float
+    zero_point: int
+
+    @classmethod
+    def _of(cls, x: Tensor) -> "TensorSpec":
+        return cls(x.name, x.shape, x.dtype, x.type.scale if x.type.quant else 0.0, x.type.zero_point)
+
+
+class Outputs(tuple[Array, ...]):
+    """A request's results in the file's order. Tensor and signature names work as indices too."""
+
+    _positions: Mapping[str, int]
+
+    def __getitem__(self, key: SupportsIndex | slice | str) -> Any:
+        if isinstance(key, str):
+            if key not in self._positions:
+                raise KeyError(f"no output is named {key!r}. {suggest(key, self._positions)}")
+            key = self._positions[key]
+        return tuple.__getitem__(self, key)
+
+
+class Interface:
+    """Checks what a caller passes in, and names what comes out."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        input_positions: Mapping[str, int],
+        output_positions: Mapping[str, int],
+    ) -> None:
+        self.inputs = tuple(TensorSpec._of(x) for x in inputs)
+        self.outputs = tuple(TensorSpec._of(x) for x in outputs)
+        self._input_positions, self._output_positions = input_positions, output_positions
+
+    def accept(self, given: Inputs, copy: bool = False) -> tuple[Array, ...]:
+        """One contiguous, aligned array of the right type per input: the caller's own where it is one already."""
+        if isinstance(given, np.ndarray):
+            given = (given,)
+        elif not isinstance(given, list | tuple):
+            given = self._by_name(given)
+        if len(given) != len(self.inputs):
+            names = ", ".join(repr(spec.name) for spec in self.inputs)
+            raise InputError(f"the model takes {len(self.inputs)} inputs ({names}), but got {len(given)}")
+        arrays: tuple[Array, ...] = ()
+        for spec, x in zip(self.inputs, given):  # noqa: B905 - checked above, and this is the hot path.
+            if copy or type(x) is not np.ndarray or x.dtype is not spec.dtype or x.shape != spec.shape:
+                x = _convert(spec, x)
+            elif not ((flags := x.flags).c_contiguous and flags.aligned):
+                x = x.copy()
+            arrays += (x,)
+        return arrays
+
+    def name(self, arrays: Sequence[Array]) -> Outputs:
+        outputs = Outputs(arrays)
+        outputs._positions = self._output_positions
+        return outputs
+
+    def _by_name(self, given: object) -> list[Any]:
+        if isinstance(given, np.generic):
+            return [given]
+        if not isinstance(given, Mapping):
+            raise InputError(f"expected an array, a list of arrays or a dict of arrays, but got {type(given).__name__}")
+        found = {}
+        for name, x in given.items():
+            if name not in self._input_positions:
+                raise InputError(f"no input is named {name!r}. {suggest(str(name), self._input_positions)}")
+            if self._input_positions[name] in found:
+                raise InputError(f"input {name!r} is given twice, under its tensor name and its signature name")
+            found[self._input_positions[name]] = x
+        if absent := [spec.name for i, spec in enumerate(self.inputs) if i not in found]:
+            raise InputError(f"no array was given for input {', '.join(map(repr, absent))}")
+        return [found[i] for i in range(len(found))]
+
+
+def _convert(spec: TensorSpec, x: object) -> Array:
+    wanted = f"input {spec.name!r} must be {spec.dtype}{list(spec.shape)}"
+    if not isinstance(x, np.ndarray | np.generic):
+        raise InputError(f"{wanted} as a NumPy array, but got {type(x).__name__}")
+    dtype = x.dtype.newbyteorder("=")
+    if x.shape != spec.shape or not (dtype == spec.dtype or (dtype, spec.dtype) == (np.float64, FLOAT32)):
+        hint = "; add the batch dimension with x[None]" if (1, *x.shape) == spec.shape else ""
+        raise InputError(f"{wanted}, but got {dtype}{list(x.shape)}{hint}")
+    return np.array(x, spec.dtype, order="C")

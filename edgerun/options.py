@@ -1,0 +1,81 @@
+"""Every option, defined once for Python keywords, YAML keys and command-line flags."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from edgerun.errors import ConfigError, suggest
+
+Priority = Literal["high", "medium", "low"]
+Dimensions = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(max_length=8)]
+Threads = Annotated[int, Meta(ge=1, le=64)]
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The base of every struct that users fill in."""
+
+
+class ModelOptions(Options, frozen=True, kw_only=True):
+    backends: Annotated[
+        Annotated[tuple[str, ...], Meta(min_length=1)] | None,
+        Meta(description="Backends in order of preference; each operator goes to the first that takes it."),
+    ] = None
+    placement: Annotated[
+        Literal["preference", "split", "replicate", "auto"],
+        Meta(description="How an engine spreads the network over the backends."),
+    ] = "preference"
+    threads: Annotated[int, Meta(ge=0, le=64, description="CpuAcc threads inside one request; 0 chooses.")] = 0
+    fast_math: Annotated[bool, Meta(description="Allow faster float algorithms that round differently.")] = False
+    fp16: Annotated[bool, Meta(description="Use half precision where the backend can.")] = False
+    bf16: Annotated[bool, Meta(description="Keep float weights as bfloat16 where the backend can.")] = False
+    memory_import: Annotated[bool, Meta(description="Pass buffers between stages by reference.")] = True
+    input_shapes: Annotated[
+        tuple[Dimensions, ...] | dict[str, Dimensions] | None,
+        Meta(description="Shapes for dynamic inputs, in input order or by name."),
+    ] = None
+    subgraph: Annotated[
+        Annotated[int, Meta(ge=0)] | str, Meta(description="The subgraph index or signature key to run.")
+    ] = 0
+    force_unsupported: Annotated[
+        tuple[Annotated[int, Meta(ge=0)] | str, ...],
+        Meta(description="Operator indices or type names that the first backend must decline."),
+    ] = ()
+    cache: Annotated[str | bool, Meta(description="A folder for compiled code, or false for none.")] = True
+    cached_network: Annotated[str | None, Meta(description="One file for compiled code, in place of the cache.")] = None
+    cpu_target: Annotated[str | None, Meta(description="The CPU to compile for, in place of the detected one.")] = None
+
+
+class EngineOptions(Options, frozen=True, kw_only=True):
+    workers: Annotated[dict[str, Threads], Meta(description="Worker threads per backend.")] = {}
+    queue_depth: Annotated[
+        int, Meta(ge=1, le=65536, description="Requests that may wait, per network and priority.")
+    ] = 64
+
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def from_keywords(kind: type[OptionsT], keywords: Mapping[str, Any]) -> OptionsT:
+    """Check the keyword arguments of a Python call."""
+    for name in keywords:
+        if name not in kind.__struct_fields__:
+            raise ConfigError(f"unknown option {name!r}. {suggest(name, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(msgspec.to_builtins(dict(keywords), enc_hook=_plain), kind)
+    except (msgspec.ValidationError, TypeError) as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        raise ConfigError(f"option {where.rstrip('`')}: {problem}" if where else problem) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"an option cannot be a {type(value).__name__}")

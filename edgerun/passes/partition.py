@@ -1,0 +1,50 @@
+"""Cutting a graph into one subgraph per stretch of work on one backend."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from edgerun.graph import Graph, Node, Tensor
+from edgerun.graph.graph import OpT
+
+
+def partition(graph: Graph[OpT], placed: Mapping[Node[OpT], str]) -> list[tuple[str, Graph[OpT]]]:
+    """Split `graph` by each node's backend into few parts, in an order that they can run in.
+
+    A hand-off costs more than a small operator, so a part takes every node that is ready for its backend, even one
+    that the file lists much later.
+    """
+    consumers = graph.consumers()
+    position = {node: i for i, node in enumerate(graph.nodes)}
+    given = set(graph.inputs)
+    waiting = {node: len(set(node.sources) - given) for node in graph.nodes}
+    ready: defaultdict[str, list[int]] = defaultdict(list)
+    for node in graph.nodes:
+        if not waiting[node]:
+            ready[placed[node]].append(position[node])
+
+    parts = []
+    while heads := [(queue[0], backend) for backend, queue in ready.items() if queue]:
+        _, backend = min(heads)
+        nodes = []
+        while ready[backend]:
+            nodes.append(graph.nodes[heapq.heappop(ready[backend])])
+            for reader in (reader for x in nodes[-1].outputs for reader in consumers[x]):
+                waiting[reader] -= 1
+                if not waiting[reader]:
+                    heapq.heappush(ready[placed[reader]], position[reader])
+        parts.append((backend, nodes))
+    ranks = {x: i for ends in (graph.inputs, graph.outputs) for i, x in enumerate(ends)}
+    return [(backend, _extract(nodes, consumers, ranks)) for backend, nodes in parts]
+
+
+def _extract(
+    nodes: Sequence[Node[OpT]], consumers: Mapping[Tensor, list[Node[OpT]]], ranks: Mapping[Tensor, int]
+) -> Graph[OpT]:
+    """The subgraph of `nodes`. The whole graph's inputs and outputs, which `ranks` lists, keep their order."""
+    members = set(nodes)
+    written = dict.fromkeys(x for node in nodes for x in node.outputs)
+    inputs = dict.fromkeys(x for node in nodes for x in node.sources if x not in written)
+    outputs = [x for x in written if x in ranks or not members.issuperset(consumers[x])]
+    first, last = (tuple(sorted(ends, key=lambda x: ranks.get(x, len(ranks)))) for ends in (inputs, outputs))
+    return Graph(first, last, tuple(nodes))

@@ -1,0 +1,97 @@
+"""Operator attributes to and from the schema's option tables, matched by field name."""
+
+import dataclasses
+import struct
+from enum import IntEnum
+from typing import Any, get_origin
+
+import flatbuffers
+import numpy as np
+import tflite
+from flatbuffers import flexbuffers
+
+from edgerun.errors import ModelError
+from edgerun.ops import Operator
+from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_CODES, camel_case, text, vector
+
+MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
+
+
+def _fields(cls: type[Operator]) -> dict[str, Any]:
+    return {field.name: field.type for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
+
+
+def read_operator(cls: type[Operator], entry: Any) -> Operator:
+    """Build the operator from its entry in the file. An absent attribute keeps its default."""
+    fields = _fields(cls)
+    if not fields:
+        return cls()
+    stored = _custom_values(cls, vector(entry, "CustomOptions").tobytes()) if cls.custom else _table_values(cls, entry)
+    return cls(**{name: _convert(name, fields[name], value) for name, value in stored.items()})
+
+
+def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
+    where = entry.BuiltinOptions()
+    if cls.options is None or where is None or entry.BuiltinOptionsType() != OPTIONS_CODES[cls.options]:
+        return {}
+    table = getattr(tflite, cls.options)()
+    table.Init(where.Bytes, where.Pos)
+    return {
+        name: vector(table, camel_case(name)) if get_origin(kind) is tuple else getattr(table, camel_case(name))()
+        for name, kind in _fields(cls).items()
+    }
+
+
+def _custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
+    if len(raw) > MAX_CUSTOM_OPTIONS_BYTES:
+        raise ModelError(f"its options take {len(raw)} bytes, past the limit of {MAX_CUSTOM_OPTIONS_BYTES}")
+    if cls.packed is not None:
+        return dict(zip(_fields(cls), struct.unpack_from(cls.packed, raw), strict=True))
+    try:
+        # Only the known keys are read, and only scalars and strings: a damaged map can nest without end.
+        stored = flexbuffers.GetRoot(raw).AsMap
+        keys = {stored.Keys[i].AsKey for i in range(min(len(stored), len(raw)))}
+        found = {name: stored[name] for name in _fields(cls) if name in keys}
+        return {name: ref.AsString if ref.IsString else _scalar(ref) for name, ref in found.items()}
+    except (KeyError, TypeError, ValueError, IndexError, OverflowError, struct.error):
+        raise ModelError("its options are not a readable FlexBuffers map") from None
+
+
+def _scalar(ref: Any) -> float:
+    return ref.AsFloat if ref.IsFloat else ref.AsInt
+
+
+def _convert(name: str, kind: Any, value: Any) -> Any:
+    try:
+        if get_origin(kind) is tuple:
+            return tuple(value.tolist())
+        if get_origin(kind) is np.dtype:
+            return DTYPES[value]
+        return text(value) if kind is str and not isinstance(value, str) else kind(value)
+    except (KeyError, ValueError, OverflowError):
+        raise ModelError(f"{name} cannot be {value!r}") from None
+
+
+def write_options(builder: flatbuffers.Builder, op: Operator) -> int:
+    """Write a built-in operator's option table, and return its offset."""
+    values = {name: _encode(builder, getattr(op, name)) for name in _fields(type(op))}
+    getattr(tflite, f"{op.options}Start")(builder)
+    for name, value in values.items():
+        getattr(tflite, f"{op.options}Add{camel_case(name)}")(builder, value)
+    return getattr(tflite, f"{op.options}End")(builder)
+
+
+def _encode(builder: flatbuffers.Builder, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return builder.CreateNumpyVector(np.array(value, np.int32))
+    if isinstance(value, str):
+        return builder.CreateString(value)
+    return DTYPE_CODES[value] if isinstance(value, np.dtype) else value
+
+
+def custom_options(op: Operator) -> bytes:
+    """A custom operator's attributes as the file stores them."""
+    values = {name: getattr(op, name) for name in _fields(type(op))}
+    if op.packed is not None:
+        return struct.pack(op.packed, *values.values())
+    return bytes(flexbuffers.Dumps({name: int(v) if isinstance(v, IntEnum) else v for name, v in values.items()}))

@@ -1,0 +1,147 @@
+"""A flatbuffer into a `Module`, with every index and size checked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tflite
+from flatbuffers.number_types import Int32Flags
+
+from edgerun.errors import ModelError
+from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor
+from edgerun.ops import OPERATORS, Operator, Unknown
+from edgerun.tflite.attributes import read_operator
+from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_NAMES, reading, tables, text, vector
+from edgerun.tflite.tensors import read_tensor
+
+MAX_EXPANSION_BYTES = 1 << 30  # How much larger than the file its sparse and packed constants may become.
+MAX_REFERENCES = 1 << 21  # From operators to tensors.
+
+_LOOKALIKES = (
+    (b"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to fetch the model"),
+    (b"<!doctype html", "an HTML page; download the raw file instead"),
+    (b"<html", "an HTML page; download the raw file instead"),
+    (b"<?xml", "an XML document"),
+    (b"{", "JSON text"),
+    (b"pk\x03\x04", "a zip archive (a PyTorch, Keras or MediaPipe .task file); unpack or convert it"),
+    (b"\x1f\x8b", "a gzip archive; unpack it"),
+    (b"\x89hdf", "a Keras HDF5 model; convert it to TFLite"),
+    (b"\x08", "an ONNX or other protobuf model; convert it to TFLite"),
+)
+
+
+def read_module(data: bytes) -> Module[Operator]:
+    """Parse a model. Constants are read-only views of `data` where possible."""
+    _check_identifier(data)
+    with reading("the model's header"):
+        root = tflite.Model.GetRootAs(data)
+        names = [_operator_name(code) for code in tables(root, "OperatorCodes")]
+        entries = {field: tables(root, field) for field in ("Buffers", "Subgraphs", "SignatureDefs", "Metadata")}
+    if not entries["Subgraphs"]:
+        raise ModelError("the model has no subgraph")
+
+    buffers = []
+    for i, entry in enumerate(entries["Buffers"]):
+        with reading(f"buffer {i}"):
+            buffers.append(_read_buffer(entry, data))
+    reader, subgraphs = _SubgraphReader(names, buffers), []
+    for i, entry in enumerate(entries["Subgraphs"]):
+        with reading(f"subgraph {i}"):
+            subgraphs.append(reader.read(entry))
+    with reading("the model's signatures"):
+        signatures = tuple(_read_signature(entry, entries["Subgraphs"]) for entry in entries["SignatureDefs"])
+    with reading("the model's metadata"):
+        metadata = {text(entry.Name()): _pick(buffers, entry.Buffer(), "buffer").data for entry in entries["Metadata"]}
+    return Module(tuple(subgraphs), signatures, metadata)
+
+
+def _check_identifier(data: bytes) -> None:
+    if data[4:8] == b"TFL3":
+        return
+    if not data:
+        raise ModelError("the file is empty")
+    start = data[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    guesses = [f": it seems to be {what}" for prefix, what in _LOOKALIKES if start.startswith(prefix)]
+    raise ModelError(f"this is not a TFLite model{guesses[0] if guesses else ' (it lacks the TFL3 identifier)'}")
+
+
+def _pick(items: Sequence[Any], index: int, what: str) -> Any:
+    if not 0 <= index < len(items):
+        raise ModelError(f"{what} index {index} is out of range (there are {len(items)})")
+    return items[index]
+
+
+def _operator_name(entry: Any) -> str:
+    # The package's `BuiltinCode` prefers the deprecated field even where it is 0 and the new one (slot 10) is set.
+    slot = entry._tab.Offset(10)
+    stored = entry._tab.Get(Int32Flags, entry._tab.Pos + slot) if slot else 0
+    code = max(stored, entry.DeprecatedBuiltinCode())
+    if code == tflite.BuiltinOperator.CUSTOM:
+        return text(entry.CustomCode())
+    return OPERATOR_NAMES.get(code, f"builtin operator {code}")
+
+
+def _read_buffer(entry: Any, data: bytes) -> Array:
+    if entry.Offset() > 1:  # Stored after the flatbuffer, as in files over 2 GB.
+        return np.frombuffer(data, np.uint8, entry.Size(), entry.Offset())
+    return vector(entry, "Data")
+
+
+def _read_signature(entry: Any, subgraphs: Sequence[Any]) -> Signature:
+    subgraph = _pick(subgraphs, entry.SubgraphIndex(), "subgraph")
+
+    def positions(field: str) -> dict[str, int]:
+        place = {index: i for i, index in reversed(list(enumerate(vector(subgraph, field).tolist())))}
+        names = {text(item.Name()): item.TensorIndex() for item in tables(entry, field)}
+        if stray := [name for name, index in names.items() if index not in place]:
+            raise ModelError(f"{stray[0]!r} is not among its subgraph's {field.lower()}")
+        return {name: place[index] for name, index in names.items()}
+
+    return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), positions("Inputs"), positions("Outputs"))
+
+
+class _SubgraphReader:
+    """Reads subgraphs against budgets for the whole file, since a small file can point at one table many times."""
+
+    def __init__(self, operator_names: list[str], buffers: list[Array]) -> None:
+        self._operator_names, self._buffers = operator_names, buffers
+        self._left = {"tensors and operators": MAX_ITEMS, "tensor references and scales": MAX_REFERENCES}
+        self._left["bytes of unpacked constants"] = MAX_EXPANSION_BYTES
+
+    def read(self, entry: Any) -> Graph[Operator]:
+        tensors = [self._read_tensor(i, item) for i, item in enumerate(tables(entry, "Tensors"))]
+        nodes = [self._read_node(i, item, tensors) for i, item in enumerate(tables(entry, "Operators"))]
+        with reading("its inputs and outputs"):
+            inputs, outputs = (self._tensors(entry, field, tensors) for field in ("Inputs", "Outputs"))
+        return Graph(inputs, outputs, tuple(nodes))
+
+    def _spend(self, amount: int, what: str) -> None:
+        self._left[what] -= amount
+        if self._left[what] < 0:
+            raise ModelError(f"the model has too many {what}")
+
+    def _tensors(self, entry: Any, field: str, tensors: list[Tensor], optional: bool = False) -> tuple[Any, ...]:
+        indices = vector(entry, field)
+        self._spend(len(indices), "tensor references and scales")
+        return tuple(None if optional and i == -1 else _pick(tensors, i, "tensor") for i in indices.tolist())
+
+    def _read_tensor(self, index: int, entry: Any) -> Tensor:
+        with reading(f"tensor {index}"):
+            name = text(entry.Name())
+        with reading(f"tensor {index} ({name!r})"):
+            self._spend(1, "tensors and operators")
+            tensor = read_tensor(entry, self._buffers)
+            self._spend(len(tensor.type.quant.scales) if tensor.type.quant else 0, "tensor references and scales")
+            if tensor.data is not None and tensor.data.flags.writeable:  # Not a view of the file.
+                self._spend(tensor.data.nbytes, "bytes of unpacked constants")
+                tensor.data.flags.writeable = False
+        return tensor
+
+    def _read_node(self, index: int, entry: Any, tensors: list[Tensor]) -> Node[Operator]:
+        with reading(f"operator {index}"):
+            name = _pick(self._operator_names, entry.OpcodeIndex(), "opcode")
+        with reading(f"operator {index} ({name})"):
+            self._spend(1, "tensors and operators")
+            op = read_operator(OPERATORS[name], entry) if name in OPERATORS else Unknown(name)
+            inputs = self._tensors(entry, "Inputs", tensors, optional=True)
+            return Node(op, inputs, self._tensors(entry, "Outputs", tensors), index)

@@ -1,0 +1,71 @@
+"""Sparse weights: a tree with a level per dimension, each dense or compressed, optionally in blocks."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tflite
+
+from edgerun.errors import ModelError
+from edgerun.graph import MAX_RANK, Array, Shape
+from edgerun.tflite.schema import tables, vector
+
+_INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+
+
+def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
+    if max(sparsity.TraversalOrderLength(), sparsity.BlockMapLength(), sparsity.DimMetadataLength()) > 2 * MAX_RANK:
+        raise ModelError("its sparsity has too many dimensions")
+    order, blocked = vector(sparsity, "TraversalOrder").tolist(), vector(sparsity, "BlockMap").tolist()
+    levels, rank = tables(sparsity, "DimMetadata"), len(shape)
+    if (
+        sorted(order) != list(range(rank + len(blocked)))
+        or len(levels) != len(order)
+        or len(set(blocked) & set(range(rank))) != len(blocked)
+    ):
+        raise ModelError(f"its sparsity does not describe a tensor of {rank} dimensions")
+
+    # Each dimension, block dimensions included, has an extent and a step in the dense array.
+    extents, steps = list(shape), [math.prod(shape[axis + 1 :]) for axis in range(rank)]
+    for i, axis in enumerate(blocked):
+        block = levels[order.index(rank + i)].DenseSize()
+        if block <= 0 or shape[axis] % block:
+            raise ModelError(f"its sparse blocks of {block} do not divide {shape[axis]}")
+        extents.append(block)
+        steps.append(steps[axis])
+        extents[axis] //= block
+        steps[axis] *= block
+
+    places = np.zeros(1, np.int32)
+    for axis, level in zip(order, levels, strict=True):
+        places = _descend(places, level, extents[axis], steps[axis])
+    if len(values) < len(places):
+        raise ModelError(f"its buffer has {len(values)} values, but its sparsity lists {len(places)}")
+    dense = np.zeros(math.prod(shape), values.dtype)
+    dense[places] = values[: len(places)]
+    return dense.reshape(shape)
+
+
+def _descend(places: Array, level: Any, extent: int, step: int) -> Array:
+    """The dense offsets of the children of the nodes at `places`."""
+    if level.Format() == tflite.DimensionType.DENSE:
+        return (places[:, None] + np.arange(extent, dtype=np.int32) * step).ravel()
+    segments = _indices(level.ArraySegmentsType(), level.ArraySegments())
+    indices = _indices(level.ArrayIndicesType(), level.ArrayIndices())
+    counts = np.diff(segments)
+    if (
+        len(counts) != len(places)
+        or ((counts < 0) | (counts > extent)).any()
+        or (segments[0], segments[-1]) != (0, len(indices))
+        or ((indices < 0) | (indices >= extent)).any()
+    ):
+        raise ModelError("its sparse indices are out of range")
+    return np.repeat(places, counts) + indices * step
+
+
+def _indices(kind: int, where: Any) -> Array:
+    if kind not in _INDEX_VECTORS or where is None:
+        raise ModelError("its sparse indices are missing")
+    table = _INDEX_VECTORS[kind]()
+    table.Init(where.Bytes, where.Pos)
+    return vector(table, "Values").astype(np.int32)

@@ -1,0 +1,87 @@
+"""One tensor of a file: its type, quantisation and constant data, all checked."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tflite
+
+from edgerun.errors import ModelError
+from edgerun.graph import (
+    INT8,
+    MAX_RANK,
+    MAX_TENSOR_BYTES,
+    OPAQUE,
+    RESOURCE,
+    Array,
+    DType,
+    Quant,
+    Shape,
+    Tensor,
+    TensorType,
+)
+from edgerun.tflite.schema import DTYPES, text, vector
+from edgerun.tflite.sparse import densify
+
+
+def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
+    code = entry.Type()
+    nibbles = code == tflite.TensorType.INT4
+    dtype = INT8 if nibbles else DTYPES.get(code, OPAQUE)
+    shape = _read_shape(entry, dtype)
+    found = TensorType(shape, dtype, _read_quant(entry.Quantization(), shape, dtype))
+    if entry.Buffer() >= max(len(buffers), 1):
+        raise ModelError(f"it uses buffer {entry.Buffer()}, but there are only {len(buffers)}")
+    raw = buffers[entry.Buffer()] if buffers else np.empty(0, np.uint8)
+    data = None
+    if (len(raw) or entry.Sparsity() is not None) and dtype not in (OPAQUE, RESOURCE) and not entry.IsVariable():
+        data = _read_data(_unpack_nibbles(raw) if nibbles else raw, found, entry.Sparsity())
+    return Tensor(text(entry.Name()), found, data, entry.IsVariable())
+
+
+def _read_shape(entry: Any, dtype: DType) -> Shape:
+    if entry.ShapeLength() > MAX_RANK:
+        raise ModelError(f"it has {entry.ShapeLength()} dimensions, past the limit of {MAX_RANK}")
+    shape = tuple(vector(entry, "Shape").tolist())
+    if min(shape, default=0) < 0:
+        raise ModelError(f"its shape {list(shape)} has a negative dimension")
+    if math.prod(max(n, 1) for n in shape) * dtype.itemsize > MAX_TENSOR_BYTES:
+        raise ModelError(f"its shape {list(shape)} is past the limit of {MAX_TENSOR_BYTES >> 20} MiB for a tensor")
+    return shape
+
+
+def _read_quant(entry: Any, shape: Shape, dtype: DType) -> Quant | None:
+    if entry is None or dtype.kind not in "iu" or not entry.ScaleLength():
+        return None
+    scales, zero_points, axis = vector(entry, "Scale"), vector(entry, "ZeroPoint"), entry.QuantizedDimension()
+    if len(scales) == 1 and scales[0] == 0:  # How older converters say "not quantised".
+        return None
+    if len(shape) == 1:  # Older converters give a depthwise bias the axis of its weights.
+        axis = 0
+    if len(scales) > 1 and not (0 <= axis < len(shape) and shape[axis] == len(scales)):
+        raise ModelError(f"it has {len(scales)} scales along axis {axis} of shape {list(shape)}")
+    # A channel that was pruned to zeros may have scale 0.
+    if not (valid := np.isfinite(scales) & (scales >= 0)).all():
+        raise ModelError(f"its scale {scales[~valid][0]} is not a positive number")
+    if len(zero_points) not in (0, 1, len(scales)):
+        raise ModelError(f"it has {len(scales)} scales but {len(zero_points)} zero points")
+    zero_points = np.broadcast_to(zero_points if len(zero_points) else np.int64(0), scales.shape)
+    limits = np.iinfo(dtype)
+    if not (valid := (limits.min <= zero_points) & (zero_points <= limits.max)).all():
+        raise ModelError(f"its zero point {zero_points[~valid][0]} is out of range for {dtype}")
+    return Quant(tuple(scales.tolist()), tuple(zero_points.tolist()), axis if len(scales) > 1 else 0)
+
+
+def _unpack_nibbles(raw: Array) -> Array:
+    signed = raw.view(np.int8)
+    return np.stack([(signed << 4) >> 4, signed >> 4], axis=-1).ravel().view(np.uint8)
+
+
+def _read_data(raw: Array, found: TensorType, sparsity: Any) -> Array:
+    values = raw[: len(raw) - len(raw) % found.dtype.itemsize].view(found.dtype)
+    if sparsity is not None:
+        return densify(values, found.shape, sparsity)
+    if len(values) < found.size:
+        raise ModelError(f"its buffer has {len(raw)} bytes, but {found} needs {found.nbytes}")
+    values = values[: found.size].reshape(found.shape)
+    return values.view(np.uint8) != 0 if found.dtype.kind == "b" else np.require(values, requirements="A")

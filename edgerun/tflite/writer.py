@@ -1,0 +1,141 @@
+"""A `Module` back into a flatbuffer."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+import tflite
+
+from edgerun.graph import Graph, Module, Node, Quant, Signature, Tensor
+from edgerun.ops import Operator
+from edgerun.tflite.attributes import custom_options, write_options
+from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_CODES
+
+_BUFFER_ALIGNMENT = 16
+
+
+def write_module(module: Module[Operator]) -> bytes:
+    return _Writer().write(module)
+
+
+def _tensor_indices(graph: Graph[Operator]) -> dict[Tensor, int]:
+    used = [*graph.inputs, *(x for node in graph.nodes for x in (*node.inputs, *node.outputs) if x), *graph.outputs]
+    return {tensor: i for i, tensor in enumerate(dict.fromkeys(used))}
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self._builder = flatbuffers.Builder()
+        self._buffers = [self._table("Buffer")]  # By convention the first is empty.
+        self._opcodes: dict[str, int] = {}
+
+    def write(self, module: Module[Operator]) -> bytes:
+        subgraphs = [self._subgraph(graph) for graph in module.subgraphs]
+        signatures = [self._signature(s, module.subgraphs[s.subgraph]) for s in module.signatures]
+        metadata = [
+            self._table("Metadata", Name=self._builder.CreateString(name), Buffer=self._buffer(bytes(data)))
+            for name, data in module.metadata.items()
+        ]
+        root = self._table(
+            "Model",
+            Version=3,
+            OperatorCodes=self._tables([self._opcode(name) for name in self._opcodes]),
+            Subgraphs=self._tables(subgraphs),
+            Buffers=self._tables(self._buffers),
+            SignatureDefs=self._tables(signatures),
+            Metadata=self._tables(metadata),
+        )
+        self._builder.Finish(root, b"TFL3")
+        return bytes(self._builder.Output())
+
+    def _table(self, kind: str, **fields: Any) -> int:
+        getattr(tflite, f"{kind}Start")(self._builder)
+        for name, value in fields.items():
+            if value is not None:
+                getattr(tflite, f"{kind}Add{name}")(self._builder, value)
+        return getattr(tflite, f"{kind}End")(self._builder)
+
+    def _tables(self, offsets: Sequence[int]) -> int:
+        self._builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            self._builder.PrependUOffsetTRelative(offset)
+        return self._builder.EndVector()
+
+    def _vector(self, values: Iterable[float], dtype: type = np.int32) -> int:
+        return self._builder.CreateNumpyVector(np.array(list(values), dtype))
+
+    def _buffer(self, data: bytes) -> int:
+        self._builder.Prep(_BUFFER_ALIGNMENT, len(data))
+        self._buffers.append(self._table("Buffer", Data=self._builder.CreateByteVector(data)))
+        return len(self._buffers) - 1
+
+    def _opcode(self, name: str) -> int:
+        code = OPERATOR_CODES.get(name, tflite.BuiltinOperator.CUSTOM)
+        custom = None if name in OPERATOR_CODES else self._builder.CreateString(name)
+        # LiteRT runs every form of an operator under its lowest version, which is 1 for all but this one.
+        version = 2 if name == "BROADCAST_TO" else 1
+        return self._table(
+            "OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code, CustomCode=custom, Version=version
+        )
+
+    def _quant(self, quant: Quant) -> int:
+        return self._table(
+            "QuantizationParameters",
+            Scale=self._vector(quant.scales, np.float32),
+            ZeroPoint=self._vector(quant.zero_points, np.int64),
+            QuantizedDimension=quant.axis,
+        )
+
+    def _tensor(self, tensor: Tensor) -> int:
+        return self._table(
+            "Tensor",
+            Name=self._builder.CreateString(tensor.name),
+            Shape=self._vector(tensor.shape),
+            Type=DTYPE_CODES[tensor.dtype],
+            Buffer=0 if tensor.data is None else self._buffer(tensor.data.tobytes()),
+            Quantization=tensor.type.quant and self._quant(tensor.type.quant),
+            IsVariable=tensor.variable,
+            HasRank=True,
+        )
+
+    def _node(self, node: Node[Operator], indices: Mapping[Tensor, int]) -> int:
+        op = node.op
+        return self._table(
+            "Operator",
+            OpcodeIndex=self._opcodes.setdefault(op.name, len(self._opcodes)),
+            Inputs=self._vector(-1 if x is None else indices[x] for x in node.inputs),
+            Outputs=self._vector(indices[x] for x in node.outputs),
+            BuiltinOptionsType=OPTIONS_CODES[op.options] if op.options else None,
+            BuiltinOptions=write_options(self._builder, op) if op.options else None,
+            CustomOptions=self._builder.CreateByteVector(custom_options(op)) if op.custom else None,
+        )
+
+    def _subgraph(self, graph: Graph[Operator]) -> int:
+        indices = _tensor_indices(graph)
+        return self._table(
+            "SubGraph",
+            Tensors=self._tables([self._tensor(tensor) for tensor in indices]),
+            Inputs=self._vector(indices[x] for x in graph.inputs),
+            Outputs=self._vector(indices[x] for x in graph.outputs),
+            Operators=self._tables([self._node(node, indices) for node in graph.nodes]),
+        )
+
+    def _signature(self, signature: Signature, graph: Graph[Operator]) -> int:
+        indices = _tensor_indices(graph)
+
+        def entries(positions: Mapping[str, int], tensors: Sequence[Tensor]) -> int:
+            return self._tables(
+                [
+                    self._table("TensorMap", Name=self._builder.CreateString(name), TensorIndex=indices[tensors[i]])
+                    for name, i in positions.items()
+                ]
+            )
+
+        return self._table(
+            "SignatureDef",
+            SignatureKey=self._builder.CreateString(signature.key),
+            SubgraphIndex=signature.subgraph,
+            Inputs=entries(signature.inputs, graph.inputs),
+            Outputs=entries(signature.outputs, graph.outputs),
+        )
