@@ -38,6 +38,8 @@ class Operator:
     data_input: ClassVar[int] = 0
     multiple_outputs: ClassVar[bool] = False
     shape_only: ClassVar[bool] = False  # `reference` reads its inputs' types but not their data, so it always folds.
+    # The inputs that LiteRT updates in place. Their new values are extra outputs, after those that the file lists.
+    state_inputs: ClassVar[tuple[int, ...]] = ()
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         """Check everything that a kernel relies on, and return the output's type.

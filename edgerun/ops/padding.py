@@ -1,5 +1,7 @@
 """Operators that surround a tensor with values."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from edgerun.graph import BOOL, FLOAT32, Array, Tensor, TensorType
@@ -35,3 +37,30 @@ class Pad(Operator):
 @operator("PADV2", "PadV2Options")
 class PadV2(Pad):
     pass
+
+
+class MirrorMode(IntEnum):
+    REFLECT = 0  # The edge is the mirror, and is not repeated.
+    SYMMETRIC = 1
+
+
+@operator("MIRROR_PAD", "MirrorPadOptions")
+class MirrorPad(Operator):
+    """Surround a tensor with its own mirror images."""
+
+    mode: MirrorMode = MirrorMode.REFLECT
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def infer(self, out: TensorType, x: Tensor, paddings: Tensor) -> TensorType:
+        shape = []
+        for n, (lo, hi) in zip(x.shape, pad_widths(x, paddings), strict=True):
+            reach = max(n - (self.mode == MirrorMode.REFLECT), 0)
+            require(max(lo, hi) <= reach, f"an axis of length {n} cannot be mirrored by {max(lo, hi)}")
+            shape.append(lo + n + hi)
+        return TensorType(tuple(shape), x.dtype, out.quant)
+
+    def reference(self, out: TensorType, x: Tensor, paddings: Tensor) -> Array:
+        if not x.rank:
+            return x.array
+        return np.pad(x.array, pad_widths(x, paddings), "reflect" if self.mode == MirrorMode.REFLECT else "symmetric")
