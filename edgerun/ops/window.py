@@ -1,5 +1,7 @@
 """The geometry of a sliding window, shared by convolutions and pools."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -46,3 +48,19 @@ class Slide:
 
     def position(self, output: int, tap: int) -> int:
         return output * self.stride + tap * self.dilation - self.before
+
+    def overlaps(self) -> Iterator[tuple[int, slice, slice]]:
+        """Each tap that ever lands on the input, the outputs for which it does, and the inputs that it reads there."""
+        for tap in range(self.taps):
+            start = self.position(0, tap)
+            first, end = max(-(start // self.stride), 0), min(-((start - self.size) // self.stride), self.count)
+            if first < end:
+                inputs = slice(self.position(first, tap), self.position(end - 1, tap) + 1, self.stride)
+                yield tap, slice(first, end), inputs
+
+
+def window_taps(slides: Sequence[Slide]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...], tuple[slice, ...]]]:
+    """`Slide.overlaps` over several axes, with the slices led by one for the batch. It spares kernels any padding."""
+    for along_axes in itertools.product(*(slide.overlaps() for slide in slides)):
+        tap, outputs, inputs = zip(*along_axes, strict=True)
+        yield tap, (slice(None), *outputs), (slice(None), *inputs)

@@ -48,16 +48,21 @@ def _custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
     if cls.packed is not None:
         return dict(zip(_fields(cls), struct.unpack_from(cls.packed, raw), strict=True))
     try:
-        # Only the known keys are read, and only scalars and strings: a damaged map can nest without end.
+        # Only the known keys are read, and only flat values: a damaged map can nest without end.
         stored = flexbuffers.GetRoot(raw).AsMap
         keys = {stored.Keys[i].AsKey for i in range(min(len(stored), len(raw)))}
         found = {name: stored[name] for name in _fields(cls) if name in keys}
-        return {name: ref.AsString if ref.IsString else _scalar(ref) for name, ref in found.items()}
+        return {name: _flat_value(ref, _fields(cls)[name], len(raw)) for name, ref in found.items()}
     except (KeyError, TypeError, ValueError, IndexError, OverflowError, struct.error):
         raise ModelError("its options are not a readable FlexBuffers map") from None
 
 
-def _scalar(ref: Any) -> float:
+def _flat_value(ref: Any, kind: Any, longest: int) -> Any:
+    if get_origin(kind) is tuple:
+        items = ref.AsTypedVector if ref.IsTypedVector else ref.AsVector
+        return np.array([items[i].AsInt for i in range(min(len(items), longest))], np.int32)
+    if ref.IsString:
+        return ref.AsString
     return ref.AsFloat if ref.IsFloat else ref.AsInt
 
 

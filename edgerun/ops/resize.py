@@ -1,0 +1,94 @@
+"""Resizing images. The stored values are resampled as they are, whatever the output's quantisation."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgerun.graph import FLOAT32, INT8, INT16, UINT8, Array, DType, Tensor, TensorType
+from edgerun.ops.base import QUANTIZED, Operator, constant_ints, operator, require, require_rank
+from edgerun.ops.fixed_point import round_half_away
+
+FIXED_ONE = 1 << 10  # The unit of positions in the signed integer kernels.
+
+
+@dataclass(frozen=True)
+class Resize(Operator):
+    dtypes = (FLOAT32, *QUANTIZED)
+
+    align_corners: bool = False
+    half_pixel_centers: bool = False
+
+    def ratio(self, size: int, count: int) -> tuple[int, int]:
+        """Input pixels per output pixel, as a fraction, when `size` pixels become `count`."""
+        return (size - 1, count - 1) if self.align_corners and count > 1 else (size, count)
+
+    def centers(self, size: int, count: int) -> Array:
+        """Where each output pixel lies in the input, with float32's rounding."""
+        inputs, outputs = self.ratio(size, count)
+        offset = 0.5 if self.half_pixel_centers else 0
+        return (np.arange(count).astype(np.float32) + offset) * (np.float32(inputs) / np.float32(outputs))
+
+    def infer(self, out: TensorType, x: Tensor, size: Tensor) -> TensorType:
+        require_rank(x, 4)
+        require(size.type.size == 2, f"tensor {size} must hold a height and a width")
+        height, width = constant_ints(size)
+        require(min(height, width, *x.shape[1:3]) > 0, f"cannot resize {x} to {height} by {width}")
+        return TensorType((x.shape[0], height, width, x.shape[3]), x.dtype, out.quant)
+
+
+@operator("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighborOptions")
+class ResizeNearestNeighbor(Resize):
+    def sources(self, size: int, count: int) -> Array:
+        """The input that each of `count` outputs copies, along an axis of `size` inputs."""
+        nearest = (round_half_away if self.align_corners else np.floor)(self.centers(size, count))
+        return np.minimum(nearest.astype(np.int64), size - 1)
+
+    def reference(self, out: TensorType, x: Tensor, size: Tensor) -> Array:
+        rows, columns = (self.sources(x.shape[axis], out.shape[axis]) for axis in (1, 2))
+        return x.array[:, rows[:, None], columns]
+
+
+class Blend(NamedTuple):
+    """Output i is input[lower[i]] * (1 - fraction[i]) + input[upper[i]] * fraction[i].
+
+    At the edges the two indices are equal, and the fraction may lie outside 0 to 1.
+    """
+
+    lower: Array
+    upper: Array
+    fraction: Array  # float32
+
+
+@operator("RESIZE_BILINEAR", "ResizeBilinearOptions")
+class ResizeBilinear(Resize):
+    def sources(self, size: int, count: int, dtype: DType) -> Blend:
+        """What each of `count` outputs mixes, along an axis of `size` inputs."""
+        if dtype in (INT8, INT16):
+            # The step is rounded to 1/1024, so these positions drift from the true ones along the axis.
+            inputs, outputs = self.ratio(size, count)
+            step = (FIXED_ONE * inputs + outputs // 2) // outputs
+            start = step // 2 - FIXED_ONE // 2 if self.half_pixel_centers else 0
+            positions = (start + step * np.arange(count)) / FIXED_ONE
+        else:
+            positions = self.centers(size, count) - (0.5 if self.half_pixel_centers else 0)
+        lower, upper = (np.clip(f(positions).astype(np.int64), 0, size - 1) for f in (np.floor, np.ceil))
+        return Blend(lower, upper, (positions - lower).astype(np.float32))
+
+    def infer(self, out: TensorType, x: Tensor, size: Tensor) -> TensorType:
+        both = self.align_corners and self.half_pixel_centers
+        require(not both, "align_corners and half_pixel_centers exclude each other")
+        return super().infer(out, x, size)
+
+    def reference(self, out: TensorType, x: Tensor, size: Tensor) -> Array:
+        rows, columns = (self.sources(x.shape[axis], out.shape[axis], x.dtype) for axis in (1, 2))
+        fixed = x.dtype in (INT8, INT16)
+        precision = np.float64 if fixed else np.float32  # float64 holds the fixed-point products exactly.
+        down, across = rows.fraction.astype(precision)[:, None, None], columns.fraction.astype(precision)[:, None]
+        total = np.zeros(out.shape, precision)
+        for column, column_weight in ((columns.lower, 1 - across), (columns.upper, across)):
+            for row, row_weight in ((rows.lower, 1 - down), (rows.upper, down)):
+                total += x.array[:, row[:, None], column] * row_weight * column_weight
+        if x.dtype == UINT8:
+            return total + 0.5  # The conversion truncates.
+        return round_half_away(total) if fixed else total

@@ -1,0 +1,114 @@
+"""Transposed convolutions: each input pixel adds a scaled copy of the filter to the output."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from edgerun.graph import FLOAT32, INT16, INT32, Array, DType, Shape, Tensor, TensorType
+from edgerun.ops.base import Activation, constant_ints, operator, require, require_rank
+from edgerun.ops.convolution import mix_channels
+from edgerun.ops.fixed_point import rescale
+from edgerun.ops.weighted import Weighted, rescale_wide
+from edgerun.ops.window import Padding, Slide, window_taps
+
+
+class Transposed(Weighted):
+    """Weights are [output channels, height, width, input channels]."""
+
+    stride_w = 0
+    stride_h = 0
+
+    @property
+    def forward_padding(self) -> Padding:
+        raise NotImplementedError
+
+    def slides(self, out: TensorType, weights: Tensor) -> tuple[Slide, Slide]:
+        """The rows and columns of the convolution from output to input: input i adds to output `position(i, tap)`."""
+        return (
+            Slide.of(out.shape[1], weights.shape[1], self.stride_h, 1, self.forward_padding),
+            Slide.of(out.shape[2], weights.shape[2], self.stride_w, 1, self.forward_padding),
+        )
+
+    def check_inputs(self, x: Tensor, weights: Tensor) -> None:
+        require_rank(x, 4)
+        require_rank(weights, 4)
+        require(weights.type.size, f"weights {weights} are empty")
+        require(weights.shape[3] == x.shape[3], f"weights {weights} do not fit an input of {x.shape[3]} channels")
+
+    def check(self, out: TensorType, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor | None) -> TensorType:
+        rows, columns = self.slides(out.with_shape(shape), weights)
+        fits = x.shape[:3] == (shape[0], rows.count, columns.count) and shape[3] == weights.shape[0]
+        require(fits, f"input {x} and weights {weights} cannot give the shape {list(shape)}")
+        return super().check(out, shape, x, weights, bias)
+
+    def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
+        sums = np.zeros(out.shape, values.dtype)
+        for (row, column), inputs, outputs in window_taps(self.slides(out, weights)):
+            sums[outputs] += mix_channels(values[inputs], factors[:, row, column].T[None])
+        return sums
+
+
+@operator("TRANSPOSE_CONV", "TransposeConvOptions")
+class TransposeConv(Transposed):
+    """Its inputs are the output's shape, the weights, the data and the bias."""
+
+    data_input = 2
+
+    padding: Padding = Padding.SAME
+    stride_w: int = 0
+    stride_h: int = 0
+    fused_activation_function: Activation = Activation.NONE
+    quantized_bias_type: DType = FLOAT32  # Which stands for "not stated".
+
+    @property
+    def forward_padding(self) -> Padding:
+        return self.padding
+
+    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
+        wide = x.dtype == INT16 and (self.quantized_bias_type if bias is None else bias.dtype) != INT32
+        return (rescale_wide if wide else rescale)(sums, multipliers)
+
+    def infer(  # type: ignore[override]
+        self, out: TensorType, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
+    ) -> TensorType:
+        self.check_inputs(x, weights)
+        require(output_shape.shape == (4,), f"tensor {output_shape} must hold the output's 4 dimensions")
+        return self.check(out, constant_ints(output_shape), x, weights, bias)
+
+    def reference(  # type: ignore[override]
+        self, out: TensorType, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
+    ) -> Array:
+        return super().reference(out, x, weights, bias)
+
+
+class RuntimePadding(IntEnum):
+    """Padding as LiteRT's C structs number it, which is not as the schema does."""
+
+    SAME = 1
+    VALID = 2
+
+
+@operator("Convolution2DTransposeBias")
+class Convolution2DTransposeBias(Transposed):
+    """MediaPipe's transposed convolution, from before the built-in one took a bias."""
+
+    custom = True
+    packed = "<iii"
+    dtypes = (FLOAT32,)
+    weight_dtypes = {FLOAT32: (FLOAT32,)}  # noqa: RUF012
+
+    padding: RuntimePadding = RuntimePadding.SAME
+    stride_w: int = 0
+    stride_h: int = 0
+
+    @property
+    def forward_padding(self) -> Padding:
+        return Padding[self.padding.name]
+
+    def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
+        self.check_inputs(x, weights)
+        sizes = (
+            size * stride if self.padding is RuntimePadding.SAME else (size - 1) * stride + taps
+            for size, taps, stride in zip(x.shape[1:3], weights.shape[1:3], (self.stride_h, self.stride_w), strict=True)
+        )
+        return (x.shape[0], *sizes, weights.shape[0])

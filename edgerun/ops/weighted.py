@@ -1,0 +1,144 @@
+"""What convolutions and matrix products share: sum products with weights, add a bias, convert to the output's type."""
+
+from collections.abc import Collection
+from typing import ClassVar
+
+import numpy as np
+
+from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DType, Shape, Tensor, TensorType
+from edgerun.ops.base import (
+    QUANTIZED,
+    Activation,
+    Operator,
+    Unsupported,
+    require,
+    require_dtype,
+    require_per_tensor,
+)
+from edgerun.ops.fixed_point import quantize_multiplier, rescale
+from edgerun.ops.hybrid import Dynamic
+
+MAX_MULTIPLIER = 1 << 14  # From here on, one step of the sum overflows LiteRT's requantisation.
+_BIAS_DTYPES = {FLOAT32: (FLOAT32,), UINT8: (INT32,), INT8: (INT32,), INT16: (INT32, INT64)}
+
+
+def is_hybrid(x: Tensor, weights: Tensor) -> bool:
+    return x.dtype == FLOAT32 and weights.dtype != FLOAT32
+
+
+def weight_scales(weights: Tensor) -> Array:
+    """One float32 scale for each output channel, or one for all."""
+    return np.array(weights.type.quant.scales if weights.type.quant else [1], np.float32)
+
+
+def weight_steps(x: Tensor, weights: Tensor) -> Array:
+    """Quantised weights less their zero point, as int16."""
+    # Early converters labelled the int8 weights of hybrid operators as uint8.
+    stored = weights.array.view(np.int8) if is_hybrid(x, weights) else weights.array
+    return stored.astype(np.int16) - weights.type.zero_point
+
+
+def rescale_wide(sums: Array, real: Array) -> Array:
+    """MultiplyByQuantizedMultiplier for 64-bit sums, which keeps 16 bits of the multiplier and rounds ties up."""
+    multiplier, shift = quantize_multiplier(real)
+    return (sums * np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF) + (1 << (14 - shift))) >> (15 - shift)
+
+
+class Weighted(Operator):
+    """An operator that is linear in its input and in its weights, with the output channels last.
+
+    A subclass gives the shape rule and `accumulate`; the number formats are dealt with here.
+    """
+
+    dtypes: ClassVar[Collection[DType]] = (FLOAT32, *QUANTIZED)
+    weight_dtypes: ClassVar[dict[DType, Collection[DType]]] = {
+        FLOAT32: (FLOAT32, INT8, UINT8),
+        UINT8: (UINT8,),
+        INT8: (INT8,),
+        INT16: (INT8,),
+    }
+    offset_weights: ClassVar[Collection[DType]] = (UINT8,)  # The input types for which weights may have a zero point.
+    fused_activation_function = Activation.NONE
+
+    def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
+        """Check the two shapes against each other and the attributes."""
+        raise NotImplementedError
+
+    def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
+        """The sums of products of `values` and `factors`, which are float arrays shaped like `x` and `weights`."""
+        raise NotImplementedError
+
+    def channel_axis(self, weights: Tensor) -> int:
+        """The axis of the weights that runs over the output channels."""
+        return 0
+
+    def dynamic(self, x: Tensor, weights: Tensor) -> Dynamic:
+        """How a hybrid operator quantises its input."""
+        return Dynamic.ASYMMETRIC
+
+    def dynamic_axes(self, x: Tensor) -> tuple[int, ...]:
+        """The axes of the input over which a hybrid operator uses one scale."""
+        return tuple(range(1, x.rank))
+
+    def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
+        """The float64 factors from integer sums to output steps: one for each channel, or one for all."""
+        rounded = x.dtype == UINT8  # The older kernels multiply these two scales in float32.
+        scales = weight_scales(weights) if rounded else weight_scales(weights).astype(np.float64)
+        return (scales * x.type.scale).astype(np.float64) / out.scale
+
+    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
+        """Scale integer sums with the rounding of this operator's kernel."""
+        return (rescale_wide if x.dtype == INT16 else rescale)(sums, multipliers)
+
+    def output_dtype(self, out: TensorType, x: Tensor) -> DType:
+        return x.dtype
+
+    def infer(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> TensorType:
+        return self.check(out, self.output_shape(x, weights), x, weights, bias)
+
+    def check(self, out: TensorType, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor | None) -> TensorType:
+        """Check the number formats, and return the type of an output of this shape."""
+        out = TensorType(shape, self.output_dtype(out, x), out.quant)
+        if weights.dtype not in self.weight_dtypes[x.dtype]:
+            raise Unsupported(f"{x.dtype} input with {weights.dtype} weights")
+        if bias is not None:
+            require_dtype(bias, *_BIAS_DTYPES[x.dtype])
+            require(bias.type.size == shape[-1], f"bias {bias} must have a value for each of {shape[-1]} channels")
+        if weights.dtype != FLOAT32:
+            self._check_weight_quant(x, weights)
+        if x.dtype != FLOAT32:
+            require_per_tensor(x.type, out)
+            require(x.dtype != INT16 or x.type.zero_point == out.zero_point == 0, "int16 zero points must be 0")
+        if out.dtype in QUANTIZED:
+            with np.errstate(over="ignore"):
+                largest = self.multipliers(out, x, weights).max()
+            require(largest < MAX_MULTIPLIER, f"its scales give the impossible multiplier {largest:.3g}")
+        return out
+
+    def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:
+        quant, axis = weights.type.quant, self.channel_axis(weights)
+        require(quant is not None, f"weights {weights} have no scale")
+        assert quant is not None
+        if quant.per_channel:
+            require(weights.dtype != UINT8, f"weights {weights} need exactly one scale")
+            require(quant.axis == axis, f"weights {weights} have scales along axis {quant.axis}, not {axis}")
+        if quant.per_channel or x.dtype not in self.offset_weights:
+            require(not any(quant.zero_points), f"weights {weights} must have the zero point 0")
+
+    def reference(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
+        offsets = 0 if bias is None else bias.array.ravel()
+        if weights.dtype == FLOAT32:
+            result = self.accumulate(out, x, weights, x.array, weights.array) + offsets
+        elif is_hybrid(x, weights):
+            steps, scales = self.dynamic(x, weights).quantize(x.array, self.dynamic_axes(x))
+            sums = self._integer_sums(out, x, weights, steps)
+            result = sums.astype(np.float32) * (scales * weight_scales(weights)) + offsets
+        else:
+            sums = self._integer_sums(out, x, weights, x.array.astype(np.float64) - x.type.zero_point) + offsets
+            result = self.requantize(sums, self.multipliers(out, x, weights), x, bias) + out.zero_point
+        return self.fused_activation_function.clamp(result, out)
+
+    def _integer_sums(self, out: TensorType, x: Tensor, weights: Tensor, steps: Array) -> Array:
+        # float64 holds these sums exactly, and has BLAS behind it where int64 does not.
+        factors = weight_steps(x, weights).astype(np.float64)
+        return self.accumulate(out, x, weights, steps.astype(np.float64, copy=False), factors).astype(np.int64)
