@@ -1,0 +1,164 @@
+"""Activation functions as operators of their own."""
+
+import math
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+
+from edgerun.graph import FLOAT32, INT8, INT16, UINT8, Array, Tensor, TensorType
+from edgerun.ops.base import QUANTIZED, operator, require
+from edgerun.ops.elementwise import Unary, require_multiplier, scale_ratio
+from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, round_half_away, rounding_shift, saturate
+from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Tabulated, exact_log2, logistic_int16, rounded_once, tanh_int16
+
+
+class Clamp(Unary):
+    """Limit real values to `bounds`."""
+
+    dtypes = (FLOAT32, *QUANTIZED)
+    bounds: ClassVar[tuple[float, float]]
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        require_multiplier(scale_ratio(x, out))
+
+    def function(self, x: Array) -> Array:
+        return np.clip(x, *self.bounds)
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        low, high = round_half_away(np.array(self.bounds, np.float32) / np.float32(out.scale))
+        return saturate(np.clip(rescale(centered(x), scale_ratio(x.type, out)), low, high) + out.zero_point, out)
+
+
+@operator("RELU")
+class Relu(Clamp):
+    bounds = (0.0, math.inf)
+
+
+@operator("RELU6")
+class Relu6(Clamp):
+    bounds = (0.0, 6.0)
+
+
+@operator("RELU_N1_TO_1")
+class ReluN1To1(Clamp):
+    bounds = (-1.0, 1.0)
+
+
+@operator("RELU_0_TO_1")
+class Relu0To1(Clamp):
+    bounds = (0.0, 1.0)
+
+
+@operator("LEAKY_RELU", "LeakyReluOptions")
+class LeakyRelu(Unary):
+    alpha: float = 0.0
+
+    dtypes = (FLOAT32, *QUANTIZED)
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        require_multiplier(scale_ratio(x, out))
+        require_multiplier(scale_ratio(x, out, self.alpha))
+
+    def function(self, x: Array) -> Array:
+        return np.where(x > 0, x, x * np.float32(self.alpha))
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        steps = centered(x)
+        kept, leaked = (rescale(steps, scale_ratio(x.type, out, slope)) for slope in (1.0, self.alpha))
+        return saturate(np.where(steps >= 0, kept, leaked) + out.zero_point, out)
+
+
+@operator("ELU")
+class Elu(Tabulated):
+    dtypes = (FLOAT32, INT8)
+
+    def function(self, x: Array) -> Array:
+        return np.where(x < 0, rounded_once(np.expm1, x), x)
+
+
+@cache
+def _erfc_series() -> Array:
+    """Chebyshev coefficients of erfc(z) * exp(z * z), a smooth function of 1 / (2 + z), for z in [0, 14]."""
+    t = np.polynomial.chebyshev.chebpts1(16)
+    return np.polynomial.chebyshev.chebfit(t, [math.erfc(z) * math.exp(z * z) for z in 32 / (7 * t + 9) - 2], 15)
+
+
+def _erfc(x: Array) -> Array:
+    """The complementary error function, which NumPy lacks, to well beyond float32's precision."""
+    z = np.minimum(np.abs(x), 14)
+    tail = np.exp(-z * z) * np.polynomial.chebyshev.chebval((32 / (2 + z) - 9) / 7, _erfc_series())
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@operator("GELU", "GeluOptions")
+class Gelu(Tabulated):
+    approximate: bool = False
+
+    dtypes = (FLOAT32, *QUANTIZED)
+
+    def function(self, x: Array) -> Array:
+        if self.approximate:
+            return 0.5 * x * (1 + rounded_once(np.tanh, math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        return 0.5 * x * rounded_once(_erfc, x * -math.sqrt(0.5))
+
+
+def _multiply_int16(x: Array, multiplier: Array) -> Array:
+    """A rounded 16-bit fixed-point product with the top half of a 32-bit multiplier."""
+    return (x * np.minimum((multiplier + 2**15) >> 16, INT16_MAX) + 2**14) >> 15
+
+
+@operator("HARD_SWISH", "HardSwishOptions")
+class HardSwish(Unary):
+    """x * relu6(x + 3) / 6"""
+
+    dtypes = (FLOAT32, UINT8, INT8)
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        require(scale_ratio(x, out) < 128, f"the output's scale {out.scale:.3g} is too fine for the input's")
+        require_multiplier(x.scale * 256 / 3)
+
+    def function(self, x: Array) -> Array:
+        return x * np.clip(x + 3, 0, 6) / 6
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        # LiteRT works in 16 bits throughout, and each of its roundings shows in the result.
+        fine, fine_scale = centered(x) << 7, np.float32(x.type.scale) / 128
+
+        multiplier, shift = quantize_multiplier(fine_scale / np.float32(3 / 2**15))
+        thirds = _multiply_int16(np.clip(fine << max(int(shift) - 1, 0), INT16_MIN, INT16_MAX), multiplier)
+        thirds = np.clip(thirds * 2, INT16_MIN, INT16_MAX) if shift > 0 else rounding_shift(thirds, -shift)
+        gate = (thirds + 2**15) >> 1  # x / 3 in [-1, 1], moved to [0, 1].
+
+        multiplier, shift = quantize_multiplier(fine_scale / np.float32(out.scale))
+        product = gate * _multiply_int16(fine, multiplier)
+        truncated = np.sign(product) * (np.abs(product) >> 15)
+        return saturate(rounding_shift(truncated, -shift) + out.zero_point, out)
+
+
+class Sigmoidal(Tabulated):
+    """LOGISTIC and TANH, whose int16 forms share a fixed table and so have a fixed output scale."""
+
+    dtypes = (FLOAT32, *QUANTIZED)
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        super().check_scales(out, x)
+        require(x.dtype != INT16 or exact_log2(out.scale) == -15, f"the output's scale {out.scale:.3g} must be 1/32768")
+
+
+@operator("LOGISTIC")
+class Logistic(Sigmoidal):
+    def function(self, x: Array) -> Array:
+        return 1 / (1 + rounded_once(np.exp, -x))
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        return logistic_int16(x) if x.dtype == INT16 else super().quantized(out, x)
+
+
+@operator("TANH")
+class Tanh(Sigmoidal):
+    def function(self, x: Array) -> Array:
+        return rounded_once(np.tanh, x)
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        return tanh_int16(x) if x.dtype == INT16 else super().quantized(out, x)

@@ -1,0 +1,261 @@
+"""Arithmetic on two tensors that broadcast."""
+
+from functools import reduce
+from typing import ClassVar
+
+import numpy as np
+
+from edgerun.errors import InputError
+from edgerun.graph import COMPLEX64, FLOAT32, INT8, INT16, INT32, Array, Tensor, TensorType
+from edgerun.ops.base import (
+    INDICES,
+    QUANTIZED,
+    Activation,
+    Operator,
+    Unsupported,
+    operator,
+    require,
+    require_dtype,
+    require_per_tensor,
+)
+from edgerun.ops.elementwise import Binary, is_quantized, require_multiplier, scale_ratio
+from edgerun.ops.fixed_point import centered, doubling_high_mul, quantize_multiplier, rescale, rounding_shift
+from edgerun.ops.lookup import exact_log2
+from edgerun.ops.transcendental import bit_length, multiply, reciprocal
+
+
+def _nonzero(divisor: Array) -> Array:
+    if divisor.dtype.kind != "f" and not divisor.all():
+        raise InputError("integer division by zero")
+    return divisor
+
+
+class Arithmetic(Binary):
+    """A function of real values: quantised inputs are rescaled, and the result is clamped."""
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+    fused_activation_function: Activation = Activation.NONE  # An attribute only where a subclass declares it.
+
+    def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
+        result = super().infer(out, x, y)
+        if any(map(is_quantized, (x.type, y.type, out))):
+            if x.dtype == INT16 and out.dtype.itemsize == 1:
+                raise Unsupported(f"int16 inputs with {out.dtype} output")
+            require_per_tensor(x.type, y.type, out)
+            require_multiplier(self.multiplier(result, x.type, y.type))
+        return result
+
+    def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        if is_quantized(out):
+            return self.fused_activation_function.clamp(self.quantized(out, x, y) + out.zero_point, out)
+        result = self.function(x.array, y.array)
+        if self.fused_activation_function is Activation.NONE or out.dtype == COMPLEX64:
+            return result
+        return self.fused_activation_function.clamp(result, TensorType(out.shape, out.dtype))
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        """What the integer result is multiplied by to bring it to the output's scale."""
+        raise NotImplementedError
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        """The result in steps of the output's scale, before the zero point is added."""
+        raise NotImplementedError
+
+
+def _aligned(x: Tensor, y: Tensor, extra_bits: int) -> tuple[Array, Array]:
+    """Both tensors in steps of `_common_scale`."""
+    twice_largest = 2 * max(x.type.scale, y.type.scale)
+    first, second = (rescale(centered(t) << extra_bits, t.type.scale / twice_largest) for t in (x, y))
+    return first, second
+
+
+def _common_scale(x: TensorType, y: TensorType, extra_bits: int) -> float:
+    return 2 * max(x.scale, y.scale) / 2**extra_bits
+
+
+class Additive(Arithmetic):
+    """ADD and SUB, which bring their inputs to one scale first."""
+
+    pot_scale_int16: bool
+
+    @staticmethod
+    def _extra_bits(x: TensorType) -> int:
+        return 15 if x.dtype == INT16 else 20
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        return _common_scale(x, y, self._extra_bits(x)) / out.scale
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        if shifts := self.power_of_two_shifts(out, x.type, y.type):
+            return self.function(rounding_shift(centered(x), shifts[0]), rounding_shift(centered(y), shifts[1]))
+        total = self.function(*_aligned(x, y, self._extra_bits(x.type)))
+        return rescale(total, self.multiplier(out, x.type, y.type))
+
+    def power_of_two_shifts(self, out: TensorType, x: TensorType, y: TensorType) -> tuple[int, int] | None:
+        """The right shift of each input, where that is all the rescaling there is."""
+        of_out, of_x, of_y = (exact_log2(found.scale) for found in (out, x, y))
+        if not self.pot_scale_int16 or out.dtype != INT16 or of_out is None or of_x is None or of_y is None:
+            return None
+        return (min(of_out - of_x, 31), min(of_out - of_y, 31)) if max(of_x, of_y) == of_out else None
+
+
+@operator("ADD", "AddOptions")
+class Add(Additive):
+    fused_activation_function: Activation = Activation.NONE
+    pot_scale_int16: bool = False
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.add(x, y)
+
+
+@operator("SUB", "SubOptions")
+class Sub(Additive):
+    fused_activation_function: Activation = Activation.NONE
+    pot_scale_int16: bool = False
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.subtract(x, y)
+
+
+@operator("MUL", "MulOptions")
+class Mul(Arithmetic):
+    fused_activation_function: Activation = Activation.NONE
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES, COMPLEX64)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.multiply(x, y)
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        return scale_ratio(x, out, y.scale)
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        return rescale(centered(x) * centered(y), self.multiplier(out, x.type, y.type))
+
+
+@operator("DIV", "DivOptions")
+class Div(Arithmetic):
+    """Plain integers round toward zero."""
+
+    fused_activation_function: Activation = Activation.NONE
+
+    def function(self, x: Array, y: Array) -> Array:
+        return x / y if x.dtype == FLOAT32 else (x - np.fmod(x, _nonzero(y))) // y
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.float32(x.scale) / (np.float32(y.scale) * np.float32(out.scale)))
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        divisor = _nonzero(centered(y))
+        dividend = centered(x) * np.sign(divisor)
+        inverse, exponent = reciprocal(np.abs(divisor))
+        headroom = 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
+        multiplier, shift = quantize_multiplier(self.multiplier(out, x.type, y.type))
+        quotient = doubling_high_mul(dividend << headroom, inverse)
+        return multiply(quotient, multiplier, np.maximum(shift - exponent - headroom, -62))
+
+
+@operator("SQUARED_DIFFERENCE", "SquaredDifferenceOptions")
+class SquaredDifference(Arithmetic):
+    dtypes = (FLOAT32, INT8, INT32)
+    EXTRA_BITS: ClassVar[int] = 7
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.square(x - y)
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        return _common_scale(x, y, self.EXTRA_BITS) ** 2 / out.scale
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        return rescale(self.function(*_aligned(x, y, self.EXTRA_BITS)), self.multiplier(out, x.type, y.type))
+
+
+@operator("PRELU")
+class Prelu(Arithmetic):
+    """Multiply the negative values of x by the slopes y."""
+
+    dtypes = (FLOAT32, *QUANTIZED)
+
+    def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
+        require_per_tensor(x.type)
+        result = super().infer(out, x, y)
+        require(result.shape == x.shape, f"the slopes {y} must broadcast to the shape of {x}")
+        if is_quantized(result):
+            require_multiplier(scale_ratio(x.type, out))
+        return result
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.where(x >= 0, x, x * y)
+
+    def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
+        return scale_ratio(x, out, y.scale)
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        steps = centered(x)
+        sloped = rescale(steps * centered(y), self.multiplier(out, x.type, y.type))
+        return np.where(steps >= 0, rescale(steps, scale_ratio(x.type, out)), sloped)
+
+
+@operator("MAXIMUM", "MaximumMinimumOptions")
+class Maximum(Binary):
+    """Compares stored values, whatever their scales."""
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.maximum(x, y)
+
+
+@operator("MINIMUM", "MaximumMinimumOptions")
+class Minimum(Binary):
+    """Compares stored values, whatever their scales."""
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.minimum(x, y)
+
+
+@operator("POW", "PowOptions")
+class Pow(Binary):
+    dtypes = (FLOAT32, INT32)
+
+    def function(self, x: Array, y: Array) -> Array:
+        if y.dtype == INT32 and (y < 0).any():
+            raise InputError("an integer cannot be raised to a negative power")
+        return np.power(x, y)
+
+
+@operator("FLOOR_DIV", "FloorDivOptions")
+class FloorDiv(Binary):
+    """Divides stored values, whatever their scales."""
+
+    dtypes = (FLOAT32, INT8, INT16, *INDICES)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.floor(x.astype(np.float64) / y) if x.dtype == FLOAT32 else x // _nonzero(y)
+
+
+@operator("FLOOR_MOD", "FloorModOptions")
+class FloorMod(Binary):
+    """The remainder of stored values, with the sign of the divisor."""
+
+    dtypes = (FLOAT32, INT8, INT16, *INDICES)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.mod(x, _nonzero(y))
+
+
+@operator("ADD_N", "AddNOptions")
+class AddN(Operator):
+    dtypes = (FLOAT32, INT32)
+
+    def infer(self, out: TensorType, first: Tensor, *rest: Tensor) -> TensorType:
+        for x in rest:
+            require_dtype(x, first.dtype)
+            require(x.shape == first.shape, f"tensor {x} must have the shape of {first}")
+        return TensorType(first.shape, first.dtype, out.quant)
+
+    def reference(self, out: TensorType, first: Tensor, *rest: Tensor) -> Array:
+        return reduce(np.add, (x.array for x in rest), first.array)

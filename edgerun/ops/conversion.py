@@ -1,0 +1,92 @@
+"""Operators that change how values are stored."""
+
+import numpy as np
+
+from edgerun.graph import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT8, INT32, Array, Tensor, TensorType
+from edgerun.ops.base import INDICES, QUANTIZED, Operator, Unsupported, operator, require
+from edgerun.ops.elementwise import require_multiplier
+from edgerun.ops.fixed_point import centered, dequantize, rescale, round_half_away, saturate
+
+
+def _require_scales(found: TensorType) -> None:
+    """The reader checks per-channel scales against the declared shape, which the true one may not be."""
+    quant = found.quant
+    require(quant is not None, f"a {found} tensor needs a scale")
+    if quant is not None and quant.per_channel:
+        require(
+            found.shape[quant.axis : quant.axis + 1] == (len(quant.scales),),
+            f"a {found} tensor cannot have {len(quant.scales)} scales along axis {quant.axis}",
+        )
+
+
+@operator("QUANTIZE", "QuantizeOptions")
+class Quantize(Operator):
+    """From floats, or from one quantisation to another."""
+
+    dtypes = (FLOAT32, *QUANTIZED, INT32)
+
+    def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        if out.dtype not in (*QUANTIZED, INT32):
+            raise Unsupported(f"{out.dtype} output")
+        result = out.with_shape(x.shape)
+        _require_scales(result)
+        assert out.quant is not None
+        require(min(out.quant.scales) > 0, "the output's scales must be positive")
+        if x.dtype != FLOAT32:
+            _require_scales(x.type)
+            if any(quant and quant.per_channel for quant in (x.type.quant, out.quant)):
+                raise Unsupported("requantising per channel")
+            require_multiplier(x.type.scale / out.scale)
+        return result
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        if x.dtype != FLOAT32:
+            return saturate(rescale(centered(x), x.type.scale / out.scale) + out.zero_point, out)
+        assert out.quant is not None
+        along = [-1 if axis == out.quant.axis else 1 for axis in range(x.rank)]
+        steps = round_half_away(x.array / np.array(out.quant.scales, np.float32).reshape(along))
+        return saturate(np.nan_to_num(steps) + np.reshape(out.quant.zero_points, along), out)
+
+
+@operator("DEQUANTIZE", "DequantizeOptions")
+class Dequantize(Operator):
+    dtypes = (FLOAT16, *QUANTIZED)
+
+    def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        if x.dtype != FLOAT16:
+            _require_scales(x.type)
+        return TensorType(x.shape, FLOAT32)
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        return dequantize(x)
+
+
+@operator("CAST", "CastOptions")
+class Cast(Operator):
+    """Convert stored values as C does. The output tensor gives the type; LiteRT ignores the one in the options."""
+
+    dtypes = (FLOAT32, FLOAT16, *QUANTIZED, *INDICES, BOOL, COMPLEX64, *map(np.dtype, ("f8", "u2", "u4")))
+
+    def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        if out.dtype not in self.dtypes:
+            raise Unsupported(f"{out.dtype} output")
+        return out.with_shape(x.shape)
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        return (x.array if out.dtype == COMPLEX64 else x.array.real).astype(out.dtype)
+
+
+@operator("DENSIFY", "DensifyOptions")
+class Densify(Operator):
+    """An identity, since the reader makes sparse constants dense."""
+
+    dtypes = (FLOAT32, FLOAT16, INT8)
+
+    def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        result = TensorType(x.shape, x.dtype, out.quant)
+        if result.quant is not None:
+            _require_scales(result)
+        return result
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        return x.array

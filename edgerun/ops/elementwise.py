@@ -1,0 +1,81 @@
+"""What operators that compute each value on its own have in common: shape rules and checks of scales."""
+
+import math
+
+import numpy as np
+
+from edgerun.graph import Array, Tensor, TensorType
+from edgerun.ops.base import QUANTIZED, Operator, broadcast, require, require_dtype, require_per_tensor
+
+MAX_MULTIPLIER = 2.0**30
+
+
+def is_quantized(found: TensorType) -> bool:
+    """Whether the stored integers stand for real numbers. A 32-bit tensor's scale never takes part in arithmetic."""
+    return found.dtype in QUANTIZED and found.quant is not None
+
+
+def scale_ratio(x: TensorType, out: TensorType, factor: float = 1.0) -> float:
+    """x.scale * factor / out.scale, rounded to float32 at each step as most of LiteRT's kernels do."""
+    with np.errstate(all="ignore"):
+        return float(np.float32(x.scale) * np.float32(factor) / np.float32(out.scale))
+
+
+def require_multiplier(real: float) -> None:
+    require(
+        math.isfinite(real) and abs(real) < MAX_MULTIPLIER,
+        f"its scales give the multiplier {real:.3g}, which is out of range",
+    )
+
+
+class Unary(Operator):
+    """A function of one tensor. Subclasses give `function`, and `quantized` if they take quantised types."""
+
+    def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        if self.rescales(x.type):
+            require_per_tensor(x.type, out)
+            self.check_scales(out, x.type)
+        return TensorType(x.shape, x.dtype, out.quant)
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        if not self.rescales(x.type):
+            return self.function(x.array)
+        if x.dtype.itemsize == 1:
+            return self.table(out, x.type)[x.array.view(np.uint8)]
+        return self.quantized(out, x)
+
+    def table(self, out: TensorType, x: TensorType) -> Array:
+        """The result for each 8-bit input, indexed by the input's bits read as uint8."""
+        every_value = Tensor("", x.with_shape([256]), np.arange(256, dtype=np.uint8).view(x.dtype))
+        with np.errstate(all="ignore"):
+            return self.quantized(out, every_value).astype(out.dtype)
+
+    def rescales(self, x: TensorType) -> bool:
+        """Whether an input of this type goes through `quantized`."""
+        return x.dtype in QUANTIZED
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        """Refuse quantisation that `quantized` cannot compute with."""
+
+    def function(self, x: Array) -> Array:
+        """The result for floats and plain integers."""
+        raise NotImplementedError
+
+    def quantized(self, out: TensorType, x: Tensor) -> Array:
+        """The stored result, within the range of `out`."""
+        raise NotImplementedError
+
+
+class Binary(Operator):
+    """A function of two tensors of one dtype, which broadcast."""
+
+    def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
+        require_dtype(y, x.dtype)
+        return TensorType(broadcast(x.shape, y.shape), x.dtype, out.quant)
+
+    def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        return self.function(x.array, y.array)
+
+    def function(self, x: Array, y: Array) -> Array:
+        """The result for floats and plain integers."""
+        raise NotImplementedError

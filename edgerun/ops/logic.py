@@ -1,0 +1,131 @@
+"""Comparisons, Boolean operators and selection."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from edgerun.graph import BOOL, FLOAT32, Array, Shape, Tensor, TensorType
+from edgerun.ops.base import (
+    INDICES,
+    QUANTIZED,
+    Operator,
+    broadcast,
+    operator,
+    require,
+    require_dtype,
+    require_per_tensor,
+)
+from edgerun.ops.elementwise import Binary, Unary, is_quantized, require_multiplier
+from edgerun.ops.fixed_point import centered, rescale
+
+
+class Comparison(Binary):
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
+    compare: ClassVar[np.ufunc]
+
+    def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
+        shape = super().infer(out, x, y).shape
+        if self.rescales(x.type, y.type):
+            require_per_tensor(x.type, y.type)
+            require_multiplier(max(x.type.scale, y.type.scale))
+        return TensorType(shape, BOOL)
+
+    def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        if self.rescales(x.type, y.type):
+            return self.compare(*(rescale(centered(t) << 8, t.type.scale) for t in (x, y)))
+        return self.compare(x.array, y.array)
+
+    def rescales(self, x: TensorType, y: TensorType) -> bool:
+        """Whether real values are compared, rounded to steps of 1 / 256, rather than stored ones."""
+        return is_quantized(x) or is_quantized(y)
+
+
+@operator("EQUAL", "EqualOptions")
+class Equal(Comparison):
+    compare = np.equal
+
+
+@operator("NOT_EQUAL", "NotEqualOptions")
+class NotEqual(Comparison):
+    compare = np.not_equal
+
+
+@operator("LESS", "LessOptions")
+class Less(Comparison):
+    compare = np.less
+
+
+@operator("LESS_EQUAL", "LessEqualOptions")
+class LessEqual(Comparison):
+    compare = np.less_equal
+
+
+@operator("GREATER", "GreaterOptions")
+class Greater(Comparison):
+    compare = np.greater
+
+
+@operator("GREATER_EQUAL", "GreaterEqualOptions")
+class GreaterEqual(Comparison):
+    compare = np.greater_equal
+
+
+@operator("LOGICAL_AND", "LogicalAndOptions")
+class LogicalAnd(Binary):
+    dtypes = (BOOL,)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.logical_and(x, y)
+
+
+@operator("LOGICAL_OR", "LogicalOrOptions")
+class LogicalOr(Binary):
+    dtypes = (BOOL,)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.logical_or(x, y)
+
+
+@operator("LOGICAL_NOT", "LogicalNotOptions")
+class LogicalNot(Unary):
+    dtypes = (BOOL,)
+
+    def function(self, x: Array) -> Array:
+        return np.logical_not(x)
+
+
+@operator("SELECT_V2", "SelectV2Options")
+class SelectV2(Operator):
+    """The stored value of x where the condition holds, and of y elsewhere. All three broadcast."""
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
+    data_input = 1
+
+    def infer(self, out: TensorType, condition: Tensor, x: Tensor, y: Tensor) -> TensorType:
+        require_dtype(condition, BOOL)
+        require_dtype(y, x.dtype)
+        return TensorType(broadcast(self.condition_shape(condition, x), x.shape, y.shape), x.dtype, out.quant)
+
+    def reference(self, out: TensorType, condition: Tensor, x: Tensor, y: Tensor) -> Array:
+        return np.where(condition.array.reshape(self.condition_shape(condition, x)), x.array, y.array)
+
+    def condition_shape(self, condition: Tensor, x: Tensor) -> Shape:
+        """The shape with which the condition broadcasts."""
+        return condition.shape
+
+
+@operator("SELECT", "SelectOptions")
+class Select(SelectV2):
+    """x and y have one shape. The condition has it too, or is a scalar, or chooses along the first axis."""
+
+    def infer(self, out: TensorType, condition: Tensor, x: Tensor, y: Tensor) -> TensorType:
+        if any(t.type.size != 1 for t in (condition, x, y)):  # Converters mix scalars with one-element tensors.
+            require(y.shape == x.shape, f"tensor {y} must have the shape of {x}")
+            require(
+                condition.shape in (x.shape, x.shape[:1], ()),
+                f"the condition {condition} must be a scalar, or match {x} or its first axis",
+            )
+        return super().infer(out, condition, x, y)
+
+    def condition_shape(self, condition: Tensor, x: Tensor) -> Shape:
+        return condition.shape + (1,) * (x.rank - condition.rank)

@@ -1,0 +1,216 @@
+"""Operators that combine the values along some axes."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from edgerun.graph import BOOL, FLOAT32, INT8, INT16, INT32, INT64, Array, DType, Tensor, TensorType
+from edgerun.ops.base import (
+    INDICES,
+    QUANTIZED,
+    Operator,
+    Unsupported,
+    constant_ints,
+    normalize_axis,
+    operator,
+    require,
+    require_per_tensor,
+)
+from edgerun.ops.elementwise import is_quantized, require_multiplier
+from edgerun.ops.fixed_point import centered, quantize_multiplier, saturate
+from edgerun.ops.transcendental import multiply
+from edgerun.ops.weighted import rescale_wide
+
+MAX_QUANTIZED_FACTORS = 1 << 12
+
+
+@dataclass(frozen=True)
+class Reduction(Operator):
+    """Combine the values along the axes that the second input lists."""
+
+    keep_dims: bool = False
+
+    def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
+        axes = self.axes(x, axis)
+        if is_quantized(x.type) or is_quantized(out):
+            require_per_tensor(x.type, out)
+            self.check_scales(out, x.type, self.count(x, axes))
+        shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if self.keep_dims or i not in axes)
+        return TensorType(shape, x.dtype, out.quant)
+
+    def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
+        return self.reduce(out, x, self.axes(x, axis))
+
+    def axes(self, x: Tensor, axis: Tensor) -> tuple[int, ...]:
+        """The reduced axes: sorted, distinct and not negative. A scalar has none, whatever is listed."""
+        listed = set(constant_ints(axis))
+        return tuple(sorted({normalize_axis(i, x.rank) for i in listed})) if x.rank else ()
+
+    @staticmethod
+    def count(x: Tensor, axes: tuple[int, ...]) -> int:
+        """How many values go into each result."""
+        return math.prod(x.shape[i] for i in axes)
+
+    def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
+        """Refuse quantisation that `reduce` cannot compute with."""
+        require_multiplier(x.scale / out.scale)
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        raise NotImplementedError
+
+
+def _quantized_sum(out: TensorType, x: Tensor, axes: tuple[int, ...], divisor: int) -> Array:
+    if not x.type.size:
+        return np.zeros(out.shape, out.dtype)
+    total = x.array.sum(axes, np.int64) - x.type.zero_point * Reduction.count(x, axes)
+    multiplier, shift = quantize_multiplier(x.type.scale / out.scale)
+    extra_bits = min(divisor.bit_length() - 1, 31 + int(shift))  # LiteRT divides the multiplier, rounding down.
+    return saturate(multiply(total, (multiplier << extra_bits) // divisor, shift - extra_bits) + out.zero_point, out)
+
+
+@operator("SUM", "ReducerOptions")
+class Sum(Reduction):
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        return _quantized_sum(out, x, axes, 1) if is_quantized(out) else x.array.sum(axes, x.dtype)
+
+
+@operator("MEAN", "ReducerOptions")
+class Mean(Reduction):
+    """Plain integers round toward zero."""
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        count = self.count(x, axes)
+        if is_quantized(out):
+            return _quantized_sum(out, x, axes, count)
+        if x.dtype == FLOAT32:
+            return x.array.sum(axes) / np.float32(count)
+        total = x.array.sum(axes, np.int64)
+        return np.sign(total) * (np.abs(total) // max(count, 1))
+
+
+@operator("REDUCE_PROD", "ReducerOptions")
+class ReduceProd(Reduction):
+    dtypes = (FLOAT32, INT8, INT16, *INDICES)
+
+    def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
+        if not 0 < count <= MAX_QUANTIZED_FACTORS:
+            raise Unsupported(f"a quantised product of {count} values")
+        require_multiplier(self._multiplier(out, x, count) * 2**23)  # The 64-bit rescaling takes only 2 ** 7.
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        if not is_quantized(out):
+            return x.array.prod(axes, x.dtype)
+        factors = np.moveaxis(centered(x), axes, range(len(axes))).reshape(-1, out.size)
+        multiplier = self._multiplier(out, x.type, len(factors))
+        product = factors[0]
+        for factor in factors[1:]:  # Every step rounds, so the order matters.
+            product = rescale_wide(product * factor, multiplier).astype(np.int32)
+        return saturate(rescale_wide(product, multiplier) + out.zero_point, out)
+
+    @staticmethod
+    def _multiplier(out: TensorType, x: TensorType, count: int) -> float:
+        """Applied once for each factor, which keeps the running product within 32 bits."""
+        return x.scale / out.scale ** (1 / count)
+
+
+class Extreme(Reduction):
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
+
+    def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
+        require(out.quant == x.quant, "its input and output must have the same scale and zero point")
+
+    @staticmethod
+    def limits(dtype: DType) -> tuple[float, float]:
+        """The finite values that a maximum and a minimum start from."""
+        if dtype == BOOL:
+            return False, True
+        limits = np.finfo(dtype) if dtype == FLOAT32 else np.iinfo(dtype)
+        return limits.min, limits.max
+
+
+@operator("REDUCE_MAX", "ReducerOptions")
+class ReduceMax(Extreme):
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        return x.array.max(axes, initial=self.limits(x.dtype)[0])
+
+
+@operator("REDUCE_MIN", "ReducerOptions")
+class ReduceMin(Extreme):
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        return x.array.min(axes, initial=self.limits(x.dtype)[1])
+
+
+@operator("REDUCE_ANY", "ReducerOptions")
+class ReduceAny(Reduction):
+    dtypes = (BOOL,)
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        return np.logical_or.reduce(x.array, axes)
+
+
+@operator("REDUCE_ALL", "ReducerOptions")
+class ReduceAll(Reduction):
+    dtypes = (BOOL,)
+
+    def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
+        return np.logical_and.reduce(x.array, axes)
+
+
+def single_axis(x: Tensor, axis: Tensor) -> int:
+    """The one axis of `x` that a constant names, not negative."""
+    require(axis.type.size == 1, f"tensor {axis} must hold one axis")
+    return normalize_axis(constant_ints(axis)[0], x.rank)
+
+
+@dataclass(frozen=True)
+class ArgExtreme(Operator):
+    """The index of the first extreme value along an axis."""
+
+    output_type: DType = INT32
+
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
+    largest: ClassVar[bool]
+
+    def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
+        require(self.output_type in (INT32, INT64), f"output_type must be int32 or int64, not {self.output_type}")
+        along = single_axis(x, axis)
+        require(x.shape[along] > 0, f"axis {along} of tensor {x} is empty")
+        return TensorType(x.shape[:along] + x.shape[along + 1 :], self.output_type)
+
+    def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
+        return (np.argmax if self.largest else np.argmin)(x.array, single_axis(x, axis))
+
+
+@operator("ARG_MAX", "ArgMaxOptions")
+class ArgMax(ArgExtreme):
+    largest = True
+
+
+@operator("ARG_MIN", "ArgMinOptions")
+class ArgMin(ArgExtreme):
+    largest = False
+
+
+@operator("CUMSUM", "CumsumOptions")
+class Cumsum(Operator):
+    exclusive: bool = False
+    reverse: bool = False
+
+    dtypes = (FLOAT32, *INDICES)
+
+    def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
+        single_axis(x, axis)
+        return TensorType(x.shape, x.dtype, out.quant)
+
+    def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
+        along, step = single_axis(x, axis), -1 if self.reverse else 1
+        sums = np.cumsum(np.moveaxis(x.array, along, 0)[::step], 0, x.dtype)
+        if self.exclusive:
+            sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+        return np.moveaxis(sums[::step], 0, along)
