@@ -1,124 +1,145 @@
-"""From a subgraph as written to one that can be compiled: concrete shapes, constants folded, dead code gone."""
+"""From a subgraph as written to one that can be compiled.
 
-import math
+Shapes become concrete, constants are folded, variables turn into explicit state and dead code goes.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from edgerun.errors import EdgerunError, ModelError
-from edgerun.graph import MAX_RANK, MAX_TENSOR_BYTES, Graph, Module, Node, Shape, Tensor, TensorType
-from edgerun.ops import Operator, ShapeError, Unknown, Unsupported, evaluate, infer_types
-from edgerun.passes.prune import prune
+from edgerun.graph import Graph, Module, Node, Shape, Tensor
+from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
+from edgerun.ops.base import require
+from edgerun.ops.control_flow import AssignVariable, CallOnce, If, ReadVariable, VarHandle, While
+from edgerun.passes.call_graph import mutable_variables, reachable
+from edgerun.passes.control_flow import resolve_call_once, resolve_if, resolve_while
+from edgerun.passes.folding import Folder, checked_tensor
+from edgerun.passes.missing import Missing, describe_missing
+from edgerun.passes.scope import Frame, Scope, Value, Variables, as_handle, as_tensor
 
-MAX_FOLDED_BYTES = 1 << 30
-EDGE_TPU = "edgetpu-custom-op"
+MAX_DEPTH = 16  # Of subgraphs that call each other.
+MAX_EXPANDED = 1 << 19  # Operators and their operands in called subgraphs, which count again for each call.
 
 
 def resolve(module: Module[Operator], subgraph: int, input_shapes: Sequence[Shape]) -> Graph[Operator]:
     """Infer every shape from the inputs', which override what the file declares."""
-    graph = module.subgraphs[subgraph]
-    inputs = [Tensor(x.name, x.type.with_shape(shape)) for x, shape in zip(graph.inputs, input_shapes, strict=True)]
-    resolver = _Resolver(module)
+    resolver = _Resolver(module, subgraph)
     try:
-        resolved = resolver.resolve(subgraph, inputs)
+        resolved = resolver.resolve(input_shapes)
     except ModelError:
         if not resolver.missing:  # Otherwise the fault may only follow from an output shape that nobody could infer.
             raise
-        resolver.missing += [(subgraph, node, "") for node in graph.nodes if isinstance(node.op, Unknown)]
     if resolver.missing:
-        raise ModelError(_describe_missing(resolver.missing))
+        raise ModelError(describe_missing(resolver.missing))
     return resolved
 
 
-def _describe_missing(missing: Sequence[tuple[int, Node[Operator], str]]) -> str:
-    if any(node.op.name == EDGE_TPU for _, node, _ in missing):
-        return (
-            "this model is compiled for the Edge TPU, and no CPU or GPU can run it; use the file it was compiled from"
-        )
-    places: dict[str, dict[str, None]] = {}
-    for subgraph, node, reason in missing:
-        what = f"{node.op.name} ({reason})" if reason else node.op.name
-        places.setdefault(what, {})[f"subgraph {subgraph} operator {node.index}"] = None
-    lines = [
-        f"{what} at {next(iter(found))}" + (f" and {len(found) - 1} more" if len(found) > 1 else "")
-        for what, found in places.items()
-    ]
-    return "the model uses operators that edgerun cannot run:\n  " + "\n  ".join(lines)
-
-
-def _check_size(name: str, found: TensorType) -> None:
-    if len(found.shape) > MAX_RANK or min(found.shape, default=0) < 0:
-        raise ShapeError(f"tensor {name!r} would have the impossible shape {list(found.shape)}")
-    if math.prod(max(n, 1) for n in found.shape) * found.dtype.itemsize > MAX_TENSOR_BYTES:
-        raise ShapeError(f"tensor {name!r} would be {found}, past the limit of {MAX_TENSOR_BYTES >> 20} MiB")
-
-
 class _Resolver:
-    def __init__(self, module: Module[Operator]) -> None:
-        self.missing: list[tuple[int, Node[Operator], str]] = []
-        self._module = module
-        self._folded_bytes = 0
+    def __init__(self, module: Module[Operator], entry: int) -> None:
+        self.missing = [
+            Missing(index, node.index, node.op.name)
+            for index, graph in reachable(module, entry).items()
+            for node in graph.nodes
+            if isinstance(node.op, Unknown)
+        ]
+        self._module, self._entry = module, entry
+        self._folder = Folder()
+        self._calls: list[int] = []  # The subgraphs being resolved, outermost first.
+        self._initializers: set[CallOnce] = set()
+        self._expanded = 0
 
-    def resolve(self, subgraph: int, inputs: Sequence[Tensor]) -> Graph[Operator]:
-        graph = self._module.subgraphs[subgraph]
-        values = dict(zip(graph.inputs, inputs, strict=True))
-        nodes: list[Node[Operator]] = []
-        where = "its inputs"
+    def resolve(self, input_shapes: Sequence[Shape]) -> Graph[Operator]:
+        graph = self._module.subgraphs[self._entry]
+        variables = Variables(mutable_variables(self._module, self._entry))
+        scope = Scope(variables)
         try:
-            for x in inputs:
-                _check_size(x.name, x.type)
+            shapes = zip(graph.inputs, input_shapes, strict=True)
+            inputs = [checked_tensor(x.name, x.type.with_shape(shape)) for x, shape in shapes]
+            results = zip(map(as_tensor, self.call(scope, self._entry, inputs)), graph.outputs, strict=True)
+            # Callers know an output by its name, which the value read from a variable does not have.
+            outputs = [x if x.name == declared.name else scope.copy(x, declared, -1) for x, declared in results]
+            state = list(scope.captured)
+            initial = [
+                variables.initial[v] if v in variables.initial else self._folder.zeros(variables.types[v])
+                for v in state
+            ]
+        except (ShapeError, Unsupported) as error:
+            raise ModelError(f"subgraph {self._entry}: its inputs and outputs: {error}") from None
+        return replace(scope.finish(inputs, [*outputs, *map(scope.read, state)], state), state=tuple(initial))
+
+    def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
+        graphs = self._module.subgraphs
+        require(0 <= index < len(graphs), f"subgraph index {index} is out of range (there are {len(graphs)})")
+        require(index not in self._calls, f"subgraph {index} calls itself, and recursion is not supported")
+        require(len(self._calls) < MAX_DEPTH, f"subgraphs nest past the limit of {MAX_DEPTH}")
+        graph = graphs[index]
+        found = len(graph.inputs), len(graph.outputs)
+        require(
+            found == (inputs, outputs),
+            f"subgraph {index} has {found[0]} inputs and {found[1]} outputs, not {inputs} and {outputs}",
+        )
+        self._expanded += 1 + inputs + outputs + sum(1 + len(n.inputs) + len(n.outputs) for n in graph.nodes)
+        require(self._expanded <= MAX_EXPANDED, f"subgraph calls expand past the limit of {MAX_EXPANDED} items")
+        return graph
+
+    def call(self, scope: Scope, index: int, arguments: Sequence[Value]) -> list[Value]:
+        graph, frame = self._module.subgraphs[index], Frame(scope)
+        self._calls.append(index)
+        where: object = "its inputs"
+        try:
+            frame.receive(graph.inputs, arguments, -1)
             for node in graph.nodes:
-                where = str(node)
-                resolved = self._resolve_node(subgraph, node, [x and _lookup(values, x) for x in node.inputs])
-                for old, new in zip(node.outputs, resolved.outputs, strict=True):
-                    if old in values or old.data is not None:
-                        raise ShapeError(f"it writes tensor {old.name!r}, which already has a value")
-                    values[old] = new
-                nodes.append(resolved)
+                where = node
+                try:
+                    self._resolve_node(frame, node)
+                except Unsupported as reason:
+                    self.missing.append(Missing(index, node.index, node.op.name, str(reason)))
+                    frame.assume(node.outputs)
             where = "its outputs"
-            outputs = tuple(_lookup(values, x) for x in graph.outputs)
-        except (ShapeError, EdgerunError) as error:
-            raise ModelError(f"subgraph {subgraph}: {where}: {error}") from None
-        return prune(Graph(tuple(inputs), outputs, tuple(nodes)))
+            return [frame.lookup(x) for x in graph.outputs]
+        except (ShapeError, Unsupported, EdgerunError) as error:
+            raise ModelError(f"subgraph {index}: {where}: {error}") from None
+        finally:
+            self._calls.pop()
 
-    def _resolve_node(self, subgraph: int, node: Node[Operator], inputs: list[Tensor | None]) -> Node[Operator]:
-        """The node with its true output types, and with their data too if that is known already."""
-        declared = [x.type for x in node.outputs]
-        try:
-            if isinstance(node.op, Unknown):
+    def _resolve_node(self, frame: Frame, node: Node[Operator]) -> None:
+        scope, op = frame.scope, node.op
+        results: Sequence[Value] = []
+        match op:
+            case Unknown():
                 raise Unsupported
-            types = infer_types(node.op, inputs, declared)
-        except Unsupported as reason:
-            self.missing.append((subgraph, node, str(reason)))
-            return node
-        except ShapeError as error:
-            raise ShapeError(f"{error} (inputs: {', '.join(repr(x) for x in inputs[:4] if x)})") from None
-        outputs = [Tensor(x.name, found) for x, found in zip(node.outputs, types, strict=True)]
-        for x in outputs:
-            _check_size(x.name, x.type)
-        resolved = replace(node, inputs=tuple(inputs), outputs=tuple(outputs))
-        if node.op.shape_only or not resolved.sources or not any(found.size for found in types):
-            return self._fold(resolved)
-        return resolved
+            case If():
+                results = resolve_if(self, scope, node, op, frame.operands(node))
+            case While():
+                results = resolve_while(self, scope, node, op, frame.operands(node))
+            case CallOnce():
+                if op not in self._initializers:
+                    if len(self._calls) > 1:
+                        raise Unsupported("inside another subgraph")
+                    self._initializers.add(op)
+                    resolve_call_once(self, scope, op)
+            case VarHandle():
+                results = [op]
+            case ReadVariable():
+                (handle,) = frame.operands(node, 1)
+                results = [scope.read(as_handle(handle))]
+            case AssignVariable():
+                handle, value = frame.operands(node, 2)
+                scope.assign(as_handle(handle), as_tensor(value))
+            case _:
+                inputs = tuple(x and as_tensor(frame.lookup(x)) for x in node.inputs)
+                declared = node.outputs + _updated_in_place(node)
+                scope.nodes.append(self._folder.resolve(replace(node, inputs=inputs, outputs=declared)))
+                frame.bind(declared, scope.nodes[-1].outputs)
+                return
+        frame.receive(node.outputs, results, node.index)
 
-    def _fold(self, node: Node[Operator]) -> Node[Operator]:
-        types = [x.type for x in node.outputs]
-        self._folded_bytes += sum(found.nbytes for found in types)
-        if self._folded_bytes > MAX_FOLDED_BYTES:
-            raise ShapeError(f"the model's computed constants pass the limit of {MAX_FOLDED_BYTES >> 20} MiB")
-        if any(found.size for found in types):
-            arrays = evaluate(node.op, node.inputs, types)
-        else:
-            arrays = [np.empty(found.shape, found.dtype) for found in types]
-        return replace(node, outputs=tuple(replace(x, data=a) for x, a in zip(node.outputs, arrays, strict=True)))
 
-
-def _lookup(values: dict[Tensor, Tensor], x: Tensor) -> Tensor:
-    if x in values:
-        return values[x]
-    if x.data is not None:
-        return x
-    if x.type.size == 0:  # An empty constant has no buffer.
-        return replace(x, data=np.empty(x.shape, x.dtype))
-    raise ShapeError(f"tensor {x.name!r} is read before anything writes it (a cycle, or a constant without data)")
+def _updated_in_place(node: Node[Operator]) -> tuple[Tensor, ...]:
+    found = []
+    for position in node.op.state_inputs:
+        x = node.inputs[position] if position < len(node.inputs) else None
+        if x is None or not x.variable:
+            raise ShapeError(f"input {position} must be a variable tensor")
+        found.append(x)
+    return tuple(found)

@@ -82,7 +82,9 @@ class Builder:
 
     def node(self, op, inputs, declared):
         """Add a node whose outputs have the declared dtypes and quantisation."""
-        outputs = tuple(self.tensor(found) for found in infer_types(op, inputs, declared))
+        # The new values of state inputs are outputs only once the model is resolved; the file does not list them.
+        types = infer_types(op, inputs, [*declared, *(inputs[i].type for i in op.state_inputs)])
+        outputs = tuple(self.tensor(found) for found in types[: len(declared)])
         self.nodes.append(Node(op, tuple(inputs), outputs, len(self.nodes)))
         return outputs
 

@@ -1,0 +1,32 @@
+"""What can be learnt of the subgraphs that an entry point calls, before any is resolved."""
+
+from edgerun.graph import Graph, Module
+from edgerun.ops import Operator
+from edgerun.ops.control_flow import CallOnce, If, ReadVariable, VarHandle, While
+
+
+def reachable(module: Module[Operator], entry: int, initializers: bool = True) -> dict[int, Graph[Operator]]:
+    """The entry point and the subgraphs that it can call, by index."""
+    found, waiting = {}, [entry]
+    while waiting:
+        index = waiting.pop()
+        if index in found or not 0 <= index < len(module.subgraphs):
+            continue
+        found[index] = module.subgraphs[index]
+        for node in found[index].nodes:
+            match node.op:
+                case If(first, second) | While(first, second):
+                    waiting += [first, second]
+                case CallOnce(first) if initializers:
+                    waiting.append(first)
+    return found
+
+
+def mutable_variables(module: Module[Operator], entry: int) -> set[VarHandle]:
+    """The resource variables that may change after initialisation: those whose handle is not merely read."""
+    found = set()
+    for graph in reachable(module, entry, initializers=False).values():
+        users = [node for node in graph.nodes if not isinstance(node.op, ReadVariable)]
+        escaping = {*graph.outputs, *(x for node in users for x in node.inputs)}
+        found |= {n.op for n in graph.nodes if isinstance(n.op, VarHandle) and not escaping.isdisjoint(n.outputs)}
+    return found

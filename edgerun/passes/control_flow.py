@@ -1,0 +1,139 @@
+"""Resolving IF, WHILE and CALL_ONCE. The variables that a subgraph uses become extra operands and results."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from edgerun.graph import BOOL, Graph, Node, Tensor
+from edgerun.ops import Operator, Unsupported
+from edgerun.ops.base import require
+from edgerun.ops.control_flow import CallOnce, If, ResolvedIf, ResolvedWhile, While
+from edgerun.passes.scope import Scope, Value, Variable, as_tensor, conform, label
+
+
+class Caller(Protocol):
+    def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
+        """A subgraph as written, which must have this many inputs and outputs."""
+
+    def call(self, scope: Scope, index: int, arguments: Sequence[Value]) -> list[Value]:
+        """Add a subgraph's nodes to `scope`, and return its results."""
+
+
+class _Callee:
+    """A subgraph resolved in a scope of its own. Only the `passed` operands are inputs; the rest are known at load."""
+
+    def __init__(
+        self, caller: Caller, outer: Scope, index: int, operands: Sequence[Value], passed: Sequence[int], outputs: int
+    ) -> None:
+        declared = caller.subgraph(index, len(operands), outputs).inputs
+        inputs = {i: replace(conform(as_tensor(operands[i]), declared[i]), data=None) for i in passed}
+        self.scope = Scope(outer.variables)
+        self.results = caller.call(self.scope, index, [inputs.get(i, x) for i, x in enumerate(operands)])
+        self._inputs = list(inputs.values())
+
+    def outputs(self, positions: Iterable[int], variables: Iterable[Variable]) -> list[Tensor]:
+        return [*(as_tensor(self.results[i]) for i in positions), *map(self.scope.read, variables)]
+
+    def finish(self, outputs: Sequence[Tensor], variables: Iterable[Variable]) -> Graph[Operator]:
+        return self.scope.finish(self._inputs, outputs, variables)
+
+
+def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, inputs: Sequence[Value]) -> list[Value]:
+    require(inputs, "lacks its condition")
+    condition, operands = _condition(inputs[0]), inputs[1:]
+    indices = op.then_subgraph_index, op.else_subgraph_index
+    if condition.data is not None:
+        return _inline(caller, scope, node, indices[0] if condition.data.item() else indices[1], operands)
+
+    passed = [i for i, x in enumerate(operands) if _is_computed(x)]
+    then, otherwise = (_Callee(caller, scope, index, operands, passed, len(node.outputs)) for index in indices)
+    for a, b in zip(then.results, otherwise.results, strict=True):
+        if not _same_type(a, b):
+            raise Unsupported(f"one branch gives {a} where the other gives {b}")
+    returned = [i for i, x in enumerate(then.results) if isinstance(x, Tensor)]
+    assigned = list(then.scope.assigned | otherwise.scope.assigned)
+    # A variable that only one branch assigns passes through the other, which captures it here.
+    outputs = then.outputs(returned, assigned), otherwise.outputs(returned, assigned)
+    captured = list(then.scope.captured | otherwise.scope.captured)
+    resolved = ResolvedIf(then.finish(outputs[0], captured), otherwise.finish(outputs[1], captured))
+    sources = [condition, *(as_tensor(operands[i]) for i in passed), *map(scope.read, captured)]
+    return _emit(scope, Node(resolved, tuple(sources), node.outputs, node.index), then.results, returned, assigned)
+
+
+def resolve_while(
+    caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]
+) -> list[Value]:
+    count = len(operands)
+    require(len(node.outputs) == count, f"has {count} inputs but {len(node.outputs)} outputs")
+    written = caller.subgraph(op.body_subgraph_index, count, count)
+    # Converters pass weights and shapes round the loop unchanged. They stay constants inside it.
+    carried = [
+        i
+        for i, x in enumerate(operands)
+        if _is_computed(x) or (isinstance(x, Tensor) and written.outputs[i] is not written.inputs[i])
+    ]
+    test = _Callee(caller, scope, op.cond_subgraph_index, operands, carried, 1)
+    body = _Callee(caller, scope, op.body_subgraph_index, operands, carried, count)
+    if test.scope.assigned:
+        raise Unsupported("its condition assigns a variable")
+    for before, after in zip(operands, body.results, strict=True):
+        if not _same_type(before, after):
+            raise Unsupported(f"its body turns {before} into {after}, but shapes must stay fixed round a loop")
+    used = list(test.scope.captured | body.scope.captured | body.scope.assigned)
+    resolved = ResolvedWhile(
+        test.finish([_condition(test.results[0])], used), body.finish(body.outputs(carried, used), used)
+    )
+    sources = [*(as_tensor(operands[i]) for i in carried), *map(scope.read, used)]
+    return _emit(scope, Node(resolved, tuple(sources), node.outputs, node.index), operands, carried, used)
+
+
+def resolve_call_once(caller: Caller, scope: Scope, op: CallOnce) -> None:
+    """Record the values that the subgraph assigns as the initial ones."""
+    variables = scope.variables
+    known = len(variables.types)
+    inner = _Callee(caller, scope, op.init_subgraph_index, [], [], 0).scope
+    for variable, value in inner.assigned.items():
+        if value.data is None:
+            raise Unsupported(f"the initial value of variable {label(variable)!r} cannot be computed at load")
+        variables.initial[variable] = value.data
+    if len(variables.types) - known < len(inner.assigned):
+        raise Unsupported("it initialises a variable that is in use already")
+
+
+def _inline(caller: Caller, scope: Scope, node: Node[Operator], index: int, operands: Sequence[Value]) -> list[Value]:
+    """Put a subgraph's nodes in the place of `node`, where every backend can take them."""
+    start = len(scope.nodes)
+    caller.subgraph(index, len(operands), len(node.outputs))
+    results = caller.call(scope, index, operands)
+    scope.nodes[start:] = [replace(inner, index=node.index) for inner in scope.nodes[start:]]
+    return results
+
+
+def _emit(
+    scope: Scope, node: Node[Operator], like: Sequence[Value], computed: Sequence[int], assigned: Sequence[Variable]
+) -> list[Value]:
+    """Add `node`, whose outputs are still the declared ones, and return its results.
+
+    Those at the `computed` positions have the shapes that they have in `like`, and the others are taken from it.
+    """
+    outputs = {i: replace(conform(as_tensor(like[i]), node.outputs[i]), data=None) for i in computed}
+    updates = {variable: Tensor(label(variable), scope.variables.types[variable]) for variable in assigned}
+    scope.nodes.append(replace(node, outputs=(*outputs.values(), *updates.values())))
+    scope.assigned.update(updates)
+    return [outputs.get(i, x) for i, x in enumerate(like)]
+
+
+def _condition(value: Value) -> Tensor:
+    x = as_tensor(value)
+    require(x.dtype == BOOL and x.type.size == 1, f"the condition {x} must be one bool value")
+    return x
+
+
+def _is_computed(value: Value) -> bool:
+    return isinstance(value, Tensor) and value.data is None
+
+
+def _same_type(a: Value, b: Value) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        return (a.shape, a.dtype) == (b.shape, b.dtype)
+    return a == b
