@@ -83,7 +83,8 @@ class _Resolver:
         return graph
 
     def call(self, scope: Scope, index: int, arguments: Sequence[Value]) -> list[Value]:
-        graph, frame = self._module.subgraphs[index], Frame(scope)
+        graph = self._module.subgraphs[index]
+        frame = Frame(scope, graph.inputs)
         self._calls.append(index)
         where: object = "its inputs"
         try:

@@ -101,8 +101,9 @@ class Scope:
 class Frame:
     """What the tensors of a subgraph stand for, during one call of it."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, inputs: Iterable[Tensor]) -> None:
         self.scope = scope
+        self._inputs = set(inputs)  # An input may have a buffer in the file, which the caller's value overrides.
         self._values: dict[Tensor, Value] = {}
 
     def lookup(self, x: Tensor) -> Value:
@@ -125,7 +126,7 @@ class Frame:
 
     def bind(self, declared: Sequence[Tensor], values: Sequence[Value]) -> None:
         for x, value in zip(declared, values, strict=True):
-            if x in self._values or x.data is not None:
+            if x in self._values or (x.data is not None and x not in self._inputs):
                 raise ShapeError(f"it writes tensor {x.name!r}, which already has a value")
             if x.variable:
                 self.scope.assign(x, as_tensor(value))
