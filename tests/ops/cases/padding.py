@@ -1,4 +1,4 @@
-from edgerun.ops.padding import Pad, PadV2
+from edgerun.ops.padding import MirrorMode, MirrorPad, Pad, PadV2
 from tests.ops.cases import case
 
 
@@ -16,3 +16,11 @@ def pad_with_zeros(b, dtype):
 def pad_with_value(b, dtype):
     x = b.input(b.shape(), dtype)
     return b.op(PadV2(), x, widths(b, x), b.constant(b.random((), dtype), quant=x.type.quant))
+
+
+@case("float32", "uint8", "int8", "int16", "int32", "int64")
+def mirror_pad(b, dtype):
+    x, mode = b.input(b.shape(longest=4), dtype), b.choice(*MirrorMode)
+    reach = [min(n - (mode == MirrorMode.REFLECT), 4) for n in x.shape]
+    paddings = [[b.integer(0, n), b.integer(0, n)] for n in reach]
+    return b.op(MirrorPad(mode), x, b.constant(paddings, b.choice("int32", "int64")))
