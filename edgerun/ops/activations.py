@@ -8,9 +8,9 @@ import numpy as np
 
 from edgerun.graph import FLOAT32, INT8, INT16, UINT8, Array, Tensor, TensorType
 from edgerun.ops.base import QUANTIZED, operator, require
-from edgerun.ops.elementwise import Unary, require_multiplier, scale_ratio
+from edgerun.ops.elementwise import Unary, require_multiplier
 from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, round_half_away, rounding_shift, saturate
-from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Tabulated, exact_log2, logistic_int16, rounded_once, tanh_int16
+from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Function, Tabulated, exact_log2, libm, logistic_int16, tanh_int16
 
 
 class Clamp(Unary):
@@ -20,14 +20,14 @@ class Clamp(Unary):
     bounds: ClassVar[tuple[float, float]]
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(scale_ratio(x, out))
+        require_multiplier(x.scale / out.scale)
 
     def function(self, x: Array) -> Array:
         return np.clip(x, *self.bounds)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         low, high = round_half_away(np.array(self.bounds, np.float32) / np.float32(out.scale))
-        return saturate(np.clip(rescale(centered(x), scale_ratio(x.type, out)), low, high) + out.zero_point, out)
+        return saturate(np.clip(rescale(centered(x), x.type.scale / out.scale), low, high) + out.zero_point, out)
 
 
 @operator("RELU")
@@ -57,15 +57,17 @@ class LeakyRelu(Unary):
     dtypes = (FLOAT32, *QUANTIZED)
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(scale_ratio(x, out))
-        require_multiplier(scale_ratio(x, out, self.alpha))
+        require_multiplier(x.scale / out.scale)
+        require_multiplier(x.scale * self.alpha / out.scale)
 
     def function(self, x: Array) -> Array:
         return np.where(x > 0, x, x * np.float32(self.alpha))
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         steps = centered(x)
-        kept, leaked = (rescale(steps, scale_ratio(x.type, out, slope)) for slope in (1.0, self.alpha))
+        kept, leaked = (rescale(steps, x.type.scale * slope / out.scale) for slope in (1.0, abs(self.alpha)))
+        if self.alpha < 0:  # The sign goes on after rounding, which decides ties.
+            leaked = -leaked
         return saturate(np.where(steps >= 0, kept, leaked) + out.zero_point, out)
 
 
@@ -74,7 +76,10 @@ class Elu(Tabulated):
     dtypes = (FLOAT32, INT8)
 
     def function(self, x: Array) -> Array:
-        return np.where(x < 0, rounded_once(np.expm1, x), x)
+        return np.where(x < 0, np.expm1(x), x)
+
+    def sample(self, out: TensorType, x: Array) -> Array:
+        return np.where(x < 0, libm("expm1f")(x), x)
 
 
 @cache
@@ -85,8 +90,8 @@ def _erfc_series() -> Array:
 
 
 def _erfc(x: Array) -> Array:
-    """The complementary error function, which NumPy lacks, to well beyond float32's precision."""
-    z = np.minimum(np.abs(x), 14)
+    """The complementary error function, which NumPy lacks, as float64."""
+    z = np.minimum(np.abs(x, dtype=np.float64), 14)
     tail = np.exp(-z * z) * np.polynomial.chebyshev.chebval((32 / (2 + z) - 9) / 7, _erfc_series())
     return np.where(x < 0, 2 - tail, tail)
 
@@ -98,9 +103,15 @@ class Gelu(Tabulated):
     dtypes = (FLOAT32, *QUANTIZED)
 
     def function(self, x: Array) -> Array:
+        return self._gelu(x, np.tanh, _erfc)
+
+    def sample(self, out: TensorType, x: Array) -> Array:
+        return self._gelu(x, libm("tanhf"), libm("erfcf"))
+
+    def _gelu(self, x: Array, tanh: Function, erfc: Function) -> Array:
         if self.approximate:
-            return 0.5 * x * (1 + rounded_once(np.tanh, math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
-        return 0.5 * x * rounded_once(_erfc, x * -math.sqrt(0.5))
+            return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        return 0.5 * x * erfc(x * -math.sqrt(0.5))
 
 
 def _multiply_int16(x: Array, multiplier: Array) -> Array:
@@ -115,7 +126,7 @@ class HardSwish(Unary):
     dtypes = (FLOAT32, UINT8, INT8)
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require(scale_ratio(x, out) < 128, f"the output's scale {out.scale:.3g} is too fine for the input's")
+        require_multiplier(x.scale / out.scale, limit=128)
         require_multiplier(x.scale * 256 / 3)
 
     def function(self, x: Array) -> Array:
@@ -149,7 +160,10 @@ class Sigmoidal(Tabulated):
 @operator("LOGISTIC")
 class Logistic(Sigmoidal):
     def function(self, x: Array) -> Array:
-        return 1 / (1 + rounded_once(np.exp, -x))
+        return 1 / (1 + np.exp(-x))
+
+    def sample(self, out: TensorType, x: Array) -> Array:
+        return 1 / (1 + libm("expf")(-x))
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         return logistic_int16(x) if x.dtype == INT16 else super().quantized(out, x)
@@ -158,7 +172,10 @@ class Logistic(Sigmoidal):
 @operator("TANH")
 class Tanh(Sigmoidal):
     def function(self, x: Array) -> Array:
-        return rounded_once(np.tanh, x)
+        return np.tanh(x)
+
+    def sample(self, out: TensorType, x: Array) -> Array:
+        return libm("tanhf")(x)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         return tanh_int16(x) if x.dtype == INT16 else super().quantized(out, x)

@@ -1,7 +1,6 @@
 """Arithmetic on two tensors that broadcast."""
 
 from functools import reduce
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,15 +12,16 @@ from edgerun.ops.base import (
     Activation,
     Operator,
     Unsupported,
+    broadcast,
     operator,
     require,
     require_dtype,
     require_per_tensor,
 )
-from edgerun.ops.elementwise import Binary, is_quantized, require_multiplier, scale_ratio
+from edgerun.ops.elementwise import Binary, is_quantized, require_multiplier
 from edgerun.ops.fixed_point import centered, doubling_high_mul, quantize_multiplier, rescale, rounding_shift
 from edgerun.ops.lookup import exact_log2
-from edgerun.ops.transcendental import bit_length, multiply, reciprocal
+from edgerun.ops.transcendental import bit_length, reciprocal
 
 
 def _nonzero(divisor: Array) -> Array:
@@ -33,15 +33,14 @@ def _nonzero(divisor: Array) -> Array:
 class Arithmetic(Binary):
     """A function of real values: quantised inputs are rescaled, and the result is clamped."""
 
-    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
     fused_activation_function: Activation = Activation.NONE  # An attribute only where a subclass declares it.
 
     def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
         result = super().infer(out, x, y)
-        if any(map(is_quantized, (x.type, y.type, out))):
+        if any(map(is_quantized, (x.type, y.type, result))):
             if x.dtype == INT16 and out.dtype.itemsize == 1:
                 raise Unsupported(f"int16 inputs with {out.dtype} output")
-            require_per_tensor(x.type, y.type, out)
+            require_per_tensor(x.type, y.type, result)
             require_multiplier(self.multiplier(result, x.type, y.type))
         return result
 
@@ -76,6 +75,7 @@ def _common_scale(x: TensorType, y: TensorType, extra_bits: int) -> float:
 class Additive(Arithmetic):
     """ADD and SUB, which bring their inputs to one scale first."""
 
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
     pot_scale_int16: bool
 
     @staticmethod
@@ -127,10 +127,20 @@ class Mul(Arithmetic):
         return np.multiply(x, y)
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        return scale_ratio(x, out, y.scale)
+        return x.scale * y.scale / out.scale
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         return rescale(centered(x) * centered(y), self.multiplier(out, x.type, y.type))
+
+
+def _shift_like_litert(x: Array, shift: Array) -> Array:
+    """A rounding right shift as LiteRT's DIV does it, which never checks that the count is below 32.
+
+    Past that the processor wraps the count and the rounding always goes up, so a quotient that should round to zero
+    may come out as anything. All of LiteRT's built-in kernels do this.
+    """
+    count = shift & 31
+    return np.where(shift == count, rounding_shift(x, count), (x >> count) + (x >= 0))
 
 
 @operator("DIV", "DivOptions")
@@ -139,12 +149,13 @@ class Div(Arithmetic):
 
     fused_activation_function: Activation = Activation.NONE
 
+    dtypes = (FLOAT32, *QUANTIZED, *INDICES)
+
     def function(self, x: Array, y: Array) -> Array:
         return x / y if x.dtype == FLOAT32 else (x - np.fmod(x, _nonzero(y))) // y
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        with np.errstate(all="ignore"):
-            return float(np.float32(x.scale) / (np.float32(y.scale) * np.float32(out.scale)))
+        return x.scale / (y.scale * out.scale)
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         divisor = _nonzero(centered(y))
@@ -153,13 +164,13 @@ class Div(Arithmetic):
         headroom = 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
         multiplier, shift = quantize_multiplier(self.multiplier(out, x.type, y.type))
         quotient = doubling_high_mul(dividend << headroom, inverse)
-        return multiply(quotient, multiplier, np.maximum(shift - exponent - headroom, -62))
+        return _shift_like_litert(doubling_high_mul(quotient, multiplier), exponent + headroom - shift)
 
 
 @operator("SQUARED_DIFFERENCE", "SquaredDifferenceOptions")
 class SquaredDifference(Arithmetic):
     dtypes = (FLOAT32, INT8, INT32)
-    EXTRA_BITS: ClassVar[int] = 7
+    EXTRA_BITS = 7
 
     def function(self, x: Array, y: Array) -> Array:
         return np.square(x - y)
@@ -178,23 +189,25 @@ class Prelu(Arithmetic):
     dtypes = (FLOAT32, *QUANTIZED)
 
     def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
-        require_per_tensor(x.type)
-        result = super().infer(out, x, y)
-        require(result.shape == x.shape, f"the slopes {y} must broadcast to the shape of {x}")
-        if is_quantized(result):
-            require_multiplier(scale_ratio(x.type, out))
+        require_dtype(y, *((INT8, INT16) if x.dtype == INT16 else (x.dtype,)))
+        require(broadcast(x.shape, y.shape) == x.shape, f"the slopes {y} must broadcast to the shape of {x}")
+        result = TensorType(x.shape, x.dtype, out.quant)
+        if x.dtype != FLOAT32:
+            require_per_tensor(x.type, y.type, result)
+            require_multiplier(x.type.scale / result.scale)
+            require_multiplier(self.multiplier(result, x.type, y.type))
         return result
 
     def function(self, x: Array, y: Array) -> Array:
         return np.where(x >= 0, x, x * y)
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        return scale_ratio(x, out, y.scale)
+        return x.scale * y.scale / out.scale
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         steps = centered(x)
         sloped = rescale(steps * centered(y), self.multiplier(out, x.type, y.type))
-        return np.where(steps >= 0, rescale(steps, scale_ratio(x.type, out)), sloped)
+        return np.where(steps >= 0, rescale(steps, x.type.scale / out.scale), sloped)
 
 
 @operator("MAXIMUM", "MaximumMinimumOptions")

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from edgerun.graph import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT8, INT32, Array, Tensor, TensorType
-from edgerun.ops.base import INDICES, QUANTIZED, Operator, Unsupported, operator, require
+from edgerun.graph import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT8, INT32, Array, Quant, Tensor, TensorType
+from edgerun.ops.base import INDICES, QUANTIZED, Operator, ShapeError, Unsupported, operator, require
 from edgerun.ops.elementwise import require_multiplier
 from edgerun.ops.fixed_point import centered, dequantize, rescale, round_half_away, saturate
 
 
-def _require_scales(found: TensorType) -> None:
+def _require_scales(found: TensorType) -> Quant:
     """The reader checks per-channel scales against the declared shape, which the true one may not be."""
     quant = found.quant
-    require(quant is not None, f"a {found} tensor needs a scale")
-    if quant is not None and quant.per_channel:
+    if quant is None:
+        raise ShapeError(f"a {found} tensor needs a scale")
+    if quant.per_channel:
         require(
             found.shape[quant.axis : quant.axis + 1] == (len(quant.scales),),
             f"a {found} tensor cannot have {len(quant.scales)} scales along axis {quant.axis}",
         )
+    return quant
 
 
 @operator("QUANTIZE", "QuantizeOptions")
@@ -29,12 +31,10 @@ class Quantize(Operator):
         if out.dtype not in (*QUANTIZED, INT32):
             raise Unsupported(f"{out.dtype} output")
         result = out.with_shape(x.shape)
-        _require_scales(result)
-        assert out.quant is not None
-        require(min(out.quant.scales) > 0, "the output's scales must be positive")
+        quant = _require_scales(result)
+        require(min(quant.scales) > 0, "the output's scales must be positive")
         if x.dtype != FLOAT32:
-            _require_scales(x.type)
-            if any(quant and quant.per_channel for quant in (x.type.quant, out.quant)):
+            if _require_scales(x.type).per_channel or quant.per_channel:
                 raise Unsupported("requantising per channel")
             require_multiplier(x.type.scale / out.scale)
         return result

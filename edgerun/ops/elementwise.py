@@ -1,13 +1,9 @@
 """What operators that compute each value on its own have in common: shape rules and checks of scales."""
 
-import math
-
 import numpy as np
 
 from edgerun.graph import Array, Tensor, TensorType
 from edgerun.ops.base import QUANTIZED, Operator, broadcast, require, require_dtype, require_per_tensor
-
-MAX_MULTIPLIER = 2.0**30
 
 
 def is_quantized(found: TensorType) -> bool:
@@ -15,27 +11,19 @@ def is_quantized(found: TensorType) -> bool:
     return found.dtype in QUANTIZED and found.quant is not None
 
 
-def scale_ratio(x: TensorType, out: TensorType, factor: float = 1.0) -> float:
-    """x.scale * factor / out.scale, rounded to float32 at each step as most of LiteRT's kernels do."""
-    with np.errstate(all="ignore"):
-        return float(np.float32(x.scale) * np.float32(factor) / np.float32(out.scale))
-
-
-def require_multiplier(real: float) -> None:
-    require(
-        math.isfinite(real) and abs(real) < MAX_MULTIPLIER,
-        f"its scales give the multiplier {real:.3g}, which is out of range",
-    )
+def require_multiplier(real: float, limit: float = 2.0**30) -> None:
+    require(abs(real) < limit, f"its scales give the multiplier {real:.3g}, which is out of range")
 
 
 class Unary(Operator):
     """A function of one tensor. Subclasses give `function`, and `quantized` if they take quantised types."""
 
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
+        result = TensorType(x.shape, x.dtype, out.quant)
         if self.rescales(x.type):
-            require_per_tensor(x.type, out)
-            self.check_scales(out, x.type)
-        return TensorType(x.shape, x.dtype, out.quant)
+            require_per_tensor(x.type, result)
+            self.check_scales(result, x.type)
+        return result
 
     def reference(self, out: TensorType, x: Tensor) -> Array:
         if not self.rescales(x.type):

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from edgerun.graph import BOOL, FLOAT32, Array, Shape, Tensor, TensorType
+from edgerun.graph import BOOL, FLOAT32, INT16, Array, Shape, Tensor, TensorType
 from edgerun.ops.base import (
     INDICES,
     QUANTIZED,
@@ -37,7 +37,8 @@ class Comparison(Binary):
 
     def rescales(self, x: TensorType, y: TensorType) -> bool:
         """Whether real values are compared, rounded to steps of 1 / 256, rather than stored ones."""
-        return is_quantized(x) or is_quantized(y)
+        # LiteRT orders int16 tensors by their stored values, though it tests their real values for equality.
+        return (is_quantized(x) or is_quantized(y)) and (x.dtype != INT16 or self.compare in (np.equal, np.not_equal))
 
 
 @operator("EQUAL", "EqualOptions")

@@ -1,5 +1,6 @@
 """The tables through which LiteRT applies real functions to quantised tensors."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from functools import cache
@@ -16,9 +17,14 @@ INT16_MIN, INT16_MAX = -(2**15), 2**15 - 1
 SEGMENTS = 512
 
 
-def rounded_once(function: Function, x: Array) -> Array:
-    """A float32 function as C's library computes it. NumPy's is a few bits worse, enough to move a table's entry."""
-    return function(x.astype(np.float64)).astype(x.dtype)
+@cache
+def libm(name: str) -> Function:
+    """A float32 function of the C library, for filling tables.
+
+    LiteRT fills its own with these. NumPy's differ in the last bits, which now and then moves an entry by a step.
+    """
+    scalar = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((name, ctypes.pythonapi))
+    return np.vectorize(scalar, otypes=[np.float32])
 
 
 def int16_table(function: Function, low: np.floating, high: np.floating, out_range: np.floating) -> Array:

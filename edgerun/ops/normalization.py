@@ -103,8 +103,7 @@ class Softmax(Operator):
 
     def _int16_multiplier(self, x: TensorType) -> float:
         """From the input's steps to those of the exponential's table."""
-        with np.errstate(over="ignore"):
-            return float(np.float32(x.scale) * np.float32(self.beta)) / (10 / 65535)
+        return x.scale * self.beta / (10 / 65535)
 
     def _from_int16(self, x: Tensor) -> Array:
         exp_table, inverse_table = _int16_softmax_tables()

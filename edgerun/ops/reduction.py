@@ -34,11 +34,12 @@ class Reduction(Operator):
 
     def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
         axes = self.axes(x, axis)
-        if is_quantized(x.type) or is_quantized(out):
-            require_per_tensor(x.type, out)
-            self.check_scales(out, x.type, self.count(x, axes))
         shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if self.keep_dims or i not in axes)
-        return TensorType(shape, x.dtype, out.quant)
+        result = TensorType(shape, x.dtype, out.quant)
+        if is_quantized(x.type) or is_quantized(result):
+            require_per_tensor(x.type, result)
+            self.check_scales(result, x.type, self.count(x, axes))
+        return result
 
     def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
         return self.reduce(out, x, self.axes(x, axis))
@@ -101,13 +102,13 @@ class ReduceProd(Reduction):
     def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
         if not 0 < count <= MAX_QUANTIZED_FACTORS:
             raise Unsupported(f"a quantised product of {count} values")
-        require_multiplier(self._multiplier(out, x, count) * 2**23)  # The 64-bit rescaling takes only 2 ** 7.
+        require_multiplier(self._multiplier(out, x, count), limit=2**7)  # All that `rescale_wide` has room for.
 
     def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
         if not is_quantized(out):
             return x.array.prod(axes, x.dtype)
         factors = np.moveaxis(centered(x), axes, range(len(axes))).reshape(-1, out.size)
-        multiplier = self._multiplier(out, x.type, len(factors))
+        multiplier = np.array(self._multiplier(out, x.type, len(factors)))
         product = factors[0]
         for factor in factors[1:]:  # Every step rounds, so the order matters.
             product = rescale_wide(product * factor, multiplier).astype(np.int32)

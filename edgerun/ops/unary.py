@@ -1,13 +1,15 @@
 """Mathematical functions of one tensor."""
 
+import math
+
 import numpy as np
 
 from edgerun.errors import InputError
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, Array, Tensor, TensorType
 from edgerun.ops.base import INDICES, operator
-from edgerun.ops.elementwise import Unary, is_quantized, require_multiplier, scale_ratio
-from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, round_half_away, saturate
-from edgerun.ops.lookup import INT16_MAX, Tabulated, rounded_once
+from edgerun.ops.elementwise import Unary, is_quantized, require_multiplier
+from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, saturate
+from edgerun.ops.lookup import INT16_MAX, Tabulated, libm
 from edgerun.ops.transcendental import inverse_sqrt, multiply
 
 
@@ -19,13 +21,13 @@ class Abs(Unary):
         return is_quantized(x)
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(scale_ratio(x, out))
+        require_multiplier(x.scale / out.scale)
 
     def function(self, x: Array) -> Array:
         return np.abs(x)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
-        return saturate(rescale(np.abs(centered(x)), scale_ratio(x.type, out)) + out.zero_point, out)
+        return saturate(rescale(np.abs(centered(x)), x.type.scale / out.scale) + out.zero_point, out)
 
 
 @operator("NEG", "NegOptions")
@@ -104,7 +106,10 @@ class Exp(Tabulated):
     dtypes = (FLOAT32, INT8, INT16)
 
     def function(self, x: Array) -> Array:
-        return rounded_once(np.exp, x)
+        return np.exp(x)
+
+    def sample(self, out: TensorType, x: Array) -> Array:
+        return libm("expf")(x)
 
 
 @operator("LOG")
@@ -112,11 +117,11 @@ class Log(Tabulated):
     dtypes = (FLOAT32, INT8, INT16)
 
     def function(self, x: Array) -> Array:
-        return rounded_once(np.log, x)
+        return np.log(x)
 
     def sample(self, out: TensorType, x: Array) -> Array:
         lowest = np.float32(out.scale) * (np.iinfo(out.dtype).min - out.zero_point)
-        return np.where(x > 0, self.function(x), lowest)
+        return np.where(x > 0, libm("logf")(x), lowest)
 
 
 class Root(Tabulated):
@@ -132,17 +137,27 @@ class Root(Tabulated):
 
 @operator("SQRT")
 class Sqrt(Root):
+    """A quantised result is rounded down."""
+
     def function(self, x: Array) -> Array:
         return np.sqrt(x)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         root = np.sqrt(np.maximum(centered(x), 0).astype(np.float32) * np.float32(x.type.scale))
-        return saturate(round_half_away(root / np.float32(out.scale)) + out.zero_point, out)
+        return saturate(np.floor(root / np.float32(out.scale)) + out.zero_point, out)
 
 
 @operator("RSQRT")
 class Rsqrt(Root):
     """A quantised zero gives the largest value."""
+
+    def check_scales(self, out: TensorType, x: TensorType) -> None:
+        super().check_scales(out, x)
+        require_multiplier(self._multiplier(out, x))
+
+    @staticmethod
+    def _multiplier(out: TensorType, x: TensorType) -> float:
+        return 1 / (math.sqrt(x.scale) * out.scale)
 
     def function(self, x: Array) -> Array:
         return 1 / np.sqrt(x)
@@ -154,8 +169,8 @@ class Rsqrt(Root):
         if x.dtype == INT16:
             return super().quantized(out, x)
         steps, extra_bits = centered(x), 20
-        inverse_root = multiply(1 << extra_bits, *inverse_sqrt(np.maximum(steps, 0)))
-        divisor = np.sqrt(np.float32(x.type.scale)) * np.float32(out.scale)
-        multiplier, shift = quantize_multiplier(1 / np.float64(divisor))
+        multiplier, shift = inverse_sqrt(np.maximum(steps, 0))
+        inverse_root = multiply(1, multiplier, shift + extra_bits)
+        multiplier, shift = quantize_multiplier(self._multiplier(out, x.type))
         result = multiply(inverse_root, multiplier, shift - extra_bits) + out.zero_point
         return saturate(np.where(steps > 0, result, np.iinfo(out.dtype).max), out)
