@@ -10,7 +10,7 @@ from edgerun.graph import FLOAT32, INT16, INT64, Array, DType, Shape, Tensor, Te
 from edgerun.ops.base import Activation, operator, require, require_rank
 from edgerun.ops.fixed_point import rescale
 from edgerun.ops.hybrid import Dynamic
-from edgerun.ops.weighted import Weighted, rescale_wide, weight_scales
+from edgerun.ops.weighted import Rescaler, Weighted, rescale_wide, weight_scales
 from edgerun.ops.window import Padding, Slide, window_taps
 
 
@@ -86,9 +86,9 @@ class Conv2D(Convolution):
         plain = self.groups(x, weights) == 1 and np.ptp(weight_scales(weights)) == 0
         return Dynamic.SYMMETRIC if plain else Dynamic.ASYMMETRIC
 
-    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
+    def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
         wide = x.dtype == INT16 and (bias is None or bias.dtype == INT64)
-        return (rescale_wide if wide else rescale)(sums, multipliers)
+        return rescale_wide if wide else rescale
 
 
 @operator("DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions")

@@ -9,7 +9,7 @@ from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array, DType, Shap
 from edgerun.ops.base import Activation, Unsupported, broadcast, operator, require, require_per_tensor, require_rank
 from edgerun.ops.fixed_point import round_half_away
 from edgerun.ops.hybrid import Dynamic
-from edgerun.ops.weighted import Weighted, is_hybrid, weight_scales
+from edgerun.ops.weighted import Rescaler, Weighted, is_hybrid, rescale_wide
 
 
 class MatrixProduct(Weighted):
@@ -53,12 +53,8 @@ class FullyConnected(MatrixProduct):
     def output_dtype(self, out: TensorType, x: Tensor) -> DType:
         return INT16 if (x.dtype, out.dtype) == (UINT8, INT16) else x.dtype
 
-    def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
-        return weight_scales(weights).astype(np.float64) * x.type.scale / out.scale
-
-    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
-        # Alone among the reference kernels, this one scales in floating point.
-        return round_half_away(sums * multipliers)
+    def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
+        return rescale_wide if weights.dtype == INT16 else _rescale_in_float
 
     def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
         return values @ factors.T
@@ -92,9 +88,6 @@ class BatchMatMul(MatrixProduct):
     def output_dtype(self, out: TensorType, x: Tensor) -> DType:
         return INT32 if (x.dtype, out.dtype) == (INT8, INT32) else x.dtype
 
-    def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
-        return (weight_scales(weights) * x.type.scale).astype(np.float64) / out.scale
-
     def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
         return values @ (factors.swapaxes(-1, -2) if self.adj_y else factors)
 
@@ -111,6 +104,10 @@ class BatchMatMul(MatrixProduct):
         if out.dtype == INT32:  # The sums of the stored values, with no regard for quantisation.
             return self.accumulate(out, x, weights, x.array.astype(np.float64), weights.array.astype(np.float64))
         return super().reference(out, x, weights)
+
+
+def _rescale_in_float(sums: Array, multipliers: Array) -> Array:
+    return round_half_away(sums * multipliers)
 
 
 def _holding(x: Tensor, array: Array) -> Tensor:

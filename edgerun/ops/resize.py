@@ -10,6 +10,8 @@ from edgerun.ops.base import QUANTIZED, Operator, constant_ints, operator, requi
 from edgerun.ops.fixed_point import round_half_away
 
 FIXED_ONE = 1 << 10  # The unit of positions in the signed integer kernels.
+MAX_SIDE = 1 << 20  # In pixels; past it, float32 positions have almost no fraction left.
+_BAND_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Resize(Operator):
         require_rank(x, 4)
         require(size.type.size == 2, f"tensor {size} must hold a height and a width")
         height, width = constant_ints(size)
-        require(min(height, width, *x.shape[1:3]) > 0, f"cannot resize {x} to {height} by {width}")
+        sides = height, width, *x.shape[1:3]
+        require(all(0 < side <= MAX_SIDE for side in sides), f"cannot resize {x} to {height} by {width}")
         return TensorType((x.shape[0], height, width, x.shape[3]), x.dtype, out.quant)
 
 
@@ -82,13 +85,25 @@ class ResizeBilinear(Resize):
 
     def reference(self, out: TensorType, x: Tensor, size: Tensor) -> Array:
         rows, columns = (self.sources(x.shape[axis], out.shape[axis], x.dtype) for axis in (1, 2))
-        fixed = x.dtype in (INT8, INT16)
-        precision = np.float64 if fixed else np.float32  # float64 holds the fixed-point products exactly.
-        down, across = rows.fraction.astype(precision)[:, None, None], columns.fraction.astype(precision)[:, None]
-        total = np.zeros(out.shape, precision)
-        for column, column_weight in ((columns.lower, 1 - across), (columns.upper, across)):
-            for row, row_weight in ((rows.lower, 1 - down), (rows.upper, down)):
-                total += x.array[:, row[:, None], column] * row_weight * column_weight
-        if x.dtype == UINT8:
-            return total + 0.5  # The conversion truncates.
-        return round_half_away(total) if fixed else total
+        result = np.empty(out.shape, out.dtype)
+        # A band at a time, since the sums take up to eight times the room of the output.
+        height = max(_BAND_SIZE * out.shape[1] // max(out.size, 1), 1)
+        for top in range(0, out.shape[1], height):
+            band = slice(top, top + height)
+            result[:, band] = _blend(x.array, Blend(*(values[band] for values in rows)), columns)
+        return result
+
+
+def _blend(images: Array, rows: Blend, columns: Blend) -> Array:
+    fixed = images.dtype in (INT8, INT16)
+    precision = np.float64 if fixed else np.float32  # float64 holds the fixed-point products exactly.
+    down, across = rows.fraction.astype(precision)[:, None, None], columns.fraction.astype(precision)[:, None]
+    corners = [
+        images[:, row[:, None], column] * row_weight * column_weight
+        for column, column_weight in ((columns.lower, 1 - across), (columns.upper, across))
+        for row, row_weight in ((rows.lower, 1 - down), (rows.upper, down))
+    ]
+    total = sum(corners[1:], start=corners[0])
+    if images.dtype == UINT8:
+        return np.floor(total + 0.5)
+    return round_half_away(total) if fixed else total

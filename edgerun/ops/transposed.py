@@ -8,7 +8,7 @@ from edgerun.graph import FLOAT32, INT16, INT32, Array, DType, Shape, Tensor, Te
 from edgerun.ops.base import Activation, constant_ints, operator, require, require_rank
 from edgerun.ops.convolution import mix_channels
 from edgerun.ops.fixed_point import rescale
-from edgerun.ops.weighted import Weighted, rescale_wide
+from edgerun.ops.weighted import Rescaler, Weighted, rescale_wide
 from edgerun.ops.window import Padding, Slide, window_taps
 
 
@@ -64,9 +64,9 @@ class TransposeConv(Transposed):
     def forward_padding(self) -> Padding:
         return self.padding
 
-    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
+    def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
         wide = x.dtype == INT16 and (self.quantized_bias_type if bias is None else bias.dtype) != INT32
-        return (rescale_wide if wide else rescale)(sums, multipliers)
+        return rescale_wide if wide else rescale
 
     def infer(  # type: ignore[override]
         self, out: TensorType, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None

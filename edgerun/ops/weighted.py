@@ -1,6 +1,6 @@
 """What convolutions and matrix products share: sum products with weights, add a bias, convert to the output's type."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +18,9 @@ from edgerun.ops.base import (
 from edgerun.ops.fixed_point import quantize_multiplier, rescale
 from edgerun.ops.hybrid import Dynamic
 
-MAX_MULTIPLIER = 1 << 14  # From here on, one step of the sum overflows LiteRT's requantisation.
+Rescaler = Callable[[Array, Array], Array]  # From integer sums and multipliers to steps of the output.
+
+MAX_MULTIPLIER = 1 << 14  # Past this, LiteRT's fixed-point arithmetic overflows. Real ones are below 1.
 _BIAS_DTYPES = {FLOAT32: (FLOAT32,), UINT8: (INT32,), INT8: (INT32,), INT16: (INT32, INT64)}
 
 
@@ -82,13 +84,11 @@ class Weighted(Operator):
 
     def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
         """The float64 factors from integer sums to output steps: one for each channel, or one for all."""
-        rounded = x.dtype == UINT8  # The older kernels multiply these two scales in float32.
-        scales = weight_scales(weights) if rounded else weight_scales(weights).astype(np.float64)
-        return (scales * x.type.scale).astype(np.float64) / out.scale
+        return weight_scales(weights).astype(np.float64) * x.type.scale / out.scale
 
-    def requantize(self, sums: Array, multipliers: Array, x: Tensor, bias: Tensor | None) -> Array:
-        """Scale integer sums with the rounding of this operator's kernel."""
-        return (rescale_wide if x.dtype == INT16 else rescale)(sums, multipliers)
+    def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
+        """The arithmetic with which LiteRT's kernel applies the multipliers."""
+        return rescale_wide if x.dtype == INT16 else rescale
 
     def output_dtype(self, out: TensorType, x: Tensor) -> DType:
         return x.dtype
@@ -110,8 +110,7 @@ class Weighted(Operator):
             require_per_tensor(x.type, out)
             require(x.dtype != INT16 or x.type.zero_point == out.zero_point == 0, "int16 zero points must be 0")
         if out.dtype in QUANTIZED:
-            with np.errstate(over="ignore"):
-                largest = self.multipliers(out, x, weights).max()
+            largest = self.multipliers(out, x, weights).max()
             require(largest < MAX_MULTIPLIER, f"its scales give the impossible multiplier {largest:.3g}")
         return out
 
@@ -135,7 +134,7 @@ class Weighted(Operator):
             result = sums.astype(np.float32) * (scales * weight_scales(weights)) + offsets
         else:
             sums = self._integer_sums(out, x, weights, x.array.astype(np.float64) - x.type.zero_point) + offsets
-            result = self.requantize(sums, self.multipliers(out, x, weights), x, bias) + out.zero_point
+            result = self.rescaler(x, weights, bias)(sums, self.multipliers(out, x, weights)) + out.zero_point
         return self.fused_activation_function.clamp(result, out)
 
     def _integer_sums(self, out: TensorType, x: Tensor, weights: Tensor, steps: Array) -> Array:

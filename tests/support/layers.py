@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgerun.graph import Quant, TensorType
+from edgerun.graph import Quant
 from edgerun.ops.base import Activation
 from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
 from edgerun.ops.matmul import FullyConnected

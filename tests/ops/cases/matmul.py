@@ -8,13 +8,14 @@ from tests.support.layers import SCHEMES, Scheme, dense, output_quant, random_ac
 
 INT16_PER_TENSOR = Scheme("int16_per_tensor", "int16", "int8", "int64")
 INT16_BY_INT16 = Scheme("int16_by_int16", "int16", "int16", "int64")
+INT16_BY_INT16_PER_CHANNEL = Scheme("int16_by_int16_per_channel", "int16", "int16", "int64", per_channel=True)
 
 
 def flag(b):
     return b.choice(False, True)
 
 
-@case(over=(*SCHEMES, INT16_PER_TENSOR, INT16_BY_INT16))
+@case(over=(*SCHEMES, INT16_PER_TENSOR, INT16_BY_INT16, INT16_BY_INT16_PER_CHANNEL))
 def fully_connected(b, scheme):
     x = b.input((*b.shape(b.integer(1, 3), longest=4)[:-1], b.channels()), scheme.dtype)
     attributes = {"keep_num_dims": flag(b), "asymmetric_quantize_inputs": flag(b)}
@@ -51,9 +52,9 @@ def fully_connected_with_hybrid_weights_labelled_uint8(b):
     return b.op(FullyConnected(), x, b.constant(weights.data.view("uint8"), quant=weights.type.quant))
 
 
-def product_shapes(b, op):
+def product_shapes(b, op, batch_axes=3):
     """Shapes for the two inputs, and the length of the rows that they multiply."""
-    batch = [b.integer(1, 3) for _ in range(b.integer(0, 3))]
+    batch = [b.integer(1, 3) for _ in range(b.integer(0, batch_axes))]
     left, right = ([b.choice(n, n, 1) for n in batch[b.choice(0, 0, 1, 3) :]] for _ in "xy")
     rows, depth, columns = b.integer(1, 9), b.channels(), b.channels()
     left += [depth, rows] if op.adj_x else [rows, depth]
@@ -72,7 +73,8 @@ def batch_matmul(b, dtype):
 @case(over=(layers.FLOAT, layers.INT8_PER_TENSOR, INT16_PER_TENSOR, layers.HYBRID, layers.HYBRID_PER_TENSOR))
 def batch_matmul_with_constant_weights(b, scheme):
     op = BatchMatMul(flag(b), flag(b), flag(b))
-    left, right, depth = product_shapes(b, op)
+    # With several batch axes, LiteRT's hybrid kernel applies the scales of the wrong rows.
+    left, right, depth = product_shapes(b, op, batch_axes=1 if scheme.name.startswith("hybrid") else 3)
     x = b.input(left, scheme.dtype)
     weights = random_weights(b, scheme, right, axis=len(right) - 1 - op.adj_y, fan_in=depth)
     return b.op(op, x, weights, quant=output_quant(b, x))

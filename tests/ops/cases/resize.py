@@ -22,3 +22,8 @@ def resize(b, kind, dtype):
 def resize_by_a_whole_factor(b, kind, dtype):
     x, factor = image(b, dtype), b.choice(1, 2, 2, 3, 4)
     return resize_to(b, kind, x, [x.shape[1] * factor, x.shape[2] * factor])
+
+
+@case("float32", "uint8", "int8")
+def resize_a_segmentation_mask(b, dtype):
+    return resize_to(b, ResizeBilinear, b.input((1, 9, 9, 21), dtype), [b.integer(60, 70), b.integer(60, 70)])
