@@ -111,7 +111,8 @@ def _check_arity(op: Operator, inputs: Sequence[Tensor | None]) -> None:
     require(len(inputs) <= len(parameters), f"has {len(inputs)} inputs, but takes at most {len(parameters)}")
     for i, parameter in enumerate(parameters):
         given = i < len(inputs) and inputs[i] is not None
-        require(given or parameter.default is None, f"lacks input {i} ({parameter.name})")
+        optional = parameter.default is None or parameter.annotation == Tensor | None
+        require(given or optional, f"lacks input {i} ({parameter.name})")
 
 
 def require(condition: object, problem: str) -> None:

@@ -18,7 +18,10 @@ MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
 
 
 def _fields(cls: type[Operator]) -> dict[str, Any]:
-    return {field.name: field.type for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
+    """The attributes that the options hold. `intermediates` is a field of the operator's entry instead."""
+    if not dataclasses.is_dataclass(cls):
+        return {}
+    return {field.name: field.type for field in dataclasses.fields(cls) if field.name != "intermediates"}
 
 
 def read_operator(cls: type[Operator], entry: Any) -> Operator:

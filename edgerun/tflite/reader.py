@@ -1,6 +1,7 @@
 """A flatbuffer into a `Module`, with every index and size checked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from flatbuffers.number_types import Int32Flags
 from edgerun.errors import ModelError
 from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor
 from edgerun.ops import OPERATORS, Operator, Unknown
+from edgerun.ops.recurrent import Recurrent
 from edgerun.tflite.attributes import read_operator
 from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_NAMES, reading, tables, text, vector
 from edgerun.tflite.tensors import read_tensor
@@ -143,5 +145,7 @@ class _SubgraphReader:
         with reading(f"operator {index} ({name})"):
             self._spend(1, "tensors and operators")
             op = read_operator(OPERATORS[name], entry) if name in OPERATORS else Unknown(name)
+            if isinstance(op, Recurrent):
+                op = replace(op, intermediates=tuple(x.type for x in self._tensors(entry, "Intermediates", tensors)))
             inputs = self._tensors(entry, "Inputs", tensors, optional=True)
             return Node(op, inputs, self._tensors(entry, "Outputs", tensors), index)

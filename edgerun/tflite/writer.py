@@ -99,13 +99,16 @@ class _Writer:
             HasRank=True,
         )
 
-    def _node(self, node: Node[Operator], indices: Mapping[Tensor, int]) -> int:
+    def _node(self, node: Node[Operator], indices: dict[Tensor, int]) -> int:
+        """Adds the operator's intermediate tensors to `indices`."""
         op = node.op
+        inner = [indices.setdefault(Tensor("", found), len(indices)) for found in getattr(op, "intermediates", ())]
         return self._table(
             "Operator",
             OpcodeIndex=self._opcodes.setdefault(op.name, len(self._opcodes)),
             Inputs=self._vector(-1 if x is None else indices[x] for x in node.inputs),
             Outputs=self._vector(indices[x] for x in node.outputs),
+            Intermediates=self._vector(inner) if inner else None,
             BuiltinOptionsType=OPTIONS_CODES[op.options] if op.options else None,
             BuiltinOptions=write_options(self._builder, op) if op.options else None,
             CustomOptions=self._builder.CreateByteVector(custom_options(op)) if op.custom else None,
@@ -113,12 +116,13 @@ class _Writer:
 
     def _subgraph(self, graph: Graph[Operator]) -> int:
         indices = _tensor_indices(graph)
+        nodes = [self._node(node, indices) for node in graph.nodes]
         return self._table(
             "SubGraph",
             Tensors=self._tables([self._tensor(tensor) for tensor in indices]),
             Inputs=self._vector(indices[x] for x in graph.inputs),
             Outputs=self._vector(indices[x] for x in graph.outputs),
-            Operators=self._tables([self._node(node, indices) for node in graph.nodes]),
+            Operators=self._tables(nodes),
         )
 
     def _signature(self, signature: Signature, graph: Graph[Operator]) -> int:

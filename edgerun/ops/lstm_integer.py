@@ -1,0 +1,147 @@
+"""One step of an integer LSTM: int8 inputs, weights and outputs, with int16 gates and cell state."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgerun.graph import Array, Tensor, TensorType
+from edgerun.ops.base import Unsupported, require, require_per_tensor
+from edgerun.ops.fixed_point import quantize_multiplier, rescale, rounding_shift
+from edgerun.ops.lstm_layer import LstmLayer
+from edgerun.ops.transcendental import inverse_sqrt, multiply
+from edgerun.ops.transcendental16 import ONE, sigmoid_table, tanh_table
+from edgerun.ops.weighted import MAX_MULTIPLIER
+
+GATE_SCALE = 2.0**-12  # Of what enters a gate's sigmoid or tanh.
+HIDDEN = 4  # The intermediate that describes the output before projection. The gates' sums come before it.
+
+
+def _int16(x: Array) -> Array:
+    return np.clip(x, -ONE - 1, ONE)
+
+
+def _int8(x: Array) -> Array:
+    return np.clip(x, -128, 127)
+
+
+def _divide(x: Array, divisor: int) -> Array:
+    """C's integer division."""
+    return np.sign(x) * (np.abs(x) // divisor)
+
+
+def _clip(x: Array, limit: float, scale: float) -> Array:
+    steps = int(np.minimum(np.float32(limit) / np.float32(scale), ONE))
+    return np.clip(x, -steps, steps) if steps > 0 else x
+
+
+class IntegerCell:
+    """Constructing one checks the quantisation, and needs no tensor's data."""
+
+    def __init__(
+        self,
+        layer: LstmLayer,
+        x: TensorType,
+        out: TensorType,
+        intermediates: Sequence[TensorType],
+        cell_clip: float,
+        proj_clip: float,
+    ) -> None:
+        if len(intermediates) > HIDDEN + 1:
+            raise Unsupported("8-bit gates")
+        require(len(intermediates) > HIDDEN, f"has {len(intermediates)} intermediate tensors, not {HIDDEN + 1}")
+        require_per_tensor(x, out)
+        normalized = layer.forget_gate.norm is not None
+        for i in (*(layer.gates if normalized else ()), HIDDEN):
+            require(intermediates[i].quant is not None, f"intermediate tensor {i} has no scale")
+        exponent = math.log2(layer.cell_state.type.scale)
+        self._cell_bits = 15 + round(exponent)  # Before the binary point.
+        fits = abs(exponent - round(exponent)) < 1e-3 and 0 <= self._cell_bits <= 6
+        require(fits, f"the scale of state {layer.cell_state} must be a power of two from 2^-15 to 2^-9")
+
+        self._layer, self._x, self._out, self._hidden = layer, x, out, intermediates[HIDDEN]
+        self._cell_clip, self._proj_clip = cell_clip, proj_clip
+        self._gate_scales = [found.scale if normalized else GATE_SCALE for found in intermediates]
+        self._widened: dict[Tensor, Array] = {}
+        self._check_multipliers()
+
+    def _check_multipliers(self) -> None:
+        layer = self._layer
+        with np.errstate(over="ignore"):
+            found = [self._hidden_multiplier, self._projection_multiplier]
+            for i, gate in layer.gates.items():
+                found += [*self._gate_multipliers(i), gate.norm.type.scale if gate.norm else 0]
+        require(max(found) < MAX_MULTIPLIER, f"its scales give the impossible multiplier {max(found):.3g}")
+
+    def _gate_multipliers(self, i: int) -> tuple[float, float, float]:
+        """For the products with the input, the last output and the cell state; rounded to float32 as in LiteRT."""
+        gate, scale = self._layer.gates[i], self._gate_scales[i]
+        peephole = 2.0 ** (self._cell_bits - 15) * gate.peephole.type.scale if gate.peephole else 0
+        return (
+            float(np.float32(gate.weights.type.scale) * self._x.scale / scale),
+            float(np.float32(gate.recurrent.type.scale) * self._layer.output_state.type.scale / scale),
+            float(np.float32(peephole / scale)),
+        )
+
+    @property
+    def _hidden_multiplier(self) -> float:
+        return float(np.float32(2.0**-30 / self._hidden.scale))
+
+    @property
+    def _projection_multiplier(self) -> float:
+        weights = np.float32(self._layer.projection.type.scale if self._layer.projection else 0)
+        return float(weights * self._hidden.scale / self._layer.output_state.type.scale)
+
+    def step(self, x: Array, output: Array, cell: Array) -> tuple[Array, Array]:
+        """The next output and cell state, as stored values. Each array has a row per batch item."""
+        x = x.astype(np.int64) - self._x.zero_point
+        output = output.astype(np.int64) - self._layer.output_state.type.zero_point
+        cell = cell.astype(np.int64)
+
+        def gate(i: int, table: Array, cell: Array) -> Array:
+            return table[self._gate(i, x, output, cell)].astype(np.int64)
+
+        forget = gate(1, sigmoid_table(), cell)
+        admit = ONE - forget if self._layer.input_gate is None else gate(0, sigmoid_table(), cell)
+        admitted = rounding_shift(admit * gate(2, tanh_table(3), cell), 15 + self._cell_bits)
+        cell = _clip(
+            _int16(rounding_shift(forget * cell, 15) + admitted), self._cell_clip, self._layer.cell_state.type.scale
+        )
+        hidden = rescale(gate(3, sigmoid_table(), cell) * tanh_table(self._cell_bits)[cell], self._hidden_multiplier)
+        return self._project(hidden), cell
+
+    def _gate(self, i: int, x: Array, output: Array, cell: Array) -> Array:
+        gate = self._layer.gates[i]
+        for_input, for_output, for_cell = self._gate_multipliers(i)
+        bias = gate.bias.array if gate.norm is None else 0
+        total = _int16(rescale(self._product(x, gate.weights) + bias, for_input))
+        total = _int16(total + rescale(self._product(output, gate.recurrent), for_output))
+        if gate.peephole is not None:
+            total = _int16(total + rescale(cell * gate.peephole.array, for_cell))
+        return total if gate.norm is None else _normalize(total, gate.norm, gate.bias.array)
+
+    def _project(self, hidden: Array) -> Array:
+        layer, zero_point = self._layer, self._hidden.zero_point
+        if layer.projection is None:
+            return _int8(hidden + zero_point)
+        # Here LiteRT gives the zero point the opposite sign, which only moves where the values saturate.
+        sums = self._product(_int8(hidden - zero_point) + zero_point, layer.projection)
+        bias = 0 if layer.projection_bias is None else layer.projection_bias.array
+        output = _int8(rescale(sums + bias, self._projection_multiplier) + layer.output_state.type.zero_point)
+        return _clip(output, min(self._proj_clip, 127.5 * self._out.scale), self._out.scale)
+
+    def _product(self, rows: Array, weights: Tensor) -> Array:
+        if weights not in self._widened:
+            self._widened[weights] = weights.array.T.astype(np.float64)  # Exact, and BLAS multiplies it.
+        return (rows @ self._widened[weights]).astype(np.int64)
+
+
+def _normalize(x: Array, coefficients: Tensor, bias: Array) -> Array:
+    """Layer normalisation of each row, with ten bits of fraction, to `GATE_SCALE`."""
+    cells, scale = x.shape[1], coefficients.type.scale
+    mean = _divide(x.sum(axis=1, keepdims=True) << 10, cells)
+    variance = _divide((x * x).sum(axis=1, keepdims=True) * ((1 << 20) // cells) - mean * mean, 1 << 20)
+    variance = np.where(variance < 1, max(1, int(np.float32(scale) * 10000)), variance)
+    scaled = multiply((x << 10) - mean, *inverse_sqrt(variance)) * coefficients.array + bias
+    multiplier, shift = quantize_multiplier(scale)
+    return _int16(multiply(rounding_shift(scaled, 10), multiplier, shift + 12))
