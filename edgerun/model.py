@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgerun.cache import Cache
 from edgerun.errors import ConfigError
 from edgerun.graph import Array
 from edgerun.network.assignment import assign, open_backends
@@ -22,7 +23,7 @@ def load(model: ModelLike, **options: Any) -> "Model":
     if settings.placement != "preference":
         raise ConfigError(f"placement {settings.placement!r} needs an engine: load the model through open_engine()")
     source = open_source(model, settings)
-    backends = open_backends(settings)
+    backends = open_backends(settings, Cache(settings.cache, settings.cached_network))
     with blaming(source.name):
         assignment = assign(source, backends, settings)
         return Model(source, compile_parts(source.graph, assignment.preferred(), backends, assignment))

@@ -3,10 +3,11 @@
 import importlib
 
 from edgerun.backends.base import Backend, Context, Control, Executable
+from edgerun.cache import Cache
 from edgerun.errors import ConfigError, suggest
 from edgerun.options import ModelOptions
 
-_PACKAGES = {"CpuRef": "cpu_ref"}
+_PACKAGES = {"CpuAcc": "cpu_acc", "CpuRef": "cpu_ref"}
 
 BACKEND_NAMES = tuple(_PACKAGES)
 
@@ -16,13 +17,13 @@ def check_backend_name(name: str) -> None:
         raise ConfigError(f"unknown backend {name!r}. {suggest(name, _PACKAGES)}")
 
 
-def open_backend(name: str, options: ModelOptions) -> Backend:
+def open_backend(name: str, options: ModelOptions, cache: Cache) -> Backend:
     check_backend_name(name)
-    return getattr(importlib.import_module(f"{__name__}.{_PACKAGES[name]}"), name)(options)
+    return getattr(importlib.import_module(f"{__name__}.{_PACKAGES[name]}"), name)(options, cache)
 
 
 def default_backends() -> tuple[str, ...]:
-    return ("CpuRef",)
+    return ("CpuAcc", "CpuRef")
 
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from edgerun.graph import Array, Graph, Node
 from edgerun.ops import Operator
@@ -17,6 +17,12 @@ class Control(ctypes.Structure):
     )
 
 
+class LayerTime(NamedTuple):
+    description: str
+    operators: tuple[int, ...]  # The indices in the file of those whose work it does.
+    seconds: float
+
+
 class Context(Protocol):
     """Working memory for one request at a time."""
 
@@ -28,6 +34,9 @@ class Context(Protocol):
 
     def rewind(self) -> None:
         """Forget a stopped run, so that the next call starts afresh."""
+
+    def profile(self, buffers: tuple[Array, ...]) -> list[LayerTime]:
+        """Run from start to end on one core, timing each layer."""
 
 
 class Executable(Protocol):
@@ -41,7 +50,7 @@ class Executable(Protocol):
 
 
 class Backend(Protocol):
-    """Made from a model's options. The constructor raises `BackendError` if the device is not there."""
+    """Made from a model's options and its `Cache`. The constructor raises `BackendError` if the device is not there."""
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         """None if `node` runs here, else a reason that can be shown to the user."""

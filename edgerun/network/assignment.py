@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from edgerun.backends import Backend, check_backend_name, default_backends, open_backend
+from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
 from edgerun.graph import Node
 from edgerun.network.source import Source
@@ -25,7 +26,7 @@ class Assignment:
         return {node: names[0] for node, names in self.candidates.items()}
 
 
-def open_backends(options: ModelOptions) -> dict[str, Backend]:
+def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
     """The listed backends whose devices are there, in order."""
     names = dict.fromkeys(options.backends or default_backends())
     for name in names:
@@ -33,7 +34,7 @@ def open_backends(options: ModelOptions) -> dict[str, Backend]:
     backends, failures = {}, []
     for name in names:
         try:
-            backends[name] = open_backend(name, options)
+            backends[name] = open_backend(name, options, cache)
         except BackendError as error:
             failures.append(f"{name} is not available: {error}")
     if not backends:

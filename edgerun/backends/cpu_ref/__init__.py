@@ -1,11 +1,13 @@
 """CpuRef: every operator's NumPy reference kernel. It defines the right answer, and is the fallback."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgerun.backends.base import Control
+from edgerun.backends.base import Control, LayerTime
+from edgerun.cache import Cache
 from edgerun.graph import Array, Graph, Node
 from edgerun.ops import Operator
 from edgerun.ops.interpreter import steps
@@ -13,8 +15,8 @@ from edgerun.options import ModelOptions
 
 
 class CpuRef:
-    def __init__(self, options: ModelOptions) -> None:
-        """No option changes the reference."""
+    def __init__(self, options: ModelOptions, cache: Cache) -> None:
+        """No option changes the reference, and it compiles nothing."""
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         return None
@@ -35,7 +37,7 @@ class Executable:
 class Context:
     def __init__(self, graph: Graph[Operator]) -> None:
         self._graph = graph
-        self._stopped: Iterator[object] | None = None
+        self._stopped: Iterator[Node[Operator]] | None = None
 
     def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
         remaining, self._stopped = self._stopped or self._steps(buffers), None
@@ -48,7 +50,16 @@ class Context:
     def rewind(self) -> None:
         self._stopped = None
 
-    def _steps(self, buffers: tuple[Array, ...]) -> Iterator[object]:
+    def profile(self, buffers: tuple[Array, ...]) -> list[LayerTime]:
+        times, start = [], time.perf_counter()
+        for node in self._steps(buffers):
+            times.append(
+                LayerTime(f"{node.op.name} {node.outputs[0].type}", (node.index,), time.perf_counter() - start)
+            )
+            start = time.perf_counter()
+        return times
+
+    def _steps(self, buffers: tuple[Array, ...]) -> Iterator[Node[Operator]]:
         graph = self._graph
         values = dict(zip(graph.inputs, buffers, strict=False))
         yield from steps(graph, values)

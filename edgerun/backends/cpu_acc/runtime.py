@@ -1,0 +1,85 @@
+"""The driver's machine code, and the helper threads that every model in the process shares."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import threading
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from edgerun.backends.base import Control
+from edgerun.backends.cpu_acc import driver
+from edgerun.cache import Cache
+from edgerun.codegen.jit import Library
+from edgerun.codegen.targets import runnable_targets
+from edgerun.graph import Array
+
+_HUGE_PAGE = 2 << 20
+
+
+def allocate(size: int) -> Array:
+    """Zeroed bytes on a page boundary; on huge pages if large, which spares the address cache thousands of entries."""
+    huge = size >= _HUGE_PAGE // 4
+    padded = -(-size // _HUGE_PAGE) * _HUGE_PAGE + _HUGE_PAGE if huge else max(size, 1)
+    memory = mmap.mmap(-1, padded, flags=mmap.MAP_PRIVATE)
+    array = np.frombuffer(memory, np.uint8)
+    if not huge:
+        return array[:size]
+    with contextlib.suppress(OSError):  # The kernel may have been built without them.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return array[-array.ctypes.data % _HUGE_PAGE :][:size]
+
+
+class Runtime:
+    """Lives for as long as any executable does, and its helpers with it."""
+
+    _current: "Callable[[], Runtime | None]" = staticmethod(lambda: None)
+    _lock = threading.Lock()
+
+    def __init__(self, cache: Cache) -> None:
+        target = runnable_targets()[0]
+        recipe = f"driver {target.machine} {tuple.__basicsize__} {object.__basicsize__}".encode()
+        code = cache.fetch(recipe, driver.build, target)
+        self._library = library = Library(bytes(code), target, driver.LIBC)
+        pointer, control = ctypes.c_void_p, ctypes.POINTER(Control)
+        self.run = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, ctypes.py_object, control)(library.address("run"))
+        self.profile = ctypes.CFUNCTYPE(None, pointer, ctypes.py_object, pointer)(library.address("profile"))
+        self._mailboxes = allocate(driver.MAX_THREADS * driver.MAILBOX_BYTES)
+        self.mailboxes: int = self._mailboxes.ctypes.data
+        self._helpers: list[threading.Thread] = []
+        # At exit the helpers are left asleep: a daemon thread may still be in the middle of a request.
+        weakref.finalize(self, _dismiss, library, self._mailboxes, self._helpers, os.getpid()).atexit = False
+
+    @classmethod
+    def shared(cls, cache: Cache) -> "Runtime":
+        with cls._lock:
+            runtime = cls._current() or cls(cache)
+            cls._current = weakref.ref(runtime)
+            return runtime
+
+    @classmethod
+    def forget(cls) -> None:
+        """After a fork there are no helpers. Inherited models do their work alone, and new ones get new helpers."""
+        cls._current, cls._lock = lambda: None, threading.Lock()
+
+    def hire(self, count: int) -> None:
+        """Make sure that there are this many helpers."""
+        serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._library.address("serve"))
+        with self._lock:
+            for i in range(len(self._helpers), count):
+                mailbox = self.mailboxes + i * driver.MAILBOX_BYTES
+                self._helpers.append(threading.Thread(target=serve, args=[mailbox], name="edgerun helper", daemon=True))
+                self._helpers[-1].start()
+
+
+def _dismiss(library: Library, mailboxes: Array, helpers: list[threading.Thread], pid: int) -> None:
+    dismiss = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address("dismiss"))
+    for i, helper in enumerate(helpers if os.getpid() == pid else ()):
+        dismiss(mailboxes.ctypes.data + i * driver.MAILBOX_BYTES)
+        helper.join()
+
+
+os.register_at_fork(after_in_child=Runtime.forget)

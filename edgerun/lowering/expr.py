@@ -1,0 +1,201 @@
+"""Elementwise formulas: the body of a `Map`, and what every other layer does to its result before storing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgerun.graph import BOOL, FLOAT32, INT8, UINT8, Array, DType, Tensor, TensorType
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Expr:
+    """A node of a formula, compared by identity. Its `kind` is one of:
+
+    - leaves: `load` (`detail` is a tensor, which broadcasts), `number`, and `result` (what the layer computed);
+    - `add sub mul div min max neg abs`, on floats and integers (integer `div` rounds toward zero);
+    - `sqrt exp expm1 log tanh logistic erf floor ceil round`, on floats (`round` takes ties to even);
+    - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
+    - `less less_equal equal select cast`;
+    - `quantize`, `centered`, `flip`, `lookup` and `gather`: see the functions of those names.
+    """
+
+    kind: str
+    dtype: DType
+    args: tuple[Expr, ...] = ()
+    detail: Any = None
+
+    def __add__(self, other: Expr | float) -> Expr:
+        return self if other == 0 else self.apply("add", other)
+
+    def __sub__(self, other: Expr | float) -> Expr:
+        return self if other == 0 else self.apply("sub", other)
+
+    def __mul__(self, other: Expr | float) -> Expr:
+        if not isinstance(other, Expr) and self.kind == "mul" and self.args[1].kind == "number":
+            return self.args[0] * (self.args[1].detail * other)
+        return self if other == 1 else self.apply("mul", other)
+
+    def __truediv__(self, other: Expr | float) -> Expr:
+        return self.apply("div", other)
+
+    def __neg__(self) -> Expr:
+        return self.apply("neg")
+
+    def __lt__(self, other: Expr | float) -> Expr:
+        return self.apply("less", other, dtype=BOOL)
+
+    def __le__(self, other: Expr | float) -> Expr:
+        return self.apply("less_equal", other, dtype=BOOL)
+
+    def equals(self, other: Expr | float) -> Expr:
+        return self.apply("equal", other, dtype=BOOL)
+
+    def like(self, other: Expr | float) -> Expr:
+        return other if isinstance(other, Expr) else number(other, self.dtype)
+
+    def apply(self, kind: str, *others: Expr | float, dtype: DType | None = None) -> Expr:
+        return Expr(kind, self.dtype if dtype is None else dtype, (self, *map(self.like, others)))
+
+    def select(self, yes: Expr, no: Expr | float) -> Expr:
+        return Expr("select", yes.dtype, (self, yes, yes.like(no)))
+
+    def cast(self, dtype: DType) -> Expr:
+        """Convert as C does."""
+        return self if dtype == self.dtype else Expr("cast", dtype, (self,))
+
+    def clamp(self, low: float, high: float) -> Expr:
+        """Bounds at or beyond those of the type cost nothing."""
+        least, most = limits(self.dtype)
+        raised = self if low <= least else self.apply("max", low)
+        return raised if high >= most else raised.apply("min", high)
+
+    def walk(self) -> Iterator[Expr]:
+        """Each node once, after its arguments."""
+        seen: set[Expr] = set()
+
+        def visit(node: Expr) -> Iterator[Expr]:
+            seen.add(node)
+            for arg in node.args:
+                if arg not in seen:
+                    yield from visit(arg)
+            yield node
+
+        return visit(self)
+
+    def tensors(self) -> list[Tensor]:
+        return list(dict.fromkeys(node.detail for node in self.walk() if node.kind == "load"))
+
+    def substitute(self, tensors: Mapping[Tensor, Expr], result: Expr | None = None) -> Expr:
+        """This formula with other formulas in place of some loads, and of the layer's result."""
+        made: dict[Expr, Expr] = {}
+        for node in self.walk():
+            args = tuple(made[arg] for arg in node.args)
+            if node.kind == "load":
+                made[node] = tensors.get(node.detail, node)
+            elif node.kind == "result":
+                made[node] = result or node
+            elif node.kind == "centered":  # These two simplify against what they are now applied to.
+                made[node] = centered(args[0], node.detail, node.dtype)
+            elif node.kind == "flip":
+                made[node] = flip(args[0])
+            else:
+                made[node] = Expr(node.kind, node.dtype, args, node.detail)
+        return made[self]
+
+
+def limits(dtype: DType) -> tuple[float, float]:
+    return (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)) if dtype.kind in "iu" else (-np.inf, np.inf)
+
+
+def number(value: float, dtype: DType = FLOAT32) -> Expr:
+    return Expr("number", dtype, detail=value)
+
+
+def result(dtype: DType) -> Expr:
+    return Expr("result", dtype)
+
+
+def load(x: Tensor) -> Expr:
+    if x.data is not None and x.data.size and (x.data == x.data.flat[0]).all():
+        return number(x.data.flat[0].item(), x.dtype)
+    return Expr("load", x.dtype, detail=x)
+
+
+def constant(array: Array) -> Tensor:
+    return Tensor("constant", TensorType(array.shape, array.dtype), np.asarray(array, order="C"))
+
+
+@dataclass(frozen=True, slots=True)
+class Rounding:
+    """stored = clamp(round_to_even(x) + zero_point, low, high)"""
+
+    zero_point: int
+    low: int
+    high: int
+    bounded: bool = False  # x is known to be within the range of int32.
+
+
+def quantize(steps: Expr, dtype: DType, rounding: Rounding) -> Expr:
+    """From a float, in steps of the output's scale, to an 8-bit or 16-bit integer."""
+    return Expr("quantize", dtype, (steps,), rounding)
+
+
+def centered(stored: Expr, zero_point: int, dtype: DType = FLOAT32) -> Expr:
+    """stored - zero_point, in a wider type."""
+    if stored.kind == "number":
+        return number(stored.detail - zero_point, dtype)
+    if stored.kind == "flip":
+        return centered(stored.args[0], zero_point - flip_offset(stored.args[0].dtype), dtype)
+    if stored.kind == "quantize" and dtype == FLOAT32:  # The same rounding, without the trip through integers.
+        own: Rounding = stored.detail
+        steps = stored.args[0].clamp(own.low - own.zero_point, own.high - own.zero_point).apply("round")
+        return steps + (own.zero_point - zero_point)
+    return Expr("centered", dtype, (stored,), zero_point)
+
+
+def flipped(dtype: DType) -> DType:
+    return UINT8 if dtype == INT8 else INT8
+
+
+def flip_offset(dtype: DType) -> int:
+    """What `flip` adds to a value of this type."""
+    return 128 if dtype == INT8 else -128
+
+
+def flip_array(array: Array) -> Array:
+    return np.asarray(array.view(np.uint8) ^ np.uint8(128)).view(flipped(array.dtype))
+
+
+def flip(stored: Expr) -> Expr:
+    """int8 to uint8 or back, by moving every value 128 along."""
+    dtype, offset = flipped(stored.dtype), flip_offset(stored.dtype)
+    match stored.kind:
+        case "flip":
+            return stored.args[0]
+        case "number":
+            return number(stored.detail + offset, dtype)
+        case "lookup":
+            return lookup(stored.args[0], flip_array(stored.detail))
+        case "quantize":
+            own: Rounding = stored.detail
+            moved = Rounding(own.zero_point + offset, own.low + offset, own.high + offset, own.bounded)
+            return quantize(stored.args[0], dtype, moved)
+    return Expr("flip", dtype, (stored,))
+
+
+def gather(index: Expr, table: Array) -> Expr:
+    """table[index], for an int32 index, which is clamped to the table."""
+    return Expr("gather", table.dtype, (index.clamp(0, len(table) - 1),), table)
+
+
+def lookup(index: Expr, table: Array) -> Expr:
+    """table[index], where the index is a byte whose bits are read as unsigned and the table has 256 bytes."""
+    every = np.arange(256, dtype=np.uint8).view(index.dtype)
+    same, source = (every, index) if table.dtype == index.dtype else (flip_array(every), flip(index))
+    if (table == same.clip(table.min(), table.max())).all():
+        return source.clamp(int(table.min()), int(table.max()))
+    return Expr("lookup", table.dtype, (index,), table)

@@ -1,0 +1,154 @@
+"""The kinds of layer. Each writes one tensor, which is never empty."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edgerun.graph import Array, Shape, Tensor
+from edgerun.lowering.expr import Expr
+from edgerun.lowering.strided import Strided
+from edgerun.ops.window import Slide
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    output: Tensor
+    origin: tuple[int, ...]  # The indices of the file's operators whose work it does.
+
+    @property
+    def operands(self) -> list[Tensor]:
+        """The tensors that it reads in a pattern of its own: by default, the fields that hold one."""
+        return [x for name, x in vars(self).items() if isinstance(x, Tensor) and name != "output"]
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return self.operands
+
+
+@dataclass(frozen=True, eq=False)
+class View(Layer):
+    """The elements of `x` that `geometry` picks, in order. Usually no more than another name for its memory."""
+
+    x: Tensor
+    geometry: Strided
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Layer):
+    """Tensors that tile the output, each with its first corner. Usually they are written there in the first place."""
+
+    pieces: tuple[tuple[Tensor, Shape], ...]
+
+    @property
+    def operands(self) -> list[Tensor]:
+        return [x for x, _ in self.pieces]
+
+
+@dataclass(frozen=True, eq=False)
+class Pad(Layer):
+    """`x`, starting at `corner`, surrounded by `fill`."""
+
+    x: Tensor
+    corner: Shape
+    fill: float
+
+
+@dataclass(frozen=True, eq=False)
+class Compute(Layer):
+    """A layer that needs a kernel. It stores `value`, in which `result` stands for what it has computed."""
+
+    value: Expr
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [*self.operands, *self.value.tensors()]
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Compute):
+    """Nothing but the formula."""
+
+
+@dataclass(frozen=True, eq=False)
+class Windowed(Compute):
+    """Slides over `x`. It and the output are [batch, rows, columns, channels], less any leading axes of one."""
+
+    x: Tensor
+    rows: Slide
+    columns: Slide
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Windowed):
+    """result = bias + sum((x - zero_point) * weights), over the part of each window that is inside `x`.
+
+    Either all is float32, or `x` holds small integers, the weights int16, and the bias and the result int32.
+    """
+
+    weights: Array
+    bias: Array
+    zero_point: int
+
+
+@dataclass(frozen=True, eq=False)
+class Conv(Filter):
+    """Weights are [outputs, rows, columns, inputs of one group]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise(Filter):
+    """Weights are [rows, columns, channels], and each channel keeps to itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Windowed):
+    """The largest value of each window in the type of `x`, or its sum as float32. Padding takes no part."""
+
+    kind: Literal["max", "sum"]
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Compute):
+    """Combines `x` of [outer, count, inner] along its middle axis, in the type that `value` gives its `result`.
+
+    The output has outer * inner elements, in any shape whose last axis is `inner` (or any at all, if that is 1).
+    """
+
+    x: Tensor
+    kind: Literal["add", "mul", "min", "max"]
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Compute):
+    """The float32 product of run-time matrices: `x` of [..., m, k] and `y` of [..., k, n], which broadcast."""
+
+    x: Tensor
+    y: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Take(Compute):
+    """Picks along one axis of `x` by a vector of int32 indices, which are clamped to the axis."""
+
+    x: Tensor
+    axis: int
+    indices: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Compute):
+    """Interpolates along one axis, in float32: x[lower] + (x[upper] - x[lower]) * fraction, from constant vectors."""
+
+    x: Tensor
+    axis: int
+    lower: Array
+    upper: Array
+    fraction: Array
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A lowered graph: layers in an order that they can run in. Every output is written by a layer of its own."""
+
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    layers: tuple[Layer, ...]

@@ -1,0 +1,72 @@
+"""A graph of operators into layers, by the rule for each."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from edgerun.graph import BOOL, FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType, Graph, Node, Tensor
+from edgerun.lowering.builder import Builder
+from edgerun.lowering.layers import Layer, Lowered, Map, View
+from edgerun.lowering.strided import Strided
+from edgerun.lowering.tables import Tables
+from edgerun.ops import Operator, Unsupported
+
+DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+_RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(*names: str) -> Callable[[Rule], Rule]:
+    """Register `function(builder, op, out, *inputs)`, whose last arguments are those of the reference kernel.
+
+    It returns the stored tensor of each output, in any shape of the right size, or raises `Unsupported`.
+    """
+
+    def register(function: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def try_node(node: Node[Operator]) -> list[Layer]:
+    """The layers that this node would need on its own. Raises `Unsupported`, with the reason, if there are none."""
+    b = Builder()
+    _lower_node(b, Tables(), node)
+    return b.layers
+
+
+def lower(graph: Graph[Operator], byte_type: DType | None = None) -> Lowered:
+    b, tables = Builder(byte_type), Tables()
+    for node in graph.nodes:
+        _lower_node(b, tables, node)
+    return Lowered(graph.inputs, tuple(_deliver(b, x) for x in graph.outputs), tuple(b.layers))
+
+
+def _lower_node(b: Builder, tables: Tables, node: Node[Operator]) -> None:
+    import edgerun.lowering.rules  # noqa: F401 - fills the registry, and needs this module to do so.
+
+    b.origin = (node.index,)
+    for x in (*node.sources, *node.outputs):
+        if x.dtype not in DTYPES:
+            raise Unsupported(f"no kernel takes {x.dtype} tensors")
+    if any(not x.type.size for x in node.sources):
+        raise Unsupported("no kernel takes empty tensors")
+    if (tabulated := tables.lower(b, node)) is not None:
+        results = [tabulated]
+    elif node.op.name not in _RULES:
+        raise Unsupported("it has no kernel")
+    elif node.op.multiple_outputs:
+        results = _RULES[node.op.name](b, node.op, [x.type for x in node.outputs], *node.inputs)
+    else:
+        results = [_RULES[node.op.name](b, node.op, node.outputs[0].type, *node.inputs)]
+    for x, stored in zip(node.outputs, results, strict=True):
+        b.bind(x, stored)
+
+
+def _deliver(b: Builder, x: Tensor) -> Tensor:
+    """A new tensor that holds an output of the graph as the file has it."""
+    stored = b.stored(x)
+    if b.flips(x.dtype) or stored.data is not None:
+        return b.compute(Map, x.shape, b.raw(x))
+    return b.add(View, x.shape, x.dtype, stored, Strided.dense(x.shape))

@@ -1,0 +1,7 @@
+"""A module of rules for each family of operators. A rule serves every compiling backend."""
+
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")
