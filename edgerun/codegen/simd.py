@@ -29,9 +29,9 @@ def byte_type(target: Target) -> DType:
     return I8 if target.has("dotprod") else U8
 
 
-def dot_operand(target: Target) -> tuple[DType, int]:
-    """The element type that `dot` multiplies, and how many products it adds to each lane."""
-    return (I8, 4) if target.dots_bytes else (I16, 2 if target.is_x86 else 1)
+def dot_operand(target: Target, inputs: DType = U8) -> tuple[DType, int]:
+    """The element type that `dot` multiplies integer `inputs` by, and how many products it adds to each lane."""
+    return (I8, 4) if target.dots_bytes and inputs.itemsize == 1 else (I16, 2 if target.is_x86 else 1)
 
 
 def dot(total: Value, x: Value, weights: Value) -> Value:
@@ -39,10 +39,11 @@ def dot(total: Value, x: Value, weights: Value) -> Value:
     f, lanes = total.function, total.lanes
     if total.dtype == F32:
         return x.intrinsic("fmuladd", weights, total)
-    if f.target.has("dotprod"):
+    if f.target.has("dotprod") and weights.dtype == I8:
         return f.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, lanes, total, x, weights)
-    if f.target.dots_bytes:
-        return f.call(f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", I32, lanes, total, x.view(I32), weights.view(I32))
+    if f.target.dots_bytes and f.target.is_x86:
+        name = "vpdpbusd" if weights.dtype == I8 else "vpdpwssd"
+        return f.call(f"llvm.x86.avx512.{name}.{32 * lanes}", I32, lanes, total, x.view(I32), weights.view(I32))
     if f.target.is_x86:  # Never pmaddubsw, which saturates.
         return total + _x86("pmaddw.d" if lanes == 16 else "pmadd.wd", I32, x.view(I16), weights)
     return total + x.astype(I32) * weights.astype(I32)

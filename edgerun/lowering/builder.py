@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT8, UINT8, Array, DType, Shape, Tensor, TensorType
+from edgerun.graph import COMPLEX64, FLOAT32, INT8, UINT8, Array, DType, Shape, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.expr import Expr, Rounding
 from edgerun.lowering.layers import Compute, Join, Layer, Map, Pad, View
@@ -19,7 +19,8 @@ class Builder:
     """Collects layers. Their tensors are not the graph's, and carry no quantisation: `stored` maps one to the other.
 
     With a `byte_type`, every 8-bit tensor of the graph is kept in that type, with its zero point moved to suit, so
-    that kernels need only the signedness which the machine multiplies best.
+    that kernels need only the signedness which the machine multiplies best. A complex tensor is kept as
+    float32, with a last axis of its two parts.
     """
 
     def __init__(self, byte_type: DType | None = None) -> None:
@@ -35,7 +36,12 @@ class Builder:
         return self._byte_type is not None and dtype in (INT8, UINT8) and dtype != self._byte_type
 
     def stored_dtype(self, found: TensorType) -> DType:
+        if found.dtype == COMPLEX64:
+            return FLOAT32
         return expr.flipped(found.dtype) if self.flips(found.dtype) else found.dtype
+
+    def stored_shape(self, found: TensorType) -> Shape:
+        return (*found.shape, 2) if found.dtype == COMPLEX64 else found.shape
 
     def stored_value(self, found: TensorType, value: Any) -> Any:
         return value + expr.flip_offset(found.dtype) if self.flips(found.dtype) else value
@@ -46,7 +52,10 @@ class Builder:
     def stored(self, x: Tensor) -> Tensor:
         """The tensor that holds `x`, a tensor of the graph."""
         if x not in self._stored:
-            if x.data is None:  # An input of the graph, which arrives as the file has it.
+            if x.dtype == COMPLEX64:  # The same bytes under another type.
+                parts = None if x.data is None else x.data.ravel().view(FLOAT32).reshape(*x.shape, 2)
+                self._stored[x] = Tensor(x.name, TensorType((*x.shape, 2), FLOAT32), parts)
+            elif x.data is None:  # An input of the graph, which arrives as the file has it.
                 self._stored[x] = self.from_raw(expr.load(x), x.shape) if self.flips(x.dtype) else x
             else:
                 self._stored[x] = expr.constant(expr.flip_array(x.data) if self.flips(x.dtype) else x.data)
@@ -54,7 +63,7 @@ class Builder:
 
     def bind(self, x: Tensor, stored: Tensor) -> None:
         assert stored.dtype == self.stored_dtype(x.type), f"{x} cannot be held in {stored}"
-        self._stored[x] = self.reshape(stored, x.shape)
+        self._stored[x] = self.reshape(stored, self.stored_shape(x.type))
 
     def raw(self, x: Tensor) -> Expr:
         """The values of `x` as the file would store them."""

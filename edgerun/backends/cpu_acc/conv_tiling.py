@@ -45,7 +45,7 @@ class Tiling:
 
 
 def choose_tiling(p: Problem, target: Target) -> Tiling:
-    group = 1 if p.dtype == FLOAT32 else dot_operand(target)[1]
+    group = 1 if p.dtype == FLOAT32 else dot_operand(target, p.dtype)[1]
     folds = [1 << n for n in range(target.lanes.bit_length())]
     folds = [fold for fold in folds if fold * group <= p.length and p.divisible % (fold * group) == 0]
     candidates = []

@@ -18,10 +18,10 @@ def prepare(graph: Lowered, target: Target) -> Lowered:
     for layer in graph.layers:
         b.origin = layer.origin
         if isinstance(layer, Conv) and layer.x.dtype != FLOAT32:
-            if not target.dots_bytes:
+            if layer.x.dtype != INT16 and not target.dots_bytes:
                 layer = _widen(b, layer, widened)
-            layer = _fill_words(b, layer, dot_operand(target)[1])
-            if target.dots_bytes:
+            layer = _fill_words(b, layer, dot_operand(target, layer.x.dtype)[1])
+            if layer.x.dtype != INT16:
                 layer = _narrow_weights(b, layer)
         b.layers.append(layer)
     return replace(graph, layers=tuple(b.layers))
@@ -55,7 +55,7 @@ def _fill_words(b: Builder, conv: Conv, group: int) -> Conv:
 
 
 def _narrow_weights(b: Builder, conv: Conv) -> Conv:
-    """uint8 weights less their zero point do not fit int8. Shift them, and add back the shift times each window's sum."""
+    """uint8 weights less their zero point do not fit int8. Shift them, and add the shift times each window's sum."""
     low, high = int(conv.weights.min()), int(conv.weights.max())
     shift = max(high - 127, 0) + min(low + 128, 0)
     if not shift:

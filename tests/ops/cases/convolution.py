@@ -107,3 +107,15 @@ def mediapipe_transpose_conv(b):
     x, weights, bias = transposed_operands(b, layers.FLOAT)
     stride_h, stride_w = (b.integer(1, taps) for taps in weights.shape[1:3])  # XNNPACK takes no longer ones.
     return b.op(Convolution2DTransposeBias(b.choice(*RuntimePadding), stride_w, stride_h), x, weights, bias)
+
+
+@case(over=(layers.INT16, layers.INT16_BIAS32))
+def conv_with_sums_beyond_32_bits(b, scheme):
+    x = b.input((1, 4, 5, b.choice(160, 257)), scheme.dtype)
+    return conv(b, x, b.channels(), size=3, activation=random_activation(b), scheme=scheme)
+
+
+@case(over=(layers.INT16, layers.HYBRID))
+def conv_over_one_channel(b, scheme):
+    x, window = image_and_window(b, scheme, 1)
+    return conv(b, x, b.channels(), **window)

@@ -85,3 +85,12 @@ def batch_matmul_to_int32(b):
     op = BatchMatMul(flag(b), flag(b))
     left, right, _ = product_shapes(b, op)
     return b.op(op, b.input(left, "int8"), b.input(right, "int8"), dtype="int32")
+
+
+@case("float32", "int8")
+def batch_matmul_of_attention_heads(b, dtype):
+    heads, tokens, depth = b.integer(1, 3), b.choice(13, 25, 50, 67), b.choice(8, 32, 35)
+    queries, keys, values = (b.input((1, heads, tokens, depth), dtype) for _ in "qkv")
+    weights = b.input((1, heads, tokens, tokens), dtype)
+    scores = b.op(BatchMatMul(adj_y=True), queries, keys, quant=b.quant(dtype, reach=100))
+    return scores, b.op(BatchMatMul(), weights, values, quant=b.quant(dtype, reach=100))

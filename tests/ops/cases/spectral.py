@@ -11,3 +11,10 @@ def rfft_2d(b):
 @case()
 def complex_abs(b):
     return b.op(ComplexAbs(), b.input(b.shape(), "complex64"), dtype="float32")
+
+
+@case()
+def spectrogram(b):
+    length = b.choice(32, 128, 512, 2048)
+    x = b.input((b.integer(1, 20), 1, b.integer(length // 2, length + 9)))
+    return b.op(ComplexAbs(), b.op(Rfft2D(), x, b.constant([1, length]), dtype="complex64"), dtype="float32")

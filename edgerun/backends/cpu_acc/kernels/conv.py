@@ -33,7 +33,7 @@ class _Conv:
         outputs, rows, columns, self.depth = layer.weights.shape
         self.groups = self.image.channels // self.depth
         self.outputs = outputs // self.groups
-        dtype, group = (F32, 1) if layer.x.dtype == F32 else dot_operand(k.target)
+        dtype, group = (F32, 1) if layer.x.dtype == F32 else dot_operand(k.target, layer.x.dtype)
 
         # Where a window's row is contiguous in memory, the inner loop runs along all of it.
         contiguous = self.image.pitch == self.depth and layer.columns.dilation == 1

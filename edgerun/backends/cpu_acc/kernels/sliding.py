@@ -11,7 +11,7 @@ from edgerun.backends.cpu_acc.runs import Run, gap, load_runs, next_power_of_two
 from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, blocks, column_tiles, even_widths
 from edgerun.codegen import simd
 from edgerun.codegen.function import State
-from edgerun.codegen.values import F32, Index, Value, concat
+from edgerun.codegen.values import F32, I16, I32, Index, Value, concat
 from edgerun.graph import Array
 from edgerun.lowering.expr import limits
 from edgerun.lowering.layers import Depthwise, Pool, Windowed
@@ -174,6 +174,27 @@ class _FloatDepthwise(_Sliding):
         return [simd.dot(sums[0], inputs[0], self.weights.load(part, group - row, tap))]
 
 
+class _WordDepthwise(_Sliding):
+    """int16 inputs. Where `dot` multiplies pairs, each input gets a lane to itself and the second weight is zero."""
+
+    def __init__(self, layer: Depthwise, k: Kernel) -> None:
+        super().__init__(layer, k, k.lanes())
+        self.paired = simd.dot_operand(k.target, I16)[1] == 2
+        weights = self.spread(layer.weights)
+        if self.paired:
+            weights = np.stack([weights, np.zeros_like(weights)], -1).reshape(*weights.shape[:-1], -1)
+        self.weights, self.bias = _Table(k, weights), _Table(k, self.spread(layer.bias))
+
+    def start(self, part: Index) -> list[Value]:
+        return [self.bias.load(part)]
+
+    def prepare(self, rows: Sequence[Value]) -> list[Value]:
+        return [row.astype(I32).view(I16) if self.paired else row for row in rows]
+
+    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
+        return [simd.dot(sums[0], inputs[0], self.weights.load(part, group - row, tap))]
+
+
 class _ByteDepthwise(_Sliding):
     """Interleaves the bytes of several rows, so that the dot-product instruction sums down a column of the window."""
 
@@ -229,4 +250,4 @@ def pool(layer: Pool, k: Kernel) -> Work:
 
 @generate.register
 def depthwise(layer: Depthwise, k: Kernel) -> Work:
-    return (_FloatDepthwise if layer.x.dtype == F32 else _ByteDepthwise)(layer, k).generate()
+    return {F32: _FloatDepthwise, I16: _WordDepthwise}.get(layer.x.dtype, _ByteDepthwise)(layer, k).generate()
