@@ -44,14 +44,18 @@ class Cache:
         self._warned = False
 
     def fetch(self, recipe: bytes, build: Callable[..., bytes], *arguments: object) -> memoryview:
-        """What `build(*arguments)` returns. `recipe` must cover everything that shapes the result, apart from edgerun itself."""
+        """What `build(*arguments)` returns. `recipe` covers all that shapes the result but edgerun itself."""
+        return self.remember(recipe, lambda: self._call(build, *arguments))
+
+    def remember(self, recipe: bytes, build: Callable[[], bytes]) -> memoryview:
+        """As `fetch`, for a builder that has to run in this process."""
         key = hashlib.sha256(_fingerprint() + recipe).hexdigest()[:40]
         path = self._file or (self._folder and self._folder / f"{key}{_SUFFIX}")
         if path is None:
-            return memoryview(self._call(build, *arguments))
+            return memoryview(build())
         stored = _read(path)
         found = stored.get(key)
-        entry = memoryview(self._call(build, *arguments)) if found is None else found
+        entry = memoryview(build()) if found is None else found
         if self._file:
             self._used[key] = entry
         if found is None:

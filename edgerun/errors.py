@@ -24,6 +24,14 @@ class BackendError(EdgerunError):
     """A device, a backend or the engine cannot do the work."""
 
 
+class DeviceLost(BackendError):
+    """A backend's device failed, and nothing more can run on it."""
+
+    def __init__(self, backend: str, problem: str) -> None:
+        super().__init__(f"{backend} failed: {problem}")
+        self.backend = backend
+
+
 class DeadlineExceeded(EdgerunError):
     """The request's timeout passed before it finished."""
 

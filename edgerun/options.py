@@ -52,8 +52,10 @@ class ModelOptions(Options, frozen=True, kw_only=True):
 class EngineOptions(Options, frozen=True, kw_only=True):
     workers: Annotated[dict[str, Threads], Meta(description="Worker threads per backend.")] = {}
     queue_depth: Annotated[
-        int, Meta(ge=1, le=65536, description="Requests that may wait, per network and priority.")
+        int, Meta(ge=1, le=65536, description="Unfinished requests allowed per network and priority.")
     ] = 64
+    dump_dir: Annotated[str | None, Meta(description="A folder for each request's inputs and outputs.")] = None
+    trace: Annotated[str | None, Meta(description="A file for a Chrome or Perfetto timeline.")] = None
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

@@ -2,7 +2,7 @@
 
 import importlib
 
-from edgerun.backends.base import Backend, Context, Control, Executable
+from edgerun.backends.base import Backend, Buffer, Context, Control, Executable, LayerTime
 from edgerun.cache import Cache
 from edgerun.errors import ConfigError, suggest
 from edgerun.options import ModelOptions
@@ -29,9 +29,11 @@ def default_backends() -> tuple[str, ...]:
 __all__ = [
     "BACKEND_NAMES",
     "Backend",
+    "Buffer",
     "Context",
     "Control",
     "Executable",
+    "LayerTime",
     "check_backend_name",
     "default_backends",
     "open_backend",

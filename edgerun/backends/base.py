@@ -2,9 +2,9 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from edgerun.graph import Array, Graph, Node
+from edgerun.graph import Array, Graph, Node, TensorType
 from edgerun.ops import Operator
 
 
@@ -17,6 +17,29 @@ class Control(ctypes.Structure):
     )
 
 
+class Buffer:
+    """Memory for one tensor that the CPU, and perhaps a device, can use without a copy.
+
+    `array` is the CPU's view. A device may move it, so fetch it anew after each run and keep no view of it.
+    """
+
+    def __init__(self, array: Array, memory: "SharedMemory | None" = None) -> None:
+        self.array, self._memory = array, memory
+
+    def _seen_from(self, memory: "SharedMemory | None") -> "Array | Buffer":
+        return self if memory is not None and memory is self._memory else self.array
+
+
+class SharedMemory(Protocol):
+    """A device's memory, if it is not simply the CPU's."""
+
+    @property
+    def why_copies(self) -> str | None:
+        """None if the CPU can use the device's buffers in place."""
+
+    def allocate(self, found: TensorType) -> Buffer: ...
+
+
 class LayerTime(NamedTuple):
     description: str
     operators: tuple[int, ...]  # The indices in the file of those whose work it does.
@@ -26,8 +49,10 @@ class LayerTime(NamedTuple):
 class Context(Protocol):
     """Working memory for one request at a time."""
 
-    def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
+    def run(self, buffers: tuple[Any, ...], control: Control | None = None) -> bool:
         """Fill the outputs from the inputs; `buffers` holds the inputs and then the outputs, all contiguous.
+
+        Each is an array, or a `Buffer` of the executable's own `memory`.
 
         Blocks until done (True) or stopped (False). Calling again with the same buffers resumes.
         """
@@ -35,7 +60,7 @@ class Context(Protocol):
     def rewind(self) -> None:
         """Forget a stopped run, so that the next call starts afresh."""
 
-    def profile(self, buffers: tuple[Array, ...]) -> list[LayerTime]:
+    def profile(self, buffers: tuple[Any, ...]) -> list[LayerTime]:
         """Run from start to end on one core, timing each layer."""
 
 
@@ -46,11 +71,18 @@ class Executable(Protocol):
     def notes(self) -> Sequence[str]:
         """Where precision was traded for speed."""
 
+    @property
+    def memory(self) -> SharedMemory | None: ...
+
     def new_context(self) -> Context: ...
 
 
 class Backend(Protocol):
     """Made from a model's options and its `Cache`. The constructor raises `BackendError` if the device is not there."""
+
+    @property
+    def device(self) -> str:
+        """Names the hardware and the settings that decide its speed."""
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         """None if `node` runs here, else a reason that can be shown to the user."""

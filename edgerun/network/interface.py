@@ -6,10 +6,12 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from edgerun.backends import Buffer
 from edgerun.errors import InputError, suggest
 from edgerun.graph import FLOAT32, Array, DType, Shape, Tensor
 
-Inputs = Array | Sequence[Array] | Mapping[str, Array]
+Input = Array | Buffer
+Inputs = Input | Sequence[Input] | Mapping[str, Input]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Interface:
         self.outputs = tuple(TensorSpec._of(x) for x in outputs)
         self._input_positions, self._output_positions = input_positions, output_positions
 
-    def accept(self, given: Inputs, copy: bool = False) -> tuple[Array, ...]:
+    def accept(self, given: Inputs, copy: bool = False) -> tuple[Any, ...]:
         """One contiguous, aligned array of the right type per input: the caller's own where it is one already."""
         if isinstance(given, np.ndarray):
             given = (given,)
@@ -63,14 +65,21 @@ class Interface:
         if len(given) != len(self.inputs):
             names = ", ".join(repr(spec.name) for spec in self.inputs)
             raise InputError(f"the model takes {len(self.inputs)} inputs ({names}), but got {len(given)}")
-        arrays: tuple[Array, ...] = ()
+        arrays: tuple[Any, ...] = ()
         for spec, x in zip(self.inputs, given):  # noqa: B905 - checked above, and this is the hot path.
             if copy or type(x) is not np.ndarray or x.dtype is not spec.dtype or x.shape != spec.shape:
-                x = _convert(spec, x)
+                x = _convert(spec, x, copy)
             elif not ((flags := x.flags).c_contiguous and flags.aligned):
                 x = x.copy()
             arrays += (x,)
         return arrays
+
+    def position(self, key: int | str) -> int:
+        """Of the input with this index or name."""
+        found = self._input_positions.get(key, -1) if isinstance(key, str) else key
+        if not 0 <= found < len(self.inputs):
+            raise InputError(f"there is no input {key!r}. {suggest(str(key), self._input_positions)}")
+        return found
 
     def name(self, arrays: Sequence[Array]) -> Outputs:
         outputs = Outputs(arrays)
@@ -78,7 +87,7 @@ class Interface:
         return outputs
 
     def _by_name(self, given: object) -> list[Any]:
-        if isinstance(given, np.generic):
+        if isinstance(given, np.generic | Buffer):
             return [given]
         if not isinstance(given, Mapping):
             raise InputError(f"expected an array, a list of arrays or a dict of arrays, but got {type(given).__name__}")
@@ -94,7 +103,10 @@ class Interface:
         return [found[i] for i in range(len(found))]
 
 
-def _convert(spec: TensorSpec, x: object) -> Array:
+def _convert(spec: TensorSpec, x: object, copy: bool) -> Input:
+    if isinstance(x, Buffer):
+        fits = (x.array.shape, x.array.dtype) == (spec.shape, spec.dtype)
+        return x if fits and not copy else _convert(spec, x.array, copy)
     wanted = f"input {spec.name!r} must be {spec.dtype}{list(spec.shape)}"
     if not isinstance(x, np.ndarray | np.generic):
         raise InputError(f"{wanted} as a NumPy array, but got {type(x).__name__}")

@@ -17,6 +17,7 @@ from edgerun.options import ModelOptions
 class CpuAcc:
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
         self._settings, self._cache = Settings.of(options), cache
+        self.device = repr(self._settings)
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         try:

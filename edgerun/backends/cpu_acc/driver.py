@@ -132,7 +132,7 @@ def dismiss(f: Function) -> Function:
 
 
 def _bind(job: Pointer, buffers: Pointer) -> None:
-    """Note each array's address, straight from the Python tuple: asking in Python takes longer than small models run."""
+    """Read each array's address from the Python tuple: asking in Python takes longer than small models run."""
     items = (buffers + tuple.__basicsize__).cast(I64)
     for i in job.function.range(0, (job + Job.BUFFERS).load()):
         data = ((items + i).load_pointer(U8) + object.__basicsize__).cast(I64)  # As NumPy's PyArray_DATA reads it.

@@ -28,6 +28,8 @@ class _Tables:
 
 
 class Executable:
+    memory = None
+
     def __init__(self, program: Program, target: Target, runtime: Runtime) -> None:
         self.notes, self.runtime, self.layers = program.notes, runtime, program.layers
         self._library = Library(program.code, target)

@@ -15,6 +15,8 @@ from edgerun.options import ModelOptions
 
 
 class CpuRef:
+    device = "NumPy"
+
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
         """No option changes the reference, and it compiles nothing."""
 
@@ -29,6 +31,7 @@ class CpuRef:
 class Executable:
     graph: Graph[Operator]
     notes = ()
+    memory = None
 
     def new_context(self) -> "Context":
         return Context(self.graph)

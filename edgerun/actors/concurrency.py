@@ -1,0 +1,76 @@
+"""Two tools that edgerun's tasks share: nurseries whose errors arrive bare, and threads that really end."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from typing import Any, Self, TypeVar
+
+import trio
+
+T = TypeVar("T")
+
+
+@contextlib.asynccontextmanager
+async def bare_nursery() -> AsyncIterator[trio.Nursery]:
+    """A nursery that raises its first error as it is, since the rest only follow from that one."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+        return
+    except BaseExceptionGroup as group:
+        first = next((e for e in group.exceptions if not isinstance(e, trio.Cancelled)), group.exceptions[0])
+    try:
+        raise first
+    finally:
+        del first  # Which would otherwise keep this frame, and all that it holds, in a cycle.
+
+
+class Servant:
+    """One thread that makes blocking calls in order. Unlike trio's own, it is gone when the block ends."""
+
+    def __init__(self, name: str, abandon: bool = False) -> None:
+        """With `abandon`, leaving the block does not wait for a call that may never return."""
+        self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name=f"edgerun {name}", daemon=True)
+        self._abandon, self._token = abandon, trio.lowlevel.current_trio_token()
+        self._latest = trio.Event()
+        self._latest.set()
+
+    async def __aenter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._calls.put(None)
+        if self._latest.is_set() or not self._abandon:
+            with trio.CancelScope(shield=True):
+                await self._latest.wait()
+            self._thread.join()
+
+    async def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Cancellation returns at once, but the call is still made."""
+        future = self.start(function, *arguments)
+        await self._latest.wait()
+        return future.result()
+
+    def start(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        future: Future[T] = Future()
+        self._latest = done = trio.Event()
+
+        def work() -> None:
+            try:
+                future.set_result(function(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
+            with contextlib.suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(done.set)
+
+        self._calls.put(work)
+        return future
+
+    def _serve(self) -> None:
+        while work := self._calls.get():
+            work()
+            del work

@@ -1,0 +1,72 @@
+"""A chain of stage actors: one way through a network."""
+
+from collections.abc import Callable
+
+import trio
+
+from edgerun.actors.request import Request
+from edgerun.actors.stage import Device, StageActor
+from edgerun.network.plan import Chain
+from edgerun.network.workspace import Workspace
+
+
+class Route:
+    def __init__(
+        self,
+        name: str,
+        chain: Chain,
+        devices: Callable[[str], Device],
+        observe: Callable[[Request], None] | None = None,
+    ) -> None:
+        """`observe` sees each finished request, on a worker."""
+        self.chain, self._observe = chain, observe
+        self.outstanding = 0
+        self._workspaces: list[Workspace] = []  # Never more than the stages have slots.
+        self.stages: list[StageActor] = []
+        self._enter: Callable[[Request], None] = Request.retire
+        for i, part in reversed(list(enumerate(chain.parts))):
+            label = name if len(chain.parts) == 1 else f"{name} stage {i}"
+            end = None if self.stages else self._end
+            self.stages.insert(0, StageActor(label, part, devices(part.stage.backend), self._begin, end, self._enter))
+            self._enter = self.stages[0].inbox.put
+
+    async def run(self) -> None:
+        """Until `close`."""
+        async with trio.open_nursery() as nursery:
+            for stage in self.stages:
+                nursery.start_soon(stage.run)
+        self.stages.clear()  # They refer back to this route, and their memory should not wait for the collector.
+        self._enter = Request.retire
+
+    def close(self) -> None:
+        for stage in self.stages:
+            stage.inbox.close()
+
+    def put(self, request: Request) -> None:
+        self.outstanding += 1
+        request.on_retire.append(self._retire)
+        if not self.stages:  # Everything was folded at load.
+            request.workspace = self._begin(request)
+            self._end(request)
+        self._enter(request)
+
+    def _begin(self, request: Request) -> Workspace:
+        try:
+            workspace = self._workspaces.pop()
+        except IndexError:
+            workspace = Workspace(self.chain)
+        workspace.begin(request.inputs)
+        return workspace
+
+    def _end(self, request: Request) -> None:
+        assert request.workspace is not None
+        request.outputs = request.workspace.finish()
+        if self._observe is not None:
+            self._observe(request)
+
+    def _retire(self, request: Request) -> None:
+        self.outstanding -= 1
+        if request.workspace is not None:
+            request.workspace.clear()
+            self._workspaces.append(request.workspace)
+        request.workspace, request.inputs = None, ()
