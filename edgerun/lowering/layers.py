@@ -145,6 +145,27 @@ class Blend(Compute):
     fraction: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Detect(Compute):
+    """Takes the best-scoring box and drops those of its group that overlap it, over and over. The first of equals wins.
+
+    The output is a float32 vector of 6 * slots + 1: the corners of each slot, then each class, each score, and the
+    number of boxes taken. Unused slots are zero, and `value` is just the result.
+    """
+
+    boxes: Tensor  # float32 [4, boxes]: top, left, bottom, right.
+    scores: Tensor  # float32 [groups, boxes]
+    least_score: float
+    most_overlap: float  # Intersection over union.
+    limit: int
+    limit_per_group: int
+    slots_per_box: int
+    # Without a table, a box's class is its group. With one of [boxes, classes], its best classes fill its slots.
+    table: Tensor | None
+    scale: float  # Of the table.
+    zero_point: int
+
+
 @dataclass(frozen=True)
 class Lowered:
     """A lowered graph: layers in an order that they can run in. Every output is written by a layer of its own."""

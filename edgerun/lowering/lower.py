@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from edgerun.graph import BOOL, FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType, Graph, Node, Tensor
+from edgerun.graph import BOOL, COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType, Graph, Node, Tensor
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.layers import Layer, Lowered, Map, View
 from edgerun.lowering.strided import Strided
 from edgerun.lowering.tables import Tables
 from edgerun.ops import Operator, Unsupported
+from edgerun.passes.transposes import sink_transposes
 
 DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
+_TAKE_COMPLEX = ("RFFT2D", "COMPLEX_ABS", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 _RULES: dict[str, Callable[..., Any]] = {}
@@ -38,9 +40,10 @@ def try_node(node: Node[Operator]) -> list[Layer]:
 
 def lower(graph: Graph[Operator], byte_type: DType | None = None) -> Lowered:
     b, tables = Builder(byte_type), Tables()
-    for node in graph.nodes:
+    for node in sink_transposes(graph).nodes:
         _lower_node(b, tables, node)
-    return Lowered(graph.inputs, tuple(_deliver(b, x) for x in graph.outputs), tuple(b.layers))
+    inputs = tuple(b.stored(x) if x.dtype == COMPLEX64 else x for x in graph.inputs)
+    return Lowered(inputs, tuple(_deliver(b, x) for x in graph.outputs), tuple(b.layers))
 
 
 def _lower_node(b: Builder, tables: Tables, node: Node[Operator]) -> None:
@@ -48,7 +51,7 @@ def _lower_node(b: Builder, tables: Tables, node: Node[Operator]) -> None:
 
     b.origin = (node.index,)
     for x in (*node.sources, *node.outputs):
-        if x.dtype not in DTYPES:
+        if x.dtype not in DTYPES and not (x.dtype == COMPLEX64 and node.op.name in _TAKE_COMPLEX):
             raise Unsupported(f"no kernel takes {x.dtype} tensors")
     if any(not x.type.size for x in node.sources):
         raise Unsupported("no kernel takes empty tensors")
@@ -68,5 +71,5 @@ def _deliver(b: Builder, x: Tensor) -> Tensor:
     """A new tensor that holds an output of the graph as the file has it."""
     stored = b.stored(x)
     if b.flips(x.dtype) or stored.data is not None:
-        return b.compute(Map, x.shape, b.raw(x))
-    return b.add(View, x.shape, x.dtype, stored, Strided.dense(x.shape))
+        return b.compute(Map, stored.shape, b.raw(x))
+    return b.add(View, stored.shape, stored.dtype, stored, Strided.dense(stored.shape))

@@ -42,7 +42,7 @@ def _below_maximum(x: Tensor) -> Array:
     return x.array.max(-1, keepdims=True).astype(np.int64) - x.array
 
 
-class _Exponentials:
+class Exponentials:
     """exp(-scale * gap) in fixed point, for each gap that 8-bit values can have."""
 
     def __init__(self, scale: float) -> None:
@@ -59,7 +59,7 @@ class _Exponentials:
 
 
 @cache
-def _int16_softmax_tables() -> tuple[Array, Array]:
+def int16_softmax_tables() -> tuple[Array, Array]:
     """exp(x) on [-10, 0] and 1 / (1 + x) on [0, 1], both in steps of 2 ** -15."""
     zero, out_range = np.float64(0), np.float64(2)
     return int16_table(np.exp, zero - 10, zero, out_range), int16_table(
@@ -95,7 +95,7 @@ class Softmax(Operator):
         return self._from_int16(x) if x.dtype == INT16 else self._from_8_bits(out, x)
 
     def _from_8_bits(self, out: TensorType, x: Tensor) -> Array:
-        gaps, powers = _below_maximum(x), _Exponentials(self.beta * x.type.scale)
+        gaps, powers = _below_maximum(x), Exponentials(self.beta * x.type.scale)
         inverse, exponent = reciprocal(powers.row_sums(gaps))
         limits = np.iinfo(out.dtype)
         shares = rounding_shift(doubling_high_mul(inverse, powers.values[gaps]), exponent + 12 - limits.bits)
@@ -105,10 +105,13 @@ class Softmax(Operator):
         """From the input's steps to those of the exponential's table."""
         return x.scale * self.beta / (10 / 65535)
 
+    def int16_powers(self, x: TensorType, gaps: Array) -> Array:
+        """The exponential of int16 values that lie `gaps` below their row's largest, in steps of 2 ** -15."""
+        arguments = multiply(-gaps, *quantize_multiplier(self._int16_multiplier(x)))
+        return interpolate(int16_softmax_tables()[0], np.maximum(arguments + INT16_MAX, INT16_MIN))
+
     def _from_int16(self, x: Tensor) -> Array:
-        exp_table, inverse_table = _int16_softmax_tables()
-        arguments = multiply(-_below_maximum(x), *quantize_multiplier(self._int16_multiplier(x.type)))
-        powers = interpolate(exp_table, np.maximum(arguments + INT16_MAX, INT16_MIN))
+        powers, inverse_table = self.int16_powers(x.type, _below_maximum(x)), int16_softmax_tables()[1]
         sums = powers.sum(-1, keepdims=True)
         exponent = bit_length(sums) - 1
         mantissa = ((sums << 17 >> exponent) + 1) >> 1  # In [1, 2], in steps of 2 ** -16.
@@ -130,7 +133,7 @@ class LogSoftmax(Operator):
         if x.dtype == FLOAT32:
             shifted = x.array - x.array.max(-1, keepdims=True)
             return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-        gaps, powers = _below_maximum(x), _Exponentials(x.type.scale)
+        gaps, powers = _below_maximum(x), Exponentials(x.type.scale)
         log_sums = log_of_at_least_one(powers.row_sums(gaps))
         steps = rounding_shift(powers.arguments[gaps] - log_sums, 22)
         overflowing_gap = -rescale(log_sums + INT32_MIN, 1 / powers.multiplier)

@@ -102,20 +102,20 @@ class ReduceProd(Reduction):
     def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
         if not 0 < count <= MAX_QUANTIZED_FACTORS:
             raise Unsupported(f"a quantised product of {count} values")
-        require_multiplier(self._multiplier(out, x, count), limit=2**7)  # All that `rescale_wide` has room for.
+        require_multiplier(self.multiplier(out, x, count), limit=2**7)  # All that `rescale_wide` has room for.
 
     def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
         if not is_quantized(out):
             return x.array.prod(axes, x.dtype)
         factors = np.moveaxis(centered(x), axes, range(len(axes))).reshape(-1, out.size)
-        multiplier = np.array(self._multiplier(out, x.type, len(factors)))
+        multiplier = np.array(self.multiplier(out, x.type, len(factors)))
         product = factors[0]
         for factor in factors[1:]:  # Every step rounds, so the order matters.
             product = rescale_wide(product * factor, multiplier).astype(np.int32)
         return saturate(rescale_wide(product, multiplier) + out.zero_point, out)
 
     @staticmethod
-    def _multiplier(out: TensorType, x: TensorType, count: int) -> float:
+    def multiplier(out: TensorType, x: TensorType, count: int) -> float:
         """Applied once for each factor, which keeps the running product within 32 bits."""
         return x.scale / out.scale ** (1 / count)
 

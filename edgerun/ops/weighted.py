@@ -40,10 +40,16 @@ def weight_steps(x: Tensor, weights: Tensor) -> Array:
     return stored.astype(np.int16) - weights.type.zero_point
 
 
+def wide_multiplier(real: Array) -> tuple[Array, Array]:
+    """Express `real` as a 16-bit multiplier and a right shift."""
+    multiplier, shift = quantize_multiplier(real)
+    return np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF), 15 - shift
+
+
 def rescale_wide(sums: Array, real: Array) -> Array:
     """MultiplyByQuantizedMultiplier for 64-bit sums, which keeps 16 bits of the multiplier and rounds ties up."""
-    multiplier, shift = quantize_multiplier(real)
-    return (sums * np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF) + (1 << (14 - shift))) >> (15 - shift)
+    multiplier, shift = wide_multiplier(real)
+    return (sums * multiplier + (1 << (shift - 1))) >> shift
 
 
 class Weighted(Operator):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.kernel import Operand
@@ -98,18 +97,26 @@ def _load_vector(operand: Operand, runs: Sequence[Run], fill: float) -> Value:
 
 
 def _load_across_gaps(stretches: Sequence[_Stretch], lanes: int) -> Value | None:
-    """Many short stretches that lie close together are quicker to load whole, gaps and all, and shuffle."""
+    """Many short stretches that lie in a few clusters are quicker to load whole, gaps and all, and shuffle."""
     first = stretches[0].pointer
     if len(stretches) < 3 or any(s.pointer.base != first.base or s.size < s.lanes for s in stretches):
         return None
-    starts = [(s.pointer.offset - first.offset) // first.dtype.itemsize for s in stretches]
-    span = max(start + s.size for start, s in zip(starts, stretches, strict=True))
-    if span > 2 * lanes or any(a > b for a, b in pairwise(starts)):
+    places = [(s.pointer.offset - first.offset) // first.dtype.itemsize + i for s in stretches for i in range(s.size)]
+    end = max(places) + 1
+    width = min(1 << (end - min(places)).bit_length() - 1, lanes)
+    windows: list[int] = []
+    for place in sorted(places):
+        if not windows or place >= windows[-1] + width:
+            windows.append(min(place, end - width))
+    if len(windows) > max(len(stretches) // 2, 2):
         return None
-    half = min(1 << span.bit_length() - 1, lanes)
-    low, high = first.load(half), (first + (span - half)).load(half)
-    places = (start + i for start, s in zip(starts, stretches, strict=True) for i in range(s.size))
-    return low.shuffle((place if place < half else place + 2 * half - span for place in places), high)
+    size = max(width, len(places))
+    found, picks = (first + windows[0]).load(width).repeat(size), [(place - windows[0]) % width for place in places]
+    for start in windows[1:]:
+        picks = [size + at - start if 0 <= at - start < width else pick for at, pick in zip(places, picks, strict=True)]
+        found = found.shuffle(picks, (first + start).load(width).repeat(size)).repeat(size)
+        picks = list(range(len(places)))
+    return found.shuffle(picks)
 
 
 def store_runs(operand: Operand, runs: Sequence[Run], value: Value) -> None:

@@ -12,10 +12,12 @@ from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
 from edgerun.lowering.lower import rule
+from edgerun.lowering.tables import table_lookup
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.base import QUANTIZED, Activation
 from edgerun.ops.elementwise import is_quantized
 from edgerun.ops.logic import Comparison, SelectV2
+from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Tabulated
 
 
 def _gelu(op: Any, x: Expr) -> Expr:
@@ -50,14 +52,22 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "LOGICAL_OR": _plain("or"),
     "LOGICAL_NOT": _plain("not"),
 }
-# For int16, LiteRT interpolates these in tables, whose error is many steps.
-_COARSE_IN_INT16 = ("EXP", "LOG", "SQRT", "RSQRT", "GELU", "TANH", "LOGISTIC")
 MAX_TERMS = 32
 
 
 def _require_safe_divisor(y: Tensor) -> None:
     if y.dtype != FLOAT32 and (y.data is None or (y.data == y.type.zero_point).any() or (y.data == -1).any()):
         raise Unsupported("an integer divisor must be a constant other than 0 and -1")
+
+
+def _tabulated(b: Builder, op: Tabulated, out: TensorType, x: Tensor) -> Tensor:
+    """The reference's answer for every input. For int16 it interpolates, and so is many steps from the real one."""
+    if x.dtype != INT16:
+        return table_lookup(b, x, op.table(out, x.type))
+    every_value = Tensor("", x.type.with_shape([2**16]), np.arange(INT16_MIN, INT16_MAX + 1, dtype=np.int16))
+    with np.errstate(all="ignore"):
+        table = op.quantized(out, every_value).astype(np.int16)
+    return b.map(expr.gather(b.raw(x).cast(INT32) - INT16_MIN, table), out.shape)
 
 
 @rule(*_FORMULAS)
@@ -67,8 +77,8 @@ def formula(b: Builder, op: Operator, out: TensorType, *inputs: Tensor) -> Tenso
         _require_safe_divisor(inputs[1])
     if len(inputs) > MAX_TERMS:
         raise Unsupported(f"it has more than {MAX_TERMS} inputs")
-    if out.dtype == INT16 and op.name in _COARSE_IN_INT16:
-        raise Unsupported("the int16 form is defined by LiteRT's tables")
+    if isinstance(op, Tabulated) and is_quantized(out):
+        return _tabulated(b, op, out, inputs[0])
     if is_quantized(out):
         return b.from_real(_FORMULAS[op.name](op, *map(b.real, inputs)), out, activation)
     value = _FORMULAS[op.name](op, *map(b.raw, inputs))

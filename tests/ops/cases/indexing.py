@@ -84,3 +84,11 @@ def top_k(b, dtype):
     x = b.input(shape, dtype, data=b.choice(None, ties))
     k = b.constant(b.integer(1, shape[-1]), b.choice("int32", "int16"))
     return b.node(TopK(), (x, k), [x.type, b.constant(0, b.choice("int32", "int16")).type])
+
+
+@case("float32", "int8")
+def gather_overlapping_frames(b, dtype):
+    frames, length, hop = b.integer(1, 9), b.integer(1, 6), b.integer(0, 3)
+    positions = b.integer(0, 2) + np.arange(frames)[:: b.choice(1, -1), None] * hop + np.arange(length)
+    x = b.input((b.integer(1, 2), int(positions.max()) + b.integer(1, 3), b.channels()), dtype)
+    return b.op(Gather(1), x, b.constant(positions, "int32"))

@@ -148,3 +148,16 @@ def unpack(b, dtype):
     shape, count = b.shape(), b.integer(1, 4)
     axis = any_axis(b, len(shape))
     return b.op(Unpack(count, axis), b.input(with_length(shape, axis, count), dtype), count=count)
+
+
+@case("float32", "uint8", "int16", "int64", "bool")
+def transpose_in_tiles(b, dtype):
+    sides = [b.choice(2, 3, 4, 5, 9, 16, 21, 64, 77, 130) for _ in range(2)]
+    x = b.input((b.integer(1, 2), sides[0], b.choice(1, 1, 3), sides[1]), dtype)
+    return b.op(Transpose(), x, b.constant(b.choice([0, 3, 2, 1], [0, 3, 1, 2], [2, 3, 0, 1], [0, 2, 3, 1])))
+
+
+@case("float32", "int8")
+def depth_to_space_of_few_channels(b, dtype):
+    size, channels = b.integer(2, 3), b.integer(1, 3)
+    return b.op(DepthToSpace(size), b.input((1, b.integer(1, 4), b.integer(20, 80), size * size * channels), dtype))

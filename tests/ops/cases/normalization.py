@@ -42,3 +42,9 @@ def l2_normalization(b, dtype):
 def local_response_normalization(b):
     op = LocalResponseNormalization(b.integer(0, 5), b.choice(1.0, 2.0), b.choice(1e-4, 0.3), b.choice(0.5, 0.75, 1.0))
     return b.op(op, b.input(b.shape(4)))
+
+
+@case("float32", "uint8", "int8", "int16")
+def softmax_of_many_short_rows(b, dtype):
+    quant = Quant.of(2**-15) if dtype == "int16" else bits_quant(dtype, 1 / 256, 0)
+    return b.op(Softmax(1.0), b.input((1, b.integer(1, 3), b.integer(60, 140), b.integer(2, 24)), dtype), quant=quant)

@@ -24,3 +24,9 @@ def mirror_pad(b, dtype):
     reach = [min(n - (mode == MirrorMode.REFLECT), 4) for n in x.shape]
     paddings = [[b.integer(0, n), b.integer(0, n)] for n in reach]
     return b.op(MirrorPad(mode), x, b.constant(paddings, b.choice("int32", "int64")))
+
+
+@case("float32", "uint8", "int8")
+def pad_a_few_channels(b, dtype):
+    x = b.input((1, b.integer(5, 12), b.integer(10, 70), b.integer(1, 5)), dtype)
+    return b.op(Pad(), x, b.constant([[0, 0], [0, b.integer(0, 1)], [b.integer(0, 1), 0], [b.integer(0, 1), 2]]))

@@ -1,0 +1,183 @@
+"""Sinking transposes through the operators that do not care about the order of axes.
+
+A model converted from PyTorch keeps its tensors as NCHW, with a pair of transposes around every convolution. Once
+the one after a convolution has sunk as far as the one before the next, the two cancel.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from edgerun.graph import Array, Graph, Node, Tensor, TensorType
+from edgerun.ops import Operator
+from edgerun.ops.arithmetic import AddN
+from edgerun.ops.base import constant_ints
+from edgerun.ops.conversion import Cast, Dequantize, Quantize
+from edgerun.ops.elementwise import Binary, Unary
+from edgerun.ops.joining import Concatenation
+from edgerun.ops.layout import Slice, Split, SplitV, Transpose
+from edgerun.ops.padding import MirrorPad, Pad
+from edgerun.ops.reduction import Extreme, Mean, Reduction, Sum
+from edgerun.ops.shape import Reshape
+from edgerun.passes.prune import prune
+
+Order = tuple[int, ...]
+
+_ELEMENTWISE = (Unary, Binary, AddN, Cast, Quantize, Dequantize)
+_MANY_INPUTS = (*_ELEMENTWISE, Concatenation)
+_INDIFFERENT = (*_MANY_INPUTS, Pad, MirrorPad, Slice, Split, SplitV, Mean, Sum, Extreme)
+
+
+class _Transposed(NamedTuple):
+    """A tensor's value, as `source.transpose(order)`."""
+
+    source: Tensor
+    order: Order
+
+
+def sink_transposes(graph: Graph[Operator]) -> Graph[Operator]:
+    """An equivalent graph, in which transposes that undo each other are neighbours."""
+    if not any(isinstance(node.op, Transpose) for node in graph.nodes):
+        return graph
+    sinker = _Sinker(graph)
+    for node in graph.nodes:
+        sinker.visit(node)
+    return prune(replace(graph, nodes=tuple(sinker.nodes)))
+
+
+def _data_inputs(node: Node[Operator]) -> list[Tensor]:
+    chosen = node.inputs if isinstance(node.op, _MANY_INPUTS) else [node.inputs[node.op.data_input]]
+    return [x for x in chosen if x is not None]
+
+
+def _is_indifferent(node: Node[Operator]) -> bool:
+    if not isinstance(node.op, _INDIFFERENT):
+        return False
+    data = _data_inputs(node)
+    per_channel = any(x.type.quant and x.type.quant.per_channel for x in (*data, *node.outputs))
+    return not per_channel and set(node.sources) <= set(data)
+
+
+def _order(transpose: Node[Operator]) -> Order:
+    axes = transpose.inputs[1]
+    assert axes is not None
+    return tuple(axis % axes.type.size for axis in constant_ints(axes))
+
+
+def _inverse(order: Sequence[int]) -> Order:
+    return tuple(np.argsort(order).tolist())
+
+
+def _permuted(found: TensorType, order: Order) -> TensorType:
+    return found.with_shape(found.shape[axis] for axis in order)
+
+
+def _constant(values: Array | Sequence[int] | int) -> Tensor:
+    array = np.array(values, np.int32)
+    return Tensor("axes", TensorType(array.shape, array.dtype), array)
+
+
+class _Sinker:
+    """Each node that moves is followed by transposes that restore its outputs; most of those end up unread."""
+
+    def __init__(self, graph: Graph[Operator]) -> None:
+        self.nodes: list[Node[Operator]] = []
+        self._readers = graph.consumers()
+        self._pending: dict[Tensor, _Transposed] = {}
+        self._copies: dict[_Transposed, Tensor] = {}
+        self._meets_transpose: set[Tensor] = set()  # Further on, past indifferent nodes alone.
+        self._needed = set(graph.outputs)  # In the order that they have.
+        for node in reversed(graph.nodes):
+            if not isinstance(node.op, Transpose) and not _is_indifferent(node):
+                self._needed.update(node.sources)
+            elif isinstance(node.op, Transpose) or not self._meets_transpose.isdisjoint(node.outputs):
+                self._meets_transpose.update(node.sources)
+
+    def visit(self, node: Node[Operator]) -> None:
+        if isinstance(node.op, Transpose):
+            self._add_transpose(node)
+        elif _is_indifferent(node) and (order := self._order_to_sink(node)):
+            self._sink(node, order)
+        elif isinstance(node.op, Pad) and _is_indifferent(node) and (order := self._order_behind(node)):
+            self._sink(node, _inverse(order))  # The one move the other way: a pad belongs beside its convolution.
+        else:
+            self.nodes.append(node)
+
+    def _add_transpose(self, node: Node[Operator]) -> None:
+        self.nodes.append(node)
+        [x], [out], order = _data_inputs(node), node.outputs, _order(node)
+        if x.type.quant != out.type.quant:
+            return
+        self._copies[_Transposed(x, order)] = out
+        if earlier := self._pending.get(x):
+            x, order = earlier.source, tuple(earlier.order[axis] for axis in order)
+        if order != tuple(range(x.rank)):
+            self._pending[out] = _Transposed(x, order)
+
+    def _order_to_sink(self, node: Node[Operator]) -> Order | None:
+        """The transpose to move past this node, unless that would make more work."""
+        largest = max(node.sources, key=lambda x: (x.type.size, x in self._pending), default=None)
+        if largest not in self._pending or any(x.rank > largest.rank for x in _data_inputs(node)):
+            return None
+        # With nothing to cancel against, a pad is better left for the convolution behind it to absorb.
+        if self._meets_transpose.isdisjoint(node.outputs) and (isinstance(node.op, Pad) or largest in self._needed):
+            return None
+        order = self._pending[largest].order
+        cheap = (self._undone(x, order) or x.type.size < largest.type.size for x in node.sources)
+        return order if all(cheap) else None
+
+    def _order_behind(self, node: Node[Operator]) -> Order | None:
+        """That of a transpose which is all that reads the node's output."""
+        readers = self._readers[node.outputs[0]]
+        alone = len(readers) == 1 and node.outputs[0] not in self._needed
+        return _order(readers[0]) if alone and isinstance(readers[0].op, Transpose) else None
+
+    def _undone(self, x: Tensor, order: Order) -> Tensor | None:
+        """A tensor that exists already and that `order` would turn into `x`."""
+        if x in self._pending and self._pending[x].order == order:
+            return self._pending[x].source
+        return self._copies.get(_Transposed(x, _inverse(order)))
+
+    def _undo(self, x: Tensor, order: Order, index: int) -> Tensor:
+        if found := self._undone(x, order):
+            return found
+        full, back = x.type.with_shape((1,) * (len(order) - x.rank) + x.shape), _inverse(order)
+        if x.data is not None:
+            return Tensor(x.name, _permuted(full, back), x.data.reshape(full.shape).transpose(back).copy())
+        if x.rank < len(order):
+            self.nodes.append(Node(Reshape(), (x, _constant(full.shape)), (Tensor(x.name, full),), index))
+            x = self.nodes[-1].outputs[0]
+        result = Tensor(x.name, _permuted(full, back))
+        self._add_transpose(Node(Transpose(), (x, _constant(back)), (result,), index))
+        return result
+
+    def _sink(self, node: Node[Operator], order: Order) -> None:
+        op, settings, after = _reordered(node, order)
+        moved = {x: self._undo(x, order, node.index) for x in dict.fromkeys(_data_inputs(node))}
+        inputs = tuple(settings.get(i) or (x and moved.get(x, x)) for i, x in enumerate(node.inputs))
+        outputs = tuple(Tensor(x.name, _permuted(x.type, _inverse(after))) for x in node.outputs)
+        self.nodes.append(Node(op, inputs, outputs, node.index))
+        for source, x in zip(outputs, node.outputs, strict=True):
+            self.nodes.append(Node(Transpose(), (source, _constant(after)), (x,), node.index))
+            if after != tuple(range(x.rank)):
+                self._pending[x] = _Transposed(source, after)
+
+
+def _reordered(node: Node[Operator], order: Order) -> tuple[Operator, dict[int, Tensor], Order]:
+    """For a node that moves ahead of a transpose: its operator, the inputs that change, and the transpose after it."""
+    op, inputs, back = node.op, [x for x in node.inputs if x is not None], list(_inverse(order))
+    if isinstance(op, Concatenation):
+        return replace(op, axis=order[op.axis]), {}, order
+    if isinstance(op, Pad | MirrorPad):
+        return op, {1: _constant(inputs[1].array[back])}, order
+    if isinstance(op, Slice):
+        return op, {i: _constant(inputs[i].array[back]) for i in (1, 2)}, order
+    if isinstance(op, Split | SplitV):
+        return op, {0 if isinstance(op, Split) else 2: _constant(order[op.cuts(*inputs)[0]])}, order
+    if isinstance(op, Reduction):
+        axes = [order[axis] for axis in op.axes(*inputs)]
+        kept = [axis for axis in order if op.keep_dims or axis not in axes]
+        return op, {1: _constant(axes)}, tuple(sorted(kept).index(axis) for axis in kept)
+    return op, {}, order
