@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES = 30
+
 
 class EdgerunError(Exception):
     """The base of every error below."""
@@ -45,7 +47,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     hint = f"Did you mean {by_folded[close[0]]!r}? " if close else ""
-    return f"{hint}Choose from: {', '.join(sorted(by_folded.values())) or 'nothing is defined'}."
+    names = sorted(by_folded.values())
+    listed = ", ".join(names[:_MOST_CHOICES]) + (", ..." if len(names) > _MOST_CHOICES else "")
+    return f"{hint}Choose from: {listed}." if names else "None is defined."
 
 
 def missing_extra(feature: str, extra: str) -> str:

@@ -10,6 +10,11 @@ from msgspec import Meta
 
 from edgerun.errors import ConfigError, suggest
 
+PATH = {"path": True}  # Marks a value that, in a YAML file, is relative to that file.
+FilePath = Annotated[str, Meta(min_length=1, extra=PATH)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
 Priority = Literal["high", "medium", "low"]
 Dimensions = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(max_length=8)]
 Threads = Annotated[int, Meta(ge=1, le=64)]
@@ -44,8 +49,10 @@ class ModelOptions(Options, frozen=True, kw_only=True):
         tuple[Annotated[int, Meta(ge=0)] | str, ...],
         Meta(description="Operator indices or type names that the first backend must decline."),
     ] = ()
-    cache: Annotated[str | bool, Meta(description="A folder for compiled code, or false for none.")] = True
-    cached_network: Annotated[str | None, Meta(description="One file for compiled code, in place of the cache.")] = None
+    cache: Annotated[str | bool, Meta(description="A folder for compiled code, or false for none.", extra=PATH)] = True
+    cached_network: Annotated[
+        str | None, Meta(description="One file for compiled code, in place of the cache.", extra=PATH)
+    ] = None
     cpu_target: Annotated[str | None, Meta(description="The CPU to compile for, in place of the detected one.")] = None
 
 
@@ -54,8 +61,10 @@ class EngineOptions(Options, frozen=True, kw_only=True):
     queue_depth: Annotated[
         int, Meta(ge=1, le=65536, description="Unfinished requests allowed per network and priority.")
     ] = 64
-    dump_dir: Annotated[str | None, Meta(description="A folder for each request's inputs and outputs.")] = None
-    trace: Annotated[str | None, Meta(description="A file for a Chrome or Perfetto timeline.")] = None
+    dump_dir: Annotated[str | None, Meta(description="A folder for each request's inputs and outputs.", extra=PATH)] = (
+        None
+    )
+    trace: Annotated[str | None, Meta(description="A file for a Chrome or Perfetto timeline.", extra=PATH)] = None
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,29 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDGERUN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+ROOT = Path(__file__).parent.parent
+
+
+def _lacking(reason):
+    """CI installs everything, so there a skip would hide a fault."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def assets():
+    """MediaPipe's models and a few clips."""
+    if not (ROOT / "assets").is_dir():
+        _lacking("the assets are not there; run `make assets`")
+    return ROOT / "assets"
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A function that finds a server or a browser by name."""
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", str(ROOT / ".tools/bin")])
+    return lambda name: shutil.which(name, path=path) or _lacking(f"{name} is not installed")
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,9 @@ class Function:
     def _call(self, name: str | Pointer, result: str, arguments: Sequence[Argument]) -> str:
         typed = [a if isinstance(a, str) else a.typed for a in arguments]
         if isinstance(name, str):
-            types = (a.type if isinstance(a, Value) else t.split()[0] for a, t in zip(arguments, typed, strict=True))
+            types = (
+                a.type if isinstance(a, Value) else t.rpartition(" ")[0] for a, t in zip(arguments, typed, strict=True)
+            )
             self.declarations.add(f"declare {result} @{name}({', '.join(types)})")
         return f"call {result} {f'@{name}' if isinstance(name, str) else name.ref}({', '.join(typed)})"
 

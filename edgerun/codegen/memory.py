@@ -68,6 +68,16 @@ class Pointer:
         sizes = _powers_of_two(count)
         return concat([(self + sum(sizes[:i])).load(size) for i, size in enumerate(sizes)]).widen(lanes)
 
+    def gather(self, offsets: Value) -> Value:
+        """The element at each of a vector of byte offsets."""
+        f, lanes = self.function, offsets.lanes
+        addresses = Value(f, f.pure(f"getelementptr i8, {self.typed}, {offsets.typed}"), I64, lanes)
+        zeros, every = f.constant(0, self.dtype, lanes), f.constant(1, BOOL, lanes)
+        name = f"llvm.masked.gather.{_mangled(zeros)}.v{lanes}p0"
+        return f.call(
+            name, self.dtype, lanes, f"<{lanes} x ptr> {addresses.ref}", "i32 1", every, zeros, pure=self.readonly
+        )
+
     def load_index(self) -> Value:
         return self.load().astype(I64)
 

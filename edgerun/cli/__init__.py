@@ -1,0 +1,43 @@
+"""The `edgerun` command: a module for each subcommand, which parses, calls the library and prints."""
+
+import importlib
+import logging
+import sys
+from typing import Any
+
+import click
+
+from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
+
+_COMMANDS = ("run", "check", "inspect", "bench", "compare", "devices")
+_SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EdgerunError as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, ConfigError | InputError | ModelError) else 1)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, since the progress display redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="edgerun")
+def main() -> None:
+    """Run TFLite models on cameras, on every processor that the board has."""
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    logging.getLogger("edgerun").handlers = [_StandardError()]

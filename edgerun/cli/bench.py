@@ -1,0 +1,107 @@
+"""edgerun bench"""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import click
+import trio
+
+from edgerun.actors.concurrency import bare_nursery
+from edgerun.cli.common import console, flags, given, table
+from edgerun.graph import Array
+from edgerun.model import load
+from edgerun.network.runner import Runner
+from edgerun.network.samples import sample_inputs
+from edgerun.options import EngineOptions
+from edgerun.scheduler.engine import open_engine
+from edgerun.scheduler.network import Network
+from edgerun.scheduler.statistics import percentiles
+
+_HEADINGS = "model|>requests|>per second|>p50 ms|>p95 ms|>p99 ms"
+_PROFILE_RUNS = 15
+
+
+@click.command("bench")
+@click.argument("models", nargs=-1, required=True)
+@click.option("--seconds", type=click.FloatRange(0, 86400, min_open=True), default=2.0, help="How long to measure.")
+@click.option(
+    "--concurrency", type=click.IntRange(1, 1024), help="Requests in flight for each model, through the engine."
+)
+@flags()
+@flags(EngineOptions)
+def command(models: Sequence[str], seconds: float, concurrency: int | None, **values: Any) -> None:
+    """Measure latency and throughput on made-up inputs.
+
+    One model is called directly, and its layers are timed too. Several models, a concurrency, a placement or an engine
+    option run everything at once through the engine.
+    """
+    options, engine_options = given(values), given(values, EngineOptions)
+    if len(models) > 1 or concurrency or engine_options or "placement" in options:
+        trio.run(partial(_through_engine, models, seconds, concurrency or 1, options, engine_options))
+    else:
+        _directly(models[0], seconds, options)
+
+
+def _row(name: str, times: Sequence[float], seconds: float) -> tuple[object, ...]:
+    found = percentiles(times)
+    return (
+        name,
+        len(times),
+        f"{len(times) / seconds:.1f}",
+        *(f"{1e3 * t:.3f}" for t in (found.p50, found.p95, found.p99)),
+    )
+
+
+def _directly(path: str, seconds: float, options: dict[str, Any]) -> None:
+    model, out = load(path, **options), console()
+    graph = model._chain.graph
+    inputs = sample_inputs(graph)
+    layers = Runner(model._chain).profile(inputs, _PROFILE_RUNS)
+    total, names = sum(layer.seconds for _, layer in layers), {node.index: node.op.name for node in graph.nodes}
+    rows = (
+        (part.stage.backend, layer.description, f"{1e3 * layer.seconds:.3f}", f"{layer.seconds / total:.1%}", operators)
+        for part, layer in layers
+        for operators in [", ".join(f"{i} {names[i]}" for i in layer.operators if i in names)]
+    )
+    out.print(table("backend|layer|>ms on one core|>share|operators", rows))
+
+    arguments = inputs[: len(model.inputs)]
+    model.run(arguments)
+    times: list[float] = []
+    start = time.perf_counter()
+    while (before := time.perf_counter()) < start + seconds or not times:
+        model.run(arguments)
+        times.append(time.perf_counter() - before)
+    out.print()
+    out.print(table(_HEADINGS, [_row(path, times, time.perf_counter() - start)]))
+
+
+async def _through_engine(
+    paths: Sequence[str], seconds: float, concurrency: int, options: dict[str, Any], engine_options: dict[str, Any]
+) -> None:
+    async def keep_busy(network: Network, inputs: Sequence[Array]) -> None:
+        while (before := time.perf_counter()) < start + seconds or not times[network]:
+            await network.infer(inputs)
+            times[network].append(time.perf_counter() - before)
+
+    async with open_engine(**engine_options) as engine:
+        networks = [await engine.load(path, **options) for path in paths]
+        samples = {network: sample_inputs(network._service.source.graph)[: len(network.inputs)] for network in networks}
+        for network, inputs in samples.items():
+            await network.infer(inputs)
+        times: dict[Network, list[float]] = {network: [] for network in networks}
+        start, idle = time.perf_counter(), engine.statistics().devices
+        async with bare_nursery() as nursery:
+            for network in networks * concurrency:
+                nursery.start_soon(keep_busy, network, samples[network])
+        elapsed, devices = time.perf_counter() - start, engine.statistics().devices
+    out = console()
+    out.print(table(_HEADINGS, (_row(network.name, times[network], elapsed) for network in networks)))
+    loads = (
+        (name, d.workers, (d.busy_seconds - idle[name].busy_seconds) / d.workers / elapsed)
+        for name, d in devices.items()
+    )
+    out.print()
+    out.print(table("device|>workers|>busy", ((name, workers, f"{load:.0%}") for name, workers, load in loads)))

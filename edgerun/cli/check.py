@@ -1,0 +1,29 @@
+"""edgerun check"""
+
+import json
+from pathlib import Path
+
+import click
+
+from edgerun.cache import Cache
+from edgerun.network.plan import Planner
+from edgerun.network.source import open_source
+from edgerun.pipeline.config.schema import json_schema
+from edgerun.pipeline.deployment import Blueprint
+
+
+@click.command("check")
+@click.argument("file", type=click.Path(path_type=Path, readable=False), required=False)
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of deployment files, for an editor.")
+def command(file: Path | None, schema: bool) -> None:
+    """Check a deployment, its models and its files, and run nothing."""
+    if schema:
+        click.echo(json.dumps(json_schema(), indent=1))
+        return
+    if file is None:
+        raise click.UsageError("Missing argument 'FILE'.")
+    blueprint = Blueprint(file)
+    for name, model in blueprint.config.models.items():
+        with (blueprint.where / "models" / name).blamed():
+            Planner(open_source(model.path, model), model, Cache(False))
+    click.echo(f"{file} is valid. Models: {len(blueprint.models)}. Pipelines: {len(blueprint.pipelines)}.")

@@ -1,0 +1,1 @@
+"""YAML deployments: sources, steps and sinks around the engine."""

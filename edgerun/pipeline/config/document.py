@@ -1,0 +1,196 @@
+"""YAML 1.2 into a struct, guided by its annotations, so that every fault is found with its position at hand."""
+
+import os
+import re
+import types
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from edgerun.errors import ConfigError
+from edgerun.options import PATH
+from edgerun.pipeline.config.where import Keys, Where
+
+MAX_FILE_BYTES = 1 << 20
+MAX_VALUES = 100_000  # With anchors expanded.
+MAX_DEPTH = 32
+
+T = TypeVar("T")
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_BOOLEANS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+_TYPE_WORDS = {"`str`": "text", "`int`": "a whole number", "`float`": "a number", "`bool`": "true or false"}
+_TYPE_WORDS |= {"`array`": "a list", "`object`": "keys and values", "`null`": "nothing"}
+
+
+def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
+    yaml = YAML(typ="safe", pure=True)
+    lines: dict[Keys, int] = {}
+    where = Where(path, lines)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ConfigError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 20} MiB for a deployment")
+        yaml.max_depth = MAX_DEPTH
+        root = yaml.compose(data)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the file: {error.strerror}") from None
+    except MarkedYAMLError as error:  # Its own text quotes the line, which may hold a password.
+        raise ConfigError(_describe_syntax(path, error)) from None
+    except YAMLError:
+        raise ConfigError(f"{path}: this is not text in UTF-8; save it as that") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: it is nested past the limit of {MAX_DEPTH} levels") from None
+    if root is None:
+        raise ConfigError(f"{path}: the file is empty")
+    lines[()] = root.start_mark.line + 1
+    return _Converter(yaml, lines).convert(root, kind, where), where
+
+
+def _describe_syntax(path: Path, error: MarkedYAMLError) -> str:
+    mark = error.problem_mark or error.context_mark
+    problem = error.problem or "not valid YAML"
+    if "max_depth" in problem:
+        problem = f"it is nested past the limit of {MAX_DEPTH} levels"
+    elif "'\\t'" in problem:
+        problem = "YAML does not allow tabs here; indent with spaces"
+    elif error.context and error.context_mark:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    if "'{'" in problem:
+        problem += "; inside braces, put quotes around a value with ${VAR} or {frame} in it"
+    return f"{path}:{mark.line + 1}: {problem}"
+
+
+def _alternatives(kind: Any) -> list[Any]:
+    """The members of a union, less their annotations."""
+    if get_origin(kind) is Annotated:
+        return _alternatives(get_args(kind)[0])
+    if get_origin(kind) in (Union, types.UnionType):
+        return [member for argument in get_args(kind) for member in _alternatives(argument)]
+    return [kind]
+
+
+def _is_path(kind: Any) -> bool:
+    return any(getattr(part, "extra", None) == PATH or (get_args(part) and _is_path(part)) for part in get_args(kind))
+
+
+def _shorten(path: Path) -> str:
+    """Without its `..` parts, unless a symbolic link makes them matter."""
+    short = os.path.normpath(path)
+    return short if os.path.realpath(short) == os.path.realpath(path) else str(path)
+
+
+class _Converter:
+    def __init__(self, yaml: YAML, lines: dict[Keys, int]) -> None:
+        self._yaml, self._lines, self._budget = yaml, lines, MAX_VALUES
+
+    def convert(self, node: Node, kind: Any, where: Where) -> Any:
+        self._spend(where, len(where.keys))
+        options = _alternatives(kind)
+        if isinstance(node, MappingNode):
+            entries = self._entries(node, where)
+            if structs := [option for option in options if hasattr(option, "__struct_fields__")]:
+                return self._struct(entries, structs, where)
+            inner = next((get_args(option)[1] for option in options if get_origin(option) is dict), Any)
+            value: Any = {key: self.convert(item, inner, where / key) for key, item in entries.items()}
+        elif isinstance(node, SequenceNode):
+            inner = next((get_args(option)[0] for option in options if get_origin(option) is tuple), Any)
+            self._lines.update({(*where.keys, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
+            value = [self.convert(item, inner, where / i) for i, item in enumerate(node.value)]
+        else:
+            assert isinstance(node, ScalarNode)
+            value = self._scalar(node, options, where)
+            if isinstance(value, str) and _is_path(kind) and value != "-" and "://" not in value and value:
+                value = _shorten(where.file.parent / os.path.expanduser(value))
+        try:
+            return msgspec.convert(value, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._explain(error, value, options, where) from None
+
+    def _spend(self, where: Where, depth: int) -> None:
+        self._budget -= 1
+        if self._budget < 0 or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES} values or {MAX_DEPTH} levels"
+            raise ConfigError(f"{where.file}: with its anchors expanded, the file is past the limit of {limits}")
+
+    def _entries(self, node: MappingNode, where: Where, depth: int = 0) -> dict[str, Node]:
+        """The mapping with its merges applied; its own keys win."""
+        merged: dict[str, Node] = {}
+        own: dict[str, int] = {}
+        for key, value in sorted(node.value, key=lambda pair: not pair[0].tag.endswith(":merge")):
+            self._spend(where, depth)
+            line = key.start_mark.line + 1
+            if key.tag.endswith(":merge"):
+                for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(source, MappingNode):
+                        raise ConfigError(f"{where.file}:{line}: `<<` takes an anchor of keys and values, like *base")
+                    merged |= self._entries(source, where, depth + 1)
+                continue
+            if not isinstance(key, ScalarNode):
+                raise ConfigError(f"{where.file}:{line}: a key must be plain text; put quotes around one with braces")
+            self._lines[(*where.keys, key.value)] = line
+            if key.value in own:
+                raise (where / key.value).error(f"this key is already given on line {own[key.value]}")
+            own[key.value], merged[key.value] = line, value
+        return merged
+
+    def _struct(self, entries: dict[str, Node], structs: list[Any], where: Where) -> Any:
+        kind = structs[0]
+        if kind.__struct_config__.tag is not None:
+            by_tag = {struct.__struct_config__.tag: struct for struct in structs}
+            if "type" not in entries:
+                raise where.error(f"the key 'type' is missing. Choose from: {', '.join(sorted(by_tag))}.")
+            tag = self.convert(entries.pop("type"), str, where / "type")
+            if tag not in by_tag:
+                raise (where / "type").unknown("type", tag, by_tag)
+            kind = by_tag[tag]
+        fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+        entries = {key: item for key, item in entries.items() if where.keys or not key.startswith("x-")}
+        for key in entries:
+            if ":" in key:  # In braces, `password:secret` is one key, which must not be shown.
+                raise (where / key.partition(":")[0]).error("put a space after the colon")
+            if key not in fields:
+                raise (where / key).unknown("key", key, fields)
+        for key, field in fields.items():
+            if field.required and key not in entries:
+                raise where.error(f"the key {key!r} is missing")
+        given = {
+            key: item for key, item in entries.items() if fields[key].required or not str(item.tag).endswith(":null")
+        }
+        return kind(
+            **{fields[key].name: self.convert(item, fields[key].type, where / key) for key, item in given.items()}
+        )
+
+    def _scalar(self, node: ScalarNode, options: list[Any], where: Where) -> Any:
+        def variable(match: re.Match[str]) -> str:
+            if match[1]:
+                return match[0][1:]
+            if match[2] not in os.environ:
+                raise where.error(f"the environment variable {match[2]} is not set")
+            return os.environ[match[2]]
+
+        text, tag = _VARIABLE.sub(variable, node.value), str(node.tag).rpartition(":")[2]
+        if bool in options and text.lower() in _BOOLEANS:
+            return _BOOLEANS[text.lower()]
+        # Where only text will do, 007 and 1.10 stay as they were typed.
+        if tag == "null" or (tag in ("int", "float", "bool") and not (str in options and int not in options)):
+            try:
+                return self._yaml.constructor.construct_object(node)
+            except (ValueError, KeyError, YAMLError):
+                raise where.error(f"this is not a valid {tag}") from None
+        return text
+
+    def _explain(self, error: msgspec.ValidationError, value: Any, options: list[Any], where: Where) -> ConfigError:
+        choices = [str(choice) for option in options if get_origin(option) is Literal for choice in get_args(option)]
+        if choices and not isinstance(value, dict | list):
+            return where.unknown("value", str(value), choices)
+        problem = str(error).partition(" - at ")[0].replace(" | null", "")
+        for name, words in _TYPE_WORDS.items():
+            problem = problem.replace(name, words)
+        if any(get_origin(option) is tuple for option in options) and not isinstance(value, list):
+            problem += "; write a list in brackets, like [a, b]"
+        return where.error(problem[0].lower() + problem[1:])

@@ -1,0 +1,42 @@
+"""A place in a deployment file."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edgerun.errors import ConfigError, EdgerunError, suggest
+
+Keys = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Where:
+    file: Path
+    lines: Mapping[Keys, int]
+    keys: Keys = ()
+
+    def __truediv__(self, key: str | int) -> "Where":
+        return replace(self, keys=(*self.keys, key))
+
+    def __str__(self) -> str:
+        known = (self.keys[:n] for n in reversed(range(len(self.keys) + 1)) if self.keys[:n] in self.lines)
+        line = self.lines.get(next(known, ()), 1)  # A key that was left out is blamed on what should hold it.
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys).removeprefix(".")
+        return f"{self.file}:{line}" + (f": {path}" if path else "")
+
+    def error(self, problem: str) -> ConfigError:
+        return ConfigError(f"{self}: {problem}")
+
+    def unknown(self, what: str, word: str, choices: Iterable[str]) -> ConfigError:
+        return self.error(f"unknown {what} {word!r}. {suggest(word, choices)}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place in front of an error that does not know of the file."""
+        try:
+            yield
+        except EdgerunError as error:
+            if str(error).startswith(f"{self.file}:"):
+                raise
+            raise type(error)(f"{self}: {error}") from None

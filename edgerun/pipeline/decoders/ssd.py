@@ -1,0 +1,33 @@
+"""Detectors that end in TFLite_Detection_PostProcess, or in the same four outputs."""
+
+import math
+from collections.abc import Sequence
+
+from edgerun.graph import Array
+from edgerun.pipeline.decoders.base import DECODERS, Candidates, Detector, DetectorConfig, ModelShape
+
+
+class SsdConfig(DetectorConfig, frozen=True, kw_only=True, tag="ssd"):
+    pass
+
+
+@DECODERS.add(SsdConfig)
+class Ssd(Detector):
+    def __init__(self, config: SsdConfig, model: ModelShape) -> None:
+        super().__init__(config, model, ["boxes", "classes", "scores", "count"])
+        self._boxes = self.require("boxes", "[1, n, 4]", lambda shape: len(shape) == 3 and shape[::2] == (1, 4))
+        slots = self._boxes.spec.shape[1]
+        # TF1 exports boxes, classes, scores, count; TF2 exports scores, boxes, count, classes.
+        roles = ("classes", "scores") if self._boxes.index == 0 else ("scores", "classes")
+        lists = {role: self.require(role, f"[1, {slots}]", lambda shape: shape == (1, slots)) for role in roles}
+        self._classes, self._scores = lists["classes"], lists["scores"]
+        self._count = self.find("count", lambda shape: math.prod(shape) == 1)
+        self.load_labels(config, None)
+
+    def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
+        count = None if self._count is None else int(self._count.real(outputs).item())
+        scores, classes = self._scores.real(outputs)[0, :count], self._classes.real(outputs)[0, :count].round()
+        if not len(kept := self.keeps(scores, classes)):
+            return None
+        boxes = self._boxes.real(outputs)[0, kept][:, [1, 0, 3, 2]] * (self.model.size * 2)
+        return Candidates(boxes, scores[kept], classes[kept])

@@ -1,0 +1,79 @@
+"""A picture from a source, kept in the decoder's format until somebody asks for RGB."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgerun.graph import Array
+from edgerun.pipeline.geometry import Affine
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+Record = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Frame:
+    """What a `python` step is given. Its public parts are `rgb()`, `width` and `height`."""
+
+    picture: "VideoFrame"
+    quarter_turns: int = 0  # Clockwise, to make it upright.
+    media_time: float = 0.0
+    clock: float = 0.0  # Seconds that never run backwards, whatever the stream's timestamps do.
+    time: float = 0.0  # When it arrived, in Unix seconds...
+    arrival: float = 0.0  # ...and by the monotonic clock.
+    path: str | None = None
+    _rgb: Array | None = field(default=None, repr=False)
+
+    @property
+    def width(self) -> int:
+        return self.picture.height if self.quarter_turns % 2 else self.picture.width
+
+    @property
+    def height(self) -> int:
+        return self.picture.width if self.quarter_turns % 2 else self.picture.height
+
+    @property
+    def to_picture(self) -> Affine:
+        """From the upright frame to the picture as it is stored."""
+        w, h = self.picture.width, self.picture.height
+        maps = (1, 0, 0, 0, 1, 0), (0, 1, 0, -1, 0, h), (-1, 0, w, 0, -1, h), (0, -1, w, 1, 0, 0)
+        return Affine(*maps[self.quarter_turns])
+
+    def rgb(self) -> Array:
+        """The upright picture as read-only uint8 [height, width, 3]. Made once, on first use."""
+        if self._rgb is None:
+            from av.video.reformatter import VideoReformatter
+
+            # A reformatter of its own, since steps and sinks may ask from several threads at once.
+            pixels = VideoReformatter().reformat(self.picture, format="rgb24", threads=1).to_ndarray()
+            self._rgb = np.ascontiguousarray(np.rot90(pixels, -self.quarter_turns)).view()
+            self._rgb.flags.writeable = False
+        return self._rgb
+
+
+class Detection(dict[str, Any]):
+    """An object of a record, which also remembers its box before clipping and rounding."""
+
+    unclipped: list[float]
+
+
+def box_of(found: Record) -> list[float]:
+    """The box to crop and track by. An object that a user's step made has only the one in the record."""
+    return found.unclipped if isinstance(found, Detection) else found["box"]
+
+
+@dataclass(eq=False)
+class Item:
+    """A frame and its record, on their way through a pipeline."""
+
+    frame: Frame
+    record: Record
+    found: set[str] = field(default_factory=set)  # The names of the steps that found something.
+    unsearched: set[str] = field(default_factory=set)  # The detectors that `every` or `when` left out.
+    partial: bool = False  # Whether `every` left a step out.
+    live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
+    masks: list[tuple[Array, Affine]] = field(default_factory=list)  # Class numbers, with their map to the frame.
+    outlines: dict[str, Array] = field(default_factory=dict)  # Of zones, in fractions of the frame.

@@ -1,0 +1,50 @@
+"""Maps from a model's input to the frame. Coordinates are continuous: pixel (0, 0) covers 0 to 1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edgerun.graph import Array
+
+
+class Affine(NamedTuple):
+    """(x, y) becomes (a x + b y + c, d x + e y + f)."""
+
+    a: float
+    b: float
+    c: float
+    d: float
+    e: float
+    f: float
+
+    @classmethod
+    def onto(
+        cls, size: tuple[int, int], centre: tuple[float, float], extent: tuple[float, float], turn: float = 0
+    ) -> "Affine":
+        """From an image of `size` onto a rectangle that is turned clockwise by `turn` radians."""
+        cos, sin = math.cos(turn), math.sin(turn)
+        across, down = extent[0] / size[0], extent[1] / size[1]
+        left = centre[0] - (cos * extent[0] - sin * extent[1]) / 2
+        top = centre[1] - (sin * extent[0] + cos * extent[1]) / 2
+        return cls(cos * across, -sin * down, left, sin * across, cos * down, top)
+
+    def then(self, o: "Affine") -> "Affine":
+        a, b, c, d, e, f = self
+        return Affine(
+            o.a * a + o.b * d, o.a * b + o.b * e, o.a * c + o.b * f + o.c,
+            o.d * a + o.e * d, o.d * b + o.e * e, o.d * c + o.e * f + o.f,
+        )  # fmt: skip
+
+    @property
+    def scale(self) -> float:
+        return math.hypot(self.a, self.d)
+
+    def points(self, points: Array) -> Array:
+        """Map [..., 2]."""
+        return points @ np.array([[self.a, self.d], [self.b, self.e]]) + (self.c, self.f)
+
+    def boxes(self, boxes: Array) -> Array:
+        """The upright boxes around [n, 4] of left, top, right, bottom."""
+        corners = self.points(boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 4, 2))
+        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)

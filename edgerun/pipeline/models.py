@@ -1,0 +1,43 @@
+"""A deployment's models: each is checked against its `input` and `output` before anything is compiled."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from edgerun.errors import ConfigError
+from edgerun.network.source import blaming, open_source
+from edgerun.options import Priority
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.decoders.base import DECODERS, Decoder, ModelShape
+from edgerun.pipeline.preprocess import Preprocessor
+from edgerun.scheduler.network import Network
+from edgerun.tflite.metadata import read_metadata
+
+if TYPE_CHECKING:
+    from edgerun.pipeline.config.schema import ModelConfig
+
+
+@dataclass(eq=False)
+class DeployedModel:
+    """Shared by every pipeline that names it, so its weights exist once."""
+
+    preprocessor: Preprocessor
+    decoder: Decoder
+    priority: Priority
+    stateful: bool
+    network: Network = field(init=False)
+
+
+def check_model(name: str, config: "ModelConfig", where: Where) -> DeployedModel:
+    with (where / "path").blamed():
+        source = open_source(config.path, config)
+        with blaming(source.name):
+            metadata = read_metadata(source.module, source.data)
+    inputs = source.interface.inputs
+    with (where / "input").blamed():
+        if len(inputs) != 1:
+            raise ConfigError(f"a deployment gives a model one picture, but this one has {len(inputs)} inputs")
+        preprocessor = Preprocessor(config.input, inputs[0], metadata)
+    with (where / "output").blamed():
+        shape = ModelShape(name, preprocessor.size, source.interface.outputs, metadata.labels)
+        decoder = DECODERS.build(config.output, shape)
+    return DeployedModel(preprocessor, decoder, config.priority, bool(source.graph.state))

@@ -1,0 +1,70 @@
+"""The deployment's figures in Prometheus's format."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
+
+from edgerun.pipeline.pipeline import Pipeline
+from edgerun.scheduler.statistics import Percentiles, Statistics, percentiles
+
+CONTENT_TYPE = "text/plain; version=0.0.4"
+Row = tuple[Sequence[str], float]
+
+
+def metrics_text(statistics: Statistics, pipelines: Sequence[Pipeline]) -> bytes:
+    return generate_latest(_Snapshot(statistics, pipelines))
+
+
+def _family(kind: type[Counter | Gauge], name: str, labels: str, meaning: str, rows: Iterable[Row]) -> Metric:
+    family = kind(f"edgerun_{name}", meaning, labels=labels.split())
+    for values, number in rows:
+        family.add_metric(values, number)
+    return family
+
+
+def _quantiles(named: Iterable[tuple[str, Percentiles]]) -> Iterator[Row]:
+    for name, found in named:
+        yield from (((name, "0.5"), found.p50), ((name, "0.95"), found.p95), ((name, "0.99"), found.p99))
+
+
+@dataclass
+class _Snapshot:
+    statistics: Statistics
+    pipelines: Sequence[Pipeline]
+
+    def collect(self) -> Iterator[Metric]:
+        for kind, name, meaning, read in _PER_PIPELINE:
+            yield _family(kind, name, "pipeline", meaning, (([p.name], read(p)) for p in self.pipelines))
+        ages = ((p.name, percentiles(age for _, age in p.recent)) for p in self.pipelines)
+        yield _family(
+            Gauge, "latency_seconds", "pipeline quantile", "From a frame's arrival to its record.", _quantiles(ages)
+        )
+
+        models = self.statistics.models.items()
+        outcomes = (([name, how], getattr(m, how)) for name, m in models for how in ("completed", "dropped", "failed"))
+        yield _family(Counter, "requests", "model outcome", "Inference requests.", outcomes)
+        for part, meaning in (("queue", "Time that a request waits."), ("run", "Time that a request runs.")):
+            rows = _quantiles((name, getattr(model, part)) for name, model in models)
+            yield _family(Gauge, f"{part}_seconds", "model quantile", meaning, rows)
+
+        devices = self.statistics.devices.items()
+        yield _family(
+            Gauge, "device_workers", "device", "Worker threads.", (([name], d.workers) for name, d in devices)
+        )
+        busy = (([name], device.busy_seconds) for name, device in devices)
+        yield _family(Counter, "device_busy_seconds", "device", "Time spent running, summed over the workers.", busy)
+
+
+_PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[Pipeline], float]]] = (
+    (Gauge, "up", "Whether frames are coming.", lambda p: p.state == "running"),
+    (Gauge, "frames_per_second", "Over the latest 100 frames.", lambda p: p.fps),
+    (Counter, "frames", "Frames that were given a record.", lambda p: p.frames),
+    (Counter, "objects", "Objects found.", lambda p: p.objects),
+    (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.dropped),
+    (Counter, "dropped_records", "Records that a sink missed.", lambda p: sum(o.sink.dropped for o in p.outlets)),
+    (Counter, "reconnects", "Attempts to open the source again.", lambda p: p.reader.reconnects),
+)

@@ -1,0 +1,67 @@
+"""A sink on its own thread, behind a bounded queue."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import trio
+
+from edgerun.actors.concurrency import Servant
+from edgerun.errors import BackendError
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.sinks.base import Sink
+
+log = logging.getLogger("edgerun")
+
+
+class Outlet:
+    """A file waits for a slow sink. A live camera does not: what the sink misses is dropped and counted."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.sink, self.written, self.seconds = sink, 0, 0.0
+        self._send, self._receive = trio.open_memory_channel[Item](sink.backlog)
+
+    async def offer(self, item: Item, may_drop: bool) -> None:
+        if not self.sink.wants(item):
+            return
+        if not self.sink.needs_picture:  # So a long backlog holds records, not frames.
+            item = Item(replace(item.frame, picture=None, _rgb=None), item.record)  # type: ignore[arg-type]
+        try:
+            self._send.send_nowait(item)
+        except trio.WouldBlock:
+            if not may_drop:
+                await self._send.send(item)
+                return
+            if not self.sink.dropped:
+                log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
+            self.sink.dropped += 1
+
+    def finish(self) -> None:
+        self._send.close()
+
+    async def run(self) -> None:
+        """Until `finish`. However it ends, the sink is closed, so that its file is whole."""
+        try:
+            async with Servant("sink") as servant:
+                try:
+                    await servant.call(self.sink.open)
+                    async for item in self._receive:
+                        waiting = self._receive.statistics().current_buffer_used
+                        await servant.call(
+                            self._write, [item, *(self._receive.receive_nowait() for _ in range(waiting))]
+                        )
+                finally:
+                    closed = servant.start(self.sink.close)
+            closed.result()
+        except Exception as error:
+            raise BackendError(
+                f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
+            ) from error
+
+    def _write(self, items: Sequence[Item]) -> None:
+        start = time.perf_counter()
+        for item in items:
+            self.sink.write(item)
+            self.written += 1
+        self.seconds += time.perf_counter() - start

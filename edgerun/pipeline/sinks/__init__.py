@@ -1,0 +1,1 @@
+"""Where records go: a module for each sink `type`."""

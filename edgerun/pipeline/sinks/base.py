@@ -1,0 +1,90 @@
+"""What a sink is."""
+
+import os
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from edgerun.options import Options
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.frame import Item, Record
+from edgerun.pipeline.records import encode, without
+from edgerun.pipeline.registry import Registry
+
+
+class SinkConfig(Options, frozen=True, kw_only=True, tag_field="type"):
+    emit: Literal["frames", "changes", "events"] = "frames"
+    omit: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What a sink is built for."""
+
+    where: Where
+    pipeline: str
+    live: bool  # What an earlier run of a live source wrote cannot be made again, and must be kept.
+
+
+class Sink:
+    """The constructor only checks. `open`, `write` and `close` run on the sink's own thread."""
+
+    target: str  # Where its output goes, safe to show.
+    path: Path | None = None  # A file that nothing else may write.
+    backlog = 256  # Items that may wait.
+    needs_picture = False
+    dropped = 0  # Records that it could not keep up with.
+
+    def __init__(self, config: SinkConfig) -> None:
+        self._emit, self._omit = config.emit, frozenset(config.omit)
+        self._last: Hashable = None
+
+    def open(self) -> None:
+        """Files are opened by the first `write` instead, so a run that gives nothing leaves them as they were."""
+
+    def write(self, item: Item) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Called once, whatever happened before."""
+
+    def wants(self, item: Item) -> bool:
+        """Apply `emit`. Sees every item, in order."""
+        if self._emit == "frames" or item.record.get("events"):
+            return True
+        if self._emit == "events" or item.partial:
+            return False
+        last, self._last = self._last, _gist(item.record)
+        return last != self._last
+
+    def as_json(self, item: Item) -> bytes:
+        return encode(without(item.record, self._omit) if self._omit else item.record)
+
+
+SINKS: Registry[Sink] = Registry(__package__)
+
+
+def _gist(owner: Record) -> Hashable:
+    """What is there, without the scores and positions that change in every frame."""
+    objects = sorted(
+        repr((one.get("label"), one.get("track_id"), one.get("zones"), _gist(one))) for one in owner.get("objects", ())
+    )
+    return tuple(objects), repr([(name, _result_gist(result)) for name, result in owner.get("results", {}).items()])
+
+
+def _result_gist(result: object) -> object:
+    if not isinstance(result, dict):
+        return result
+    best = [one.get("label") for one in result.get("classes", ())[:1] if isinstance(one, dict)]
+    return best, _gist(result), [(key, value) for key, value in result.items() if isinstance(value, str | int)]
+
+
+def check_writable(path: str, where: Where) -> Path:
+    found = Path(path)
+    nearest = next(part for part in (found, *found.absolute().parents) if os.path.lexists(part))
+    if nearest.is_dir() == (nearest == found):
+        raise where.error(f"{nearest} is {'a folder' if nearest == found else 'not a folder'}")
+    if not os.access(nearest, os.W_OK):
+        raise where.error(f"there is no permission to write {nearest}")
+    return found

@@ -1,0 +1,57 @@
+"""A line of JSON for each record."""
+
+import contextlib
+import os
+import sys
+import threading
+from io import FileIO
+
+from edgerun.options import FilePath
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.sinks.base import SINKS, Feed, Sink, SinkConfig, check_writable
+
+_STANDARD_OUTPUT_LOCK = threading.Lock()  # Several pipelines may share it.
+
+
+class JsonlConfig(SinkConfig, frozen=True, kw_only=True, tag="jsonl"):
+    path: FilePath
+
+
+@SINKS.add(JsonlConfig)
+class Jsonl(Sink):
+    """Unbuffered, so whatever ends the process, every finished line is in the file."""
+
+    def __init__(self, config: JsonlConfig, feed: Feed) -> None:
+        super().__init__(config)
+        self.path = None if config.path == "-" else check_writable(config.path, feed.where / "path")
+        self.target, self._appends = str(self.path or "standard output"), feed.live
+        self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
+        self._file: FileIO | None = None
+
+    def write(self, item: Item) -> None:
+        file = self._file = self._file or self._open()
+        line = memoryview(self.as_json(item) + b"\n")
+        with self._lock:
+            written = 0
+            try:
+                while written < len(line):
+                    written += file.write(line[written:]) or 0
+            except OSError:
+                with contextlib.suppress(OSError):  # Leave no half line behind, if this is a file.
+                    file.truncate(file.tell() - written)
+                raise
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _open(self) -> FileIO:
+        if self.path is None:
+            return FileIO(sys.stdout.fileno(), "w", closefd=False)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not (self._appends and self.path.is_file()):
+            return FileIO(self.path, "w")
+        file = FileIO(self.path, "a+")
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":  # A power cut left half a line.
+            file.write(b"\n")
+        return file

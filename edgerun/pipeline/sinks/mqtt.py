@@ -1,0 +1,137 @@
+"""Records as MQTT messages."""
+
+import contextlib
+import logging
+import threading
+from collections import deque
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from edgerun.errors import missing_extra
+from edgerun.pipeline.address import Address
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.sinks.base import SINKS, Feed, Sink, SinkConfig
+
+log = logging.getLogger("edgerun")
+
+MAX_BACKLOG = 1000  # Records kept while the broker is away or slow. Past this, the oldest go.
+_IN_FLIGHT = 20
+_PATIENCE = 5.0  # Seconds without progress before a file stops waiting for the broker, and closing does too.
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
+    uri: str
+    topic: str | None = None
+    username: str | None = None
+    password: str | None = None
+    qos: Literal[0, 1, 2] = 0
+    retain: bool = False
+
+
+@SINKS.add(MqttConfig)
+class Mqtt(Sink):
+    """paho's thread keeps the connection. The backlog is ours, since paho's has no bound that drops the oldest."""
+
+    def __init__(self, config: MqttConfig, feed: Feed) -> None:
+        super().__init__(config)
+        try:
+            from paho.mqtt import client, enums
+        except ModuleNotFoundError:
+            raise feed.where.error(missing_extra("the mqtt sink", "mqtt")) from None
+        address = Address.parse(config.uri if "://" in config.uri else f"mqtt://{config.uri}")
+        try:
+            parts = urlsplit(f"//{address.host}" if address and address.scheme in _PORTS else "")
+            port = parts.port
+        except ValueError:
+            address = None
+        if address is None or not parts.hostname:
+            raise (feed.where / "uri").error("write it as mqtt://host, mqtt://host:port or mqtts://host")
+        self._topic = config.topic or f"edgerun/{feed.pipeline}"
+        if not set(self._topic).isdisjoint("+#\0"):
+            raise (feed.where / "topic").error(
+                f"a topic to publish to cannot have + or # in it, as {self._topic!r} does"
+            )
+        self.target = f"{address} {self._topic}"
+        self._config, self._live, self._broker = config, feed.live, (parts.hostname, port or _PORTS[address.scheme])
+
+        self._client = client.Client(enums.CallbackAPIVersion.VERSION2)
+        if username := config.username or address.user:
+            self._client.username_pw_set(username, config.password or address.password)
+        if address.scheme == "mqtts":
+            self._client.tls_set()
+        self._client.will_set(f"{self._topic}/status", "offline", 1, retain=True)
+        self._client.reconnect_delay_set(1, 15)
+        self._client.on_connect, self._client.on_publish = self._on_connect, self._on_publish
+        self._client.on_disconnect = self._client.on_connect_fail = self._on_lost
+        self._backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
+        self._in_flight = 0
+        self._changed = threading.Condition()
+        self._connected: bool | None = None  # Not known at first.
+        self._closing = False
+        self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
+
+    def open(self) -> None:
+        self._client.connect_async(*self._broker, keepalive=30)
+        self._client.loop_start()
+        self._sender.start()
+
+    def write(self, item: Item) -> None:
+        payload = self.as_json(item)
+        with self._changed:
+            if not self._live:
+                self._changed.wait_for(lambda: len(self._backlog) < MAX_BACKLOG or self._connected is False, _PATIENCE)
+            self.dropped += len(self._backlog) == MAX_BACKLOG
+            self._backlog.append(payload)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            while (self._backlog or self._in_flight) and self._connected is not False and self._changed.wait(_PATIENCE):
+                pass
+            self.dropped += len(self._backlog)
+            self._closing = True
+            self._changed.notify_all()
+        if self._sender.is_alive():
+            self._sender.join()
+        if self._connected:
+            with contextlib.suppress(RuntimeError):
+                self._client.publish(f"{self._topic}/status", "offline", 1, retain=True).wait_for_publish(_PATIENCE)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _send(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._closing or (self._connected and self._backlog and self._in_flight < _IN_FLIGHT)
+                )
+                if self._closing:
+                    return
+                payload, self._in_flight = self._backlog.popleft(), self._in_flight + 1
+            # Not under our lock: paho holds its own while it calls us back.
+            self._client.publish(self._topic, payload, self._config.qos, self._config.retain)
+
+    def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            self._note_outage(f"the broker refuses: {reason}")
+            return
+        client.publish(f"{self._topic}/status", "online", 1, retain=True)
+        with self._changed:
+            self._connected, self._in_flight = True, 1
+            self._changed.notify_all()
+
+    def _on_publish(self, *_: Any) -> None:
+        with self._changed:
+            self._in_flight = max(self._in_flight - 1, 0)
+            self._changed.notify_all()
+
+    def _on_lost(self, *_: Any) -> None:
+        self._note_outage("the broker cannot be reached")
+
+    def _note_outage(self, problem: str) -> None:
+        with self._changed:
+            if self._connected is not False and not self._closing:
+                log.warning("%s: %s; keeping the latest %d records and trying again", self.target, problem, MAX_BACKLOG)
+            self._connected = False
+            self._changed.notify_all()

@@ -1,0 +1,183 @@
+"""The thread that reads a source, and the few frames that wait between it and the pipeline."""
+
+import contextlib
+import itertools
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import trio
+
+from edgerun.errors import ConfigError, InputError, missing_extra
+from edgerun.pipeline.frame import Frame
+from edgerun.pipeline.sources.config import SourceConfig
+
+log = logging.getLogger("edgerun")
+
+_READ_AHEAD = 3  # Frames, of a file.
+_FIRST_RETRY, _LAST_RETRY = 0.5, 15.0  # Seconds.
+_STEADY_SECONDS = 10  # A connection that lasted this long was a good one, and the back-off starts again.
+_LONGEST_STEP = 10.0  # Seconds. A larger jump in timestamps is a reset, not time that passed.
+
+
+class Source(Protocol):
+    name: str  # Safe to show.
+    live: bool
+    length: int | None  # Frames in one pass, if known.
+
+    def frames(self) -> Generator[Frame, None, None]: ...
+
+
+def open_source(config: SourceConfig) -> Source:
+    try:
+        from edgerun.pipeline.sources.images import SUFFIXES, Images
+        from edgerun.pipeline.sources.video import Video
+    except ModuleNotFoundError:
+        raise ConfigError(missing_extra("reading video and images", "video")) from None
+    path = Path(config.uri)
+    is_images = "://" not in config.uri and (path.is_dir() or path.suffix.lower() in SUFFIXES)
+    return Images(config) if is_images else Video(config)
+
+
+class Reader:
+    """A file waits for the pipeline and loses nothing. A live source keeps its newest frame, and counts the rest."""
+
+    def __init__(self, label: str, config: SourceConfig) -> None:
+        self.source, self._label, self._config = open_source(config), label, config
+        self.read = self.dropped = self.reconnects = 0
+        self.seconds = 0.0  # Of processor time, spent decoding.
+        self.problem: str | None = None  # Why a live source is giving no frames just now.
+        self._frames: deque[Frame] = deque()
+        self._room, self._stopping = threading.Condition(), threading.Event()
+        self._arrived: trio.Event | None = None
+        self._ended = False
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._read, name=f"edgerun source {label}", daemon=True)
+
+    @property
+    def drops(self) -> bool:
+        return self.source.live or self._config.realtime
+
+    @property
+    def length(self) -> int | None:
+        """How many frames will come, if that is known."""
+        endless = self._config.loop is True or self._config.max_fps is not None
+        return None if endless or self.source.length is None else self.source.length * (self._config.loop or 1)
+
+    def start(self) -> None:
+        self._token = trio.lowlevel.current_trio_token()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Give no more frames. A read that is blocked ends at its timeout, and the thread then closes its container."""
+        self._stopping.set()
+        with self._room:
+            self._frames.clear()
+            self._room.notify()
+        self._end()
+
+    async def join(self) -> None:
+        if self._thread.is_alive():
+            await trio.to_thread.run_sync(self._thread.join, 1.0)
+
+    async def next(self) -> Frame | None:
+        """None at the end."""
+        while True:
+            with self._room:
+                if self._frames:
+                    self._room.notify()
+                    return self._frames.popleft()
+                if self._error is not None:
+                    raise self._error
+                if self._ended:
+                    return None
+                self._arrived = arrived = trio.Event()
+            await arrived.wait()
+
+    def _end(self) -> None:
+        with self._room:
+            self._ended = True
+            self._wake()
+
+    def _wake(self) -> None:
+        if self._arrived is not None:
+            with contextlib.suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(self._arrived.set)
+            self._arrived = None
+
+    def _read(self) -> None:
+        try:
+            with contextlib.closing(self._passes()) as frames:
+                for frame in self._paced(frames):
+                    self._offer(frame)
+        except Exception as error:
+            self._error = None if self._stopping.is_set() else error
+        self._end()
+
+    def _offer(self, frame: Frame) -> None:
+        frame.quarter_turns = (frame.quarter_turns + self._config.rotate // 90) % 4
+        self.read, self.seconds = self.read + 1, time.thread_time()
+        with self._room:
+            if self.drops:
+                self.dropped += len(self._frames)
+                self._frames.clear()
+            self._room.wait_for(lambda: len(self._frames) < _READ_AHEAD)
+            if not self._stopping.is_set():
+                frame.time, frame.arrival = time.time(), time.monotonic()
+                self._frames.append(frame)
+                self._wake()
+
+    def _paced(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Give each frame its clock, and apply `max_fps` and `realtime`."""
+        start, clock, step, due, previous = time.monotonic(), 0.0, 0.04, 0.0, None
+        for frame in frames:
+            if self.source.live:
+                clock = time.monotonic() - start
+            elif previous is not None:
+                elapsed = frame.media_time - previous
+                step = elapsed if 0 < elapsed < _LONGEST_STEP or (frame.path and elapsed > 0) else step
+                clock += step
+            frame.clock, previous = clock, frame.media_time
+            if self._config.max_fps is not None:
+                if clock < due - 1e-4:
+                    continue
+                due = max(due + 1 / self._config.max_fps, clock)
+            if self._config.realtime:
+                self._stopping.wait(start + clock - time.monotonic())
+            yield frame
+
+    def _passes(self) -> Generator[Frame, None, None]:
+        """Every play of a file, or every connection to a camera."""
+        plays, delay = 0, _FIRST_RETRY
+        while not self._stopping.is_set():
+            start, count = time.monotonic(), 0
+            try:
+                with contextlib.closing(self.source.frames()) as frames:
+                    for frame in itertools.takewhile(lambda _: not self._stopping.is_set(), frames):
+                        if self.problem is not None:
+                            log.warning("%s: %s is back", self._label, self.source.name)
+                        self.problem, count = None, count + 1
+                        yield frame
+                problem = f"{self.source.name} ended"
+            except InputError as error:
+                if not (self.source.live and self._config.reconnect):
+                    raise
+                problem = str(error)
+            if self._stopping.is_set():
+                return
+            if not (self.source.live and self._config.reconnect):
+                if not count:
+                    raise InputError(f"{self.source.name} has no frame that can be read")
+                if (plays := plays + 1) >= self._config.loop and self._config.loop is not True:
+                    return
+                continue
+            if self.problem is None:  # Once for each outage, however long.
+                log.warning("%s: %s; trying again", self._label, problem)
+            delay = _FIRST_RETRY if count and time.monotonic() - start > _STEADY_SECONDS else delay
+            self.problem, self.reconnects = problem, self.reconnects + 1
+            self._stopping.wait(delay)
+            delay = min(2 * delay, _LAST_RETRY)

@@ -1,0 +1,101 @@
+"""Call the user's own function."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+import trio
+
+from edgerun.errors import BackendError
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.records import encode
+from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
+
+
+class PythonConfig(StepConfig, frozen=True, kw_only=True, tag="python"):
+    call: str
+    args: dict[str, Any] = {}
+
+
+@STEPS.add(PythonConfig)
+class Python(Step):
+    """The function changes the record in place. What it returns, unless that is None, goes into `results`."""
+
+    ordered = True  # It may well have memory.
+
+    def __init__(self, config: PythonConfig, around: Surroundings) -> None:
+        super().__init__(config, around, config.call.rpartition(":")[2])
+        function = _find(config.call, around.where / "call")
+        try:
+            inspect.signature(function).bind("frame", "record", **config.args)
+        except TypeError as error:
+            raise (around.where / "args").error(
+                f"it cannot be called as function(frame, record, **args): {error}"
+            ) from None
+        self._function = partial(function, **config.args)
+
+    async def process(self, item: Item) -> bool:
+        return await trio.to_thread.run_sync(self._call, item, abandon_on_cancel=True)
+
+    def _call(self, item: Item) -> bool:
+        try:
+            result = self._function(item.frame, item.record)
+        except (Exception, SystemExit) as error:
+            raise BackendError(_describe(error)) from error
+        try:
+            if result is not None:
+                result = item.record["results"][self.name] = msgspec.json.decode(encode(result))
+            encode(item.record)
+        except (TypeError, KeyError, RecursionError) as error:
+            raise BackendError(f"it left a record that cannot be written as JSON: {error}") from None
+        return bool(result)
+
+
+def _describe(error: BaseException) -> str:
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error}" + (
+        "" if isinstance(error, SyntaxError) else f" ({last.filename}:{last.lineno})"
+    )
+
+
+def _find(call: str, where: Where) -> Callable[..., Any]:
+    place, _, name = call.rpartition(":")
+    if not place or not name:
+        raise where.error('write it as "file.py:function" or "module:function"')
+    path = (where.file.parent / place).resolve()
+    if place.endswith(".py") and not path.is_file():
+        raise where.error(f"there is no file {path}")
+    try:
+        module = _import_file(path) if place.endswith(".py") else importlib.import_module(place)
+    except Exception as error:
+        raise where.error(f"cannot import {place}: {_describe(error)}") from error
+    functions = {key: value for key, value in vars(module).items() if callable(value)}
+    if name not in functions:
+        raise where.unknown("function", name, functions)
+    if inspect.iscoroutinefunction(functions[name]):
+        raise where.error(f"{name} is called on a thread, so it cannot be async")
+    return functions[name]
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Once for each file, so that its steps share its globals as they would a module's."""
+    name = f"edgerun step {path}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,73 @@
+"""Give each object an id that lasts from frame to frame."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgerun.graph import Array
+from edgerun.options import Count, Positive
+from edgerun.pipeline.frame import Item, box_of
+from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
+
+_AGILITY = 0.5  # How much of a surprise in position goes into the velocity.
+
+
+class TrackConfig(StepConfig, frozen=True, kw_only=True, tag="track"):
+    min_hits: Count = 1
+    max_age: Positive = 1.0
+
+
+@dataclass(eq=False)
+class _Track:
+    model: str
+    kind: int
+    box: Array
+    seen: float
+    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    hits: int = 1
+    id: int | None = None
+
+    def expected(self, now: float, horizon: float) -> Array:
+        return self.box + np.tile(self.velocity, 2) * min(now - self.seen, horizon)
+
+    def update(self, box: Array, now: float) -> None:
+        if now > self.seen:
+            measured = (box - self.box).reshape(2, 2).mean(axis=0) / (now - self.seen)
+            self.velocity += (measured - self.velocity) * (1 if self.hits == 1 else _AGILITY)
+        self.box, self.seen, self.hits = box, now, self.hits + 1
+
+
+@STEPS.add(TrackConfig)
+class Track(Step):
+    """Matches objects to where the tracks should be by now. A track ages only on frames that its detector saw."""
+
+    ordered = True
+
+    def __init__(self, config: TrackConfig, around: Surroundings) -> None:
+        from edgerun.pipeline.loops import match
+
+        super().__init__(config, around)
+        self._match, self._min_hits, self._max_age = match, config.min_hits, config.max_age
+        self._tracks: list[_Track] = []
+        self._ids = itertools.count(1)
+
+    async def process(self, item: Item) -> bool:
+        objects, now = item.record["objects"], item.frame.clock
+        boxes = np.array([box_of(one) for one in objects], np.float64).reshape(-1, 4)
+        kinds = np.array([hash((one.get("model"), one.get("label"))) for one in objects], np.int64)
+        expected = np.array([track.expected(now, self._max_age) for track in self._tracks]).reshape(-1, 4)
+        partners = self._match(expected, np.array([track.kind for track in self._tracks], np.int64), boxes, kinds)
+        for one, box, kind, partner in zip(objects, boxes, kinds.tolist(), partners.tolist(), strict=True):
+            if partner < 0:
+                self._tracks.append(_Track(one.get("model"), kind, box, now))
+            else:
+                self._tracks[partner].update(box, now)
+            track = self._tracks[partner]
+            if track.hits >= self._min_hits:
+                one["track_id"] = track.id = track.id or next(self._ids)
+        self._tracks = [
+            track for track in self._tracks if now - track.seen <= self._max_age or track.model in item.unsearched
+        ]
+        item.live_tracks = {track.id for track in self._tracks if track.id}
+        return any("track_id" in one for one in objects)

@@ -1,0 +1,82 @@
+"""What a model's author packed with it: how to normalise its input, and its labels."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flatbuffers import number_types
+from flatbuffers.table import Table
+
+from edgerun.errors import ModelError
+from edgerun.graph import Module, Op
+from edgerun.tflite.schema import reading, text
+
+MAX_LABELS_BYTES = 1 << 24
+_MAX_ENTRIES = 256  # Of any list in the metadata; the rest is ignored.
+
+# Field numbers in the metadata schema, for which there is no package.
+_SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
+_UNIT_KIND, _UNIT_OPTIONS, _MEAN, _STD, _FILE_NAME, _FILE_KIND = 0, 1, 0, 1, 0, 2
+_NORMALIZATION, _LABEL_FILES = 1, (2, 3)
+
+
+@dataclass(frozen=True)
+class Metadata:
+    mean: tuple[float, ...] = ()  # For the first input: real = (pixel - mean) / std.
+    std: tuple[float, ...] = ()
+    labels: bytes | None = None  # The first label file.
+
+
+def read_metadata(module: Module[Op], data: bytes) -> Metadata:
+    """`data` is the whole file, which ends in a zip archive if it has labels."""
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    names = []
+    with reading("the model's metadata"):
+        if raw := bytes(module.metadata.get("TFLITE_METADATA", b"")):
+            subgraph = next(_tables(Table(raw, Table(raw, 0).Indirect(0)), _SUBGRAPHS), None)
+            for unit in _tables(next(_tables(subgraph, _INPUTS), None), _PROCESS_UNITS):
+                if _byte(unit, _UNIT_KIND) == _NORMALIZATION and (offset := _offset(unit, _UNIT_OPTIONS)):
+                    options = Table(raw, unit.Indirect(unit.Pos + offset))
+                    mean, std = _floats(options, _MEAN), _floats(options, _STD)
+            for file in (file for output in _tables(subgraph, _OUTPUTS) for file in _tables(output, _FILES)):
+                if _byte(file, _FILE_KIND) in _LABEL_FILES and (offset := _offset(file, _FILE_NAME)):
+                    names.append(text(file.String(file.Pos + offset)))
+    return Metadata(mean, std, _packed_labels(data, names))
+
+
+def _packed_labels(data: bytes, names: list[str]) -> bytes | None:
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return None
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            packed = archive.namelist()
+            # Some exporters attach a label file without listing it.
+            for name in (*filter(packed.__contains__, names), *(name for name in packed if "label" in name.lower())):
+                if archive.getinfo(name).file_size > MAX_LABELS_BYTES:
+                    raise ModelError(f"its packed file {name!r} is past the limit of {MAX_LABELS_BYTES >> 20} MiB")
+                return archive.read(name)
+    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError) as error:
+        raise ModelError(f"the files packed in the model are damaged: {error}") from None
+    return None
+
+
+def _offset(table: Table, field: int) -> int:
+    return table.Offset(4 + 2 * field)
+
+
+def _tables(table: Table | None, field: int) -> Iterator[Table]:
+    if table is not None and (offset := _offset(table, field)):
+        for i in range(min(table.VectorLen(offset), _MAX_ENTRIES)):
+            yield Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * i))
+
+
+def _byte(table: Table, field: int) -> int:
+    return table.GetSlot(4 + 2 * field, 0, number_types.Uint8Flags)
+
+
+def _floats(table: Table, field: int) -> tuple[float, ...]:
+    offset = _offset(table, field)
+    return tuple(table.GetVectorAsNumpy(number_types.Float32Flags, offset).tolist()) if offset else ()
