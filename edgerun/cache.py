@@ -1,5 +1,6 @@
 """Compiled code on disk: checksummed, replaced atomically, and never an error when it is missing or damaged."""
 
+import contextlib
 import hashlib
 import logging
 import operator
@@ -40,33 +41,44 @@ class Cache:
         self._call = call
         self._file = None if file is None else Path(file)
         self._folder = _default_folder() if folder is True else Path(folder) if folder else None
-        self._used: Entries = {}
+        self._stored: Entries | None = None  # What the one file held at first...
+        self._saved: Entries = {}  # ...what it holds now...
+        self._used: Entries = {}  # ...and what it should hold.
         self._warned = False
 
     def fetch(self, recipe: bytes, build: Callable[..., bytes], *arguments: object) -> memoryview:
         """What `build(*arguments)` returns. `recipe` covers all that shapes the result but edgerun itself."""
         return self.remember(recipe, lambda: self._call(build, *arguments))
 
-    def remember(self, recipe: bytes, build: Callable[[], bytes]) -> memoryview:
-        """As `fetch`, for a builder that has to run in this process."""
+    def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
+        """As `fetch`, for a builder that has to run in this process. `refresh` replaces what is stored."""
         key = hashlib.sha256(_fingerprint() + recipe).hexdigest()[:40]
-        path = self._file or (self._folder and self._folder / f"{key}{_SUFFIX}")
-        if path is None:
-            return memoryview(build())
-        stored = _read(path)
-        found = stored.get(key)
-        entry = memoryview(build()) if found is None else found
         if self._file:
-            self._used[key] = entry
-        if found is None:
-            self._write(path, self._used if self._file else {key: entry})
+            return self._from_file(self._file, key, build, refresh)
+        if not self._folder:
+            return memoryview(build())
+        path = self._folder / f"{key}{_SUFFIX}"
+        if refresh or (entry := _read(path).get(key)) is None:
+            entry = memoryview(build())
+            self._write(path, {key: entry})
         return entry
+
+    def _from_file(self, path: Path, key: str, build: Callable[[], bytes], refresh: bool) -> memoryview:
+        """A rewrite drops the entries that are unused so far. Those that are asked for later are put back."""
+        if self._stored is None:
+            self._stored = self._saved = _read(path)
+        if refresh or key not in self._used:
+            self._used[key] = memoryview(build()) if refresh or key not in self._stored else self._stored[key]
+        if refresh or key not in self._saved:
+            self._saved = dict(self._used)
+            self._write(path, self._saved)
+        return self._used[key]
 
     def _write(self, path: Path, entries: Entries) -> None:
         body = msgspec.msgpack.encode(entries)
-        draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+        draft = path.parent / f".{path.name}.{os.getpid()}.{threading.get_ident()}"
         try:
-            _check_replaceable(path if self._file else None)
+            _check_replaceable(path)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 with draft.open("wb") as out:
@@ -76,9 +88,9 @@ class Cache:
                 draft.unlink(missing_ok=True)
             if not self._file:
                 _trim(path.parent)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             if not self._warned:
-                log.warning("compiled code cannot be saved to %s: %s", path, error.strerror)
+                log.warning("compiled code cannot be saved to %s: %s", path, getattr(error, "strerror", error))
             self._warned = True
 
 
@@ -92,7 +104,7 @@ def _default_folder() -> Path:
 
 def _read(path: Path) -> Entries:
     try:
-        data = memoryview(path.read_bytes())
+        data = memoryview(path.read_bytes() if path.is_file() else b"")
     except OSError:
         return {}
     checksum, body = data[len(_MAGIC) :][:32], data[len(_MAGIC) + 32 :]
@@ -101,19 +113,23 @@ def _read(path: Path) -> Entries:
     return msgspec.msgpack.decode(body, type=Entries)
 
 
-def _check_replaceable(path: Path | None) -> None:
-    """A mistyped `cached_network` must not cost the user the model beside it."""
-    if path is not None and path.exists():
-        with path.open("rb") as file:
-            start = file.read(len(_MAGIC))
-        if start[4:8] == b"TFL3":
+def _check_replaceable(path: Path) -> None:
+    """A mistyped `cached_network` must not cost the user a device node, or the model beside it."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise FileExistsError(0, "that is a folder or a device")
+    with path.open("rb") as file:
+        if file.read(8)[4:] == b"TFL3":
             raise FileExistsError(0, "that file is a model")
 
 
 def _trim(folder: Path) -> None:
-    files = sorted(((path.stat(), path) for path in folder.glob(f"*{_SUFFIX}")), key=lambda pair: -pair[0].st_atime)
-    total = 0
-    for status, path in files:
+    files, total = [], 0
+    for path in folder.glob(f"*{_SUFFIX}"):
+        with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
+            files.append((path.stat(), path))
+    for status, path in sorted(files, key=lambda pair: -pair[0].st_atime):
         total += status.st_size
         if total > MAX_FOLDER_BYTES and total > status.st_size:
             path.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from edgerun.backends import Buffer
 from edgerun.cache import Cache
-from edgerun.errors import ConfigError
+from edgerun.errors import BackendError, ConfigError
 from edgerun.network.interface import Inputs, Outputs, TensorSpec
 from edgerun.network.plan import Chain, Planner, Stage
 from edgerun.network.runner import Runner
@@ -37,15 +37,18 @@ class Model:
         """Run on one array, a list in input order or a dict by name. The results are the caller's to keep."""
         arrays = self._interface.accept(inputs)
         try:
-            runner = self._idle.pop()
-        except IndexError:
-            runner = Runner(self._chain)
-        if self._state:
-            with self._state_lock:
-                results = runner.run(arrays + self._state)
-                results, self._state = results[: len(self.outputs)], tuple(results[len(self.outputs) :])
-        else:
-            results = runner.run(arrays)
+            try:
+                runner = self._idle.pop()
+            except IndexError:
+                runner = Runner(self._chain)
+            if self._state:
+                with self._state_lock:
+                    results = runner.run(arrays + self._state)
+                    results, self._state = results[: len(self.outputs)], tuple(results[len(self.outputs) :])
+            else:
+                results = runner.run(arrays)
+        except MemoryError:
+            raise BackendError(f"{self._source.name}: there is not enough memory to run it") from None
         self._idle.append(runner)  # One that raised is dropped, in whatever state it is.
         return self._interface.name(results)
 

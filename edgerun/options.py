@@ -53,6 +53,16 @@ class ModelOptions(Options, frozen=True, kw_only=True):
     cached_network: Annotated[
         str | None, Meta(description="One file for compiled code, in place of the cache.", extra=PATH)
     ] = None
+    gpu_device: Annotated[
+        Annotated[int, Meta(ge=0)] | str | None, Meta(description="An OpenCL device's index, or part of its name.")
+    ] = None
+    gpu_tuning_level: Annotated[
+        int, Meta(ge=0, le=3, description="0 only uses the tuning file; 1 to 3 search ever harder for what it lacks.")
+    ] = 0
+    gpu_tuning_file: Annotated[str | None, Meta(description="Work-group sizes and tiles.", extra=PATH)] = None
+    gpu_mlgo_file: Annotated[str | None, Meta(description="Trees that choose matrix-multiply tiles.", extra=PATH)] = (
+        None
+    )
     cpu_target: Annotated[str | None, Meta(description="The CPU to compile for, in place of the detected one.")] = None
 
 

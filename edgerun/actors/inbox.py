@@ -15,7 +15,7 @@ class Inbox:
     the next stage admits it: that bounds the next inbox, and makes a slow stage slow the one before it.
     """
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: float) -> None:
         self._waiting: list[list[Request]] = [[] for _ in PRIORITIES]
         self._free = [slots] * len(PRIORITIES)
         self._changed = trio.Event()

@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import get_args
 
 import trio
@@ -25,9 +26,11 @@ def rank_of(priority: str) -> int:
 
 
 def check_timeout(timeout: float | None) -> float:
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+    if timeout is None:
+        return math.inf
+    if not (isinstance(timeout, float | int | Real) and timeout >= 0):
         raise InputError(f"timeout must be a number of seconds, not {timeout!r}")
-    return math.inf if timeout is None else timeout
+    return float(timeout)
 
 
 class Request:
@@ -63,6 +66,7 @@ class Request:
             await self.answered.wait()
         self.abandon()
 
+    @trio.lowlevel.enable_ki_protection
     def abandon(self, error: BaseException | None = None) -> None:
         """Answer now, unless that is done, with `error` or as late.
 

@@ -1,5 +1,6 @@
 """A chain of stage actors: one way through a network."""
 
+import math
 from collections.abc import Callable
 
 import trio
@@ -8,6 +9,11 @@ from edgerun.actors.request import Request
 from edgerun.actors.stage import Device, StageActor
 from edgerun.network.plan import Chain
 from edgerun.network.workspace import Workspace
+
+
+def depth(device: Device) -> int:
+    """How many jobs keep a device busy: two a worker, so that each finds its next one waiting."""
+    return 2 * device.workers
 
 
 class Route:
@@ -21,13 +27,15 @@ class Route:
         """`observe` sees each finished request, on a worker."""
         self.chain, self._observe = chain, observe
         self.outstanding = 0
-        self._workspaces: list[Workspace] = []  # Never more than the stages have slots.
+        self._workspaces: list[Workspace] = []
         self.stages: list[StageActor] = []
         self._enter: Callable[[Request], None] = Request.retire
         for i, part in reversed(list(enumerate(chain.parts))):
-            label = name if len(chain.parts) == 1 else f"{name} stage {i}"
+            device = devices(part.stage.backend)
+            # Slots bound the buffers between stages. With none to bound, the device sees and orders every request.
+            label, slots = (f"{name} stage {i}", depth(device)) if len(chain.parts) > 1 else (name, math.inf)
             end = None if self.stages else self._end
-            self.stages.insert(0, StageActor(label, part, devices(part.stage.backend), self._begin, end, self._enter))
+            self.stages.insert(0, StageActor(label, part, device, slots, self._begin, end, self._enter))
             self._enter = self.stages[0].inbox.put
 
     async def run(self) -> None:

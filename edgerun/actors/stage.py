@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+import trio
+
 from edgerun.actors.inbox import Inbox
 from edgerun.actors.request import Request
 from edgerun.backends import Context, Control
@@ -33,17 +35,19 @@ class StageActor:
         label: str,
         part: Part,
         device: Device,
+        slots: float,
         begin: Callable[[Request], Workspace],
         end: Callable[[Request], None] | None,
         forward: Callable[[Request], None],
     ) -> None:
         """`begin` and, for the last stage, `end` run on the worker; `forward` runs on the event loop."""
         self.label, self.part, self.begin, self.end, self.forward = label, part, begin, end, forward
-        self.inbox = Inbox(2 * device.workers)  # Two each, so that a worker finds its next job waiting.
+        self.inbox = Inbox(slots)
         self.idle_contexts: list[Context] = []
         self.shares_cores = False  # Whether the device decides how many cores a request gets.
         self._device = device
 
+    @trio.lowlevel.enable_ki_protection
     async def run(self) -> None:
         async for request in self.inbox:
             self._start(request)

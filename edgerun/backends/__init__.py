@@ -7,7 +7,7 @@ from edgerun.cache import Cache
 from edgerun.errors import ConfigError, suggest
 from edgerun.options import ModelOptions
 
-_PACKAGES = {"CpuAcc": "cpu_acc", "CpuRef": "cpu_ref"}
+_PACKAGES = {"GpuAcc": "gpu_acc", "CpuAcc": "cpu_acc", "CpuRef": "cpu_ref"}
 
 BACKEND_NAMES = tuple(_PACKAGES)
 
@@ -23,7 +23,9 @@ def open_backend(name: str, options: ModelOptions, cache: Cache) -> Backend:
 
 
 def default_backends() -> tuple[str, ...]:
-    return ("CpuAcc", "CpuRef")
+    from edgerun.backends.gpu_acc.devices import has_real_gpu
+
+    return ("GpuAcc", "CpuAcc", "CpuRef") if has_real_gpu() else ("CpuAcc", "CpuRef")
 
 
 __all__ = [

@@ -1,11 +1,19 @@
 """What a backend is: decide, compile once, run many times."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from edgerun.graph import Array, Graph, Node, TensorType
 from edgerun.ops import Operator
+
+
+class CannotCompile(Exception):
+    """From `compile`: the backend cannot run some operators after all, and the next one should have them."""
+
+    def __init__(self, reason: str, operators: Collection[int]) -> None:
+        super().__init__(reason, operators)
+        self.reason, self.operators = reason, operators  # By their indices in the file.
 
 
 class Control(ctypes.Structure):

@@ -4,8 +4,11 @@ import platform
 
 import click
 
+from edgerun.backends import default_backends
+from edgerun.backends.gpu_acc.devices import RUSTICL_HINT, Found, find_devices, gpu_device_nodes
 from edgerun.codegen.targets import runnable_targets
 from edgerun.cores import available_cores
+from edgerun.errors import BackendError
 
 
 @click.command("devices")
@@ -17,3 +20,30 @@ def command() -> None:
         click.echo(f"  cpu_target may be: {', '.join(target.name for target in targets)}")
     else:
         click.echo("  CpuAcc is not usable: it needs x86-64 with SSE4.2, or aarch64")
+    click.echo(f"GPU device nodes: {', '.join(gpu_device_nodes()) or 'none'}")
+    try:
+        devices = find_devices()
+    except BackendError as error:
+        devices = []
+        click.echo(f"OpenCL is not usable: {error}")
+    for i, device in enumerate(devices):
+        click.echo(f"OpenCL device {i}: {device.name}")
+        for line in _describe(device):
+            click.echo(f"  {line}")
+    if not any(device.is_gpu for device in devices):
+        click.echo(f"No GPU shows. {RUSTICL_HINT}.")
+    click.echo(f"Default backends: {', '.join(default_backends())}")
+
+
+def _describe(device: Found) -> list[str]:
+    handle = device.handle
+    halves = (
+        "computes in half precision" if "cl_khr_fp16" in handle.extensions.split() else "only stores half precision"
+    )
+    memory = "shares the CPU's memory" if handle.host_unified_memory else "has memory of its own"
+    use = "usable" if device.is_gpu else "not a GPU, so it is used only if `backends` names GpuAcc"
+    return [
+        f"{handle.platform.name}, {handle.version}, driver {handle.driver_version}",
+        f"{handle.max_compute_units} compute units; {memory}; {halves}",
+        f"not usable: {device.problem}" if device.problem else use,
+    ]

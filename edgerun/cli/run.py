@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,21 +40,26 @@ async def _run(file: Path, errors: Console) -> None:
     with Live(
         "Loading the models...", console=errors, auto_refresh=False, transient=True, redirect_stdout=False
     ) as live:
+        errors.show_cursor()  # A signal that kills would leave it hidden.
         live.refresh()
         async with open_deployment(file) as deployment, bare_nursery() as nursery:
             gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
             _stop_on_signal(deployment)
             if deployment.monitor_url:
                 errors.print(f"Monitor: {deployment.monitor_url}")
-            if errors.is_terminal:
-                nursery.start_soon(_show_progress, live, deployment._pipelines)
-            await deployment._done.wait()
-            nursery.cancel_scope.cancel()
-            statistics = deployment.engine.statistics()
-            live.stop()
             # Standard output is kept for the records if a sink has it.
             taken = any(o.sink.target == "standard output" for p in deployment._pipelines for o in p.outlets)
-            _summarize(errors if taken else console(), deployment._pipelines, statistics)
+            if taken and sys.stdout.isatty():
+                live.stop()
+            elif errors.is_terminal:
+                nursery.start_soon(_show_progress, live, deployment._pipelines)
+            try:
+                await deployment.wait()
+            finally:
+                nursery.cancel_scope.cancel()
+                live.stop()
+                if deployment._done.is_set():  # Not if a sink failed: that gives its one message alone.
+                    _summarize(errors if taken else console(), deployment._pipelines, deployment.engine.statistics())
 
 
 def _stop_on_signal(deployment: Deployment) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from edgerun.graph import Array, Shape, Tensor
+from edgerun.graph import Array, DType, Shape, Tensor
 from edgerun.lowering.expr import Expr
 from edgerun.lowering.strided import Strided
 from edgerun.ops.window import Slide
@@ -62,6 +62,10 @@ class Compute(Layer):
     def inputs(self) -> list[Tensor]:
         return [*self.operands, *self.value.tensors()]
 
+    @property
+    def description(self) -> str:
+        return f"{type(self).__name__} {self.output.type}"
+
 
 @dataclass(frozen=True, eq=False)
 class Map(Compute):
@@ -115,6 +119,10 @@ class Reduce(Compute):
 
     x: Tensor
     kind: Literal["add", "mul", "min", "max"]
+
+    @property
+    def result_dtype(self) -> DType:
+        return next(node.dtype for node in self.value.walk() if node.kind == "result")
 
 
 @dataclass(frozen=True, eq=False)

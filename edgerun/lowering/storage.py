@@ -1,6 +1,6 @@
 """Where each tensor lives. Views, joins and pads become addresses wherever they can, and copies elsewhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from edgerun.graph import Shape, Tensor
@@ -93,6 +93,20 @@ class Storage:
 
     def _copy(self, cause: Layer, destination: Tensor, source: Tensor) -> None:
         self.layers.append(Map(destination, cause.origin, expr.load(source)))
+
+
+def pack_constants(owners: Iterable[Tensor], alignment: int) -> tuple[bytearray, dict[Tensor, int]]:
+    """The data of those that are constants, in order and each distinct one once, and the offset of each."""
+    blob = bytearray()
+    offsets: dict[bytes, int] = {}
+    places = {}
+    for x in (x for x in owners if x.data is not None):
+        data = x.array.tobytes()
+        if data not in offsets:
+            offsets[data] = len(blob)
+            blob += data + bytes(-len(data) % alignment)
+        places[x] = offsets[data]
+    return blob, places
 
 
 def _is_reshape(view: View) -> bool:

@@ -1,6 +1,7 @@
 """Where the elements of a tensor lie within a flat array."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edgerun.graph import Shape
@@ -74,3 +75,17 @@ class Strided:
         if min(low, default=0) < 0 or any(i >= n for i, n in zip(high, own.shape, strict=True)):
             return None
         return Strided(view.shape, tuple(strides), own.box(tuple(start), own.shape).offset)
+
+
+def merge_axes(views: Sequence[Strided]) -> list[Strided]:
+    """Views of one shape, in as few axes as they all step through evenly, but at least one."""
+    axes: list[tuple[int, tuple[int, ...]]] = []
+    for n, strides in zip(views[0].shape, zip(*(view.strides for view in views), strict=True), strict=True):
+        if axes and axes[-1][1] == tuple(n * stride for stride in strides):
+            axes[-1] = axes[-1][0] * n, strides
+        elif n > 1:
+            axes.append((n, strides))
+    shape, columns = zip(*axes or [(1, (0,) * len(views))], strict=True)
+    return [
+        Strided(shape, strides, view.offset) for view, strides in zip(views, zip(*columns, strict=True), strict=True)
+    ]

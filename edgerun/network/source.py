@@ -38,6 +38,8 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except ModelError as error:
         raise ModelError(f"{name}: {error}") from None
+    except MemoryError:
+        raise ModelError(f"{name}: there is not enough memory to load it") from None
 
 
 def open_source(model: ModelLike, options: ModelOptions) -> Source:
@@ -64,6 +66,8 @@ def _read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read the file: {error.strerror}") from None
+    except ValueError as error:  # No file can have such a name.
+        raise ModelError(f"cannot read the file: {error}") from None
 
 
 def _entry_point(module: Module[Operator], choice: int | str) -> Signature:

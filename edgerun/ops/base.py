@@ -14,6 +14,8 @@ from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DTyp
 QUANTIZED = (UINT8, INT8, INT16)
 INDICES = (INT32, INT64)
 
+BAND_SIZE = 1 << 22  # Elements. Fixed-point kernels need some 60 bytes of temporaries for each.
+
 
 class ShapeError(Exception):
     """The operator's inputs or attributes contradict each other: the model is damaged."""
@@ -37,6 +39,7 @@ class Operator:
     dtypes: ClassVar[Collection[DType]] = ()  # The types that the data input may have; checked before `infer`.
     data_input: ClassVar[int] = 0
     multiple_outputs: ClassVar[bool] = False
+    pointwise: ClassVar[bool] = False  # Each result depends only on the broadcast inputs at its own position.
     shape_only: ClassVar[bool] = False  # `reference` reads its inputs' types but not their data, so it always folds.
     # The inputs that LiteRT updates in place. Their new values are extra outputs, after those that the file lists.
     state_inputs: ClassVar[tuple[int, ...]] = ()
@@ -94,8 +97,24 @@ def infer_types(op: Operator, inputs: Sequence[Tensor | None], declared: Sequenc
 def evaluate(op: Operator, inputs: Sequence[Tensor | None], types: Sequence[TensorType]) -> list[Array]:
     """Run the reference kernel on inputs that hold data."""
     with np.errstate(all="ignore"):  # Infinities and NaNs are results like any other.
+        if op.pointwise and types[0].size > BAND_SIZE:
+            return [_evaluate_in_bands(op, [x for x in inputs if x is not None], types[0])]
         arrays = op.reference(types, *inputs) if op.multiple_outputs else [op.reference(types[0], *inputs)]
         return [np.asarray(a).astype(t.dtype, copy=False).reshape(t.shape) for a, t in zip(arrays, types, strict=True)]
+
+
+def _evaluate_in_bands(op: Operator, inputs: Sequence[Tensor], out: TensorType) -> Array:
+    """Halve the outermost axis that can be halved. An axis with a scale for each index stays whole."""
+    quants = [found.quant for found in (out, *(x.type for x in inputs))]
+    whole = {quant.axis for quant in quants if quant is not None and quant.per_channel}
+    axis = next((axis for axis, n in enumerate(out.shape) if n > 1 and axis not in whole), None)
+    if axis is None or out.size <= BAND_SIZE:
+        return np.asarray(op.reference(out, *inputs)).astype(out.dtype, copy=False)
+    bands = []
+    for arrays in zip(*(np.array_split(np.broadcast_to(x.array, out.shape), 2, axis) for x in inputs), strict=True):
+        halves = [Tensor(x.name, x.type.with_shape(a.shape), a) for x, a in zip(inputs, arrays, strict=True)]
+        bands.append(_evaluate_in_bands(op, halves, out.with_shape(arrays[0].shape)))
+    return np.concatenate(bands, axis)
 
 
 @cache

@@ -26,6 +26,7 @@ class Quantize(Operator):
     """From floats, or from one quantisation to another."""
 
     dtypes = (FLOAT32, *QUANTIZED, INT32)
+    pointwise = True
 
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         if out.dtype not in (*QUANTIZED, INT32):
@@ -51,6 +52,7 @@ class Quantize(Operator):
 @operator("DEQUANTIZE", "DequantizeOptions")
 class Dequantize(Operator):
     dtypes = (FLOAT16, *QUANTIZED)
+    pointwise = True
 
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         if x.dtype != FLOAT16:

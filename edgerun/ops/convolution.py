@@ -117,7 +117,7 @@ class Conv3D(Convolution):
     """Over [batch, depth, height, width, channels], with weights of [depth, height, width, inputs, outputs]."""
 
     dtypes = (FLOAT32,)
-    weight_dtypes = {FLOAT32: (FLOAT32,)}  # noqa: RUF012
+    weight_dtypes = {FLOAT32: (FLOAT32,)}
     spatial_axes = 3
 
     stride_d: int = 0

@@ -18,6 +18,8 @@ def require_multiplier(real: float, limit: float = 2.0**30) -> None:
 class Unary(Operator):
     """A function of one tensor. Subclasses give `function`, and `quantized` if they take quantised types."""
 
+    pointwise = True
+
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         result = TensorType(x.shape, x.dtype, out.quant)
         if self.rescales(x.type):
@@ -56,6 +58,8 @@ class Unary(Operator):
 
 class Binary(Operator):
     """A function of two tensors of one dtype, which broadcast."""
+
+    pointwise = True
 
     def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
         require_dtype(y, x.dtype)

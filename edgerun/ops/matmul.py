@@ -15,7 +15,7 @@ from edgerun.ops.weighted import Rescaler, Weighted, is_hybrid, rescale_wide
 class MatrixProduct(Weighted):
     """In hybrid form, each row of the left-hand matrix has its own scale."""
 
-    weight_dtypes = {**Weighted.weight_dtypes, INT16: (INT8, INT16)}  # noqa: RUF012
+    weight_dtypes = {**Weighted.weight_dtypes, INT16: (INT8, INT16)}
     offset_weights = (UINT8, INT8)
     asymmetric_quantize_inputs = False
 

@@ -95,7 +95,7 @@ class Convolution2DTransposeBias(Transposed):
     custom = True
     packed = "<iii"
     dtypes = (FLOAT32,)
-    weight_dtypes = {FLOAT32: (FLOAT32,)}  # noqa: RUF012
+    weight_dtypes = {FLOAT32: (FLOAT32,)}
 
     padding: RuntimePadding = RuntimePadding.SAME
     stride_w: int = 0

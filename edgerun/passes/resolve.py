@@ -63,9 +63,9 @@ class _Resolver:
                 variables.initial[v] if v in variables.initial else self._folder.zeros(variables.types[v])
                 for v in state
             ]
+            return replace(scope.finish(inputs, [*outputs, *map(scope.read, state)], state), state=tuple(initial))
         except (ShapeError, Unsupported) as error:
-            raise ModelError(f"subgraph {self._entry}: its inputs and outputs: {error}") from None
-        return replace(scope.finish(inputs, [*outputs, *map(scope.read, state)], state), state=tuple(initial))
+            raise ModelError(f"subgraph {self._entry}: {error}") from None
 
     def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
         graphs = self._module.subgraphs

@@ -11,6 +11,7 @@ from edgerun.ops.base import require
 from edgerun.ops.control_flow import VarHandle
 from edgerun.ops.shape import MOVABLE, Reshape
 from edgerun.passes.folding import checked_tensor
+from edgerun.passes.footprint import check_footprint
 from edgerun.passes.prune import prune
 
 Variable = VarHandle | Tensor  # A resource variable, or a tensor of the file that is marked `variable`.
@@ -95,7 +96,9 @@ class Scope:
 
     def finish(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], state: Iterable[Variable]) -> Graph[Operator]:
         """The graph, whose last inputs are the values that the variables in `state` come in with."""
-        return prune(Graph((*inputs, *map(self.capture, state)), tuple(outputs), tuple(self.nodes)))
+        graph = prune(Graph((*inputs, *map(self.capture, state)), tuple(outputs), tuple(self.nodes)))
+        check_footprint(graph)
+        return graph
 
 
 class Frame:

@@ -4,9 +4,16 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
-# The last @ ends the password, unless what stands before it is a port and a path.
 _URL = re.compile(
-    r"(?P<scheme>[\w+]+)://(?:(?P<user>[^/:]*)(?::(?!\d+/.*/)(?P<password>.*))?@)?(?P<rest>[^@]*|.*)", re.S
+    r"""
+    (?P<scheme>[\w+]+)://
+    (?:
+        (?! (?: [\w-]+\.[\w.-]+ | localhost | \[[\w:]+\] ) :\d+/ )  # After a host, port and path, an @ is the path's.
+        (?P<user>[^/:]*) (?: :(?P<password>.*) )? @  # Otherwise the last @ ends the password.
+    )?
+    (?P<rest>.*)
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 
 

@@ -2,8 +2,9 @@
 
 import colorsys
 import zlib
-from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from edgerun.graph import Array
 from edgerun.pipeline.frame import Item, Record
 from edgerun.pipeline.geometry import Affine
+from edgerun.pipeline.records import best_label, listed, results_of
 
 Color = tuple[int, int, int]
 _DENSE = 100  # Keypoints. More than this are drawn as a fine mesh.
@@ -23,7 +25,7 @@ def _color(key: object) -> Color:
     return red, green, blue
 
 
-@cache
+@lru_cache(maxsize=16)
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
@@ -37,9 +39,9 @@ def annotate(item: Item) -> Image.Image:
         points = polygon * image.size
         pen.draw.polygon(points.ravel().tolist(), outline=_ZONE_COLOR, width=pen.width)
         pen.caption(name, points[0, 0], points[0, 1], _ZONE_COLOR)
-    for found in item.record["objects"]:
+    for found in listed(item.record, "objects"):
         pen.object(found)
-    for i, line in enumerate(pen.results(item.record["results"], (255, 255, 255))):
+    for i, line in enumerate(pen.results(results_of(item.record), (255, 255, 255))):
         pen.caption(line, 0, (i + 1) * (pen.size + 4), (255, 255, 255))
     return image
 
@@ -51,6 +53,15 @@ def _tint(image: Image.Image, numbers: Array, to_frame: Affine) -> None:
     image.paste(overlay, mask=overlay)
 
 
+def _coordinates(rows: Any, count: int) -> list[list[float]]:
+    """The first `count` numbers of each row. What is not a place that can be drawn is left out."""
+    try:
+        table = np.array(rows, float)[:, :count].reshape(len(rows), count)
+    except (TypeError, ValueError, IndexError):
+        return []
+    return table[(abs(table) < 1e6).all(axis=1)].tolist()
+
+
 class _Pen:
     def __init__(self, image: Image.Image) -> None:
         self.draw, self._image = ImageDraw.Draw(image), image
@@ -58,28 +69,26 @@ class _Pen:
 
     def object(self, found: Record) -> None:
         color = _color(found.get("track_id", found.get("label")))
-        left, top, right, bottom = found["box"]
-        self.draw.rectangle(
-            [min(left, right), min(top, bottom), max(left, right), max(top, bottom)], None, color, self.width
-        )
         words = [
             found.get("label"),
             "track_id" in found and f"#{found['track_id']}",
-            "score" in found and f"{found['score']:.2f}",
+            isinstance(found.get("score"), Real) and f"{found['score']:.2f}",
+            *self.results(results_of(found), (90, 255, 160)),
         ]
-        words += self.results(found.get("results", {}), (90, 255, 160))
-        self._points(found.get("keypoints", ()), color)
-        self.caption(" ".join(str(word) for word in words if word), left, top, color)
+        self._points(found.get("keypoints"), color)
+        for box in _coordinates([found.get("box")], 4):
+            (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+            self.draw.rectangle([left, top, right, bottom], None, color, self.width)
+            self.caption(" ".join(str(word) for word in words if word), left, top, color)
 
     def results(self, results: Record, color: Color) -> list[str]:
         """Draw what has a place, and return the top label of what does not."""
-        lines = []
-        for result in (result for result in results.values() if isinstance(result, dict)):
-            self._points(result.get("keypoints", ()), color)
-            for found in result.get("objects", ()):
+        for result in results.values():
+            if isinstance(result, dict):
+                self._points(result.get("keypoints"), color)
+            for found in listed(result, "objects"):
                 self.object(found)
-            lines += [best["label"] for best in result.get("classes", ())[:1] if isinstance(best, dict)]
-        return lines
+        return [str(label) for label in map(best_label, results.values()) if label is not None]
 
     def caption(self, text: str, x: float, y: float, color: Color) -> None:
         """Above (x, y), but within the picture."""
@@ -89,8 +98,8 @@ class _Pen:
         self.draw.rectangle([x, y, x + width, y + height], color)
         self.draw.text((x + 2, y + 1), text, (0, 0, 0), font)
 
-    def _points(self, keypoints: Iterable[list[float]], color: Color) -> None:
-        points = [(x, y) for x, y, *_ in keypoints if abs(x) < 1e6 and abs(y) < 1e6]
+    def _points(self, keypoints: Any, color: Color) -> None:
+        points = [(x, y) for x, y in _coordinates(keypoints, 2)]
         radius = self.width - 1 if len(points) > _DENSE else self.width + 0.5
         if not radius:
             self.draw.point(points, color)

@@ -1,10 +1,12 @@
 """A deployment file, checked and running."""
 
+import itertools
 import logging
 import os
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import trio
 from edgerun.actors.concurrency import Servant, bare_nursery
 from edgerun.backends import check_backend_name
 from edgerun.cores import available_cores
-from edgerun.errors import EdgerunError
+from edgerun.errors import BackendError
 from edgerun.options import ModelOptions
 from edgerun.pipeline.config.document import read_document
 from edgerun.pipeline.config.schema import DeploymentConfig
@@ -27,7 +29,7 @@ from edgerun.scheduler.engine import Engine, open_engine
 
 log = logging.getLogger("edgerun")
 
-_UNREAD = 256  # Records that may wait for `records`.
+_UNREAD = 256  # Records of each pipeline that may wait for `records`.
 
 
 class Blueprint:
@@ -61,7 +63,7 @@ class Blueprint:
     def _check_outputs(self) -> None:
         """No sink may write over an input, or over another sink."""
         inputs = [str(self.where.file), *(model.path for model in self.config.models.values())]
-        inputs += [pipeline.source.uri for pipeline in self.config.pipelines.values()]
+        inputs += [str(file) for pipeline in self.pipelines for file in pipeline.reader.source.files]
         taken = dict.fromkeys(map(os.path.realpath, inputs), "an input of this deployment")
         for pipeline in self.pipelines:
             for i, path in enumerate(outlet.sink.path for outlet in pipeline.outlets):
@@ -105,20 +107,23 @@ class Deployment:
         self.engine = engine
         self.monitor_url: str | None = None
         self._pipelines = pipelines
-        self._unread: deque[Record] = deque(maxlen=_UNREAD)
-        self._listening = self._reported = False
+        # A queue for each pipeline, so that a camera cannot push out a file's records. The numbers order them.
+        self._unread: dict[Pipeline, deque[tuple[int, Record]]] = {one: deque(maxlen=_UNREAD) for one in pipelines}
+        self._numbers = itertools.count()
+        self._listening: bool | None = None  # Not known until `records` or `wait` is called.
+        self._reported = False
         self._changed, self._done = trio.Event(), trio.Event()
 
     def records(self) -> AsyncIterator[Record]:
         """Every pipeline's records, each in frame order, until all have ended. Then raises, if one of them failed.
 
-        From this call on, files wait for the reader; a camera's records are dropped if 256 are unread.
+        From this call on, files wait for the reader; a camera's oldest record is dropped if 256 are unread.
         """
         self._listening = True
         return _Records(self)
 
     async def wait(self) -> None:
-        """Until every pipeline has ended. Then raises, if one of them failed."""
+        """In place of `records`: until every pipeline has ended. Then raises, if one of them failed."""
         self._stop_listening()
         await self._done.wait()
         self._raise_failure()
@@ -130,7 +135,7 @@ class Deployment:
 
     async def _run(self) -> None:
         async def run(pipeline: Pipeline) -> None:
-            await pipeline.run(available_cores(), self._publish)
+            await pipeline.run(available_cores(), partial(self._publish, self._unread[pipeline]))
             if pipeline.failure and not all(other.ended for other in self._pipelines):
                 log.error("%s; the other pipelines go on", pipeline.failure)
 
@@ -140,11 +145,12 @@ class Deployment:
         self._done.set()
         self._notify()
 
-    async def _publish(self, record: Record, may_drop: bool) -> None:
-        while self._listening and not may_drop and len(self._unread) == _UNREAD:
+    async def _publish(self, unread: deque[tuple[int, Record]], record: Record, may_drop: bool) -> None:
+        while self._listening and not may_drop and len(unread) == _UNREAD:
             await self._changed.wait()
-        self._unread.append(record)
-        self._notify()
+        if self._listening is not False:
+            unread.append((next(self._numbers), record))
+            self._notify()
 
     def _notify(self) -> None:
         self._changed.set()
@@ -155,10 +161,10 @@ class Deployment:
         self._notify()
 
     def _raise_failure(self) -> None:
-        failures: list[EdgerunError] = [pipeline.failure for pipeline in self._pipelines if pipeline.failure]
+        failures = [pipeline.failure for pipeline in self._pipelines if pipeline.failure]
         if failures and not self._reported:
             self._reported = True
-            raise failures[0]
+            raise BackendError("\n".join(map(str, failures))) from failures[0].__cause__
 
 
 class _Records:
@@ -171,10 +177,11 @@ class _Records:
     async def __anext__(self) -> Record:
         deployment = self._deployment
         await trio.lowlevel.checkpoint()
-        while not deployment._unread:
+        while not any(deployment._unread.values()):
             if deployment._done.is_set():
                 deployment._raise_failure()
                 raise StopAsyncIteration
             await deployment._changed.wait()
         deployment._notify()
-        return msgspec.json.decode(encode(deployment._unread.popleft()))  # A copy, which the sinks are not writing.
+        _, record = min(filter(None, deployment._unread.values()), key=lambda unread: unread[0][0]).popleft()
+        return msgspec.json.decode(encode(record))  # A copy, which the sinks are not writing.

@@ -1,5 +1,6 @@
 """A picture from a source, kept in the decoder's format until somebody asks for RGB."""
 
+import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from edgerun.graph import Array
 from edgerun.pipeline.geometry import Affine
+from edgerun.pipeline.pixels import known_colorspace
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -26,6 +28,7 @@ class Frame:
     arrival: float = 0.0  # ...and by the monotonic clock.
     path: str | None = None
     _rgb: Array | None = field(default=None, repr=False)
+    _converting: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     @property
     def width(self) -> int:
@@ -44,25 +47,33 @@ class Frame:
 
     def rgb(self) -> Array:
         """The upright picture as read-only uint8 [height, width, 3]. Made once, on first use."""
-        if self._rgb is None:
-            from av.video.reformatter import VideoReformatter
+        with self._converting:  # Steps and sinks may ask from several threads at once.
+            if self._rgb is None:
+                from av.video.reformatter import VideoReformatter
 
-            # A reformatter of its own, since steps and sinks may ask from several threads at once.
-            pixels = VideoReformatter().reformat(self.picture, format="rgb24", threads=1).to_ndarray()
-            self._rgb = np.ascontiguousarray(np.rot90(pixels, -self.quarter_turns)).view()
-            self._rgb.flags.writeable = False
-        return self._rgb
+                # Not the picture's own reformatter, whose tables would live as long as the frame.
+                converted = VideoReformatter().reformat(
+                    self.picture,
+                    format="rgb24",
+                    src_colorspace=known_colorspace(self.picture.colorspace),
+                    src_color_range=self.picture.color_range,
+                    threads=1,
+                )
+                self._rgb = np.ascontiguousarray(np.rot90(converted.to_ndarray(), -self.quarter_turns)).view()
+                self._rgb.flags.writeable = False
+            return self._rgb
 
 
 class Detection(dict[str, Any]):
     """An object of a record, which also remembers its box before clipping and rounding."""
 
     unclipped: list[float]
+    clipped: list[float]
 
 
 def box_of(found: Record) -> list[float]:
-    """The box to crop and track by. An object that a user's step made has only the one in the record."""
-    return found.unclipped if isinstance(found, Detection) else found["box"]
+    """The box to crop and track by. Where a user's step made or moved the object, that is the one in the record."""
+    return found.unclipped if isinstance(found, Detection) and found.clipped == list(found["box"]) else found["box"]
 
 
 @dataclass(eq=False)

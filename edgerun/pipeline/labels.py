@@ -28,6 +28,8 @@ def parse_labels(data: bytes, name: str) -> dict[int, str]:
         raise ConfigError(f"{name}:{line}: this is not text in UTF-8; save it as that") from None
     if not lines:
         raise ConfigError(f"{name} has no labels")
+    if lines[0].startswith(("{", "[")) or any(line.endswith("{") or line == "names:" for line in lines):
+        raise ConfigError(f"{name} looks like JSON, YAML or a protobuf label map; write one name on each line instead")
     matches = {i: _NUMBERED.fullmatch(line) for i, line in enumerate(lines, 1) if line}
     if sum(map(bool, matches.values())) <= len(matches) / 2:  # A few names may start with a number.
         if "" in lines:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError
 from edgerun.network.source import blaming, open_source
 from edgerun.options import Priority
@@ -28,6 +29,8 @@ class DeployedModel:
 
 
 def check_model(name: str, config: "ModelConfig", where: Where) -> DeployedModel:
+    with (where / "cpu_target").blamed():
+        choose_target(config.cpu_target)
     with (where / "path").blamed():
         source = open_source(config.path, config)
         with blaming(source.name):
@@ -36,7 +39,7 @@ def check_model(name: str, config: "ModelConfig", where: Where) -> DeployedModel
     with (where / "input").blamed():
         if len(inputs) != 1:
             raise ConfigError(f"a deployment gives a model one picture, but this one has {len(inputs)} inputs")
-        preprocessor = Preprocessor(config.input, inputs[0], metadata)
+        preprocessor = Preprocessor(config.input, inputs[0], metadata, config)
     with (where / "output").blamed():
         shape = ModelShape(name, preprocessor.size, source.interface.outputs, metadata.labels)
         decoder = DECODERS.build(config.output, shape)

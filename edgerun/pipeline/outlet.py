@@ -47,10 +47,10 @@ class Outlet:
                 try:
                     await servant.call(self.sink.open)
                     async for item in self._receive:
-                        waiting = self._receive.statistics().current_buffer_used
-                        await servant.call(
-                            self._write, [item, *(self._receive.receive_nowait() for _ in range(waiting))]
-                        )
+                        await servant.call(self._write, [item, *self._waiting()])
+                except trio.Cancelled:  # The fault lies elsewhere, so what has been offered is still written.
+                    servant.start(self._write, self._waiting())
+                    raise
                 finally:
                     closed = servant.start(self.sink.close)
             closed.result()
@@ -58,6 +58,9 @@ class Outlet:
             raise BackendError(
                 f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
             ) from error
+
+    def _waiting(self) -> list[Item]:
+        return [self._receive.receive_nowait() for _ in range(self._receive.statistics().current_buffer_used)]
 
     def _write(self, items: Sequence[Item]) -> None:
         start = time.perf_counter()

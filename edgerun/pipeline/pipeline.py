@@ -15,6 +15,7 @@ from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Item, Record
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.outlet import Outlet
+from edgerun.pipeline.records import listed
 from edgerun.pipeline.sinks.base import SINKS, Feed
 from edgerun.pipeline.sources.reader import Reader
 from edgerun.pipeline.steps.base import STEPS, Step, Surroundings
@@ -148,7 +149,8 @@ class Pipeline:
     async def _deliver(self, item: Item, publish: Callable[[Record, bool], Awaitable[None]]) -> None:
         now = time.monotonic()
         self.recent.append((now, now - item.frame.arrival))
-        self.frames, self.objects, self.latest = self.frames + 1, self.objects + len(item.record["objects"]), item
+        self.frames, self.latest = self.frames + 1, item
+        self.objects += len(listed(item.record, "objects"))
         for outlet in self.outlets:
             await outlet.offer(item, self.reader.drops)
         await publish(item.record, self.reader.drops)

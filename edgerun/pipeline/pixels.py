@@ -49,10 +49,15 @@ FORMATS = {
     "bgra": _packed_rgb("bgra"),
 }
 
-# The shares of red and blue in luma, by FFmpeg's number for a colour space. As there, an untagged stream is BT.601.
-_LUMA = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+# The shares of red and blue in luma, by FFmpeg's number for a colour space.
 BT601 = (0.299, 0.114)
+_LUMA = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 5: BT601, 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2
+
+
+def known_colorspace(tag: int) -> int:
+    """The nearest that can be converted. Both kinds of BT.2020 are one; untagged or exotic streams are BT.601."""
+    return tag if tag in _LUMA else 9 if tag == 10 else 5
 
 
 @cache
@@ -61,7 +66,7 @@ def rgb_matrix(name: str, colorspace: int, color_range: int) -> Array:
     found = FORMATS[name]
     if not found.is_yuv:
         return np.eye(3, 4) if len(found.components) == 3 else np.tile([1.0, 0, 0, 0], (3, 1))
-    red, blue = _LUMA.get(colorspace, BT601)
+    red, blue = _LUMA[known_colorspace(colorspace)]
     green, unit = 1 - red - blue, 2.0 ** (found.bits - 8)
     full = color_range == _FULL_RANGE or name.startswith("yuvj")
     whole = (2**found.bits - 1) / unit

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
+from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array
 from edgerun.network.interface import TensorSpec
-from edgerun.options import Options
+from edgerun.options import ModelOptions, Options
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.geometry import Affine
 from edgerun.pipeline.pixels import BT601, FORMATS, rgb_matrix
@@ -35,7 +36,8 @@ class InputConfig(Options, frozen=True, kw_only=True):
 
 
 class Preprocessor:
-    def __init__(self, config: InputConfig, spec: TensorSpec, metadata: Metadata) -> None:
+    def __init__(self, config: InputConfig, spec: TensorSpec, metadata: Metadata, options: ModelOptions) -> None:
+        self._target, self._cache = choose_target(options.cpu_target), options.cache
         self._resize, self.layout = config.resize, _layout(spec)
         self.size = self.layout.width, self.layout.height
         color = config.color or ("rgb" if self.layout.channels == 3 else "gray")
@@ -73,7 +75,7 @@ class Preprocessor:
             *self._levels,
             math.inf if repeat_edge else 0,
         )
-        warp_for(pixels, self.layout).run(arguments, out.ctypes.data)
+        warp_for(pixels, self.layout, self._target, self._cache).run(arguments, out.ctypes.data)
 
 
 def _as_rgb(frame: Frame) -> "VideoFrame":
@@ -101,6 +103,8 @@ def _levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[
     if config.range is not None:
         if config.mean is not None or config.std is not None:
             raise ConfigError("give either `range`, or `mean` and `std`, but not both")
+        if config.range[0] == config.range[1]:
+            raise ConfigError("`range` takes the values of black and of white, which must differ")
         gain, bias = np.array((config.range[1] - config.range[0]) / 255), np.array(config.range[0])
     elif config.mean is not None or config.std is not None:
         gain, bias = _standardize(config.mean or 0, 1 if config.std is None else config.std)

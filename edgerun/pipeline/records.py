@@ -1,10 +1,12 @@
-"""Records as JSON."""
+"""Writing records as JSON, and reading them. A user's step may have put anything under any key."""
 
 from collections.abc import Collection
 from typing import Any
 
 import msgspec
 import numpy as np
+
+from edgerun.pipeline.frame import Record
 
 
 def _plain(value: Any) -> Any:
@@ -15,6 +17,21 @@ def _plain(value: Any) -> Any:
 
 def encode(value: Any) -> bytes:
     return msgspec.json.encode(value, enc_hook=_plain)
+
+
+def listed(owner: Any, key: str) -> list[Record]:
+    """The dicts in the list under this key, such as a record's objects."""
+    value = owner.get(key) if isinstance(owner, dict) else None
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list | tuple) else []
+
+
+def results_of(owner: Record) -> Record:
+    return results if isinstance(results := owner.get("results"), dict) else {}
+
+
+def best_label(result: Any) -> Any:
+    """None unless this is a classifier's result."""
+    return next((one.get("label") for one in listed(result, "classes")), None)
 
 
 def without(value: Any, keys: Collection[str]) -> Any:

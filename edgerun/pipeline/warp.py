@@ -11,7 +11,7 @@ from edgerun.codegen import simd
 from edgerun.codegen.function import Function, module_text
 from edgerun.codegen.jit import Library, compile_object
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.targets import Target, choose_target
+from edgerun.codegen.targets import Target
 from edgerun.codegen.values import F32, I32, I64, U32, DType, Index, Value, concat
 from edgerun.pipeline.pixels import Component, PixelFormat
 
@@ -40,9 +40,8 @@ class Layout(NamedTuple):
 
 
 class Warp:
-    def __init__(self, pixels: PixelFormat, layout: Layout) -> None:
-        target = choose_target()
-        code = Cache().fetch(repr(("warp", pixels, layout, target)).encode(), _build, pixels, layout, target)
+    def __init__(self, pixels: PixelFormat, layout: Layout, target: Target, folder: str | bool) -> None:
+        code = Cache(folder).fetch(repr(("warp", pixels, layout, target)).encode(), _build, pixels, layout, target)
         self._library = Library(bytes(code), target)
         self.run = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(self._library.address("warp"))
 

@@ -140,7 +140,8 @@ class ThreadedNetwork:
 
     def reset(self) -> None:
         """Go back to the initial state, after the requests that were submitted so far."""
-        self._engine._soon(self._network.reset)
+        self._network._check_open()
+        self._engine._soon(self._network._reset)
 
     def session(self) -> "ThreadedNetwork":
         """A handle that shares this network's code, weights and queues, and has a fresh state of its own."""

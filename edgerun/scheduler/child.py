@@ -20,7 +20,7 @@ class Child:
 
     def call(self, function: Callable[..., bytes], *arguments: object) -> bytes:
         if self._process is None:
-            # A session of its own keeps Ctrl-C for the parent, and closing its input ends it.
+            # A session of its own keeps Ctrl-C for the parent, whose death closes its input and so ends it.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
                 stdin=subprocess.PIPE,
@@ -34,15 +34,19 @@ class Child:
             self._process.stdin.flush()
             result = pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise BackendError(f"the compiler's process ended with status {self._process.wait()}") from None
+            raise BackendError(f"the compiler's process ended with status {self.close()}") from None
         if isinstance(result, Exception):
             raise result
         return result
 
-    def close(self) -> None:
-        if self._process is not None:
-            self._process.communicate()
-            self._process = None
+    def close(self) -> int | None:
+        """Returns the exit status of the process, if there is one."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()  # Closing its input is not enough: a fork of this process may hold that open.
+        process.communicate()
+        return process.returncode
 
 
 def serve() -> None:

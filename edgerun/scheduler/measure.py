@@ -1,9 +1,10 @@
 """Timing a network's layers and stages, for placement."""
 
+import threading
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from edgerun.backends import Control
 from edgerun.network.plan import Chain
@@ -23,42 +24,41 @@ def operator_seconds(chain: Chain) -> dict[int, float]:
     return seconds
 
 
-def trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> list[float]:
-    """Requests per second through each chain while every worker is busy, as it would be under a stream.
+def trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
+    """Requests per second through all the chains together, while they keep every worker busy as a stream would.
 
-    Devices that share memory or cores slow each other, which no sum of separate timings shows.
+    Devices that share memory or cores slow each other, and so do chains that share a device, which no sum of separate
+    timings shows.
     """
-    # Each chain's work on each backend gets the workers of that backend, unless another chain leans on it more.
-    loads = [Counter(part.stage.backend for part in chain.parts for _ in part.stage.operators) for chain in chains]
-    crews = [
-        (i, backend, workers(backend))
-        for i, load in enumerate(loads)
-        for backend in load
-        if load[backend] == max(other[backend] for other in loads)
+    backends = [{part.stage.backend for part in chain.parts} for chain in chains]
+    # For each worker that a chain uses, one request is running and one is waiting.
+    runners = [
+        [_warm(chain) for name in used for _ in range(2 * workers(name))]
+        for chain, used in zip(chains, backends, strict=True)
     ]
-    loops = [(i, backend, _loop(chains[i], backend)) for i, backend, count in crews for _ in range(count)]
-    with ThreadPoolExecutor(len(loops), "edgerun trial") as pool:
-        measured = list(pool.map(lambda loop: loop[2](), loops))
-    rates: defaultdict[tuple[int, str], float] = defaultdict(float)
-    for (i, backend, _), rate in zip(loops, measured, strict=True):
-        rates[i, backend] += rate
-    return [min((rate for (j, _), rate in rates.items() if j == i), default=0) for i in range(len(chains))]
+    counts = {runner: 0 for group in runners for runner in group}
+    over, control = threading.Event(), Control(cores=1)
+
+    def keep_busy(runner: Runner) -> float:
+        try:
+            while not over.is_set() and (time.perf_counter() < start + _TRIAL_SECONDS or min(counts.values()) < 2):
+                for part, context in runner.contexts:
+                    pools[part.stage.backend].submit(context.run, runner.workspace.buffers(part), control).result()
+                counts[runner] += 1
+            return time.perf_counter() - start
+        finally:
+            over.set()  # Or the others would wait for ever for one that has failed.
+
+    with ExitStack() as stack:
+        pools = {name: stack.enter_context(ThreadPoolExecutor(workers(name))) for name in set().union(*backends)}
+        callers, start = stack.enter_context(ThreadPoolExecutor(len(counts))), time.perf_counter()
+        seconds = dict(zip(counts, callers.map(keep_busy, counts), strict=True))
+    return sum(sum(counts[runner] for runner in group) / max(seconds[runner] for runner in group) for group in runners)
 
 
-def _loop(chain: Chain, backend: str) -> Callable[[], float]:
-    """Prepare to run the chain's stages on one backend over and over, and return the function that does so."""
-    runner, control = Runner(chain), Control(cores=1)
+def _warm(chain: Chain) -> Runner:
+    runner = Runner(chain)
     runner.workspace.begin(sample_inputs(chain.graph))
-    for part, context in runner.contexts:  # Which also leaves real values between the stages.
-        context.run(runner.workspace.buffers(part), control)
-
-    def run() -> float:
-        count, start = 0, time.perf_counter()
-        while count < 3 or time.perf_counter() - start < _TRIAL_SECONDS:
-            for part, context in runner.contexts:
-                if part.stage.backend == backend:
-                    context.run(runner.workspace.buffers(part), control)
-            count += 1
-        return count / (time.perf_counter() - start)
-
-    return run
+    for part, context in runner.contexts:
+        context.run(runner.workspace.buffers(part), Control(cores=1))
+    return runner

@@ -11,7 +11,7 @@ import trio
 
 from edgerun.actors.request import Request, check_timeout, late, rank_of
 from edgerun.backends import Buffer
-from edgerun.errors import BackendError
+from edgerun.errors import BackendError, InputError
 from edgerun.graph import Array
 from edgerun.network.interface import Inputs, Outputs, TensorSpec
 from edgerun.network.plan import Stage
@@ -72,6 +72,8 @@ class Network:
     ) -> AbstractAsyncContextManager[AsyncIterator[Outputs]]:
         """Results for `frames` in order, with several in flight. Leaving the block cancels the rest."""
         self._check_open()
+        if not (isinstance(frames, Iterable | AsyncIterable) or hasattr(frames, "__getitem__")):
+            raise InputError(f"a stream takes an iterable or an async iterable of inputs, not {type(frames).__name__}")
         # A generator may hand out one array again and again.
         copy = not isinstance(frames, list | tuple)
         submit = partial(self._submit, rank=rank_of(priority), timeout=check_timeout(timeout), copy=copy)
@@ -85,12 +87,12 @@ class Network:
 
     def reset(self) -> None:
         """Go back to the initial state, after the requests that were made so far."""
-        self._line.append(None)
-        if len(self._line) == 1:
-            self._advance()
+        self._check_open()
+        self._reset()
 
     def session(self) -> "Network":
         """A handle that shares this network's code, weights and queues, and has a fresh state of its own."""
+        self._check_open()
         return Network(self._service)
 
     async def aclose(self) -> None:
@@ -115,15 +117,21 @@ class Network:
         if room.value:
             room.acquire_nowait()
         else:
-            with trio.move_on_at(request.deadline) as waiting:
-                await room.acquire()
-            if waiting.cancelled_caught:
-                self._service.tally.dropped += 1
-                raise late()
+            await self._wait_for(room, request.deadline)
         request.on_retire.append(lambda _: room.release())
         self._start(request)
         return request
 
+    async def _wait_for(self, room: trio.Semaphore, deadline: float) -> None:
+        with trio.move_on_at(deadline):
+            try:
+                return await room.acquire()
+            except trio.Cancelled:
+                self._service.tally.dropped += 1
+                raise
+        raise late()
+
+    @trio.lowlevel.enable_ki_protection  # Half done, it would leave a request that never retires.
     def _start(self, request: Request) -> None:
         if self._service.refusal is not None:
             request.retire(BackendError(self._service.refusal))
@@ -134,6 +142,11 @@ class Network:
             return
         request.must_finish, request.withdraw = True, partial(self._leave_line, request)
         self._line.append(request)
+        if len(self._line) == 1:
+            self._advance()
+
+    def _reset(self) -> None:
+        self._line.append(None)
         if len(self._line) == 1:
             self._advance()
 

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, permutations
 
 import msgspec
@@ -15,6 +15,7 @@ from edgerun.scheduler.measure import operator_seconds, trial
 
 _HAND_OFF_SECONDS = 100e-6  # Through the event loop, from one worker to the next.
 _HAND_OFF_SECONDS_PER_BYTE = 0.2e-9  # The next device finds none of it in cache.
+_LEAST_SECONDS = 1e-6  # For a network that compiles to nothing.
 _WORTHWHILE = 1.03  # How much better than one device a plan with several must measure.
 
 
@@ -49,7 +50,8 @@ def place(planner: Planner, workers: Callable[[str], int]) -> Placement:
         return Placement([planner.preferring()])
 
     machine = platform.node(), available_cores(), [(planner.backends[name].device, workers(name)) for name in devices]
-    recipe = repr(("survey", machine, planner.options)).encode() + digest(graph)
+    options = msgspec.structs.replace(planner.options, placement="auto")  # One survey serves every placement.
+    recipe = repr(("survey", machine, options)).encode() + digest(graph)
     survey = msgspec.json.decode(
         planner.cache.remember(recipe, lambda: _survey(planner, devices, workers)), type=Survey
     )
@@ -61,7 +63,7 @@ def place(planner: Planner, workers: Callable[[str], int]) -> Placement:
         chains = [planner.preferring(name, replica) for replica, name in enumerate(devices)]
         return Placement(chains, [survey.latency[name] for name in devices], explanation)
     chain = _split_chain(planner, survey.split) if choice == "split" and survey.split else planner.preferring(choice)
-    return replace(Placement([chain]), explanation=explanation)
+    return Placement([chain], explanation=explanation)
 
 
 def _choose(how: str, survey: Survey, devices: Sequence[str], stateful: bool) -> str:
@@ -76,14 +78,14 @@ def _survey(planner: Planner, devices: Sequence[str], workers: Callable[[str], i
     chains = {name: planner.preferring(name) for name in devices}
     try:
         seconds = {name: operator_seconds(chain) for name, chain in chains.items()}
-        rates = {name: trial([chain], workers)[0] for name, chain in chains.items()}
-        latency = {name: sum(times.values()) for name, times in seconds.items()}
+        rates = {name: trial([chain], workers) for name, chain in chains.items()}
+        latency = {name: max(sum(times.values()), _LEAST_SECONDS) for name, times in seconds.items()}
         # Scaled to a device's share of a request under a stream, with all its workers busy.
         shares = {name: {i: t / latency[name] / rates[name] for i, t in seconds[name].items()} for name in devices}
         split = _balance(planner, shares)
         if split is not None:
-            rates["split"] = trial([_split_chain(planner, split)], workers)[0]
-        rates["replicate"] = sum(trial(list(chains.values()), workers))
+            rates["split"] = trial([_split_chain(planner, split)], workers)
+        rates["replicate"] = trial(list(chains.values()), workers)
     except InputError as error:
         raise ConfigError(f"placement: the model cannot be timed on made-up inputs ({error}); use preference") from None
     return msgspec.json.encode(Survey(latency, split, rates))

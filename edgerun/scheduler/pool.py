@@ -11,7 +11,7 @@ from edgerun.actors.request import PRIORITIES, late
 from edgerun.actors.stage import Job
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.scheduler.run_queue import RunQueue
-from edgerun.trace import Trace
+from edgerun.trace import Lane, Trace
 
 
 @dataclass
@@ -34,9 +34,10 @@ class WorkerPool:
         self._sleepers: list[threading.Lock] = []  # Each is held, and its worker waits to acquire it.
         self._closed = False
         self._busy_seconds, self.opened = 0.0, time.perf_counter()
+        lanes = [trace.lane(name, i) if trace else None for i in range(workers)]
         self._threads = [
-            threading.Thread(target=self._work, args=[i], name=f"edgerun {name} {i}", daemon=True)
-            for i in range(workers)
+            threading.Thread(target=self._work, args=[lane], name=f"edgerun {name} {i}", daemon=True)
+            for i, lane in enumerate(lanes)
         ]
         for thread in self._threads:
             thread.start()
@@ -81,8 +82,7 @@ class WorkerPool:
         if victims:
             max(victims, key=lambda job: (job.request.rank, job.request.order)).control.stop = 1
 
-    def _work(self, index: int) -> None:
-        lane = self._trace and self._trace.lane(self.name, index)
+    def _work(self, lane: Lane | None) -> None:
         alarm = threading.Lock()
         alarm.acquire()
         while job := self._take(alarm):
@@ -122,7 +122,7 @@ class WorkerPool:
         try:
             return job.run(), None
         except EdgerunError as error:
-            return True, error
+            return True, error.with_traceback(None)  # Its frames would tie the job, and its memory, in a cycle.
         except Exception as error:
             failure = BackendError(f"{job.stage.label} failed on {self.name}: {error!r}")
             failure.__cause__ = error

@@ -3,9 +3,10 @@
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -14,7 +15,7 @@ import trio
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.actors.request import PRIORITIES, Request
-from edgerun.actors.route import Route
+from edgerun.actors.route import Route, depth
 from edgerun.actors.stage import Device
 from edgerun.backends import default_backends
 from edgerun.errors import BackendError, DeadlineExceeded, DeviceLost, EdgerunError
@@ -140,10 +141,10 @@ class Service:
 
     def window(self) -> int:
         """How many requests a stream must have in flight to keep every worker busy."""
-        slots = [sum(2 * self._devices(name).workers for name in _backends(route)) for route in self.routes]
+        slots = sum(depth(self._devices(stage.backend)) for stage in self.plan)
         # Results leave in order, so the fast replicas must be able to run ahead of the slowest.
         lead = max(self._seconds.values(), default=1) / min(self._seconds.values(), default=1)
-        return min(max(math.ceil(sum(slots) * lead), 2), self._engine_options.queue_depth)
+        return min(max(math.ceil(slots * lead), 2), self._engine_options.queue_depth)
 
     def _route(self, request: Request) -> None:
         route = self.routes[0]
@@ -158,7 +159,9 @@ class Service:
 
     def _learn(self, route: Route, request: Request) -> None:
         if request.failure is None and route in self._seconds:
-            self._seconds[route] += _SMOOTHING * (request.run_seconds - self._seconds[route])
+            # One stall must not shut a replica out, since only its requests can correct the estimate.
+            seconds = self._seconds[route]
+            self._seconds[route] += _SMOOTHING * (min(request.run_seconds, 2 * seconds) - seconds)
 
     def _unpark(self, request: Request) -> None:
         self._parked.remove(request)
@@ -180,15 +183,12 @@ class Service:
     def _dump(self, request: Request) -> None:
         assert self._engine_options.dump_dir is not None
         path = Path(self._engine_options.dump_dir, f"{quote(self.name, safe='')}-{request.number:08}.npz")
-        arrays = {f"input_{i}": as_array(x) for i, x in enumerate(request.inputs)}
+        arrays: dict[str, Any] = {f"input_{i}": as_array(x) for i, x in enumerate(request.inputs)}
+        arrays |= {f"output_{i}": x for i, x in enumerate(request.outputs)}
         try:
-            np.savez(path, allow_pickle=False, **arrays, **{f"output_{i}": x for i, x in enumerate(request.outputs)})
+            np.savez(path, **arrays)
         except OSError as error:
             log.warning("dump_dir: cannot write %s: %s", path, error.strerror)
-
-
-def _backends(route: Route) -> Sequence[str]:
-    return [part.stage.backend for part in route.chain.parts]
 
 
 async def _shielded(run: Callable[[], Awaitable[None]]) -> None:

@@ -22,65 +22,60 @@ async def open_stream(
     window: int,
 ) -> AsyncIterator[AsyncIterator[Outputs]]:
     stream = _Stream(result, window)
-    async with bare_nursery() as nursery:
-        nursery.start_soon(stream.feed, frames, submit)
-        try:
+    try:
+        async with bare_nursery() as nursery:
+            nursery.start_soon(stream.feed, frames, submit)
             yield stream
-        finally:
             nursery.cancel_scope.cancel()
-            stream.abandon()
+    finally:
+        stream.abandon()
 
 
 class _Stream:
     def __init__(self, result: Callable[[Request], Outputs], window: int) -> None:
         self._result, self._window = result, window
-        self._pending: deque[Request | Exception] = deque()  # An exception, at the end, is why there are no more.
+        self._pending: deque[Request] = deque()
+        self._errors: list[Exception] = []  # Why the frames ended early, if they did. Raised once, after the results.
         self._room, self._arrived = trio.Event(), trio.Event()
-        self._abandoned = False
+        self._ended = False
 
     async def feed(self, frames: Frames, submit: Callable[[Inputs], Awaitable[Request]]) -> None:
         try:
             async with aclosing(_iterate(frames)) as items:
                 async for inputs in items:
-                    self._append(await submit(inputs))
+                    self._pending.append(await submit(inputs))
+                    self._arrived.set()
                     while len(self._pending) >= self._window:
                         self._room = trio.Event()
                         await self._room.wait()
-            self._append(StopAsyncIteration())
         except Exception as error:
-            self._append(error)  # It is raised in its turn, after the results before it.
-
-    def _append(self, item: Request | Exception) -> None:
-        self._pending.append(item)
-        self._arrived.set()
-        if self._abandoned:
-            self.abandon()
+            self._errors.append(error)
+        finally:
+            self._ended = True
+            self._arrived.set()
 
     def abandon(self) -> None:
-        self._abandoned = True
+        self._errors.clear()
         while self._pending:
-            if isinstance(item := self._pending.pop(), Request):
-                item.abandon()
-        self._arrived.set()
+            self._pending.pop().abandon()
 
     def __aiter__(self) -> "_Stream":
         return self
 
     async def __anext__(self) -> Outputs:
-        while not self._pending:
-            if self._abandoned:
-                raise StopAsyncIteration
-            self._arrived = trio.Event()
-            await self._arrived.wait()
-        item = self._pending[0]
-        if isinstance(item, Exception):
-            self.abandon()
-            raise item
-        # If this wait is cancelled, the request stays in its place for the next call.
-        await item.wait()
-        self._pending.popleft()
-        self._room.set()
-        return self._result(item)
+        while self._pending or not self._ended:
+            if not self._pending:
+                if self._arrived.is_set():
+                    self._arrived = trio.Event()
+                await self._arrived.wait()
+                continue
+            request = self._pending[0]
+            await request.wait()  # If this is cancelled, the request stays in its place for the next call.
+            if self._pending and self._pending[0] is request:  # Or else another reader has taken it.
+                self._room.set()
+                return self._result(self._pending.popleft())
+        await trio.lowlevel.checkpoint()
+        raise self._errors.pop() if self._errors else StopAsyncIteration
 
 
 async def _iterate(frames: Frames) -> AsyncGenerator[Inputs, None]:
@@ -91,8 +86,8 @@ async def _iterate(frames: Frames) -> AsyncGenerator[Inputs, None]:
         for inputs in frames:
             yield inputs
     else:  # It may block.
-        iterator, end = iter(frames), object()
         async with Servant("stream", abandon=True) as servant:
+            iterator, end = await servant.call(iter, frames), object()
             item: Any
             while (item := await servant.call(next, iterator, end)) is not end:
                 yield item

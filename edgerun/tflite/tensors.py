@@ -35,7 +35,7 @@ def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
     raw = buffers[entry.Buffer()] if buffers else np.empty(0, np.uint8)
     data = None
     if (len(raw) or entry.Sparsity() is not None) and dtype not in (OPAQUE, RESOURCE) and not entry.IsVariable():
-        data = _read_data(_unpack_nibbles(raw) if nibbles else raw, found, entry.Sparsity())
+        data = _read_data(_unpack_nibbles(raw[: (found.size + 1) // 2]) if nibbles else raw, found, entry.Sparsity())
     return Tensor(text(entry.Name()), found, data, entry.IsVariable())
 
 

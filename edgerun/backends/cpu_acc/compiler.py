@@ -16,7 +16,7 @@ from edgerun.codegen.simd import byte_type
 from edgerun.graph import Graph, Tensor
 from edgerun.lowering.fusion import fold_pads, fuse
 from edgerun.lowering.lower import lower
-from edgerun.lowering.storage import Region, Storage
+from edgerun.lowering.storage import Region, Storage, pack_constants
 from edgerun.ops import Operator
 from edgerun.passes.memory import Lifetime, plan_memory
 
@@ -39,7 +39,8 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
         module_text(target, {name: step.function for name, step in zip(kernels, steps, strict=True)}), target
     )
 
-    constants, places = _pack_constants(steps)
+    constants, offsets = pack_constants((region.owner for step in steps for region in step.regions), ALIGNMENT)
+    places = {x: (CONSTANTS, offset) for x, offset in offsets.items()}
     places |= {x: (FIRST_BUFFER + i, 0) for i, x in enumerate((*storage.inputs, *storage.outputs))}
     serial = _lay_out(steps, schedule(steps, ringed, storage.outputs, target.cache_bytes, 1), places)
     parallel = None
@@ -47,12 +48,12 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
         parallel = _lay_out(
             steps, schedule(steps, ringed, storage.outputs, target.cache_bytes, settings.threads), places
         )
-    layers = [(f"{type(step.layer).__name__} {step.layer.output.type}", step.layer.origin) for step in steps]
+    layers = [(step.layer.description, step.layer.origin) for step in steps]
     notes = list(dict.fromkeys(step.work.note for step in steps if step.work.note))
     buffers = len(storage.inputs) + len(storage.outputs)
     return Program(
         code,
-        constants,
+        memoryview(constants),
         buffers,
         kernels,
         layers,
@@ -60,20 +61,6 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
         serial,
         parallel if parallel and parallel.threads > 1 else None,
     )
-
-
-def _pack_constants(steps: Sequence[Step]) -> tuple[memoryview, dict[Tensor, Place]]:
-    """In the order of use, each distinct one once."""
-    blob = bytearray()
-    offsets: dict[bytes, int] = {}
-    places = {}
-    for x in (region.owner for step in steps for region in step.regions if region.owner.data is not None):
-        data = x.array.tobytes()
-        if data not in offsets:
-            offsets[data] = len(blob)
-            blob += data + bytes(-len(data) % ALIGNMENT)
-        places[x] = CONSTANTS, offsets[data]
-    return memoryview(blob), places
 
 
 def _temporaries(phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> dict[Hashable, Lifetime]:

@@ -24,7 +24,10 @@ def allocate(size: int) -> Array:
     """Zeroed bytes on a page boundary; on huge pages if large, which spares the address cache thousands of entries."""
     huge = size >= _HUGE_PAGE // 4
     padded = -(-size // _HUGE_PAGE) * _HUGE_PAGE + _HUGE_PAGE if huge else max(size, 1)
-    memory = mmap.mmap(-1, padded, flags=mmap.MAP_PRIVATE)
+    try:
+        memory = mmap.mmap(-1, padded, flags=mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise MemoryError(f"cannot map {padded} bytes") from error
     array = np.frombuffer(memory, np.uint8)
     if not huge:
         return array[:size]

@@ -3,12 +3,13 @@
 import os
 import re
 import types
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError, ReusedAnchorWarning, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from edgerun.errors import ConfigError
@@ -20,10 +21,24 @@ MAX_VALUES = 100_000  # With anchors expanded.
 MAX_DEPTH = 32
 
 T = TypeVar("T")
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+_SCALARS = {"int": int, "float": float, "bool": bool}
 _BOOLEANS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
-_TYPE_WORDS = {"`str`": "text", "`int`": "a whole number", "`float`": "a number", "`bool`": "true or false"}
-_TYPE_WORDS |= {"`array`": "a list", "`object`": "keys and values", "`null`": "nothing"}
+_TYPE_WORDS = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false"}
+_TYPE_WORDS |= {"array": "a list", "object": "keys and values", "null": "nothing"}
+_QUOTE = "put quotes around a value that starts with punctuation"
+# For a piece of the parser's complaint, what to say instead. Its own words may quote a password.
+_SYNTAX_WORDS = {
+    "max_depth": f"it is nested past the limit of {MAX_DEPTH} levels",
+    "'\\t'": "YAML does not allow tabs here; indent with spaces",
+    "undefined alias": f"no anchor of this name is defined above; {_QUOTE}",
+    "cannot start any token": _QUOTE,
+    "tag handle": _QUOTE,
+    "<block end>": "this line is not indented like its neighbours, or has text after a closing quote or bracket",
+    "mapping values are not allowed": "check this line's indentation, and put quotes around a value with ': ' in it",
+    "another document": "a deployment is one document; remove this ---",
+    "unknown escape": "a backslash in double quotes starts an escape; use single quotes",
+}
 
 
 def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
@@ -36,13 +51,16 @@ def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
         if len(data) > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 20} MiB for a deployment")
         yaml.max_depth = MAX_DEPTH
-        root = yaml.compose(data)
+        with warnings.catch_warnings(action="ignore", category=ReusedAnchorWarning):  # It is valid, and prints lines.
+            root = yaml.compose(data)
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the file: {error.strerror}") from None
     except MarkedYAMLError as error:  # Its own text quotes the line, which may hold a password.
         raise ConfigError(_describe_syntax(path, error)) from None
     except YAMLError:
         raise ConfigError(f"{path}: this is not text in UTF-8; save it as that") from None
+    except AssertionError:
+        raise ConfigError(f"{path}: its %YAML line names a version other than 1.2") from None
     except RecursionError:
         raise ConfigError(f"{path}: it is nested past the limit of {MAX_DEPTH} levels") from None
     if root is None:
@@ -54,10 +72,8 @@ def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
 def _describe_syntax(path: Path, error: MarkedYAMLError) -> str:
     mark = error.problem_mark or error.context_mark
     problem = error.problem or "not valid YAML"
-    if "max_depth" in problem:
-        problem = f"it is nested past the limit of {MAX_DEPTH} levels"
-    elif "'\\t'" in problem:
-        problem = "YAML does not allow tabs here; indent with spaces"
+    if plain := next((words for piece, words in _SYNTAX_WORDS.items() if piece in problem), None):
+        problem = plain
     elif error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
     if "'{'" in problem:
@@ -72,6 +88,11 @@ def _alternatives(kind: Any) -> list[Any]:
     if get_origin(kind) in (Union, types.UnionType):
         return [member for argument in get_args(kind) for member in _alternatives(argument)]
     return [kind]
+
+
+def _first_key(struct: Any) -> str:
+    fields = sorted(msgspec.structs.fields(struct), key=lambda field: not field.required)
+    return struct.__struct_config__.tag_field or fields[0].name
 
 
 def _is_path(kind: Any) -> bool:
@@ -90,6 +111,8 @@ class _Converter:
 
     def convert(self, node: Node, kind: Any, where: Where) -> Any:
         self._spend(where, len(where.keys))
+        if not str(node.tag).startswith("tag:yaml.org") or (node.anchor and node.value == ""):
+            raise where.error(f"YAML reads ! as a tag and & as an anchor; {_QUOTE}")
         options = _alternatives(kind)
         if isinstance(node, MappingNode):
             entries = self._entries(node, where)
@@ -132,6 +155,10 @@ class _Converter:
                 continue
             if not isinstance(key, ScalarNode):
                 raise ConfigError(f"{where.file}:{line}: a key must be plain text; put quotes around one with braces")
+            # In braces, a comma splits a value, whose second half must not be shown: it may be a password's.
+            if node.flow_style and value.value == "" and value.start_mark.index == key.end_mark.index:
+                advice = "put a space after each colon, and quotes around a value with a comma"
+                raise where.error(f"a key on line {line} has no value; inside braces, {advice}")
             self._lines[(*where.keys, key.value)] = line
             if key.value in own:
                 raise (where / key.value).error(f"this key is already given on line {own[key.value]}")
@@ -151,8 +178,6 @@ class _Converter:
         fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
         entries = {key: item for key, item in entries.items() if where.keys or not key.startswith("x-")}
         for key in entries:
-            if ":" in key:  # In braces, `password:secret` is one key, which must not be shown.
-                raise (where / key.partition(":")[0]).error("put a space after the colon")
             if key not in fields:
                 raise (where / key).unknown("key", key, fields)
         for key, field in fields.items():
@@ -169,15 +194,19 @@ class _Converter:
         def variable(match: re.Match[str]) -> str:
             if match[1]:
                 return match[0][1:]
+            if not match[2].isidentifier():
+                raise where.error("${...} takes only the name of an environment variable; write $${ for a plain ${")
             if match[2] not in os.environ:
                 raise where.error(f"the environment variable {match[2]} is not set")
             return os.environ[match[2]]
 
         text, tag = _VARIABLE.sub(variable, node.value), str(node.tag).rpartition(":")[2]
+        if "\0" in text:
+            raise where.error("it has a null character in it")
         if bool in options and text.lower() in _BOOLEANS:
             return _BOOLEANS[text.lower()]
         # Where only text will do, 007 and 1.10 stay as they were typed.
-        if tag == "null" or (tag in ("int", "float", "bool") and not (str in options and int not in options)):
+        if tag == "null" or (tag in _SCALARS and (str not in options or _SCALARS[tag] in options)):
             try:
                 return self._yaml.constructor.construct_object(node)
             except (ValueError, KeyError, YAMLError):
@@ -188,9 +217,14 @@ class _Converter:
         choices = [str(choice) for option in options if get_origin(option) is Literal for choice in get_args(option)]
         if choices and not isinstance(value, dict | list):
             return where.unknown("value", str(value), choices)
-        problem = str(error).partition(" - at ")[0].replace(" | null", "")
-        for name, words in _TYPE_WORDS.items():
-            problem = problem.replace(name, words)
-        if any(get_origin(option) is tuple for option in options) and not isinstance(value, list):
-            problem += "; write a list in brackets, like [a, b]"
+        problem = (
+            str(error).partition(" - at ")[0].replace(" | null", "").replace("`object` of length >= 1", "an entry")
+        )
+        problem = re.sub(
+            r"`([\w |]+)`", lambda kinds: " or ".join(_TYPE_WORDS.get(k, k) for k in kinds[1].split(" | ")), problem
+        )
+        if any(hasattr(option, "__struct_fields__") for option in options):
+            problem += f"; write it like {{{_first_key(options[0])}: ...}}"
+        elif any(get_origin(option) is tuple for option in options) and not isinstance(value, list):
+            problem += "; write a list as [a, b], or with `- ` before each item"
         return where.error(problem[0].lower() + problem[1:])

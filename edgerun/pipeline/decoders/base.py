@@ -1,5 +1,6 @@
 """What a decoder is, and the parts that most need."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -17,7 +18,7 @@ from edgerun.pipeline.labels import parse_labels, read_labels
 from edgerun.pipeline.registry import Registry
 
 Activation = Literal["none", "sigmoid", "softmax"]
-Classes = tuple[Annotated[int, Meta(ge=0)] | str, ...]
+Classes = Annotated[tuple[Annotated[int, Meta(ge=0, le=10**9)] | str, ...], Meta(min_length=1)]
 
 
 class DecoderConfig(Options, frozen=True, kw_only=True, tag_field="type"):
@@ -64,12 +65,15 @@ class Decoder:
     def __init__(self, config: DecoderConfig, model: ModelShape, roles: Sequence[str]) -> None:
         self.model, self._config, self._taken = model, config, set(config.outputs.values())
         self.labels: Mapping[int, str] = {}
+        self.class_count: int | None = None
         self.wanted: Array | None = None  # Class numbers.
         for role, index in config.outputs.items():
             if role not in roles:
                 raise ConfigError(f"outputs: unknown role {role!r}. {suggest(role, roles)}")
             if index >= len(model.outputs):
                 raise ConfigError(f"outputs: {role} is {index}, but the model has only {len(model.outputs)} outputs")
+        if len(self._taken) < len(config.outputs):
+            raise ConfigError("outputs: each role needs an output of its own")
 
     def decode(self, outputs: Sequence[Array], to_frame: Affine, item: Item) -> Record | None:
         """The step's entry in `results`; None if it is below the threshold."""
@@ -79,25 +83,31 @@ class Decoder:
         """Whether a result counts for a later step's `when`."""
         return all(result.values())
 
-    def find(self, role: str, fits: Callable[[Shape], object]) -> Output | None:
+    def find(self, role: str, expected: str, fits: Callable[[Shape], object]) -> Output | None:
         """The output that the user named for `role`, or else the first unclaimed one that fits."""
-        named = self._config.outputs.get(role)
-        free = [i for i in range(len(self.model.outputs)) if i not in self._taken] if named is None else [named]
-        index = next((i for i in free if fits(self.model.outputs[i].shape)), None)
-        if index is None:
-            return None
-        self._taken.add(index)
-        return Output(index, self.model.outputs[index])
+        if (named := self._config.outputs.get(role)) is not None:
+            spec = self.model.outputs[named]
+            if not fits(spec.shape):
+                raise ConfigError(f"outputs: {role} needs the shape {expected}, but {named} is {list(spec.shape)}")
+            return Output(named, spec)
+        for index, spec in enumerate(self.model.outputs):
+            if index not in self._taken and fits(spec.shape):
+                self._taken.add(index)
+                return Output(index, spec)
+        return None
 
     def require(self, role: str, expected: str, fits: Callable[[Shape], object]) -> Output:
-        if (found := self.find(role, fits)) is None:
-            shapes = ", ".join(str(list(spec.shape)) for spec in self.model.outputs)
-            kind = self._config.__struct_config__.tag
-            raise ConfigError(f"{kind} needs {role} of shape {expected}, but the model's outputs are {shapes}")
+        if (found := self.find(role, expected, fits)) is None:
+            raise self.misfit(f"{role} of shape {expected}")
         return found
+
+    def misfit(self, needed: str) -> ConfigError:
+        shapes = ", ".join(str(list(spec.shape)) for spec in self.model.outputs)
+        return ConfigError(f"{self._config.__struct_config__.tag} needs {needed}, but the model's outputs are {shapes}")
 
     def load_labels(self, config: LabelledConfig, count: int | None, default: Sequence[str] = ()) -> None:
         """`count` is the number of classes, if the shapes tell."""
+        self.class_count = count
         if config.labels is not None:
             self.labels = read_labels(config.labels)
         elif default or self.model.packed_labels is None:
@@ -107,7 +117,8 @@ class Decoder:
         listed = max(self.labels, default=-1) + 1
         # A list without gaps that is one short, or one long, would shift every name.
         if count is not None and self.labels and (listed > count or len(self.labels) == listed < count):
-            raise ConfigError(f"labels: there are {listed}, but the model has {count} classes")
+            origin = config.labels or "the list packed in the model"
+            raise ConfigError(f"labels: {origin} goes from class 0 to {listed - 1}, but the model has {count} classes")
         if config.classes is not None:
             self.wanted = np.array(self.class_numbers(config.classes), int)
 
@@ -115,6 +126,8 @@ class Decoder:
         for wanted in classes:
             if isinstance(wanted, str) and wanted not in self.labels.values():
                 raise ConfigError(f"classes: unknown label {wanted!r}. {suggest(wanted, self.labels.values())}")
+            if isinstance(wanted, int) and self.class_count is not None and wanted >= self.class_count:
+                raise ConfigError(f"classes: there is no class {wanted}; the model has 0 to {self.class_count - 1}")
         return [i for i, label in self.labels.items() if label in classes] + [i for i in classes if isinstance(i, int)]
 
     def label(self, number: int) -> str:
@@ -154,12 +167,15 @@ class Detector(Decoder):
         if (found := self.candidates(outputs)) is None:
             return []
         boxes = to_frame.boxes(found.boxes[: self.max_objects].astype(np.float64))
-        clipped = boxes.clip(0, [item.frame.width, item.frame.height] * 2).round(1).tolist()
+        size = [item.frame.width, item.frame.height]
+        clipped = boxes.clip(0, size * 2).round(1).tolist()
+        # One that lies wholly in a letterbox's bars is no object.
+        in_frame = ((boxes[:, :2] < size) & (boxes[:, 2:] > 0)).all(axis=1) & np.isfinite(boxes).all(axis=1)
         objects = []
-        for i in np.flatnonzero(np.isfinite(boxes).all(axis=1)):
+        for i in np.flatnonzero(in_frame):
             label, score = self.label(int(found.classes[i])), round(float(found.scores[i]), 3)
             one = Detection(model=self.model.name, label=label, score=score, box=clipped[i])
-            one.unclipped = boxes[i].tolist()
+            one.unclipped, one.clipped = boxes[i].tolist(), clipped[i].copy()
             if found.keypoints is not None:
                 one["keypoints"] = to_frame.points(found.keypoints[i]).round(1).tolist()
             if found.keypoint_scores is not None:
@@ -182,6 +198,10 @@ def activate(values: Array, activation: Activation) -> Array:
         powers = np.exp(values - values.max(axis=-1, keepdims=True))
         return powers / powers.sum(axis=-1, keepdims=True)
     return values
+
+
+def is_scalar(shape: Shape) -> bool:
+    return math.prod(shape) == 1
 
 
 def rounded(scores: Array) -> list[float]:

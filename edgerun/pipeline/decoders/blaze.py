@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgerun.graph import Array, Shape
+from edgerun.graph import Array
 from edgerun.options import Fraction
 from edgerun.pipeline.decoders.base import DECODERS, Candidates, Detector, DetectorConfig, ModelShape, activate, corners
 
@@ -35,19 +35,16 @@ class Blaze(Detector):
     def __init__(self, config: BlazeFaceConfig, model: ModelShape) -> None:
         super().__init__(config, model, ["boxes", "scores"])
         by_length = {len(anchors): anchors for anchors in (_anchors(model.size, grid) for grid in reversed(_GRIDS))}
-
-        def holds_boxes(shape: Shape) -> bool:
-            return len(shape) == 3 and shape[0] == 1 and shape[1] in by_length and shape[2] >= 4 and shape[2] % 2 == 0
-
-        self._boxes = self.require("boxes", f"[1, {' or '.join(map(str, by_length))}, 4 + 2 * keypoints]", holds_boxes)
+        palm = isinstance(config, PalmConfig)
+        widths = (18,) if palm else (16, 12)  # The box, then 7 keypoints; or a face's 6; or BlazePose's 4.
+        expected = f"[1, {' or '.join(map(str, sorted(by_length)))}, {widths[0]}]"
+        shapes = {(1, length, width) for length in by_length for width in widths}
+        self._boxes = self.require("boxes", expected, lambda shape: shape in shapes)
         _, count, values = self._boxes.spec.shape
         self._scores = self.require("scores", f"[1, {count}, 1]", lambda shape: math.prod(shape) == count)
-        self._anchors, self._iou_threshold, self.keypoint_count = (
-            by_length[count],
-            config.iou_threshold,
-            values // 2 - 2,
-        )
-        self.load_labels(config, 1, ["palm" if isinstance(config, PalmConfig) else "face"])
+        self._anchors, self._iou_threshold = by_length[count], config.iou_threshold
+        self.keypoint_count = values // 2 - 2
+        self.load_labels(config, 1, ["palm" if palm else "face"])
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         scores = activate(self._scores.real(outputs).ravel(), "sigmoid")
@@ -59,8 +56,7 @@ class Blaze(Detector):
         points = raw.reshape(len(kept), -1, 2) + self._anchors[kept, None]
         best, merged = zip(*self._merge(points, scores[kept]), strict=True)
         points = np.array(merged)
-        keypoints = points[:, 2:] if self.keypoint_count else None
-        return Candidates(points[:, :2].reshape(-1, 4), np.array(best), np.zeros(len(best)), keypoints)
+        return Candidates(points[:, :2].reshape(-1, 4), np.array(best), np.zeros(len(best)), points[:, 2:])
 
     def _merge(self, points: Array, scores: Array) -> list[tuple[float, Array]]:
         """Average the anchors that overlap the best one, by their scores. That jitters less than keeping only it."""

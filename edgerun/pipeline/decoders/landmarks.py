@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from edgerun.graph import Array, Shape
-from edgerun.pipeline.decoders.base import DECODERS, Activation, Decoder, DecoderConfig, ModelShape, activate, rounded
+from edgerun.pipeline.decoders.base import DECODERS, Decoder, DecoderConfig, ModelShape, activate, is_scalar, rounded
 from edgerun.pipeline.frame import Item, Record
 from edgerun.pipeline.geometry import Affine
+from edgerun.pipeline.preprocess import Real
 
 _BLAZEPOSE_LENGTH = 39 * 5  # x, y, z, visibility and presence: it could be read as 65 points of three.
 
 
 class LandmarksConfig(DecoderConfig, frozen=True, kw_only=True, tag="landmarks"):
-    threshold: float | None = None
-    activation: Activation = "none"
+    threshold: Real | None = None
+    activation: Literal["none", "sigmoid"] = "none"
 
 
 def _values_per_point(shape: Shape) -> int | None:
     length = math.prod(shape)
-    if len(shape) > 1 and 2 <= shape[-1] <= 5 and length == shape[-2] * shape[-1] and shape[-2] > 1:
+    if len(shape) == 3 and shape[0] == 1 and shape[1] > 1 and shape[2] in (2, 3, 5):
         return shape[-1]
     if length < 2 or length != shape[-1]:
         return None
@@ -33,10 +35,7 @@ class Landmarks(Decoder):
         super().__init__(config, model, ["keypoints", "score"])
         self._settings = config
         self._points = self.require("keypoints", "[1, points * 3] or [1, points, 2 or 3]", _values_per_point)
-        if config.threshold is None:
-            self._score = self.find("score", lambda shape: math.prod(shape) == 1)
-        else:
-            self._score = self.require("score", "[1, 1]", lambda shape: math.prod(shape) == 1)
+        self._score = (self.find if config.threshold is None else self.require)("score", "[1, 1]", is_scalar)
         self._width = _values_per_point(self._points.spec.shape) or 3
 
     def found(self, result: Record) -> bool:

@@ -1,10 +1,10 @@
 """Detectors that end in TFLite_Detection_PostProcess, or in the same four outputs."""
 
-import math
 from collections.abc import Sequence
 
+from edgerun.errors import ConfigError
 from edgerun.graph import Array
-from edgerun.pipeline.decoders.base import DECODERS, Candidates, Detector, DetectorConfig, ModelShape
+from edgerun.pipeline.decoders.base import DECODERS, Candidates, Detector, DetectorConfig, ModelShape, is_scalar
 
 
 class SsdConfig(DetectorConfig, frozen=True, kw_only=True, tag="ssd"):
@@ -21,8 +21,12 @@ class Ssd(Detector):
         roles = ("classes", "scores") if self._boxes.index == 0 else ("scores", "classes")
         lists = {role: self.require(role, f"[1, {slots}]", lambda shape: shape == (1, slots)) for role in roles}
         self._classes, self._scores = lists["classes"], lists["scores"]
-        self._count = self.find("count", lambda shape: math.prod(shape) == 1)
+        self._count = self.find("count", "[1]", is_scalar)
         self.load_labels(config, None)
+        # These models never report the background, so a list that starts with it would shift every name.
+        if config.labels is not None and self.label(0).lower() in ("???", "background", "__background__"):
+            advice = "remove that line, so that class 0 is the first real one"
+            raise ConfigError(f"labels: {config.labels} starts with {self.label(0)!r}; {advice}")
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         count = None if self._count is None else int(self._count.real(outputs).item())

@@ -30,6 +30,8 @@ class Yolo(Detector):
         self._cells = [sum(math.ceil(width / s) * math.ceil(height / s) for s in strides) for strides in _STRIDES]
         expected = f"[1, {3 * self._cells[0]}, 5 + classes], [1, 4 + classes, {self._cells[0]}] or [1, n, 6]"
         self._output = self.require("boxes", expected, self._recognize)
+        if not config.outputs and any(len(spec.shape) == 4 and 32 in spec.shape[1::2] for spec in model.outputs):
+            raise self.misfit("a model for detection, without mask prototypes")
         self._layout, self._transposed = self._recognize(self._output.spec.shape) or ("v8", False)
         self._first_class = 5 if self._layout == "v5" else 4
         values = self._output.spec.shape[1 if self._transposed else 2]
@@ -39,6 +41,8 @@ class Yolo(Detector):
         """The layout, and whether the boxes run along the last axis."""
         if len(shape) != 3 or shape[0] != 1:
             return None
+        if shape[1:] == (300, 6):  # The usual export, which at 320 x 192 is also a count of cells.
+            return "end to end", False
         for transposed, (boxes, values) in ((True, shape[:0:-1]), (False, shape[1:])):
             if boxes in self._cells and values > 4:
                 return "v8", transposed

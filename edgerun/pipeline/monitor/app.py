@@ -15,6 +15,7 @@ from edgerun.pipeline.annotate import annotate
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.monitor.metrics import CONTENT_TYPE, metrics_text
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.records import listed
 from edgerun.scheduler.engine import Engine
 from edgerun.scheduler.statistics import percentiles
 
@@ -59,7 +60,7 @@ def application(engine: Engine, pipelines: Sequence[Pipeline]) -> Starlette:
 
 
 def _describe(pipeline: Pipeline) -> dict[str, Any]:
-    latest = pipeline.latest.record["objects"] if pipeline.latest else []
+    latest = listed(pipeline.latest.record, "objects") if pipeline.latest else []
     return {
         "name": pipeline.name,
         "state": pipeline.state,

@@ -9,7 +9,7 @@ from typing import Literal
 from edgerun.options import Options
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item, Record
-from edgerun.pipeline.records import encode, without
+from edgerun.pipeline.records import best_label, encode, listed, results_of, without
 from edgerun.pipeline.registry import Registry
 
 
@@ -35,13 +35,14 @@ class Sink:
     backlog = 256  # Items that may wait.
     needs_picture = False
     dropped = 0  # Records that it could not keep up with.
+    saw_frames = False
 
     def __init__(self, config: SinkConfig) -> None:
         self._emit, self._omit = config.emit, frozenset(config.omit)
         self._last: Hashable = None
 
     def open(self) -> None:
-        """Files are opened by the first `write` instead, so a run that gives nothing leaves them as they were."""
+        """Files are opened by the first `write` instead, so a run that gives no frame leaves them as they were."""
 
     def write(self, item: Item) -> None:
         raise NotImplementedError
@@ -51,12 +52,10 @@ class Sink:
 
     def wants(self, item: Item) -> bool:
         """Apply `emit`. Sees every item, in order."""
-        if self._emit == "frames" or item.record.get("events"):
-            return True
-        if self._emit == "events" or item.partial:
-            return False
-        last, self._last = self._last, _gist(item.record)
-        return last != self._last
+        self.saw_frames, last = True, self._last
+        if self._emit == "changes" and not item.partial:
+            self._last = _gist(item.record)
+        return self._emit == "frames" or bool(item.record.get("events")) or self._last != last
 
     def as_json(self, item: Item) -> bytes:
         return encode(without(item.record, self._omit) if self._omit else item.record)
@@ -68,16 +67,16 @@ SINKS: Registry[Sink] = Registry(__package__)
 def _gist(owner: Record) -> Hashable:
     """What is there, without the scores and positions that change in every frame."""
     objects = sorted(
-        repr((one.get("label"), one.get("track_id"), one.get("zones"), _gist(one))) for one in owner.get("objects", ())
+        repr((one.get("label"), one.get("track_id"), one.get("zones"), _gist(one))) for one in listed(owner, "objects")
     )
-    return tuple(objects), repr([(name, _result_gist(result)) for name, result in owner.get("results", {}).items()])
+    return tuple(objects), repr([(name, _result_gist(result)) for name, result in results_of(owner).items()])
 
 
 def _result_gist(result: object) -> object:
     if not isinstance(result, dict):
         return result
-    best = [one.get("label") for one in result.get("classes", ())[:1] if isinstance(one, dict)]
-    return best, _gist(result), [(key, value) for key, value in result.items() if isinstance(value, str | int)]
+    plain = [(key, value) for key, value in result.items() if isinstance(value, str | int)]
+    return best_label(result), _gist(result), plain
 
 
 def check_writable(path: str, where: Where) -> Path:

@@ -1,10 +1,10 @@
 """A line of JSON for each record."""
 
 import contextlib
-import os
 import sys
 import threading
 from io import FileIO
+from pathlib import Path
 
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Item
@@ -37,11 +37,14 @@ class Jsonl(Sink):
                 while written < len(line):
                     written += file.write(line[written:]) or 0
             except OSError:
-                with contextlib.suppress(OSError):  # Leave no half line behind, if this is a file.
-                    file.truncate(file.tell() - written)
+                if written:
+                    with contextlib.suppress(OSError):  # Leave no half line behind, if this is a file.
+                        file.truncate(file.tell() - written)
                 raise
 
     def close(self) -> None:
+        if self._file is None and self.saw_frames:  # `emit` chose nothing; an old file must not pass for the answer.
+            self._file = self._open()
         if self._file is not None:
             self._file.close()
 
@@ -49,9 +52,15 @@ class Jsonl(Sink):
         if self.path is None:
             return FileIO(sys.stdout.fileno(), "w", closefd=False)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not (self._appends and self.path.is_file()):
+        if not self._appends:
             return FileIO(self.path, "w")
-        file = FileIO(self.path, "a+")
-        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":  # A power cut left half a line.
+        file = FileIO(self.path, "a")  # Each line goes to the end, wherever logrotate has moved that.
+        if self.path.is_file() and _ends_mid_line(self.path):  # As a power cut can leave it.
             file.write(b"\n")
         return file
+
+
+def _ends_mid_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        return file.read(1) not in (b"", b"\n")

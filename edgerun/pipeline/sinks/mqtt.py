@@ -42,7 +42,7 @@ class Mqtt(Sink):
         address = Address.parse(config.uri if "://" in config.uri else f"mqtt://{config.uri}")
         try:
             parts = urlsplit(f"//{address.host}" if address and address.scheme in _PORTS else "")
-            port = parts.port
+            port, _ = parts.port, (parts.hostname or "").encode("idna")  # Each raises if its part is malformed.
         except ValueError:
             address = None
         if address is None or not parts.hostname:
@@ -58,6 +58,8 @@ class Mqtt(Sink):
         self._client = client.Client(enums.CallbackAPIVersion.VERSION2)
         if username := config.username or address.user:
             self._client.username_pw_set(username, config.password or address.password)
+        elif config.password or address.password:
+            raise feed.where.error("MQTT sends a password only with a username; add one")
         if address.scheme == "mqtts":
             self._client.tls_set()
         self._client.will_set(f"{self._topic}/status", "offline", 1, retain=True)
@@ -68,6 +70,8 @@ class Mqtt(Sink):
         self._in_flight = 0
         self._changed = threading.Condition()
         self._connected: bool | None = None  # Not known at first.
+        self._greetings: set[int] = set()  # The ids of "online" messages that the broker has yet to confirm.
+        self._told: set[str] = set()  # The problems that have been logged in this outage.
         self._closing = False
         self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
 
@@ -89,7 +93,7 @@ class Mqtt(Sink):
         with self._changed:
             while (self._backlog or self._in_flight) and self._connected is not False and self._changed.wait(_PATIENCE):
                 pass
-            self.dropped += len(self._backlog)
+            self.dropped += len(self._backlog) + self._in_flight
             self._closing = True
             self._changed.notify_all()
         if self._sender.is_alive():
@@ -99,6 +103,8 @@ class Mqtt(Sink):
                 self._client.publish(f"{self._topic}/status", "offline", 1, retain=True).wait_for_publish(_PATIENCE)
         self._client.disconnect()
         self._client.loop_stop()
+        if self.dropped:
+            log.warning("%s: %d records were not delivered", self.target, self.dropped)
 
     def _send(self) -> None:
         while True:
@@ -110,28 +116,39 @@ class Mqtt(Sink):
                     return
                 payload, self._in_flight = self._backlog.popleft(), self._in_flight + 1
             # Not under our lock: paho holds its own while it calls us back.
-            self._client.publish(self._topic, payload, self._config.qos, self._config.retain)
+            sent = self._client.publish(self._topic, payload, self._config.qos, self._config.retain)
+            if sent.rc and self._config.qos == 0:  # The connection broke just now, and no callback will come.
+                with self._changed:
+                    self._in_flight = max(self._in_flight - 1, 0)
 
     def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         if reason.is_failure:
             self._note_outage(f"the broker refuses: {reason}")
-            return
-        client.publish(f"{self._topic}/status", "online", 1, retain=True)
-        with self._changed:
-            self._connected, self._in_flight = True, 1
-            self._changed.notify_all()
+        else:
+            self._greetings.add(client.publish(f"{self._topic}/status", "online", 1, retain=True).mid)
 
-    def _on_publish(self, *_: Any) -> None:
+    def _on_publish(self, _client: Any, _data: Any, message: int, *_: Any) -> None:
         with self._changed:
-            self._in_flight = max(self._in_flight - 1, 0)
+            if message in self._greetings:
+                # By now paho has sent again what the last connection left unconfirmed, so nothing overtakes that.
+                self._greetings.remove(message)
+                if self._told:
+                    log.warning("%s: the broker is back", self.target)
+                self._connected, self._told = True, set()
+            else:
+                self._in_flight = max(self._in_flight - 1, 0)
             self._changed.notify_all()
 
     def _on_lost(self, *_: Any) -> None:
-        self._note_outage("the broker cannot be reached")
+        if not self._told:
+            self._note_outage("the broker cannot be reached")
 
     def _note_outage(self, problem: str) -> None:
         with self._changed:
-            if self._connected is not False and not self._closing:
+            if problem not in self._told and not self._closing:
                 log.warning("%s: %s; keeping the latest %d records and trying again", self.target, problem, MAX_BACKLOG)
+            if self._config.qos == 0:  # At the other levels, paho keeps these and sends them again.
+                self.dropped, self._in_flight = self.dropped + self._in_flight, 0
             self._connected = False
+            self._told.add(problem)
             self._changed.notify_all()

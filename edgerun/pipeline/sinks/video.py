@@ -21,6 +21,8 @@ _FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "100
 _CONTAINERS = {".mp4": _FRAGMENTED, ".mov": _FRAGMENTED, ".mkv": {"cluster_time_limit": "1000"}, ".ts": {}}
 _ENCODER = {"preset": "veryfast", "tune": "zerolatency", "crf": "21"}
 _BT601 = 6
+# A camera's video starts a new file this often: old ones can then be deleted, and the muxer's index stays small.
+_SECONDS_A_FILE = 3600
 
 
 class VideoConfig(SinkConfig, frozen=True, kw_only=True, tag="video"):
@@ -37,7 +39,7 @@ class Video(Sink):
         self._path = self.path = check_writable(config.path, feed.where / "path")
         if self._path.suffix.lower() not in _CONTAINERS:
             raise (feed.where / "path").unknown("kind of video file", self._path.suffix, _CONTAINERS)
-        self.target, self._keeps_old = str(self._path), feed.live
+        self.target, self._live = str(self._path), feed.live
         self._container: OutputContainer | None = None
         self._origin, self._last_tick = 0.0, -1
 
@@ -46,6 +48,8 @@ class Video(Sink):
 
         from edgerun.pipeline.annotate import annotate
 
+        if self._live and item.frame.clock - self._origin >= _SECONDS_A_FILE:
+            self.close()
         if self._container is None:
             self._container, self._stream = self._open(item)
         picture = av.VideoFrame.from_ndarray(np.asarray(annotate(item)), "rgb24")
@@ -55,9 +59,10 @@ class Video(Sink):
         self._container.mux(self._stream.encode(picture))
 
     def close(self) -> None:
-        if self._container is not None:
-            with self._container:
-                self._container.mux(self._stream.encode())
+        container, self._container = self._container, None
+        if container is not None:
+            with container:
+                container.mux(self._stream.encode())
 
     def _open(self, item: Item) -> tuple["OutputContainer", "VideoStream"]:
         import av
@@ -65,9 +70,9 @@ class Video(Sink):
         path = self._path
         path.parent.mkdir(parents=True, exist_ok=True)
         names = (f"{self._path.stem}-{time.strftime('%Y%m%d-%H%M%S')}{f'-{n}' if n else ''}" for n in count())
-        while self._keeps_old and path.exists():
+        while self._live and path.exists():
             path = self._path.with_stem(next(names))
-        self.target, self._origin = str(path), item.frame.clock
+        self.target, self._origin, self._last_tick = str(path), item.frame.clock, -1
         options = {"flush_packets": "1", **_CONTAINERS[path.suffix.lower()]}
         container = av.open(str(path.absolute()), "w", container_options=options)
         stream = container.add_stream("libx264", 25, _ENCODER)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edgerun.errors import InputError
 from edgerun.pipeline.frame import Frame
@@ -26,6 +26,7 @@ def _natural(path: Path) -> list[int | str]:
 class Images:
     live = False
     length: int | None
+    files: list[Path]
 
     def __init__(self, config: SourceConfig) -> None:
         self.name, path = config.uri, Path(config.uri)
@@ -34,15 +35,20 @@ class Images:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         images = (p for p in listed if p.suffix.lower() in SUFFIXES and (p == path or not p.name.startswith(".")))
-        self._paths, self._interval = sorted(images, key=_natural), 1 / (config.max_fps or 1)
-        self.length = len(self._paths)
-        if not self._paths:
+        self.files, self._interval = sorted(images, key=_natural), 1 / (config.max_fps or 1)
+        self.length = len(self.files)
+        if not self.files:
             raise InputError(f"{path} holds no images ({', '.join(sorted(SUFFIXES))})")
-        if len(self._paths) == 1:
-            _read(self._paths[0])
+        for file in self.files:  # One that can be read is enough.
+            try:
+                _read(file)
+                return
+            except InputError as error:
+                problem = error
+        raise problem
 
     def frames(self) -> Generator[Frame, None, None]:
-        for i, path in enumerate(self._paths):
+        for i, path in enumerate(self.files):
             try:
                 yield Frame(
                     _read(path), media_time=i * self._interval, path=str(path).encode(errors="replace").decode()
@@ -58,5 +64,7 @@ def _read(path: Path) -> av.VideoFrame:
             if image.mode.startswith("I"):  # 16 bits, which `convert` would clip rather than scale.
                 image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
             return av.VideoFrame.from_ndarray(np.asarray(image.convert("RGB")), "rgb24")
+    except UnidentifiedImageError:
+        raise InputError(f"cannot read the image {path}: it is no image, or is damaged") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None

@@ -28,6 +28,7 @@ class Source(Protocol):
     name: str  # Safe to show.
     live: bool
     length: int | None  # Frames in one pass, if known.
+    files: list[Path]  # What it reads, which no sink may write.
 
     def frames(self) -> Generator[Frame, None, None]: ...
 
@@ -133,7 +134,8 @@ class Reader:
 
     def _paced(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """Give each frame its clock, and apply `max_fps` and `realtime`."""
-        start, clock, step, due, previous = time.monotonic(), 0.0, 0.04, 0.0, None
+        start, clock, due, previous = time.monotonic(), 0.0, 0.0, None
+        step = 1 / (self._config.max_fps or 25)  # Until two timestamps tell.
         for frame in frames:
             if self.source.live:
                 clock = time.monotonic() - start

@@ -1,6 +1,7 @@
 """Anything that FFmpeg reads: a video file, a V4L2 device or a network stream."""
 
 import logging
+import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,6 @@ log = logging.getLogger("edgerun")
 
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
-_MOST_BAD_PACKETS = 300  # In a row, before the stream counts as broken.
 
 
 class Video:
@@ -29,9 +29,12 @@ class Video:
         self.name = str(self._address or config.uri)
         self.live = self._device or self._address is not None
         self.length: int | None = None
+        self.files = [] if self.live else [Path(config.uri)]
         if self._address is not None and self._address.scheme not in _SCHEMES:
             raise InputError(f"unknown kind of URL {self._address.scheme!r}. {suggest(self._address.scheme, _SCHEMES)}")
         if not self.live:
+            if Path(config.uri).is_fifo():  # The check would eat its start, or wait for ever.
+                raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
             with self._open() as container:
                 self.length = container.streams.video[0].frames or None
                 if next(self._decode(container), None) is None:
@@ -42,7 +45,7 @@ class Video:
         with self._open() as container:
             stream = container.streams.video[0]
             if self._address is not None and self._address.scheme.startswith("http"):
-                self.live = not container.duration  # Else it is a file on a web server.
+                self.live = not (container.duration and container.size > 0)  # Else it is a file on a web server.
             interval, first, latest = 1 / float(stream.average_rate or stream.guessed_rate or 25), None, None
             for picture in self._decode(container):
                 latest = picture.time if picture.pts is not None else 0.0 if latest is None else latest + interval
@@ -65,6 +68,8 @@ class Video:
             ) as container:
                 if not container.streams.video or container.format.name in _NOT_VIDEO:
                     raise InputError(f"{self.name} has no video in it")
+                if container.streams.video[0].codec_context is None:
+                    raise InputError(f"{self.name} is in a video format that FFmpeg cannot decode")
                 container.streams.video[0].thread_count = 1  # A source takes one core; frames in flight use the rest.
                 yield container
         except (av.FFmpegError, OSError) as error:  # Its own text has the whole URL.
@@ -75,14 +80,16 @@ class Video:
             raise InputError(f"cannot read {self.name}: {reasons.get(type(error), error.strerror)}") from None
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        bad, warned = 0, False
-        for packet in container.demux(container.streams.video[0]):
+        video, warned, waiting_since = container.streams.video[0], False, time.monotonic()
+        # Every stream's packets: FFmpeg's timeout never fires while a camera sends only sound, or only damage.
+        for packet in container.demux():
             try:
-                pictures, bad = packet.decode(), 0
+                for picture in video.decode(packet) if packet.stream is video else ():
+                    yield picture
+                    waiting_since = time.monotonic()
             except av.FFmpegError:
-                if (bad := bad + 1) > _MOST_BAD_PACKETS:
-                    raise
                 if not warned:
                     log.warning("%s has damaged packets, which are skipped", self.name)
-                pictures, warned = [], True
-            yield from pictures
+                warned = True
+            if self.live and time.monotonic() - waiting_since > self._config.timeout:
+                raise InputError(f"cannot read {self.name}: no picture for {self._config.timeout:g} s")

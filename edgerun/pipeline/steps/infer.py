@@ -53,11 +53,8 @@ class Infer(Step):
         if config.model not in around.models:
             raise (around.where / "model").unknown("model", config.model, around.models)
         self.model_name, self._model = config.model, around.models[config.model]
-        self._each, self._crop, self._priority = (
-            config.each,
-            config.crop or Crop(),
-            config.priority or self._model.priority,
-        )
+        self._each, self._crop = config.each, config.crop or Crop()
+        self._priority = config.priority or self._model.priority
         self.detects = config.each is None and isinstance(self._model.decoder, Detector)
         self.ordered = self._model.stateful
         self._labels: set[str] | None = None

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from edgerun.graph import FLOAT32, Array
 from edgerun.network.interface import TensorSpec
-from edgerun.options import Fraction
+from edgerun.options import Fraction, ModelOptions
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.preprocess import InputConfig, Preprocessor
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
@@ -31,10 +31,12 @@ class Motion(Step):
         from edgerun.pipeline.loops import largest_patch
 
         super().__init__(config, around)
+        if any(step.name == self.name for step in around.earlier):
+            raise around.where.error(f"an earlier step is also named {self.name!r}; give this one a `name`")
         self._largest_patch, self._settings = largest_patch, config
         self._grey = np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32)
         spec = TensorSpec("grey", self._grey.shape, FLOAT32, 0, 0)
-        self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata())
+        self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), ModelOptions())
         self._background: Array | None = None
         self._then = 0.0
 

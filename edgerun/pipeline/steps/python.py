@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 import trio
@@ -24,6 +24,21 @@ from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 class PythonConfig(StepConfig, frozen=True, kw_only=True, tag="python"):
     call: str
     args: dict[str, Any] = {}
+
+
+class _Object(TypedDict):
+    box: tuple[float, float, float, float]
+    score: NotRequired[float]
+    track_id: NotRequired[int]
+    zones: NotRequired[list[str]]
+    results: NotRequired[dict[str, Any]]
+
+
+class _Record(TypedDict):
+    """What later steps and the sinks rely on."""
+
+    objects: list[_Object]
+    results: dict[str, Any]
 
 
 @STEPS.add(PythonConfig)
@@ -54,17 +69,20 @@ class Python(Step):
         try:
             if result is not None:
                 result = item.record["results"][self.name] = msgspec.json.decode(encode(result))
-            encode(item.record)
+            msgspec.json.decode(encode(item.record), type=_Record)
+        except msgspec.ValidationError as error:
+            raise BackendError(f"it left a record of the wrong form: {error}") from None
         except (TypeError, KeyError, RecursionError) as error:
             raise BackendError(f"it left a record that cannot be written as JSON: {error}") from None
         return bool(result)
 
 
 def _describe(error: BaseException) -> str:
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error}" + (
-        "" if isinstance(error, SyntaxError) else f" ({last.filename}:{last.lineno})"
-    )
+    """With the last line of the user's own file that ran, rather than one deep in a library."""
+    ours = (__file__, importlib.__file__, "<frozen")
+    calls = [call for call in traceback.extract_tb(error.__traceback__) if not call.filename.startswith(ours)]
+    places = [f" ({call.filename}:{call.lineno})" for call in calls if call.filename == calls[0].filename]
+    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"
 
 
 def _find(call: str, where: Where) -> Callable[..., Any]:
@@ -76,7 +94,7 @@ def _find(call: str, where: Where) -> Callable[..., Any]:
         raise where.error(f"there is no file {path}")
     try:
         module = _import_file(path) if place.endswith(".py") else importlib.import_module(place)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise where.error(f"cannot import {place}: {_describe(error)}") from error
     functions = {key: value for key, value in vars(module).items() if callable(value)}
     if name not in functions:

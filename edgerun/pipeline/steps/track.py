@@ -27,6 +27,7 @@ class _Track:
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     hits: int = 1
     id: int | None = None
+    missed: float | None = None  # When its detector first looked for it in vain.
 
     def expected(self, now: float, horizon: float) -> Array:
         return self.box + np.tile(self.velocity, 2) * min(now - self.seen, horizon)
@@ -35,12 +36,12 @@ class _Track:
         if now > self.seen:
             measured = (box - self.box).reshape(2, 2).mean(axis=0) / (now - self.seen)
             self.velocity += (measured - self.velocity) * (1 if self.hits == 1 else _AGILITY)
-        self.box, self.seen, self.hits = box, now, self.hits + 1
+        self.box, self.seen, self.hits, self.missed = box, now, self.hits + 1, None
 
 
 @STEPS.add(TrackConfig)
 class Track(Step):
-    """Matches objects to where the tracks should be by now. A track ages only on frames that its detector saw."""
+    """Matches objects to where the tracks should be by now. A track ages from when its detector first misses it."""
 
     ordered = True
 
@@ -58,6 +59,9 @@ class Track(Step):
         kinds = np.array([hash((one.get("model"), one.get("label"))) for one in objects], np.int64)
         expected = np.array([track.expected(now, self._max_age) for track in self._tracks]).reshape(-1, 4)
         partners = self._match(expected, np.array([track.kind for track in self._tracks], np.int64), boxes, kinds)
+        for track in self._tracks:
+            if track.missed is None and track.model not in item.unsearched:
+                track.missed = now  # Unless it is matched below.
         for one, box, kind, partner in zip(objects, boxes, kinds.tolist(), partners.tolist(), strict=True):
             if partner < 0:
                 self._tracks.append(_Track(one.get("model"), kind, box, now))
@@ -66,8 +70,6 @@ class Track(Step):
             track = self._tracks[partner]
             if track.hits >= self._min_hits:
                 one["track_id"] = track.id = track.id or next(self._ids)
-        self._tracks = [
-            track for track in self._tracks if now - track.seen <= self._max_age or track.model in item.unsearched
-        ]
+        self._tracks = [track for track in self._tracks if track.missed is None or now - track.missed < self._max_age]
         item.live_tracks = {track.id for track in self._tracks if track.id}
         return any("track_id" in one for one in objects)

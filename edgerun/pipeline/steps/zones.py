@@ -40,12 +40,14 @@ class Zones(Step):
             for track, zones in self._occupied.items()
             if item.live_tracks is None or track in item.live_tracks
         }
+        found = False
         for one in item.record["objects"]:
             left, top, right, bottom = one["box"]
             point = (left + right) / 2 / item.frame.width, (top + (bottom - top) * self._height) / item.frame.height
             x, y = (min(max(value, _INSIDE), 1 - _INSIDE) for value in point)
             zones = [name for name, polygon in self._polygons.items() if self._contains(polygon, x, y)]
             one["zones"] = [*one.get("zones", ()), *zones]
+            found |= bool(zones)
             if "track_id" in one:
                 now[one["track_id"]] = zones
         for kind, before, after in (("exit", self._occupied, now), ("enter", now, self._occupied)):
@@ -53,4 +55,4 @@ class Zones(Step):
                 for zone in (zone for zone in zones if zone not in after.get(track, ())):
                     item.record.setdefault("events", []).append({"type": kind, "zone": zone, "track_id": track})
         self._occupied = {track: zones for track, zones in now.items() if zones}
-        return any(one["zones"] for one in item.record["objects"])
+        return found

@@ -21,7 +21,7 @@ _CHAINS = 4  # Independent vectors of partial results, to hide the latency of co
 
 @generate.register
 def reduce(layer: Reduce, k: Kernel) -> Work:
-    dtype = next(node.dtype for node in layer.value.walk() if node.kind == "result")
+    dtype = layer.result_dtype
     identity = {"add": 0, "mul": 1, "min": limits(dtype)[1], "max": limits(dtype)[0]}[layer.kind]
     return (_along_rows if layer.x.shape[2] == 1 else _down_columns)(layer, k, dtype, identity)
 
