@@ -5,6 +5,16 @@ from pathlib import Path
 import pytest
 
 
+# PoCL would otherwise build each kernel a second time, for its work-group size.
+os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every", type=int, help="in the operator suite, run every nth case on each backend and target")
+    parser.addoption("--backend", help="run the operator suite on this backend alone, such as a plug-in")
+    parser.addoption("--cpu-target", help="run the operator suite on this CpuAcc target alone")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory):
     """Keep compiled code out of the user's cache folder."""

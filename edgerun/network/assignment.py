@@ -1,7 +1,7 @@
 """Which backend takes each operator, by the order of preference."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from edgerun.backends import Backend, check_backend_name, default_backends, open_backend
@@ -22,8 +22,13 @@ class Assignment:
     candidates: Mapping[Node[Operator], list[str]]
     refusals: Mapping[Node[Operator], dict[str, str]]
 
-    def preferred(self) -> dict[Node[Operator], str]:
-        return {node: names[0] for node, names in self.candidates.items()}
+    def withdraw(self, nodes: Sequence[Node[Operator]], backend: str, reason: str) -> None:
+        for node in nodes:
+            if self.candidates[node] == [backend]:
+                raise BackendError(f"{backend} cannot run {node}, and no other listed backend can: {reason}")
+            self.candidates[node].remove(backend)
+            self.refusals[node][backend] = reason
+        log.warning("%s cannot run %s, which falls back: %s", backend, nodes[0], reason)
 
 
 def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:

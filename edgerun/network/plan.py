@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edgerun.backends import Buffer, Executable
-from edgerun.backends.base import SharedMemory
+from edgerun.backends.base import CannotCompile, SharedMemory
 from edgerun.cache import Cache
 from edgerun.graph import Graph, Node, Tensor
 from edgerun.network.assignment import assign, open_backends
@@ -70,10 +70,16 @@ class Planner:
         return self.compile({node: self.choose(node, favourite) for node in self.source.graph.nodes}, replica)
 
     def compile(self, placed: Mapping[Node[Operator], str], replica: int = 0) -> Chain:
+        """Operators that a backend turns out unable to compile go to their next choice."""
         parts: list[Part] = []
         for name, graph in partition(self.source.graph, placed):
-            with blaming(self.source.name):
-                executable = self.backends[name].compile(graph)
+            try:
+                with blaming(self.source.name):
+                    executable = self.backends[name].compile(graph)
+            except CannotCompile as error:
+                culprits = [node for node in graph.nodes if node.index in error.operators] or graph.nodes
+                self._assignment.withdraw(culprits, name, error.reason)
+                return self.compile({node: self.choose(node, wish) for node, wish in placed.items()}, replica)
             notes = (*self._hand_offs(parts, graph, executable), *self._fallbacks(name, graph), *executable.notes)
             parts.append(
                 Part(Stage(name, tuple(node.op.name for node in graph.nodes), replica, notes), graph, executable)

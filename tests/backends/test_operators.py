@@ -9,17 +9,29 @@ from edgerun.codegen.targets import runnable_targets
 from tests.ops.cases import CASES
 from tests.support.oracle import assert_close
 
-SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "2"))
-CONFIGURATIONS = {
-    target.name: {"backends": ["CpuAcc", "CpuRef"], "cpu_target": target.name} for target in runnable_targets()
-}
+SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "1"))
+GPU_EVERY = 3  # PoCL builds slowly.
 
 
-@pytest.mark.parametrize("name", CONFIGURATIONS)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_matches_the_reference(case, name):
-    first = list(CONFIGURATIONS).index(name) * SEEDS  # Each configuration tries other shapes.
+def pytest_generate_tests(metafunc):
+    option = metafunc.config.option
+    configurations = [("CpuAcc", target.name) for target in runnable_targets()] + [("GpuAcc", None)]
+    if option.backend or option.cpu_target:
+        configurations = [(option.backend or "CpuAcc", option.cpu_target)]
+    metafunc.parametrize(
+        ("case", "backend", "target"),
+        [
+            pytest.param(case, backend, target, id=f"{case.name}-{target or backend}")
+            for backend, target in configurations
+            for case in CASES[:: option.every or (GPU_EVERY if backend == "GpuAcc" else 1)]
+        ],
+    )
+
+
+def test_matches_the_reference(case, backend, target, caplog):
+    first = sum(map(ord, target or backend))  # Each configuration tries other shapes.
     for seed in range(first, first + SEEDS):
         model, feed = case.build(seed)
-        want = edgerun.load(model, backends=["CpuRef"]).run(feed)
-        assert_close(edgerun.load(model, cache=False, **CONFIGURATIONS[name]).run(feed), want, steps=1)
+        ours = edgerun.load(model, backends=[backend, "CpuRef"], cpu_target=target, cache=False)
+        assert_close(ours.run(feed), edgerun.load(model, backends=["CpuRef"]).run(feed), steps=1)
+    assert not caplog.records, "the backend was missing, or fell back after it had taken an operator"

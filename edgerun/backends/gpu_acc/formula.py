@@ -6,7 +6,7 @@ import numpy as np
 
 from edgerun.backends.gpu_acc import opencl_c as c
 from edgerun.backends.gpu_acc.kernel import Kernel, Operand
-from edgerun.graph import INT32, UINT8, Tensor
+from edgerun.graph import FLOAT32, INT32, UINT8, Tensor
 from edgerun.lowering.expr import Expr, Rounding
 from edgerun.lowering.layers import Compute
 
@@ -26,6 +26,8 @@ TEMPLATES = {
     "logistic": "1.0f / (1.0f + exp(-{0}))",
     **{name: f"{name}({{0}})" for name in ("sqrt", "exp", "expm1", "log", "tanh", "erf", "floor", "ceil")},
 }
+# Floats near this one are a whole step apart, so a sum with it rounds to even and has the integer in its low bits.
+_ROUNDER, _ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
 
 
@@ -83,7 +85,8 @@ class Formula:
                 return f"({c.vector_type(dtype, width)})({', '.join(entries)})"
             case "quantize":
                 rounding: Rounding = node.detail
-                low, high = (f"{bound - rounding.zero_point}.0f" for bound in (rounding.low, rounding.high))
-                steps = c.convert(f"rint(fmin(fmax({args[0]}, {low}), {high}))", INT32, width)
-                return c.convert(f"{steps} + {rounding.zero_point}", dtype, width)
+                low, high = (c.number(x - rounding.zero_point, FLOAT32, width) for x in (rounding.low, rounding.high))
+                raised = self._k.let(c.vector_type(FLOAT32, width), f"{args[0]} > {low} ? {args[0]} : {low}")
+                bits = f"as_{c.vector_type(INT32, width)}(({raised} < {high} ? {raised} : {high}) + {_ROUNDER}f)"
+                return c.convert(f"{bits} - {_ROUNDER_BITS - rounding.zero_point}", dtype, width)
         return TEMPLATES[kind].format(*args)

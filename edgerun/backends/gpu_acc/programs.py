@@ -7,6 +7,7 @@ from typing import Any
 import pyopencl as cl
 
 from edgerun.backends.base import CannotCompile
+from edgerun.backends.gpu_acc import pocl
 from edgerun.backends.gpu_acc.device import Device
 from edgerun.backends.gpu_acc.steps import Step
 from edgerun.cache import Cache
@@ -22,6 +23,8 @@ class Builder:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" * half_arithmetic
         self.identity = repr((handle.name, handle.version, handle.driver_version, self._options, self._preamble))
+        if handle.platform.name == pocl.PLATFORM:
+            self._preamble += pocl.preamble()
 
     def build(self, steps: Sequence[Step], cache: Cache | None) -> tuple[Any, list[str]]:
         """A program, and the name of each step's kernel in it."""

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+# Every nth operator case, for the suites that are slow under an emulator.
+EVERY ?= 1
+
+.PHONY: demo test lint test-arm test-oclgrind
+
+demo: .venv/video assets
+	$(BIN)/edgerun run configs/faces.yaml
+
+test: .venv/dev assets
+	$(PYTEST)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs Debian's qemu-user-static.
+test-arm: test-cortex-a53 test-cortex-a76
+
+test-cortex-%: .qemu/ready
+	qemu-aarch64-static -cpu cortex-$* -L .qemu/root -E PYTHONPATH=.qemu/packages .qemu/root/usr/bin/python3 \
+		-m pytest -q tests/backends/test_operators.py --cpu-target cortex-$* --every $(EVERY)
+
+# Needs Debian's oclgrind, whose simulated device reports stray accesses and races into the log.
+test-oclgrind: .venv/dev
+	rm -f .venv/oclgrind.log
+	oclgrind --data-races --uniform-writes --check-api --log .venv/oclgrind.log \
+		$(BIN)/pytest -q tests/backends/test_operators.py --backend GpuAcc --every $(EVERY)
+	cat .venv/oclgrind.log && test ! -s .venv/oclgrind.log
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/video .venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[$(@F)]'
+	touch $@
+
+# Real models and clips, from their makers' wheels. They are unpacked and never imported.
+assets: | $(BIN)/pip
+	$(BIN)/pip install -q --no-deps --target $@ --python-version 3.11 --only-binary=:all: \
+		mediapipe==0.10.14 sk-video==1.1.10
+
+.qemu/ready: tests/arm-root | $(BIN)/pip
+	tests/arm-root .qemu $(BIN)/pip
+	touch $@
