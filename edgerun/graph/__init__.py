@@ -12,7 +12,6 @@ from edgerun.graph.tensor import (
     INT64,
     MAX_RANK,
     MAX_TENSOR_BYTES,
-    OPAQUE,
     RESOURCE,
     UINT8,
     Array,
@@ -21,6 +20,8 @@ from edgerun.graph.tensor import (
     Shape,
     Tensor,
     TensorType,
+    dtype_name,
+    opaque,
 )
 
 __all__ = [
@@ -34,7 +35,6 @@ __all__ = [
     "INT64",
     "MAX_RANK",
     "MAX_TENSOR_BYTES",
-    "OPAQUE",
     "RESOURCE",
     "UINT8",
     "Array",
@@ -48,4 +48,6 @@ __all__ = [
     "Signature",
     "Tensor",
     "TensorType",
+    "dtype_name",
+    "opaque",
 ]

@@ -21,11 +21,19 @@ INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 COMPLEX64: DType = np.dtype(np.complex64)
-RESOURCE: DType = np.dtype("V4")  # A handle to a variable.
-OPAQUE: DType = np.dtype("V1")  # Strings, variants and whatever else no operator here computes on.
+RESOURCE: DType = np.dtype("V4", metadata={"name": "resource"})  # A handle to a variable.
 
 MAX_RANK = 8
 MAX_TENSOR_BYTES = 1 << 29
+
+
+def opaque(name: str) -> DType:
+    """Stands for strings, variants or whatever else no operator here computes on. Its `kind` is "V"."""
+    return np.dtype("V1", metadata={"name": name})
+
+
+def dtype_name(dtype: DType) -> str:
+    return dtype.metadata["name"] if dtype.metadata else str(dtype)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +90,7 @@ class TensorType:
         return TensorType(tuple(int(n) for n in shape), self.dtype, self.quant)
 
     def __str__(self) -> str:
-        return f"{self.dtype}{list(self.shape)}"
+        return f"{dtype_name(self.dtype)}{list(self.shape)}"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,6 +101,7 @@ class Tensor:
     type: TensorType
     data: Array | None = None
     variable: bool = False  # The file marks it as state that its operator updates in place.
+    dynamic_axes: tuple[int, ...] = ()  # Those whose length the file leaves open; `shape` has a placeholder.
 
     @property
     def shape(self) -> Shape:

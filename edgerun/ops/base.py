@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DType, Shape, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DType, Shape, Tensor, TensorType, dtype_name
 
 QUANTIZED = (UINT8, INT8, INT16)
 INDICES = (INT32, INT64)
@@ -85,7 +85,7 @@ def infer_types(op: Operator, inputs: Sequence[Tensor | None], declared: Sequenc
     _check_arity(op, inputs)
     data = inputs[op.data_input] if op.data_input < len(inputs) else None
     if op.dtypes and data is not None and data.dtype not in op.dtypes:
-        raise Unsupported(f"{data.dtype} input")
+        raise Unsupported(f"{dtype_name(data.dtype)} input")
     require(op.multiple_outputs or len(declared) == 1, f"has {len(declared)} outputs, not 1")
     types = list(op.infer(declared, *inputs)) if op.multiple_outputs else [op.infer(declared[0], *inputs)]
     require(len(types) == len(declared), f"has {len(declared)} outputs, not {len(types)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edgerun.graph import INT32, Array, Graph, Node, Tensor, TensorType
+from edgerun.graph import INT32, Array, Graph, Node, Tensor, TensorType, dtype_name
 from edgerun.ops import Operator, ShapeError, Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.control_flow import VarHandle
@@ -44,7 +44,7 @@ class Variables:
 
     def declare(self, variable: Variable, found: TensorType) -> None:
         if found.dtype not in MOVABLE:
-            raise Unsupported(f"variable {label(variable)!r} holds {found.dtype}")
+            raise Unsupported(f"variable {label(variable)!r} holds {dtype_name(found.dtype)}")
         known = self.types.setdefault(variable, found)
         if (known.shape, known.dtype) != (found.shape, found.dtype):
             raise Unsupported(f"variable {label(variable)!r} changes from {known} to {found}")
@@ -116,6 +116,8 @@ class Frame:
             return x
         if x.variable:
             return self.scope.read(x)
+        if x.dtype.kind == "V":
+            raise Unsupported(f"{dtype_name(x.dtype)} constants")
         if x.type.size == 0:  # An empty constant has no buffer.
             return replace(x, data=np.empty(x.shape, x.dtype))
         raise ShapeError(f"tensor {x.name!r} is read before anything writes it (a cycle, or a constant without data)")

@@ -15,6 +15,7 @@ from edgerun.ops import Operator
 from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_CODES, camel_case, text, vector
 
 MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
+MAX_LIST_LENGTH = 64  # An attribute that is a list has a value or two for each axis.
 
 
 def _fields(cls: type[Operator]) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def read_operator(cls: type[Operator], entry: Any) -> Operator:
     fields = _fields(cls)
     if not fields:
         return cls()
-    stored = _custom_values(cls, vector(entry, "CustomOptions").tobytes()) if cls.custom else _table_values(cls, entry)
+    stored = _custom_values(cls, _custom_bytes(entry)) if cls.custom else _table_values(cls, entry)
     return cls(**{name: _convert(name, fields[name], value) for name, value in stored.items()})
 
 
@@ -45,31 +46,43 @@ def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
     }
 
 
-def _custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
+def _custom_bytes(entry: Any) -> bytes:
+    raw = vector(entry, "CustomOptions")
+    if entry.LargeCustomOptionsOffset() > 1:  # A converter that stores buffers by offset does the same with these.
+        size, offset = entry.LargeCustomOptionsSize(), entry.LargeCustomOptionsOffset()
+        raw = np.frombuffer(entry._tab.Bytes, np.uint8, size, offset)
     if len(raw) > MAX_CUSTOM_OPTIONS_BYTES:
         raise ModelError(f"its options take {len(raw)} bytes, past the limit of {MAX_CUSTOM_OPTIONS_BYTES}")
+    return raw.tobytes()
+
+
+def _custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
     if cls.packed is not None:
+        if len(raw) < struct.calcsize(cls.packed):
+            raise ModelError(f"its options take {len(raw)} bytes, not {struct.calcsize(cls.packed)}")
         return dict(zip(_fields(cls), struct.unpack_from(cls.packed, raw), strict=True))
     try:
         # Only the known keys are read, and only flat values: a damaged map can nest without end.
         stored = flexbuffers.GetRoot(raw).AsMap
         keys = {stored.Keys[i].AsKey for i in range(min(len(stored), len(raw)))}
         found = {name: stored[name] for name in _fields(cls) if name in keys}
-        return {name: _flat_value(ref, _fields(cls)[name], len(raw)) for name, ref in found.items()}
+        return {name: _flat_value(ref, _fields(cls)[name]) for name, ref in found.items()}
     except (KeyError, TypeError, ValueError, IndexError, OverflowError, struct.error):
         raise ModelError("its options are not a readable FlexBuffers map") from None
 
 
-def _flat_value(ref: Any, kind: Any, longest: int) -> Any:
+def _flat_value(ref: Any, kind: Any) -> Any:
     if get_origin(kind) is tuple:
         items = ref.AsTypedVector if ref.IsTypedVector else ref.AsVector
-        return np.array([items[i].AsInt for i in range(min(len(items), longest))], np.int32)
+        return np.array([items[i].AsInt for i in range(min(len(items), MAX_LIST_LENGTH + 1))], np.int32)
     if ref.IsString:
         return ref.AsString
     return ref.AsFloat if ref.IsFloat else ref.AsInt
 
 
 def _convert(name: str, kind: Any, value: Any) -> Any:
+    if get_origin(kind) is tuple and len(value) > MAX_LIST_LENGTH:
+        raise ModelError(f"{name} lists {len(value)} values, past the limit of {MAX_LIST_LENGTH}")
     try:
         if get_origin(kind) is tuple:
             return tuple(value.tolist())

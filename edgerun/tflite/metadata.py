@@ -48,9 +48,9 @@ def read_metadata(module: Module[Op], data: bytes) -> Metadata:
 
 
 def _packed_labels(data: bytes, names: list[str]) -> bytes | None:
-    if not zipfile.is_zipfile(io.BytesIO(data)):
-        return None
     try:
+        if not zipfile.is_zipfile(io.BytesIO(data)):
+            return None
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             packed = archive.namelist()
             # Some exporters attach a label file without listing it.
@@ -58,7 +58,7 @@ def _packed_labels(data: bytes, names: list[str]) -> bytes | None:
                 if archive.getinfo(name).file_size > MAX_LABELS_BYTES:
                     raise ModelError(f"its packed file {name!r} is past the limit of {MAX_LABELS_BYTES >> 20} MiB")
                 return archive.read(name)
-    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError) as error:
+    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError, OverflowError) as error:
         raise ModelError(f"the files packed in the model are damaged: {error}") from None
     return None
 

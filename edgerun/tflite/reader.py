@@ -1,7 +1,7 @@
 """A flatbuffer into a `Module`, with every index and size checked."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor
 from edgerun.ops import OPERATORS, Operator, Unknown
 from edgerun.ops.recurrent import Recurrent
 from edgerun.tflite.attributes import read_operator
-from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_NAMES, reading, tables, text, vector
+from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_CODES, OPERATOR_NAMES, reading, tables, text, vector
 from edgerun.tflite.tensors import read_tensor
 
 MAX_EXPANSION_BYTES = 1 << 30  # How much larger than the file its sparse and packed constants may become.
@@ -46,12 +46,12 @@ def read_module(data: bytes) -> Module[Operator]:
     for i, entry in enumerate(entries["Buffers"]):
         with reading(f"buffer {i}"):
             buffers.append(_read_buffer(entry, data))
-    reader, subgraphs = _SubgraphReader(names, buffers), []
+    reader, subgraphs = _Reader(names, buffers), []
     for i, entry in enumerate(entries["Subgraphs"]):
         with reading(f"subgraph {i}"):
-            subgraphs.append(reader.read(entry))
+            subgraphs.append(reader.read_subgraph(entry))
     with reading("the model's signatures"):
-        signatures = tuple(_read_signature(entry, entries["Subgraphs"]) for entry in entries["SignatureDefs"])
+        signatures = tuple(reader.read_signature(entry, entries["Subgraphs"]) for entry in entries["SignatureDefs"])
     with reading("the model's metadata"):
         metadata = {text(entry.Name()): _pick(buffers, entry.Buffer(), "buffer").data for entry in entries["Metadata"]}
     return Module(tuple(subgraphs), signatures, metadata)
@@ -79,7 +79,9 @@ def _operator_name(entry: Any) -> str:
     stored = entry._tab.Get(Int32Flags, entry._tab.Pos + slot) if slot else 0
     code = max(stored, entry.DeprecatedBuiltinCode())
     if code == tflite.BuiltinOperator.CUSTOM:
-        return text(entry.CustomCode())
+        name = text(entry.CustomCode())
+        # A custom operator may share a built-in one's name, but has options and a meaning of its own.
+        return f"custom operator {name!r}" if name in OPERATOR_CODES or not name else name
     return OPERATOR_NAMES.get(code, f"builtin operator {code}")
 
 
@@ -89,53 +91,62 @@ def _read_buffer(entry: Any, data: bytes) -> Array:
     return vector(entry, "Data")
 
 
-def _read_signature(entry: Any, subgraphs: Sequence[Any]) -> Signature:
-    subgraph = _pick(subgraphs, entry.SubgraphIndex(), "subgraph")
+@dataclass
+class _Budget:
+    what: str
+    limit: int
+    spent: int = 0
 
-    def positions(field: str) -> dict[str, int]:
-        place = {index: i for i, index in reversed(list(enumerate(vector(subgraph, field).tolist())))}
-        names = {text(item.Name()): item.TensorIndex() for item in tables(entry, field)}
-        if stray := [name for name, index in names.items() if index not in place]:
-            raise ModelError(f"{stray[0]!r} is not among its subgraph's {field.lower()}")
-        return {name: place[index] for name, index in names.items()}
-
-    return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), positions("Inputs"), positions("Outputs"))
+    def spend(self, amount: int) -> None:
+        self.spent += amount
+        if self.spent > self.limit:
+            raise ModelError(f"the model is past the limit of {self.limit} {self.what}")
 
 
-class _SubgraphReader:
-    """Reads subgraphs against budgets for the whole file, since a small file can point at one table many times."""
+class _Reader:
+    """Reads against budgets for the whole file, since a small file can point at one table many times."""
 
     def __init__(self, operator_names: list[str], buffers: list[Array]) -> None:
         self._operator_names, self._buffers = operator_names, buffers
-        self._left = {"tensors and operators": MAX_ITEMS, "tensor references and scales": MAX_REFERENCES}
-        self._left["bytes of unpacked constants"] = MAX_EXPANSION_BYTES
+        self._items = _Budget("tensors and operators", MAX_ITEMS)
+        self._references = _Budget("tensor references and scales", MAX_REFERENCES)
+        self._expansion = _Budget("bytes of unpacked constants", MAX_EXPANSION_BYTES)
 
-    def read(self, entry: Any) -> Graph[Operator]:
+    def read_signature(self, entry: Any, subgraphs: Sequence[Any]) -> Signature:
+        subgraph = _pick(subgraphs, entry.SubgraphIndex(), "subgraph")
+
+        def positions(field: str) -> dict[str, int]:
+            indices, items = vector(subgraph, field), tables(entry, field)
+            self._references.spend(len(indices) + len(items))
+            place = {index: i for i, index in reversed(list(enumerate(indices.tolist())))}
+            names = {text(item.Name()): item.TensorIndex() for item in items}
+            if stray := [name for name, index in names.items() if index not in place]:
+                raise ModelError(f"{stray[0]!r} is not among its subgraph's {field.lower()}")
+            return {name: place[index] for name, index in names.items()}
+
+        return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), positions("Inputs"), positions("Outputs"))
+
+    def read_subgraph(self, entry: Any) -> Graph[Operator]:
         tensors = [self._read_tensor(i, item) for i, item in enumerate(tables(entry, "Tensors"))]
         nodes = [self._read_node(i, item, tensors) for i, item in enumerate(tables(entry, "Operators"))]
         with reading("its inputs and outputs"):
             inputs, outputs = (self._tensors(entry, field, tensors) for field in ("Inputs", "Outputs"))
         return Graph(inputs, outputs, tuple(nodes))
 
-    def _spend(self, amount: int, what: str) -> None:
-        self._left[what] -= amount
-        if self._left[what] < 0:
-            raise ModelError(f"the model has too many {what}")
-
     def _tensors(self, entry: Any, field: str, tensors: list[Tensor], optional: bool = False) -> tuple[Any, ...]:
         indices = vector(entry, field)
-        self._spend(len(indices), "tensor references and scales")
+        self._references.spend(len(indices))
         return tuple(None if optional and i == -1 else _pick(tensors, i, "tensor") for i in indices.tolist())
 
     def _read_tensor(self, index: int, entry: Any) -> Tensor:
         with reading(f"tensor {index}"):
             name = text(entry.Name())
         with reading(f"tensor {index} ({name!r})"):
-            self._spend(1, "tensors and operators")
+            self._items.spend(1)
             tensor = read_tensor(entry, self._buffers)
-            self._spend(len(tensor.type.quant.scales) if tensor.type.quant else 0, "tensor references and scales")
+            self._references.spend(len(tensor.type.quant.scales) if tensor.type.quant else 0)
             if tensor.data is not None and tensor.data.flags.writeable:  # Not a view of the file.
-                self._spend(tensor.data.nbytes, "bytes of unpacked constants")
+                self._expansion.spend(tensor.data.nbytes)
                 tensor.data.flags.writeable = False
         return tensor
 
@@ -143,7 +154,7 @@ class _SubgraphReader:
         with reading(f"operator {index}"):
             name = _pick(self._operator_names, entry.OpcodeIndex(), "opcode")
         with reading(f"operator {index} ({name})"):
-            self._spend(1, "tensors and operators")
+            self._items.spend(1)
             op = read_operator(OPERATORS[name], entry) if name in OPERATORS else Unknown(name)
             if isinstance(op, Recurrent):
                 op = replace(op, intermediates=tuple(x.type for x in self._tensors(entry, "Intermediates", tensors)))

@@ -21,6 +21,7 @@ def _members(enumeration: type) -> dict[str, int]:
 OPERATOR_CODES = _members(tflite.BuiltinOperator)
 OPERATOR_NAMES = {code: name for name, code in OPERATOR_CODES.items()}
 OPTIONS_CODES = _members(tflite.BuiltinOptions)
+TYPE_NAMES = {code: name.lower() for name, code in _members(tflite.TensorType).items()}
 
 _NUMERIC = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool complex64"
 DTYPES: dict[int, DType] = {getattr(tflite.TensorType, name.upper()): np.dtype(name) for name in _NUMERIC.split()}

@@ -11,32 +11,32 @@ from edgerun.graph import (
     INT8,
     MAX_RANK,
     MAX_TENSOR_BYTES,
-    OPAQUE,
-    RESOURCE,
     Array,
     DType,
     Quant,
     Shape,
     Tensor,
     TensorType,
+    opaque,
 )
-from edgerun.tflite.schema import DTYPES, text, vector
+from edgerun.tflite.schema import DTYPES, TYPE_NAMES, text, vector
 from edgerun.tflite.sparse import densify
 
 
 def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
     code = entry.Type()
     nibbles = code == tflite.TensorType.INT4
-    dtype = INT8 if nibbles else DTYPES.get(code, OPAQUE)
+    dtype = INT8 if nibbles else DTYPES[code] if code in DTYPES else opaque(TYPE_NAMES.get(code, f"type {code}"))
     shape = _read_shape(entry, dtype)
     found = TensorType(shape, dtype, _read_quant(entry.Quantization(), shape, dtype))
     if entry.Buffer() >= max(len(buffers), 1):
         raise ModelError(f"it uses buffer {entry.Buffer()}, but there are only {len(buffers)}")
     raw = buffers[entry.Buffer()] if buffers else np.empty(0, np.uint8)
     data = None
-    if (len(raw) or entry.Sparsity() is not None) and dtype not in (OPAQUE, RESOURCE) and not entry.IsVariable():
+    if (len(raw) or entry.Sparsity() is not None) and dtype.kind != "V" and not entry.IsVariable():
         data = _read_data(_unpack_nibbles(raw[: (found.size + 1) // 2]) if nibbles else raw, found, entry.Sparsity())
-    return Tensor(text(entry.Name()), found, data, entry.IsVariable())
+    dynamic = tuple(axis for axis, n in enumerate(vector(entry, "ShapeSignature")[: len(shape)].tolist()) if n < 0)
+    return Tensor(text(entry.Name()), found, data, entry.IsVariable(), dynamic)
 
 
 def _read_shape(entry: Any, dtype: DType) -> Shape:
