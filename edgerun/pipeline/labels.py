@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from edgerun.errors import ConfigError
+from edgerun.pipeline.config.text import decode_text
 from edgerun.tflite.metadata import MAX_LABELS_BYTES
 
 _NUMBERED = re.compile(r"(\d{1,7})(?:\s*[:,;]\s*|\s+)(\S.*)")
@@ -21,11 +22,7 @@ def read_labels(path: str) -> dict[int, str]:
 
 
 def parse_labels(data: bytes, name: str) -> dict[int, str]:
-    try:
-        lines = [line.strip() for line in data.decode("utf-8-sig").rstrip().splitlines()]
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{name}:{line}: this is not text in UTF-8; save it as that") from None
+    lines = [line.strip() for line in decode_text(data, name).rstrip().splitlines()]
     if not lines:
         raise ConfigError(f"{name} has no labels")
     if lines[0].startswith(("{", "[")) or any(line.endswith("{") or line == "names:" for line in lines):
@@ -43,4 +40,9 @@ def parse_labels(data: bytes, name: str) -> dict[int, str]:
         if int(match[1]) in labels:
             raise ConfigError(f"{name}:{i}: class {int(match[1])} is listed twice")
         labels[int(match[1])] = match[2]
+    if 0 not in labels:  # Counted from 1, which would shift every name; or the numbers are names, like "30 km/h".
+        raise ConfigError(
+            f"{name}: its lowest class number is {min(labels)}, but a model counts from 0; "
+            "start each line with its class number, and write `0 ???` if class 0 has no name"
+        )
     return labels

@@ -12,7 +12,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compiled(signature: str) -> Callable[[F], F]:
-    return numba.njit(signature, nogil=True)
+    def compile_(function: F) -> F:
+        try:
+            return numba.njit(signature, nogil=True, cache=True)(function)
+        except Exception:  # There is no folder to keep the code in, or what is kept there is damaged.
+            return numba.njit(signature, nogil=True)(function)
+
+    return compile_
 
 
 @_compiled("f8(f8[:], f8[:])")

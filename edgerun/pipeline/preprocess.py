@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Real = Annotated[float, Meta(ge=-1e9, le=1e9)]
 PerChannel = Real | Annotated[tuple[Real, ...], Meta(min_length=1, max_length=3)]
 
+_FEWEST_SHADES = 16
 _CHANNELS = {"rgb": np.eye(3), "bgr": np.eye(3)[::-1], "gray": np.tile([BT601[0], 1 - sum(BT601), BT601[1]], (3, 1))}
 
 
@@ -88,9 +89,10 @@ def _layout(spec: TensorSpec) -> Layout:
     shape = spec.shape[1:] if spec.shape[:1] == (1,) and len(spec.shape) > 2 else spec.shape
     shape = (*shape, 1) if len(shape) == 2 else shape
     if len(shape) == 3 and spec.dtype in (FLOAT32, UINT8, INT8, INT16, INT32):
-        if shape[2] in (1, 3):
+        # A file stores 1 for a dynamic dimension, so a picture has at least two rows and two columns.
+        if shape[2] in (1, 3) and min(shape[:2]) > 1:
             return Layout(shape[1], shape[0], shape[2], False, spec.dtype)
-        if shape[0] in (1, 3):
+        if shape[0] in (1, 3) and min(shape[1:]) > 1:
             return Layout(shape[2], shape[1], shape[0], True, spec.dtype)
     raise ConfigError(
         f"the model's input is {spec.dtype}{list(spec.shape)}, which is not one picture of 1 or 3 channels "
@@ -108,6 +110,8 @@ def _levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[
         gain, bias = np.array((config.range[1] - config.range[0]) / 255), np.array(config.range[0])
     elif config.mean is not None or config.std is not None:
         gain, bias = _standardize(config.mean or 0, 1 if config.std is None else config.std)
+        if (np.abs(gain) > 1).all() and np.abs(config.mean or 0).max() <= 1:
+            raise ConfigError("`mean` and `std` apply to pixels of 0 to 255; multiply these by 255")
     elif spec.dtype in (UINT8, INT8, INT32):
         return np.array(1), np.array(-128 if spec.dtype == INT8 else 0)
     elif metadata.mean and metadata.std:
@@ -117,7 +121,22 @@ def _levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[
             f"the model's input is {spec.dtype} and its file does not say what values it wants; "
             "add `range`, such as input: {range: [0, 1]}"
         )
-    return gain / (spec.scale or 1), bias / (spec.scale or 1) + spec.zero_point
+    gain, bias = gain / (spec.scale or 1), bias / (spec.scale or 1) + spec.zero_point
+    if spec.dtype != FLOAT32:
+        _check_quantization(gain, bias, spec)
+    return gain, bias
+
+
+def _check_quantization(gain: Array, bias: Array, spec: TensorSpec) -> None:
+    """Values on the wrong scale would be clipped or rounded until no picture is left."""
+    limits = np.iinfo(spec.dtype)
+    stored = (np.arange(256)[:, None] * gain + bias).round().clip(limits.min, limits.max)
+    if (shades := min(len(np.unique(channel)) for channel in stored.T)) < _FEWEST_SHADES:
+        low, high = ((limit - spec.zero_point) * (spec.scale or 1) for limit in (limits.min, limits.max))
+        raise ConfigError(
+            f"the model's {spec.dtype} input holds {low:.3g} to {high:.3g}, so these values would leave {shades} of "
+            "a picture's 256 shades; correct them, or leave them out to give an 8-bit model the pixel bytes"
+        )
 
 
 def _standardize(mean: float | tuple[float, ...], std: float | tuple[float, ...]) -> tuple[Array, Array]:

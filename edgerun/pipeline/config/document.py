@@ -3,22 +3,20 @@
 import os
 import re
 import types
-import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, ReusedAnchorWarning, YAMLError
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from edgerun.errors import ConfigError
 from edgerun.options import PATH
+from edgerun.pipeline.config.syntax import MAX_DEPTH, QUOTE, parse
 from edgerun.pipeline.config.where import Keys, Where
 
-MAX_FILE_BYTES = 1 << 20
 MAX_VALUES = 100_000  # With anchors expanded.
-MAX_DEPTH = 32
 
 T = TypeVar("T")
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
@@ -26,59 +24,14 @@ _SCALARS = {"int": int, "float": float, "bool": bool}
 _BOOLEANS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _TYPE_WORDS = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false"}
 _TYPE_WORDS |= {"array": "a list", "object": "keys and values", "null": "nothing"}
-_QUOTE = "put quotes around a value that starts with punctuation"
-# For a piece of the parser's complaint, what to say instead. Its own words may quote a password.
-_SYNTAX_WORDS = {
-    "max_depth": f"it is nested past the limit of {MAX_DEPTH} levels",
-    "'\\t'": "YAML does not allow tabs here; indent with spaces",
-    "undefined alias": f"no anchor of this name is defined above; {_QUOTE}",
-    "cannot start any token": _QUOTE,
-    "tag handle": _QUOTE,
-    "<block end>": "this line is not indented like its neighbours, or has text after a closing quote or bracket",
-    "mapping values are not allowed": "check this line's indentation, and put quotes around a value with ': ' in it",
-    "another document": "a deployment is one document; remove this ---",
-    "unknown escape": "a backslash in double quotes starts an escape; use single quotes",
-}
 
 
 def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
     yaml = YAML(typ="safe", pure=True)
-    lines: dict[Keys, int] = {}
+    root = parse(path, yaml)
+    lines: dict[Keys, int] = {(): root.start_mark.line + 1}
     where = Where(path, lines)
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ConfigError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 20} MiB for a deployment")
-        yaml.max_depth = MAX_DEPTH
-        with warnings.catch_warnings(action="ignore", category=ReusedAnchorWarning):  # It is valid, and prints lines.
-            root = yaml.compose(data)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read the file: {error.strerror}") from None
-    except MarkedYAMLError as error:  # Its own text quotes the line, which may hold a password.
-        raise ConfigError(_describe_syntax(path, error)) from None
-    except YAMLError:
-        raise ConfigError(f"{path}: this is not text in UTF-8; save it as that") from None
-    except AssertionError:
-        raise ConfigError(f"{path}: its %YAML line names a version other than 1.2") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: it is nested past the limit of {MAX_DEPTH} levels") from None
-    if root is None:
-        raise ConfigError(f"{path}: the file is empty")
-    lines[()] = root.start_mark.line + 1
     return _Converter(yaml, lines).convert(root, kind, where), where
-
-
-def _describe_syntax(path: Path, error: MarkedYAMLError) -> str:
-    mark = error.problem_mark or error.context_mark
-    problem = error.problem or "not valid YAML"
-    if plain := next((words for piece, words in _SYNTAX_WORDS.items() if piece in problem), None):
-        problem = plain
-    elif error.context and error.context_mark:
-        problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    if "'{'" in problem:
-        problem += "; inside braces, put quotes around a value with ${VAR} or {frame} in it"
-    return f"{path}:{mark.line + 1}: {problem}"
 
 
 def _alternatives(kind: Any) -> list[Any]:
@@ -99,6 +52,11 @@ def _is_path(kind: Any) -> bool:
     return any(getattr(part, "extra", None) == PATH or (get_args(part) and _is_path(part)) for part in get_args(kind))
 
 
+def _is_blank(node: Node) -> bool:
+    """A key with no value keeps its default. An anchor of nothing is more likely a password that starts with &."""
+    return str(node.tag).endswith(":null") and not node.anchor
+
+
 def _shorten(path: Path) -> str:
     """Without its `..` parts, unless a symbolic link makes them matter."""
     short = os.path.normpath(path)
@@ -112,7 +70,7 @@ class _Converter:
     def convert(self, node: Node, kind: Any, where: Where) -> Any:
         self._spend(where, len(where.keys))
         if not str(node.tag).startswith("tag:yaml.org") or (node.anchor and node.value == ""):
-            raise where.error(f"YAML reads ! as a tag and & as an anchor; {_QUOTE}")
+            raise where.error(f"YAML reads ! as a tag and & as an anchor; {QUOTE}")
         options = _alternatives(kind)
         if isinstance(node, MappingNode):
             entries = self._entries(node, where)
@@ -183,12 +141,9 @@ class _Converter:
         for key, field in fields.items():
             if field.required and key not in entries:
                 raise where.error(f"the key {key!r} is missing")
-        given = {
-            key: item for key, item in entries.items() if fields[key].required or not str(item.tag).endswith(":null")
-        }
-        return kind(
-            **{fields[key].name: self.convert(item, fields[key].type, where / key) for key, item in given.items()}
-        )
+        entries = {key: item for key, item in entries.items() if fields[key].required or not _is_blank(item)}
+        given = {fields[key].name: self.convert(item, fields[key].type, where / key) for key, item in entries.items()}
+        return kind(**given)
 
     def _scalar(self, node: ScalarNode, options: list[Any], where: Where) -> Any:
         def variable(match: re.Match[str]) -> str:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 else:
     AnyDecoder, AnyStep, AnySink = DECODERS.union(), STEPS.union(), SINKS.union()
 
+_CONTENTS = ("items", "additionalProperties")  # Where JSON Schema describes what a list or a mapping holds.
+
 
 class ModelConfig(ModelOptions, frozen=True, kw_only=True):
     path: FilePath
@@ -50,5 +52,20 @@ class DeploymentConfig(Options, frozen=True, kw_only=True):
 def json_schema() -> dict[str, Any]:
     """For editors."""
     schema = msgspec.json.schema(DeploymentConfig)
+    for struct in schema["$defs"].values():
+        for key in struct["properties"].keys() - {"type"}:
+            _allow_variables(struct["properties"][key])
     schema["$defs"]["DeploymentConfig"]["patternProperties"] = {"^x-": {}}  # Somewhere to define anchors.
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _allow_variables(schema: dict[str, Any]) -> None:
+    """Widen a value's schema to what the loader takes: ${VAR} for any single value, and a number where text goes."""
+    for inner in (*schema.get("anyOf", ()), *schema.get("prefixItems", ()), *map(schema.get, _CONTENTS)):
+        if isinstance(inner, dict):
+            _allow_variables(inner)
+    if schema.get("type") == "string":
+        schema["type"] = ["string", "number", "boolean"]
+    elif "enum" in schema or schema.get("type") in ("integer", "number", "boolean"):
+        rule = {key: schema.pop(key) for key in list(schema) if key not in ("default", "description")}
+        schema["anyOf"] = [rule, {"type": "string", "pattern": r"\$\{\w+\}"}]

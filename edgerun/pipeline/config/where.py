@@ -37,6 +37,6 @@ class Where:
         try:
             yield
         except EdgerunError as error:
-            if str(error).startswith(f"{self.file}:"):
-                raise
-            raise type(error)(f"{self}: {error}") from None
+            if not str(error).startswith(f"{self.file}:"):
+                error.args = (f"{self}: {error}",)
+            raise

@@ -166,13 +166,13 @@ class Detector(Decoder):
     def detect(self, outputs: Sequence[Array], to_frame: Affine, item: Item) -> list[Detection]:
         if (found := self.candidates(outputs)) is None:
             return []
-        boxes = to_frame.boxes(found.boxes[: self.max_objects].astype(np.float64))
+        boxes = to_frame.boxes(found.boxes.astype(np.float64))
         size = [item.frame.width, item.frame.height]
         clipped = boxes.clip(0, size * 2).round(1).tolist()
         # One that lies wholly in a letterbox's bars is no object.
         in_frame = ((boxes[:, :2] < size) & (boxes[:, 2:] > 0)).all(axis=1) & np.isfinite(boxes).all(axis=1)
         objects = []
-        for i in np.flatnonzero(in_frame):
+        for i in np.flatnonzero(in_frame)[: self.max_objects]:
             label, score = self.label(int(found.classes[i])), round(float(found.scores[i]), 3)
             one = Detection(model=self.model.name, label=label, score=score, box=clipped[i])
             one.unclipped, one.clipped = boxes[i].tolist(), clipped[i].copy()

@@ -41,7 +41,7 @@ class Segment(Decoder):
         if self._binary:
             if config.activation == "softmax":
                 raise ConfigError("activation: the mask has one channel, which softmax would make all 1; use sigmoid")
-            self.load_labels(replace(config, classes=None), None, ["foreground"])
+            self.load_labels(replace(config, classes=None), None, () if model.packed_labels else ["foreground"])
             if len(self.labels) == 1:  # It names only the foreground.
                 self.labels = {0: "background", 1: next(iter(self.labels.values()))}
             self.class_count = 2
@@ -64,9 +64,8 @@ class Segment(Decoder):
             return stored[..., 0].clip(0, 0xFFFF).astype(np.intp)
         if not self._binary and threshold is None:
             return stored.argmax(axis=2)
-        sure = activate(self._mask.dequantize(stored), activation).max(axis=2) >= (
-            0.5 if threshold is None else threshold
-        )
+        best = activate(self._mask.dequantize(stored), activation).max(axis=2)
+        sure = best >= (0.5 if threshold is None else threshold)
         return sure.astype(np.intp) if self._binary else stored.argmax(axis=2) * sure
 
     def decode(self, outputs: Sequence[Array], to_frame: Affine, item: Item) -> Record:

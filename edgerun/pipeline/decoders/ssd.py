@@ -29,9 +29,11 @@ class Ssd(Detector):
             raise ConfigError(f"labels: {config.labels} starts with {self.label(0)!r}; {advice}")
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
-        count = None if self._count is None else int(self._count.real(outputs).item())
-        scores, classes = self._scores.real(outputs)[0, :count], self._classes.real(outputs)[0, :count].round()
-        if not len(kept := self.keeps(scores, classes)):
+        scores, classes = self._scores.real(outputs)[0], self._classes.real(outputs)[0].round()
+        kept = self.keeps(scores, classes)
+        if self._count is not None:  # The slots past it hold whatever was left there.
+            kept = kept[kept < self._count.real(outputs).round().item()]
+        if not len(kept):
             return None
         boxes = self._boxes.real(outputs)[0, kept][:, [1, 0, 3, 2]] * (self.model.size * 2)
         return Candidates(boxes, scores[kept], classes[kept])

@@ -24,11 +24,21 @@ class Surroundings:
     models: Mapping[str, DeployedModel]
     earlier: Sequence["Step"]
 
+    def require_objects(self) -> None:
+        if not any(step.makes_objects for step in self.earlier):
+            raise self.where.error("no earlier step finds objects; put an `infer` step with a detector before this one")
+
+    def require_unused(self, name: str, but: Sequence["Step"] = ()) -> None:
+        """For a step that writes to `results`, where a second of the same name would overwrite the first."""
+        if any(step.name == name and step not in but for step in self.earlier):
+            raise self.where.error(f"an earlier step is also named {name!r}; give this one a `name`")
+
 
 class Step:
     """Checks at construction that it fits its pipeline, raising `ConfigError` if not."""
 
     ordered = False  # A step with memory sees one frame at a time, in order; others see several at once.
+    makes_objects = False  # Whether it may add to the record's `objects`.
 
     def __init__(self, config: StepConfig, around: Surroundings, default_name: str | None = None) -> None:
         self.name = config.name or default_name or str(config.__struct_config__.tag)
@@ -38,7 +48,7 @@ class Step:
             raise (around.where / "when").unknown("earlier step", self.when, names)
 
     def skip(self, item: Item) -> None:
-        """Called in place of `process` for a frame that `every` or `when` leaves out."""
+        """Called in place of `process` for a frame that `every` or `when` leaves out, in the same order."""
 
     async def process(self, item: Item) -> bool:
         """Add to the item's record, and say whether anything was found."""

@@ -55,16 +55,14 @@ class Infer(Step):
         self.model_name, self._model = config.model, around.models[config.model]
         self._each, self._crop = config.each, config.crop or Crop()
         self._priority = config.priority or self._model.priority
-        self.detects = config.each is None and isinstance(self._model.decoder, Detector)
+        self.makes_objects = config.each is None and isinstance(self._model.decoder, Detector)
         self.ordered = self._model.stateful
         self._labels: set[str] | None = None
         self._buffers: list[Buffer] = []
         self._room = trio.Semaphore(_CROPS_IN_FLIGHT)
         self._session: Network | None = None
-        if any(
-            isinstance(step, Infer) and step.name == self.name and step._each == self._each for step in around.earlier
-        ):
-            raise around.where.error(f"an earlier step is also named {self.name!r}; give this one a `name`")
+        on_other_objects = [step for step in around.earlier if isinstance(step, Infer) and step._each != self._each]
+        around.require_unused(self.name, but=on_other_objects)
         if config.each is not None:
             self._check_each(config.each, around)
         elif config.crop is not None:
@@ -77,8 +75,8 @@ class Infer(Step):
         if each.model not in around.models:
             raise (where / "model").unknown("model", each.model, around.models)
         source = around.models[each.model].decoder
-        ran = any(isinstance(step, Infer) and step.detects and step.model_name == each.model for step in around.earlier)
-        if not ran or not isinstance(source, Detector):
+        detectors = [step.model_name for step in around.earlier if isinstance(step, Infer) and step.makes_objects]
+        if each.model not in detectors or not isinstance(source, Detector):
             raise (where / "model").error(f"no earlier step finds objects with {each.model!r}")
         if each.classes is not None:
             with where.blamed():
@@ -88,7 +86,7 @@ class Infer(Step):
             raise (around.where / "crop" / "align" / "keypoints").error(problem)
 
     def skip(self, item: Item) -> None:
-        if self.detects:
+        if self.makes_objects:
             item.unsearched.add(self.model_name)
 
     async def process(self, item: Item) -> bool:
@@ -109,7 +107,7 @@ class Infer(Step):
             found.append(self._keep(target, decoder.decode(await self._run(item, to_frame), to_frame, item)))
 
         targets = [one for one in item.record["objects"] if one.get("model") == self._each.model]
-        targets = [one for one in targets if self._labels is None or one["label"] in self._labels]
+        targets = [one for one in targets if self._labels is None or one.get("label") in self._labels]
         if len(targets) == 1:
             await examine(targets[0])
         elif targets:

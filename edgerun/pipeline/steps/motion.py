@@ -31,8 +31,7 @@ class Motion(Step):
         from edgerun.pipeline.loops import largest_patch
 
         super().__init__(config, around)
-        if any(step.name == self.name for step in around.earlier):
-            raise around.where.error(f"an earlier step is also named {self.name!r}; give this one a `name`")
+        around.require_unused(self.name)
         self._largest_patch, self._settings = largest_patch, config
         self._grey = np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32)
         spec = TensorSpec("grey", self._grey.shape, FLOAT32, 0, 0)

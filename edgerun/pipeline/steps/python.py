@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -28,6 +29,8 @@ class PythonConfig(StepConfig, frozen=True, kw_only=True, tag="python"):
 
 class _Object(TypedDict):
     box: tuple[float, float, float, float]
+    model: NotRequired[str]
+    label: NotRequired[str | int]
     score: NotRequired[float]
     track_id: NotRequired[int]
     zones: NotRequired[list[str]]
@@ -46,16 +49,19 @@ class Python(Step):
     """The function changes the record in place. What it returns, unless that is None, goes into `results`."""
 
     ordered = True  # It may well have memory.
+    makes_objects = True
 
     def __init__(self, config: PythonConfig, around: Surroundings) -> None:
         super().__init__(config, around, config.call.rpartition(":")[2])
+        around.require_unused(self.name)
         function = _find(config.call, around.where / "call")
         try:
             inspect.signature(function).bind("frame", "record", **config.args)
         except TypeError as error:
-            raise (around.where / "args").error(
-                f"it cannot be called as function(frame, record, **args): {error}"
-            ) from None
+            problem = f"it cannot be called as function(frame, record, **args): {error}"
+            raise (around.where / "args").error(problem) from None
+        except ValueError:
+            pass  # A function written in C may have no signature to check.
         self._function = partial(function, **config.args)
 
     async def process(self, item: Item) -> bool:
@@ -89,9 +95,11 @@ def _find(call: str, where: Where) -> Callable[..., Any]:
     place, _, name = call.rpartition(":")
     if not place or not name:
         raise where.error('write it as "file.py:function" or "module:function"')
-    path = (where.file.parent / place).resolve()
+    path = (where.file.parent / os.path.expanduser(place)).resolve()
     if place.endswith(".py") and not path.is_file():
         raise where.error(f"there is no file {path}")
+    if str(path.parent) not in sys.path:  # So that modules beside it are found; last, so that they shadow nothing.
+        sys.path.append(str(path.parent))
     try:
         module = _import_file(path) if place.endswith(".py") else importlib.import_module(place)
     except (Exception, SystemExit) as error:

@@ -7,10 +7,11 @@ import numpy as np
 
 from edgerun.graph import Array
 from edgerun.options import Count, Positive
-from edgerun.pipeline.frame import Item, box_of
+from edgerun.pipeline.frame import Item, Record, box_of
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 
 _AGILITY = 0.5  # How much of a surprise in position goes into the velocity.
+_CLOCK_ERROR = 1e-6  # A file's clock is a sum of rounded intervals.
 
 
 class TrackConfig(StepConfig, frozen=True, kw_only=True, tag="track"):
@@ -49,27 +50,48 @@ class Track(Step):
         from edgerun.pipeline.loops import match
 
         super().__init__(config, around)
+        around.require_objects()
         self._match, self._min_hits, self._max_age = match, config.min_hits, config.max_age
         self._tracks: list[_Track] = []
         self._ids = itertools.count(1)
 
+    def skip(self, item: Item) -> None:
+        """Tracks still age, or under `when: detector` none would ever end."""
+        present = set(map(_kind, item.record["objects"]))
+        self._age(item, [track for track in self._tracks if track.kind not in present])
+        self._report(item)
+
     async def process(self, item: Item) -> bool:
         objects, now = item.record["objects"], item.frame.clock
+        self._age(item, self._tracks)  # Those that are matched below are young again.
         boxes = np.array([box_of(one) for one in objects], np.float64).reshape(-1, 4)
-        kinds = np.array([hash((one.get("model"), one.get("label"))) for one in objects], np.int64)
+        kinds = np.array([_kind(one) for one in objects], np.int64)
         expected = np.array([track.expected(now, self._max_age) for track in self._tracks]).reshape(-1, 4)
         partners = self._match(expected, np.array([track.kind for track in self._tracks], np.int64), boxes, kinds)
-        for track in self._tracks:
-            if track.missed is None and track.model not in item.unsearched:
-                track.missed = now  # Unless it is matched below.
-        for one, box, kind, partner in zip(objects, boxes, kinds.tolist(), partners.tolist(), strict=True):
+        for one, box, partner in zip(objects, boxes, partners.tolist(), strict=True):
             if partner < 0:
-                self._tracks.append(_Track(one.get("model"), kind, box, now))
+                track = _Track(one.get("model"), _kind(one), box, now)
+                self._tracks.append(track)
             else:
-                self._tracks[partner].update(box, now)
-            track = self._tracks[partner]
+                track = self._tracks[partner]
+                track.update(box, now)
             if track.hits >= self._min_hits:
                 one["track_id"] = track.id = track.id or next(self._ids)
-        self._tracks = [track for track in self._tracks if track.missed is None or now - track.missed < self._max_age]
-        item.live_tracks = {track.id for track in self._tracks if track.id}
+        self._report(item)
         return any("track_id" in one for one in objects)
+
+    def _age(self, item: Item, unseen: list[_Track]) -> None:
+        now = item.frame.clock
+        for track in unseen:
+            if track.missed is None and track.model not in item.unsearched:
+                track.missed = now
+        oldest = now - self._max_age - _CLOCK_ERROR
+        self._tracks = [track for track in self._tracks if track.missed is None or track.missed >= oldest]
+
+    def _report(self, item: Item) -> None:
+        item.live_tracks = {track.id for track in self._tracks if track.id}
+
+
+def _kind(found: Record) -> int:
+    """Only objects of one model and label can continue each other."""
+    return hash((found.get("model"), found.get("label")))

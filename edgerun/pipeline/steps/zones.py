@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from edgerun.options import Fraction
-from edgerun.pipeline.frame import Item
+from edgerun.pipeline.frame import Item, Record
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(min_length=3, max_length=1024)]
@@ -29,30 +29,39 @@ class Zones(Step):
         from edgerun.pipeline.loops import contains
 
         super().__init__(config, around)
+        around.require_objects()
         self._contains, self._height = contains, _HEIGHTS[config.anchor]
         self._polygons = {name: np.array(points, np.float64) for name, points in config.polygons.items()}
         self._occupied: dict[int, list[str]] = {}
 
+    def skip(self, item: Item) -> None:
+        self._update(item, {})
+
     async def process(self, item: Item) -> bool:
-        item.outlines.update(self._polygons)
-        now = {
-            track: zones
-            for track, zones in self._occupied.items()
-            if item.live_tracks is None or track in item.live_tracks
-        }
-        found = False
+        found, seen = False, {}
         for one in item.record["objects"]:
-            left, top, right, bottom = one["box"]
-            point = (left + right) / 2 / item.frame.width, (top + (bottom - top) * self._height) / item.frame.height
-            x, y = (min(max(value, _INSIDE), 1 - _INSIDE) for value in point)
-            zones = [name for name, polygon in self._polygons.items() if self._contains(polygon, x, y)]
+            zones = self._zones_of(one, item)
             one["zones"] = [*one.get("zones", ()), *zones]
             found |= bool(zones)
             if "track_id" in one:
-                now[one["track_id"]] = zones
-        for kind, before, after in (("exit", self._occupied, now), ("enter", now, self._occupied)):
-            for track, zones in before.items():
-                for zone in (zone for zone in zones if zone not in after.get(track, ())):
-                    item.record.setdefault("events", []).append({"type": kind, "zone": zone, "track_id": track})
-        self._occupied = {track: zones for track, zones in now.items() if zones}
+                seen[one["track_id"]] = zones
+        self._update(item, seen)
         return found
+
+    def _zones_of(self, found: Record, item: Item) -> list[str]:
+        left, top, right, bottom = found["box"]
+        point = (left + right) / 2 / item.frame.width, (top + (bottom - top) * self._height) / item.frame.height
+        x, y = (min(max(value, _INSIDE), 1 - _INSIDE) for value in point)
+        return [name for name, polygon in self._polygons.items() if self._contains(polygon, x, y)]
+
+    def _update(self, item: Item, seen: dict[int, list[str]]) -> None:
+        """Add the events, given the zones of the tracks that were seen in this frame."""
+        item.outlines.update(self._polygons)
+        live = self._occupied if item.live_tracks is None else item.live_tracks
+        now = {track: zones for track, zones in self._occupied.items() if track in live} | seen
+        for kind, these, those in (("exit", self._occupied, now), ("enter", now, self._occupied)):
+            for track, zones in these.items():
+                for zone in zones:
+                    if zone not in those.get(track, ()):
+                        item.record.setdefault("events", []).append({"type": kind, "zone": zone, "track_id": track})
+        self._occupied = {track: zones for track, zones in now.items() if zones}
