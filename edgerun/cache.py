@@ -5,7 +5,7 @@ import hashlib
 import logging
 import operator
 import os
-import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -31,6 +31,10 @@ def _fingerprint() -> bytes:
     return digest.digest()
 
 
+def _key(recipe: bytes) -> str:
+    return hashlib.sha256(_fingerprint() + recipe).hexdigest()[:40]
+
+
 class Cache:
     """A folder with a file for each entry, or one file that holds a network's entries."""
 
@@ -52,15 +56,20 @@ class Cache:
 
     def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
         """As `fetch`, for a builder that has to run in this process. `refresh` replaces what is stored."""
-        key = hashlib.sha256(_fingerprint() + recipe).hexdigest()[:40]
         if self._file:
-            return self._from_file(self._file, key, build, refresh)
-        if not self._folder:
-            return memoryview(build())
-        path = self._folder / f"{key}{_SUFFIX}"
+            return self._from_file(self._file, _key(recipe), build, refresh)
+        if self._folder:
+            return self._from_folder(self._folder, _key(recipe), build, refresh)
+        return memoryview(build())
+
+    def _from_folder(self, folder: Path, key: str, build: Callable[[], bytes], refresh: bool) -> memoryview:
+        path = folder / f"{key}{_SUFFIX}"
         if refresh or (entry := _read(path).get(key)) is None:
             entry = memoryview(build())
             self._write(path, {key: entry})
+        else:
+            with contextlib.suppress(OSError):  # Boards mount their cards with noatime, and `_trim` goes by this.
+                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         return entry
 
     def _from_file(self, path: Path, key: str, build: Callable[[], bytes], refresh: bool) -> memoryview:
@@ -76,7 +85,8 @@ class Cache:
 
     def _write(self, path: Path, entries: Entries) -> None:
         body = msgspec.msgpack.encode(entries)
-        draft = path.parent / f".{path.name}.{os.getpid()}.{threading.get_ident()}"
+        # Containers that share a folder share process ids too. The suffix lets `_trim` find what a power cut leaves.
+        draft = path.parent / f".{os.urandom(8).hex()}{_SUFFIX}"
         try:
             _check_replaceable(path)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -94,23 +104,25 @@ class Cache:
             self._warned = True
 
 
-def _default_folder() -> Path:
+def _default_folder() -> Path | None:
     if named := os.environ.get("EDGERUN_CACHE"):
         return Path(named)
     import platformdirs
 
-    return platformdirs.user_cache_path("edgerun")
+    with contextlib.suppress(RuntimeError):
+        if (folder := platformdirs.user_cache_path("edgerun")).is_absolute():  # Else it starts with an unexpanded ~.
+            return folder
+    log.warning("compiled code cannot be saved: this user has no home folder, and EDGERUN_CACHE is not set")
+    return None
 
 
 def _read(path: Path) -> Entries:
     try:
         data = memoryview(path.read_bytes() if path.is_file() else b"")
-    except OSError:
+        checksum, body = data[len(_MAGIC) :][:32], data[len(_MAGIC) + 32 :]
+        return msgspec.msgpack.decode(body, type=Entries) if hashlib.sha256(body).digest() == checksum else {}
+    except (OSError, msgspec.DecodeError):
         return {}
-    checksum, body = data[len(_MAGIC) :][:32], data[len(_MAGIC) + 32 :]
-    if hashlib.sha256(body).digest() != checksum:
-        return {}
-    return msgspec.msgpack.decode(body, type=Entries)
 
 
 def _check_replaceable(path: Path) -> None:

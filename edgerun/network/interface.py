@@ -64,7 +64,8 @@ class Interface:
             given = self._by_name(given)
         if len(given) != len(self.inputs):
             names = ", ".join(repr(spec.name) for spec in self.inputs)
-            raise InputError(f"the model takes {len(self.inputs)} inputs ({names}), but got {len(given)}")
+            noun = "input" if len(self.inputs) == 1 else "inputs"
+            raise InputError(f"the model takes {len(self.inputs)} {noun} ({names}), but got {len(given)}")
         arrays: tuple[Any, ...] = ()
         for spec, x in zip(self.inputs, given):  # noqa: B905 - checked above, and this is the hot path.
             if copy or type(x) is not np.ndarray or x.dtype is not spec.dtype or x.shape != spec.shape:
@@ -114,4 +115,5 @@ def _convert(spec: TensorSpec, x: object, copy: bool) -> Input:
     if x.shape != spec.shape or not (dtype == spec.dtype or (dtype, spec.dtype) == (np.float64, FLOAT32)):
         hint = "; add the batch dimension with x[None]" if (1, *x.shape) == spec.shape else ""
         raise InputError(f"{wanted}, but got {dtype}{list(x.shape)}{hint}")
-    return np.array(x, spec.dtype, order="C")
+    with np.errstate(over="ignore"):  # A float64 beyond float32's range becomes infinite.
+        return np.array(x, spec.dtype, order="C")
