@@ -19,6 +19,7 @@ from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
 from edgerun.pipeline.deployment import Deployment, open_deployment
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
 from edgerun.scheduler.statistics import Statistics
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -48,7 +49,7 @@ async def _run(file: Path, errors: Console) -> None:
             if deployment.monitor_url:
                 errors.print(f"Monitor: {deployment.monitor_url}")
             # Standard output is kept for the records if a sink has it.
-            taken = any(o.sink.target == "standard output" for p in deployment._pipelines for o in p.outlets)
+            taken = any(o.sink.target == STANDARD_OUTPUT for p in deployment._pipelines for o in p.outlets)
             if taken and sys.stdout.isatty():
                 live.stop()
             elif errors.is_terminal:

@@ -1,9 +1,7 @@
 """A deployment file, checked and running."""
 
-import itertools
 import logging
 import os
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -21,15 +19,13 @@ from edgerun.options import ModelOptions
 from edgerun.pipeline.config.document import read_document
 from edgerun.pipeline.config.schema import DeploymentConfig
 from edgerun.pipeline.frame import Record
+from edgerun.pipeline.mailbox import Mailbox
 from edgerun.pipeline.models import check_model
-from edgerun.pipeline.monitor import check_monitor, serving
+from edgerun.pipeline.monitor import check_monitor, listen, serving
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.pipeline.records import encode
 from edgerun.scheduler.engine import Engine, open_engine
 
 log = logging.getLogger("edgerun")
-
-_UNREAD = 256  # Records of each pipeline that may wait for `records`.
 
 
 class Blueprint:
@@ -61,18 +57,28 @@ class Blueprint:
         return options
 
     def _check_outputs(self) -> None:
-        """No sink may write over an input, or over another sink."""
-        inputs = [str(self.where.file), *(model.path for model in self.config.models.values())]
-        inputs += [str(file) for pipeline in self.pipelines for file in pipeline.reader.source.files]
-        taken = dict.fromkeys(map(os.path.realpath, inputs), "an input of this deployment")
+        """No output may write over an input, or over another output."""
+        inputs: list[Any] = [self.where.file]
+        for model in self.config.models.values():
+            inputs += [model.path, getattr(model.output, "labels", None)]
+        inputs += [file for pipeline in self.pipelines for file in pipeline.reader.source.files]
+        taken = {_real(file): "an input of this deployment" for file in inputs if isinstance(file, str | Path)}
+        if (trace := self.config.engine.trace) is not None:
+            if _real(trace) in taken:
+                raise (self.where / "engine" / "trace").error(f"{trace} is {taken[_real(trace)]}")
+            taken[_real(trace)] = "the engine's trace"
         for pipeline in self.pipelines:
-            for i, path in enumerate(outlet.sink.path for outlet in pipeline.outlets):
-                if path is not None and not path.is_char_device():
-                    if owner := taken.get(os.path.realpath(path)):
-                        raise (self.where / "pipelines" / pipeline.name / "sinks" / i / "path").error(
-                            f"{path} is {owner}"
-                        )
-                    taken[os.path.realpath(path)] = f"already written by pipeline {pipeline.name!r}"
+            for i, sink in enumerate(outlet.sink for outlet in pipeline.outlets):
+                if sink.path is None or sink.path.is_char_device():
+                    continue
+                for file in filter(sink.overwrites, taken):
+                    where = self.where / "pipelines" / pipeline.name / "sinks" / i / "path"
+                    raise where.error(f"{file} is {taken[file]}")
+                taken[_real(sink.path)] = f"already written by pipeline {pipeline.name!r}"
+
+
+def _real(file: str | Path) -> Path:
+    return Path(os.path.realpath(file))
 
 
 @asynccontextmanager
@@ -81,6 +87,9 @@ async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deploy
     async with Servant("check") as servant:
         blueprint = await servant.call(Blueprint, Path(path))
     async with AsyncExitStack() as stack:
+        listener = None
+        if (monitor := blueprint.config.monitor) is not None:
+            listener = stack.enter_context(listen(monitor.host, monitor.port, blueprint.where / "monitor"))
         with (blueprint.where / "engine").blamed():
             engine = await stack.enter_async_context(open_engine(**msgspec.structs.asdict(blueprint.config.engine)))
         for name, model in blueprint.models.items():
@@ -89,14 +98,13 @@ async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deploy
                     blueprint.config.models[name].path, name=name, **blueprint.model_options(name)
                 )
         deployment = Deployment(engine, blueprint.pipelines)
-        if (monitor := blueprint.config.monitor) is not None:
-            server = serving(monitor.host, monitor.port, blueprint.where / "monitor", engine, blueprint.pipelines)
-            deployment.monitor_url = await stack.enter_async_context(server)
+        if listener is not None:
+            deployment.monitor_url = await stack.enter_async_context(serving(listener, engine, blueprint.pipelines))
         async with bare_nursery() as nursery:
             nursery.start_soon(deployment._run)
             yield deployment
             deployment.stop()
-            deployment._stop_listening()
+            deployment._mailbox.abandon()
     deployment._raise_failure()
 
 
@@ -106,25 +114,22 @@ class Deployment:
     def __init__(self, engine: Engine, pipelines: list[Pipeline]) -> None:
         self.engine = engine
         self.monitor_url: str | None = None
-        self._pipelines = pipelines
-        # A queue for each pipeline, so that a camera cannot push out a file's records. The numbers order them.
-        self._unread: dict[Pipeline, deque[tuple[int, Record]]] = {one: deque(maxlen=_UNREAD) for one in pipelines}
-        self._numbers = itertools.count()
-        self._listening: bool | None = None  # Not known until `records` or `wait` is called.
+        self._pipelines, self._mailbox = pipelines, Mailbox()
         self._reported = False
-        self._changed, self._done = trio.Event(), trio.Event()
+        self._done = trio.Event()
 
     def records(self) -> AsyncIterator[Record]:
         """Every pipeline's records, each in frame order, until all have ended. Then raises, if one of them failed.
 
-        From this call on, files wait for the reader; a camera's oldest record is dropped if 256 are unread.
+        From this call on, files wait for the reader. Before it, and for a camera, only the latest 256 records of a
+        pipeline are kept; those that are lost count in `dropped`.
         """
-        self._listening = True
+        self._mailbox.expect_reader()
         return _Records(self)
 
     async def wait(self) -> None:
         """In place of `records`: until every pipeline has ended. Then raises, if one of them failed."""
-        self._stop_listening()
+        self._mailbox.abandon()
         await self._done.wait()
         self._raise_failure()
 
@@ -135,7 +140,7 @@ class Deployment:
 
     async def _run(self) -> None:
         async def run(pipeline: Pipeline) -> None:
-            await pipeline.run(available_cores(), partial(self._publish, self._unread[pipeline]))
+            await pipeline.run(available_cores(), partial(self._mailbox.put, pipeline.name))
             if pipeline.failure and not all(other.ended for other in self._pipelines):
                 log.error("%s; the other pipelines go on", pipeline.failure)
 
@@ -143,22 +148,7 @@ class Deployment:
             for pipeline in self._pipelines:
                 nursery.start_soon(run, pipeline)
         self._done.set()
-        self._notify()
-
-    async def _publish(self, unread: deque[tuple[int, Record]], record: Record, may_drop: bool) -> None:
-        while self._listening and not may_drop and len(unread) == _UNREAD:
-            await self._changed.wait()
-        if self._listening is not False:
-            unread.append((next(self._numbers), record))
-            self._notify()
-
-    def _notify(self) -> None:
-        self._changed.set()
-        self._changed = trio.Event()
-
-    def _stop_listening(self) -> None:
-        self._listening = False
-        self._notify()
+        self._mailbox.close()
 
     def _raise_failure(self) -> None:
         failures = [pipeline.failure for pipeline in self._pipelines if pipeline.failure]
@@ -168,6 +158,8 @@ class Deployment:
 
 
 class _Records:
+    """Not a generator, which a loop that ends early would leave for the garbage collector to close."""
+
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
 
@@ -175,13 +167,7 @@ class _Records:
         return self
 
     async def __anext__(self) -> Record:
-        deployment = self._deployment
-        await trio.lowlevel.checkpoint()
-        while not any(deployment._unread.values()):
-            if deployment._done.is_set():
-                deployment._raise_failure()
-                raise StopAsyncIteration
-            await deployment._changed.wait()
-        deployment._notify()
-        _, record = min(filter(None, deployment._unread.values()), key=lambda unread: unread[0][0]).popleft()
-        return msgspec.json.decode(encode(record))  # A copy, which the sinks are not writing.
+        if (record := await self._deployment._mailbox.get()) is None:
+            self._deployment._raise_failure()
+            raise StopAsyncIteration
+        return record

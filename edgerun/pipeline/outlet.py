@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Generic, TypeVar
 
 import trio
 
@@ -14,24 +14,25 @@ from edgerun.pipeline.sinks.base import Sink
 
 log = logging.getLogger("edgerun")
 
+T = TypeVar("T")
 
-class Outlet:
+
+class Outlet(Generic[T]):
     """A file waits for a slow sink. A live camera does not: what the sink misses is dropped and counted."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink[T]) -> None:
         self.sink, self.written, self.seconds = sink, 0, 0.0
-        self._send, self._receive = trio.open_memory_channel[Item](sink.backlog)
+        self._send, self._receive = trio.open_memory_channel[T](sink.backlog)
 
     async def offer(self, item: Item, may_drop: bool) -> None:
         if not self.sink.wants(item):
             return
-        if not self.sink.needs_picture:  # So a long backlog holds records, not frames.
-            item = Item(replace(item.frame, picture=None, _rgb=None), item.record)  # type: ignore[arg-type]
+        kept = self.sink.keep(item)
         try:
-            self._send.send_nowait(item)
+            self._send.send_nowait(kept)
         except trio.WouldBlock:
             if not may_drop:
-                await self._send.send(item)
+                await self._send.send(kept)
                 return
             if not self.sink.dropped:
                 log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
@@ -59,10 +60,10 @@ class Outlet:
                 f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
             ) from error
 
-    def _waiting(self) -> list[Item]:
+    def _waiting(self) -> list[T]:
         return [self._receive.receive_nowait() for _ in range(self._receive.statistics().current_buffer_used)]
 
-    def _write(self, items: Sequence[Item]) -> None:
+    def _write(self, items: Sequence[T]) -> None:
         start = time.perf_counter()
         for item in items:
             self.sink.write(item)

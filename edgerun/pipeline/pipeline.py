@@ -77,6 +77,8 @@ class Pipeline:
     @property
     def fps(self) -> float:
         """Of late; it falls while no frames come."""
+        if self.state == "reconnecting":
+            return 0.0
         span = (self.ended or time.monotonic()) - self.recent[0][0] if len(self.recent) > 1 else 0
         return (len(self.recent) - 1) / span if span else 0.0
 

@@ -21,21 +21,25 @@ def check_monitor(where: Where) -> None:
         raise where.error(missing_extra("the monitor", "web"))
 
 
+def listen(host: str, port: int, where: Where) -> socket.socket:
+    """Apart from serving, so that a port in use is found before any model is compiled."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
+        raise where.error(f"cannot listen on {host} port {port}: {reason}") from None
+
+
 @asynccontextmanager
-async def serving(
-    host: str, port: int, where: Where, engine: Engine, pipelines: Sequence[Pipeline]
-) -> AsyncIterator[str]:
+async def serving(listener: socket.socket, engine: Engine, pipelines: Sequence[Pipeline]) -> AsyncIterator[str]:
     """Serve for the length of the block, which is given the page's URL."""
     from hypercorn.config import Config
     from hypercorn.trio import serve
 
     from edgerun.pipeline.monitor.app import application
 
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise where.error(f"cannot listen on {host} port {port}: {error.strerror}") from None
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+    host, port, *_ = listener.getsockname()
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
     config, stopping = Config(), trio.Event()
     config.bind, config.graceful_timeout = [f"fd://{listener.detach()}"], 0.2
     config.errorlog = logging.getLogger("edgerun.monitor")

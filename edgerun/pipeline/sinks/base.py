@@ -4,13 +4,15 @@ import os
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar
 
 from edgerun.options import Options
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item, Record
 from edgerun.pipeline.records import best_label, encode, listed, results_of, without
 from edgerun.pipeline.registry import Registry
+
+T = TypeVar("T")
 
 
 class SinkConfig(Options, frozen=True, kw_only=True, tag_field="type"):
@@ -27,24 +29,31 @@ class Feed:
     live: bool  # What an earlier run of a live source wrote cannot be made again, and must be kept.
 
 
-class Sink:
+class Sink(Generic[T]):
     """The constructor only checks. `open`, `write` and `close` run on the sink's own thread."""
 
     target: str  # Where its output goes, safe to show.
     path: Path | None = None  # A file that nothing else may write.
-    backlog = 256  # Items that may wait.
-    needs_picture = False
+    backlog: int  # How many may wait to be written.
     dropped = 0  # Records that it could not keep up with.
     saw_frames = False
 
     def __init__(self, config: SinkConfig) -> None:
-        self._emit, self._omit = config.emit, frozenset(config.omit)
+        self._config = config
         self._last: Hashable = None
+
+    def overwrites(self, file: Path) -> bool:
+        """Whether it could write over this file, whose links have been resolved."""
+        return self.path is not None and Path(os.path.realpath(self.path)) == file
+
+    def keep(self, item: Item) -> T:
+        """The part of an item that `write` needs."""
+        raise NotImplementedError
 
     def open(self) -> None:
         """Files are opened by the first `write` instead, so a run that gives no frame leaves them as they were."""
 
-    def write(self, item: Item) -> None:
+    def write(self, kept: T) -> None:
         raise NotImplementedError
 
     def close(self) -> None:
@@ -53,15 +62,31 @@ class Sink:
     def wants(self, item: Item) -> bool:
         """Apply `emit`. Sees every item, in order."""
         self.saw_frames, last = True, self._last
-        if self._emit == "changes" and not item.partial:
+        if self._config.emit == "changes" and not item.partial:
             self._last = _gist(item.record)
-        return self._emit == "frames" or bool(item.record.get("events")) or self._last != last
-
-    def as_json(self, item: Item) -> bytes:
-        return encode(without(item.record, self._omit) if self._omit else item.record)
+        return self._config.emit == "frames" or bool(item.record.get("events")) or self._last != last
 
 
-SINKS: Registry[Sink] = Registry(__package__)
+class RecordSink(Sink[Record]):
+    """Its backlog holds no pictures, so it can be long."""
+
+    backlog = 256
+
+    def keep(self, item: Item) -> Record:
+        return item.record
+
+    def as_json(self, record: Record) -> bytes:
+        return encode(without(record, self._config.omit) if self._config.omit else record)
+
+
+class PictureSink(Sink[Item]):
+    backlog = 8
+
+    def keep(self, item: Item) -> Item:
+        return item
+
+
+SINKS: Registry[Sink[Any]] = Registry(__package__)
 
 
 def _gist(owner: Record) -> Hashable:

@@ -7,9 +7,10 @@ from io import FileIO
 from pathlib import Path
 
 from edgerun.options import FilePath
-from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.base import SINKS, Feed, Sink, SinkConfig, check_writable
+from edgerun.pipeline.frame import Record
+from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig, check_writable
 
+STANDARD_OUTPUT = "standard output"
 _STANDARD_OUTPUT_LOCK = threading.Lock()  # Several pipelines may share it.
 
 
@@ -18,19 +19,19 @@ class JsonlConfig(SinkConfig, frozen=True, kw_only=True, tag="jsonl"):
 
 
 @SINKS.add(JsonlConfig)
-class Jsonl(Sink):
+class Jsonl(RecordSink):
     """Unbuffered, so whatever ends the process, every finished line is in the file."""
 
     def __init__(self, config: JsonlConfig, feed: Feed) -> None:
         super().__init__(config)
         self.path = None if config.path == "-" else check_writable(config.path, feed.where / "path")
-        self.target, self._appends = str(self.path or "standard output"), feed.live
+        self.target, self._appends = str(self.path or STANDARD_OUTPUT), feed.live
         self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
         self._file: FileIO | None = None
 
-    def write(self, item: Item) -> None:
+    def write(self, record: Record) -> None:
         file = self._file = self._file or self._open()
-        line = memoryview(self.as_json(item) + b"\n")
+        line = memoryview(self.as_json(record) + b"\n")
         with self._lock:
             written = 0
             try:
@@ -54,7 +55,7 @@ class Jsonl(Sink):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not self._appends:
             return FileIO(self.path, "w")
-        file = FileIO(self.path, "a")  # Each line goes to the end, wherever logrotate has moved that.
+        file = FileIO(self.path, "a")  # Each line goes to the end, even after logrotate has emptied the file.
         if self.path.is_file() and _ends_mid_line(self.path):  # As a power cut can leave it.
             file.write(b"\n")
         return file

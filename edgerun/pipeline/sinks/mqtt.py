@@ -2,15 +2,19 @@
 
 import contextlib
 import logging
+import secrets
+import sys
 import threading
 from collections import deque
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, Literal
 
 from edgerun.errors import missing_extra
 from edgerun.pipeline.address import Address
-from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.base import SINKS, Feed, Sink, SinkConfig
+from edgerun.pipeline.frame import Record
+from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig
+
+if TYPE_CHECKING:
+    from paho.mqtt.client import MQTTMessageInfo
 
 log = logging.getLogger("edgerun")
 
@@ -30,7 +34,7 @@ class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
 
 
 @SINKS.add(MqttConfig)
-class Mqtt(Sink):
+class Mqtt(RecordSink):
     """paho's thread keeps the connection. The backlog is ours, since paho's has no bound that drops the oldest."""
 
     def __init__(self, config: MqttConfig, feed: Feed) -> None:
@@ -39,23 +43,23 @@ class Mqtt(Sink):
             from paho.mqtt import client, enums
         except ModuleNotFoundError:
             raise feed.where.error(missing_extra("the mqtt sink", "mqtt")) from None
-        address = Address.parse(config.uri if "://" in config.uri else f"mqtt://{config.uri}")
-        try:
-            parts = urlsplit(f"//{address.host}" if address and address.scheme in _PORTS else "")
-            port, _ = parts.port, (parts.hostname or "").encode("idna")  # Each raises if its part is malformed.
-        except ValueError:
-            address = None
-        if address is None or not parts.hostname:
+        with (feed.where / "uri").blamed():
+            address = Address.parse(config.uri if "://" in config.uri else f"mqtt://{config.uri}")
+        if address is None or address.scheme not in _PORTS or not address.hostname:
             raise (feed.where / "uri").error("write it as mqtt://host, mqtt://host:port or mqtts://host")
+        if address.rest.rstrip("/") != address.host:
+            raise (feed.where / "uri").error("nothing may follow the host and port; give the topic as `topic`")
         self._topic = config.topic or f"edgerun/{feed.pipeline}"
         if not set(self._topic).isdisjoint("+#\0"):
             raise (feed.where / "topic").error(
                 f"a topic to publish to cannot have + or # in it, as {self._topic!r} does"
             )
         self.target = f"{address} {self._topic}"
-        self._config, self._live, self._broker = config, feed.live, (parts.hostname, port or _PORTS[address.scheme])
+        self._qos, self._retain, self._live = config.qos, config.retain, feed.live
+        self._broker = address.hostname, address.port or _PORTS[address.scheme]
 
-        self._client = client.Client(enums.CallbackAPIVersion.VERSION2)
+        # With the same id, a new connection ends a half-dead one at once, whose will would otherwise come later.
+        self._client = client.Client(enums.CallbackAPIVersion.VERSION2, f"edgerun{secrets.token_hex(8)}")
         if username := config.username or address.user:
             self._client.username_pw_set(username, config.password or address.password)
         elif config.password or address.password:
@@ -73,6 +77,7 @@ class Mqtt(Sink):
         self._greetings: set[int] = set()  # The ids of "online" messages that the broker has yet to confirm.
         self._told: set[str] = set()  # The problems that have been logged in this outage.
         self._closing = False
+        self._announcing = threading.Lock()  # So that "online" never follows the last "offline".
         self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
 
     def open(self) -> None:
@@ -80,8 +85,8 @@ class Mqtt(Sink):
         self._client.loop_start()
         self._sender.start()
 
-    def write(self, item: Item) -> None:
-        payload = self.as_json(item)
+    def write(self, record: Record) -> None:
+        payload = self.as_json(record)
         with self._changed:
             if not self._live:
                 self._changed.wait_for(lambda: len(self._backlog) < MAX_BACKLOG or self._connected is False, _PATIENCE)
@@ -98,13 +103,17 @@ class Mqtt(Sink):
             self._changed.notify_all()
         if self._sender.is_alive():
             self._sender.join()
-        if self._connected:
+        if self._client.is_connected():  # Saying goodbye cancels the will.
             with contextlib.suppress(RuntimeError):
-                self._client.publish(f"{self._topic}/status", "offline", 1, retain=True).wait_for_publish(_PATIENCE)
+                self._announce().wait_for_publish(_PATIENCE)
         self._client.disconnect()
         self._client.loop_stop()
         if self.dropped:
             log.warning("%s: %d records were not delivered", self.target, self.dropped)
+
+    def _announce(self) -> "MQTTMessageInfo":
+        with self._announcing:
+            return self._client.publish(f"{self._topic}/status", "offline" if self._closing else "online", 1, True)
 
     def _send(self) -> None:
         while True:
@@ -116,16 +125,17 @@ class Mqtt(Sink):
                     return
                 payload, self._in_flight = self._backlog.popleft(), self._in_flight + 1
             # Not under our lock: paho holds its own while it calls us back.
-            sent = self._client.publish(self._topic, payload, self._config.qos, self._config.retain)
-            if sent.rc and self._config.qos == 0:  # The connection broke just now, and no callback will come.
+            sent = self._client.publish(self._topic, payload, self._qos, self._retain)
+            if sent.rc and self._qos == 0:  # The connection broke just now, and no callback will come.
                 with self._changed:
-                    self._in_flight = max(self._in_flight - 1, 0)
+                    if self._in_flight:
+                        self.dropped, self._in_flight = self.dropped + 1, self._in_flight - 1
 
-    def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+    def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         if reason.is_failure:
             self._note_outage(f"the broker refuses: {reason}")
         else:
-            self._greetings.add(client.publish(f"{self._topic}/status", "online", 1, retain=True).mid)
+            self._greetings.add(self._announce().mid)
 
     def _on_publish(self, _client: Any, _data: Any, message: int, *_: Any) -> None:
         with self._changed:
@@ -141,13 +151,15 @@ class Mqtt(Sink):
 
     def _on_lost(self, *_: Any) -> None:
         if not self._told:
-            self._note_outage("the broker cannot be reached")
+            error = sys.exception()  # paho passes no reason, but calls this while it handles the error.
+            reason = f" ({error.strerror or error})" if isinstance(error, OSError) else ""
+            self._note_outage(f"the broker cannot be reached{reason}")
 
     def _note_outage(self, problem: str) -> None:
         with self._changed:
             if problem not in self._told and not self._closing:
                 log.warning("%s: %s; keeping the latest %d records and trying again", self.target, problem, MAX_BACKLOG)
-            if self._config.qos == 0:  # At the other levels, paho keeps these and sends them again.
+            if self._qos == 0:  # At the other levels, paho keeps these and sends them again.
                 self.dropped, self._in_flight = self.dropped + self._in_flight, 0
             self._connected = False
             self._told.add(problem)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.base import SINKS, Feed, Sink, SinkConfig, check_writable
+from edgerun.pipeline.sinks.base import SINKS, Feed, PictureSink, SinkConfig, check_writable
 
 if TYPE_CHECKING:
     from av.container import OutputContainer
@@ -30,9 +30,8 @@ class VideoConfig(SinkConfig, frozen=True, kw_only=True, tag="video"):
 
 
 @SINKS.add(VideoConfig)
-class Video(Sink):
-    backlog = 8
-    needs_picture = True
+class Video(PictureSink):
+    """Each file has the size of its first frame. A frame of another shape is fitted into that, with black bars."""
 
     def __init__(self, config: VideoConfig, feed: Feed) -> None:
         super().__init__(config)
@@ -42,9 +41,11 @@ class Video(Sink):
         self.target, self._live = str(self._path), feed.live
         self._container: OutputContainer | None = None
         self._origin, self._last_tick = 0.0, -1
+        self._size: tuple[int, int] | None = None
 
     def write(self, item: Item) -> None:
         import av
+        from PIL import ImageOps
 
         from edgerun.pipeline.annotate import annotate
 
@@ -52,7 +53,11 @@ class Video(Sink):
             self.close()
         if self._container is None:
             self._container, self._stream = self._open(item)
-        picture = av.VideoFrame.from_ndarray(np.asarray(annotate(item)), "rgb24")
+            self._size = item.frame.width, item.frame.height
+        image = annotate(item)
+        if image.size != self._size:
+            image = ImageOps.pad(image, self._size)
+        picture = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
         picture = picture.reformat(self._stream.width, self._stream.height, "yuv420p", threads=1)
         self._last_tick = max(round((item.frame.clock - self._origin) / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
@@ -63,6 +68,8 @@ class Video(Sink):
         if container is not None:
             with container:
                 container.mux(self._stream.encode())
+        elif self._size is None and self.saw_frames and not self._live and self._path.is_file():
+            self._path.unlink()  # `emit` chose nothing; an old file must not pass for the answer.
 
     def _open(self, item: Item) -> tuple["OutputContainer", "VideoStream"]:
         import av

@@ -63,8 +63,10 @@ def _read(path: Path) -> av.VideoFrame:
             image = ImageOps.exif_transpose(stored)
             if image.mode.startswith("I"):  # 16 bits, which `convert` would clip rather than scale.
                 image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+            elif image.mode == "F" and (levels := np.nan_to_num(np.asarray(image))).max() <= 1:  # White is 1, not 255.
+                image = Image.fromarray((levels.clip(0) * 255).round().astype(np.uint8))
             return av.VideoFrame.from_ndarray(np.asarray(image.convert("RGB")), "rgb24")
     except UnidentifiedImageError:
         raise InputError(f"cannot read the image {path}: it is no image, or is damaged") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow's parsers raise nearly anything on a damaged file.
         raise InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None

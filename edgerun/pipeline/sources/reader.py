@@ -1,8 +1,9 @@
 """The thread that reads a source, and the few frames that wait between it and the pipeline."""
 
 import contextlib
-import itertools
 import logging
+import os
+import re
 import threading
 import time
 from collections import deque
@@ -13,6 +14,7 @@ from typing import Protocol
 import trio
 
 from edgerun.errors import ConfigError, InputError, missing_extra
+from edgerun.pipeline.address import Address
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.config import SourceConfig
 
@@ -22,6 +24,7 @@ _READ_AHEAD = 3  # Frames, of a file.
 _FIRST_RETRY, _LAST_RETRY = 0.5, 15.0  # Seconds.
 _STEADY_SECONDS = 10  # A connection that lasted this long was a good one, and the back-off starts again.
 _LONGEST_STEP = 10.0  # Seconds. A larger jump in timestamps is a reset, not time that passed.
+_MISTYPED_URL = re.compile(r":/|:.*@")
 
 
 class Source(Protocol):
@@ -39,9 +42,11 @@ def open_source(config: SourceConfig) -> Source:
         from edgerun.pipeline.sources.video import Video
     except ModuleNotFoundError:
         raise ConfigError(missing_extra("reading video and images", "video")) from None
-    path = Path(config.uri)
-    is_images = "://" not in config.uri and (path.is_dir() or path.suffix.lower() in SUFFIXES)
-    return Images(config) if is_images else Video(config)
+    if (address := Address.parse(config.uri)) is not None:
+        return Video(config, address)
+    if _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):  # Not quoted: it may hold a password.
+        raise InputError("this is neither a file nor a URL; write a URL as rtsp://user:password@host/path")
+    return Images(config) if os.path.isdir(config.uri) or Path(config.uri).suffix.lower() in SUFFIXES else Video(config)
 
 
 class Reader:
@@ -52,6 +57,7 @@ class Reader:
         self.read = self.dropped = self.reconnects = 0
         self.seconds = 0.0  # Of processor time, spent decoding.
         self.problem: str | None = None  # Why a live source is giving no frames just now.
+        self._told: set[str] = set()
         self._frames: deque[Frame] = deque()
         self._room, self._stopping = threading.Condition(), threading.Event()
         self._arrived: trio.Event | None = None
@@ -153,33 +159,49 @@ class Reader:
             yield frame
 
     def _passes(self) -> Generator[Frame, None, None]:
-        """Every play of a file, or every connection to a camera."""
+        """Every play of a file, or every connection to a camera. An HTTP source is known as a file once it is open."""
         plays, delay = 0, _FIRST_RETRY
         while not self._stopping.is_set():
-            start, count = time.monotonic(), 0
+            start = time.monotonic()
             try:
-                with contextlib.closing(self.source.frames()) as frames:
-                    for frame in itertools.takewhile(lambda _: not self._stopping.is_set(), frames):
-                        if self.problem is not None:
-                            log.warning("%s: %s is back", self._label, self.source.name)
-                        self.problem, count = None, count + 1
-                        yield frame
+                yield from self._one_pass()
                 problem = f"{self.source.name} ended"
             except InputError as error:
-                if not (self.source.live and self._config.reconnect):
+                if not self._retries:
                     raise
                 problem = str(error)
-            if self._stopping.is_set():
-                return
-            if not (self.source.live and self._config.reconnect):
-                if not count:
-                    raise InputError(f"{self.source.name} has no frame that can be read")
-                if (plays := plays + 1) >= self._config.loop and self._config.loop is not True:
+            if not self._retries:
+                plays += 1
+                if self._config.loop is not True and plays >= self._config.loop:
                     return
-                continue
-            if self.problem is None:  # Once for each outage, however long.
-                log.warning("%s: %s; trying again", self._label, problem)
-            delay = _FIRST_RETRY if count and time.monotonic() - start > _STEADY_SECONDS else delay
-            self.problem, self.reconnects = problem, self.reconnects + 1
-            self._stopping.wait(delay)
-            delay = min(2 * delay, _LAST_RETRY)
+            elif not self._stopping.is_set():
+                if self.problem is None and time.monotonic() - start > _STEADY_SECONDS:
+                    delay = _FIRST_RETRY
+                self._note_outage(problem)
+                self._stopping.wait(delay)
+                delay = min(2 * delay, _LAST_RETRY)
+
+    @property
+    def _retries(self) -> bool:
+        return self.source.live and self._config.reconnect
+
+    def _one_pass(self) -> Iterator[Frame]:
+        empty = True
+        with contextlib.closing(self.source.frames()) as frames:
+            for frame in frames:
+                if self._stopping.is_set():
+                    return
+                if self.problem is not None:
+                    log.warning("%s: %s is back", self._label, self.source.name)
+                    self.problem, self._told = None, set()
+                empty = False
+                yield frame
+        if empty:
+            raise InputError(f"{self.source.name} has no frame that can be read")
+
+    def _note_outage(self, problem: str) -> None:
+        """Each reason is logged once, however long the outage: a camera that boots may go on to refuse the password."""
+        if problem not in self._told:
+            self._told.add(problem)
+            log.warning("%s: %s; trying again", self._label, problem)
+        self.problem, self.reconnects = problem, self.reconnects + 1

@@ -1,6 +1,8 @@
 """Anything that FFmpeg reads: a video file, a V4L2 device or a network stream."""
 
 import logging
+import math
+import os
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -18,13 +20,32 @@ log = logging.getLogger("edgerun")
 
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
+_RESET_SECONDS = 1.0  # Timestamps that step back less than this are only out of order.
+
+
+class _Timeline:
+    """Seconds into a stream, which go on counting where its timestamps are missing or are reset."""
+
+    def __init__(self, interval: float, longest_gap: float) -> None:
+        self._interval, self._longest_gap, self._latest = interval, longest_gap, -interval
+        self._origin: float | None = None
+
+    def place(self, stamp: float | None) -> float:
+        expected = self._latest + self._interval
+        if stamp is None:
+            self._latest = expected
+        elif self._origin is not None and -_RESET_SECONDS < stamp - self._origin - expected < self._longest_gap:
+            self._latest = max(stamp - self._origin, 0.0)
+        else:
+            self._origin, self._latest = stamp - expected, expected
+        return self._latest
 
 
 class Video:
     """Checks a file at once. A camera may be off at the start, so it is not opened until it is read."""
 
-    def __init__(self, config: SourceConfig) -> None:
-        self._config, self._address = config, Address.parse(config.uri)
+    def __init__(self, config: SourceConfig, address: Address | None = None) -> None:
+        self._config, self._address = config, address
         self._device = config.uri.startswith(("/dev/video", "/dev/v4l/"))
         self.name = str(self._address or config.uri)
         self.live = self._device or self._address is not None
@@ -32,8 +53,10 @@ class Video:
         self.files = [] if self.live else [Path(config.uri)]
         if self._address is not None and self._address.scheme not in _SCHEMES:
             raise InputError(f"unknown kind of URL {self._address.scheme!r}. {suggest(self._address.scheme, _SCHEMES)}")
+        if self._address is not None and not self._address.hostname:
+            raise InputError(f"it names no host; write it as {self._address.scheme}://user:password@host/path")
         if not self.live:
-            if Path(config.uri).is_fifo():  # The check would eat its start, or wait for ever.
+            if os.path.exists(config.uri) and Path(config.uri).is_fifo():  # Checking would eat its start, or hang.
                 raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
             with self._open() as container:
                 self.length = container.streams.video[0].frames or None
@@ -45,12 +68,12 @@ class Video:
         with self._open() as container:
             stream = container.streams.video[0]
             if self._address is not None and self._address.scheme.startswith("http"):
-                self.live = not (container.duration and container.size > 0)  # Else it is a file on a web server.
-            interval, first, latest = 1 / float(stream.average_rate or stream.guessed_rate or 25), None, None
+                self.live = not (container.duration and (container.size or 0) > 0)  # Else a file on a web server.
+            interval = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+            # A camera that really paused for longer than its timeout would have been opened again.
+            timeline = _Timeline(interval, self._config.timeout if self.live else math.inf)
             for picture in self._decode(container):
-                latest = picture.time if picture.pts is not None else 0.0 if latest is None else latest + interval
-                first = latest if first is None else first
-                yield Frame(picture, round(-picture.rotation / 90) % 4, latest - first)
+                yield Frame(picture, round(-picture.rotation / 90) % 4, timeline.place(picture.time))
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
@@ -58,14 +81,16 @@ class Video:
         if self._address is not None:
             # UDP loses packets under load, and each loss smears the picture until the next key frame.
             options = ({"rtsp_transport": "tcp"} if self._address.scheme.startswith("rtsp") else {}) | options
+        opened, start = False, time.monotonic()
         try:
             with av.open(
                 self._address.reveal() if self._address else str(Path(config.uri).absolute()),
                 format="v4l2" if self._device else None,
                 options=options,
-                timeout=config.timeout if self.live else None,
+                timeout=config.timeout if self._address or self._device else None,
                 metadata_errors="replace",
             ) as container:
+                opened = True
                 if not container.streams.video or container.format.name in _NOT_VIDEO:
                     raise InputError(f"{self.name} has no video in it")
                 if container.streams.video[0].codec_context is None:
@@ -73,11 +98,12 @@ class Video:
                 container.streams.video[0].thread_count = 1  # A source takes one core; frames in flight use the rest.
                 yield container
         except (av.FFmpegError, OSError) as error:  # Its own text has the whole URL.
-            reasons: dict[type, str] = {
-                av.ExitError: f"no data for {config.timeout:g} s",
-                av.InvalidDataError: "it is no video, or is damaged",
-            }
-            raise InputError(f"cannot read {self.name}: {reasons.get(type(error), error.strerror)}") from None
+            reason = "it is no video, or is damaged" if isinstance(error, av.InvalidDataError) else error.strerror
+            # RTSP reports a timeout while opening as invalid data.
+            late = self.live and not opened and time.monotonic() - start >= config.timeout
+            if late or isinstance(error, av.ExitError):
+                reason = f"no data for {config.timeout:g} s"
+            raise InputError(f"cannot read {self.name}: {reason}") from None
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         video, warned, waiting_since = container.streams.video[0], False, time.monotonic()
