@@ -1,0 +1,208 @@
+"""edgerun run, as a process of its own."""
+
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing, contextmanager, suppress
+
+import av
+import pytest
+
+from tests.support.footage import (
+    PATIENCE,
+    jsonl,
+    pipeline,
+    python_step,
+    read_lines,
+    read_video,
+    until,
+    write_clip,
+    write_deployment,
+)
+from tests.support.servers import HOST, Camera, RtspServer
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_clip(tmp_path / "clip.mp4")
+
+
+def video(path):
+    return {"type": "video", "path": path}
+
+
+@contextmanager
+def started(path, before="", **streams):
+    """`before` is Python to run first."""
+    command = [sys.executable, "-c", f"{before}\nfrom edgerun.cli import main; main()", "run", path]
+    with subprocess.Popen(
+        command, text=True, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    ) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def finish(process):
+    out, errors = process.communicate(timeout=PATIENCE)
+    return process.returncode, out, errors
+
+
+def run(path, before=""):
+    with started(path, before) as process:
+        return finish(process)
+
+
+def test_a_run_ends_with_a_summary(tmp_path, clip):
+    status, out, errors = run(write_deployment(tmp_path, pipelines={"[bold]door": pipeline(clip, jsonl())}))
+    assert (status, errors) == (0, "")
+    assert out.startswith("[bold]door: 10 frames in ")
+    rows = [line.split() for line in out.splitlines()[2:4]]
+    assert [(row[0], row[1], row[3]) for row in rows] == [
+        ("source", "10", str(clip)),
+        ("jsonl", "10", str(tmp_path / "out.jsonl")),
+    ]
+
+
+def test_records_on_standard_output_have_it_to_themselves(tmp_path, clip):
+    status, out, errors = run(write_deployment(tmp_path, pipelines=dict.fromkeys("ab", pipeline(clip, jsonl("-")))))
+    assert status == 0
+    assert sorted(json.loads(line)["frame"] for line in out.splitlines()) == sorted([*range(10)] * 2)
+    assert "a: 10 frames in " in errors
+
+
+def test_a_reader_that_leaves_ends_the_run_with_one_message(tmp_path, clip):
+    with started(write_deployment(tmp_path, pipeline(clip, jsonl("-"), loop=True))) as process:
+        assert json.loads(process.stdout.readline())["frame"] == 0
+        process.stdout.close()
+        assert process.wait(PATIENCE) == 1
+        assert process.stderr.read() == "error: cannot write standard output: Broken pipe\n"
+
+
+def test_a_terminal_shows_progress(tmp_path, clip, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    ours, theirs = pty.openpty()
+    shown = b""
+    with started(write_deployment(tmp_path, pipeline(clip, loop=True, realtime=True)), stderr=theirs) as process:
+        os.close(theirs)
+        with open(ours, "rb", buffering=0) as terminal:
+            while b"running" not in shown:
+                shown += terminal.read(4096)
+            process.terminate()
+            with suppress(OSError):  # The way a terminal ends.
+                while True:
+                    shown += terminal.read(4096)
+        assert finish(process)[0] == 0
+    assert b" fps" in shown
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # The cursor is left showing.
+
+
+def test_a_mistake_gives_one_message_and_status_2_and_leaves_outputs_alone(tmp_path):
+    (tmp_path / "out.jsonl").write_text("old")
+    status, out, errors = run(write_deployment(tmp_path, pipeline("gone.mp4", jsonl())))
+    assert (status, out, (tmp_path / "out.jsonl").read_text()) == (2, "", "old")
+    place = f"{tmp_path}/deployment.yaml:5: pipelines.cam.source.uri"
+    assert errors == f"error: {place}: cannot read {tmp_path}/gone.mp4: No such file or directory\n"
+
+
+def test_a_failing_step_gives_the_summary_one_message_and_status_1(tmp_path, clip):
+    step = python_step(tmp_path, "1 / (record['frame'] - 3)")
+    status, out, errors = run(write_deployment(tmp_path, pipeline(clip, steps=[step])))
+    [message] = errors.splitlines()
+    assert (status, out[:13]) == (1, "cam: 3 frames")
+    assert message.startswith("error: pipeline 'cam', step 'step', frame 3: ZeroDivisionError")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+async def test_a_signal_leaves_every_file_whole_even_beside_a_hung_camera(tmp_path, clip, number):
+    with socket.create_server((HOST, 0)) as silent:
+        pipelines = {
+            "cam": pipeline(clip, jsonl(), video("out.mp4"), loop=True),
+            "hung": pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=600),
+        }
+        with started(write_deployment(tmp_path, pipelines=pipelines)) as process:
+            await until(lambda: len(read_lines(tmp_path / "out.jsonl")) > 20)
+            process.send_signal(number)
+            status, out, errors = finish(process)
+    count = len(read_lines(tmp_path / "out.jsonl"))
+    assert (status, errors) == (0, "")
+    assert out.startswith(f"cam: {count} frames")
+    assert len(read_video(tmp_path / "out.mp4")) == count
+
+
+async def test_a_second_signal_ends_a_run_that_is_stuck(tmp_path, clip):
+    def catches_sigterm():
+        with open(f"/proc/{process.pid}/status") as status:
+            mask = next(line.split()[1] for line in status if line.startswith("SigCgt"))
+        return int(mask, 16) >> (signal.SIGTERM - 1) & 1
+
+    step = python_step(tmp_path, "print('stuck', flush=True); __import__('threading').Event().wait()")
+    with started(write_deployment(tmp_path, pipeline(clip, steps=[step]))) as process:
+        assert process.stdout.readline() == "stuck\n"
+        process.terminate()
+        await until(lambda: not catches_sigterm())
+        assert process.poll() is None
+        process.terminate()
+        assert finish(process)[0] == -signal.SIGTERM
+
+
+def count_pictures(path):
+    """Up to the point at which the file was cut off."""
+    count = 0
+    with suppress(av.InvalidDataError), av.open(str(path)) as container:
+        for _ in container.decode(video=0):
+            count += 1
+    return count
+
+
+async def test_after_sigkill_the_lines_and_the_video_so_far_can_be_read(tmp_path, clip):
+    names = ["out.mp4", "out.mkv", "out.ts"]
+    with started(write_deployment(tmp_path, pipeline(clip, *map(video, names), jsonl(), loop=True))) as process:
+        await until(lambda: len(read_lines(tmp_path / "out.jsonl")) > 100)
+        process.kill()
+        finish(process)
+    frames = [record["frame"] for record in read_lines(tmp_path / "out.jsonl")]
+    assert frames == list(range(len(frames)))
+    for name in names:  # All but the sink's queue and the last second.
+        assert count_pictures(tmp_path / name) >= len(frames) - (2 * 8 + 1) - 26
+
+
+async def test_a_restart_keeps_a_cameras_records_and_video(program, tmp_path):
+    lines = tmp_path / "out.jsonl"
+    with closing(RtspServer(program, tmp_path)) as server, closing(Camera(server.start().url())):
+        path = write_deployment(tmp_path, pipeline(server.url(), jsonl(), video("out.mp4")))
+        with started(path) as process:
+            await until(lambda: len(read_lines(lines)) > 5 and (tmp_path / "out.mp4").exists())
+            process.kill()
+            finish(process)
+        first, footage = read_lines(lines), (tmp_path / "out.mp4").read_bytes()
+        with started(path) as process:
+            await until(lambda: len(read_lines(lines)) > len(first) + 5)
+            process.terminate()
+            assert finish(process)[0] == 0
+    records, [later] = read_lines(lines), tmp_path.glob("out-*.mp4")
+    assert records[: len(first)] == first
+    assert [record["frame"] for record in records[len(first) :]] == list(range(len(records) - len(first)))
+    assert (tmp_path / "out.mp4").read_bytes() == footage
+    assert read_video(later)
+
+
+@pytest.mark.parametrize(
+    "sink", [jsonl(), video("out.mp4"), {"type": "snapshot", "path": "out.png"}], ids=lambda s: s["type"]
+)
+def test_a_full_disk_gives_one_message_and_status_1(tmp_path, sink):
+    """A limit on the size of files fails a write part of the way through, as a full disk does."""
+    limit = 50 if sink["type"] == "snapshot" else 3000
+    path = write_deployment(tmp_path, pipeline(write_clip(tmp_path / "clip.mp4"), sink, loop=True))
+    before = f"import resource as r, sys; sys.dont_write_bytecode = True; r.setrlimit(r.RLIMIT_FSIZE, ({limit},) * 2)"
+    output = tmp_path / sink["path"]
+    assert run(path, before) == (1, "", f"error: cannot write {output}: File too large\n")
+    if sink["type"] == "jsonl":
+        assert output.read_text().endswith("}\n")
+    if sink["type"] == "snapshot":
+        assert sorted(file.name for file in tmp_path.iterdir()) == ["clip.mp4", "deployment.yaml"]

@@ -1,0 +1,191 @@
+"""Live cameras, through a real RTSP server."""
+
+import socket
+import sys
+import threading
+from contextlib import ExitStack, closing
+from itertools import pairwise
+from types import ModuleType
+
+import pytest
+
+import edgerun
+from edgerun.cores import available_cores
+from edgerun.pipeline.sinks.jsonl import Jsonl
+from edgerun.pipeline.sources import reader
+from edgerun.pipeline.sources.config import SourceConfig
+from tests.support.footage import jsonl, pipeline, read_lines, run, take, until, write_deployment
+from tests.support.servers import HOST, Camera, RtspServer, fetch, free_port
+
+PASSWORD = "s3cret@/#?&%+ é!"  # mediamtx refuses any with a colon; the MJPEG camera's has one.
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(reader, "_FIRST_RETRY", 0.05)
+    monkeypatch.setattr(reader, "_LAST_RETRY", 0.2)
+
+
+@pytest.fixture
+def server(program, tmp_path):
+    with closing(RtspServer(program, tmp_path)) as server:
+        yield server.start()
+
+
+@pytest.fixture
+def camera(server):
+    with closing(Camera(server.url())) as camera:
+        yield camera
+
+
+def opened(folder, cam=None, **top):
+    return edgerun.open_deployment(write_deployment(folder, cam, **top))
+
+
+async def more_frames(cam, count=5):
+    target = cam.frames + count
+    await until(lambda: cam.frames >= target)
+
+
+async def test_a_camera_that_is_off_at_the_start_or_restarts_is_picked_up(program, tmp_path, caplog):
+    with closing(RtspServer(program, tmp_path)) as server, closing(Camera(server.url())) as camera:
+        async with opened(tmp_path, pipeline(server.url(), jsonl())) as deployment:
+            [cam] = deployment._pipelines
+            await until(lambda: cam.reader.reconnects >= 3)
+            assert cam.state == "reconnecting"
+            assert caplog.messages == [
+                f"cam: cannot read rtsp://{HOST}:{server.port}: Connection refused; trying again"
+            ]
+            server.start()
+            await more_frames(cam)
+            assert cam.state == "running"
+
+            camera.size = (96, 32)
+            server.close()
+            await until(lambda: cam.state == "reconnecting")
+            assert cam.fps == 0
+            server.start()
+            await more_frames(cam)
+    records = read_lines(tmp_path / "out.jsonl")
+    assert [record["frame"] for record in records] == list(range(len(records)))
+    assert (records[0]["width"], records[-1]["width"]) == (64, 96)
+    assert sum(message.endswith("is back") for message in caplog.messages) == 2
+
+
+@pytest.mark.parametrize("fault", ["stalled", "corrupt"])
+async def test_a_camera_that_gives_no_pictures_is_opened_again(tmp_path, server, camera, fault):
+    async with opened(tmp_path, pipeline(server.url(), timeout=1)) as deployment:
+        [cam] = deployment._pipelines
+        await more_frames(cam)
+        setattr(camera, fault, True)
+        assert "for 1 s" in await until(lambda: cam.reader.problem)
+        setattr(camera, fault, False)
+        await more_frames(cam)
+        assert cam.state == "running"
+
+
+async def test_corrupt_packets_and_a_timestamp_reset_need_no_new_connection(tmp_path, server, camera, caplog):
+    async with opened(tmp_path, pipeline(server.url(), jsonl())) as deployment:
+        [cam] = deployment._pipelines
+        await more_frames(cam)
+        reconnects, camera.corrupt = cam.reader.reconnects, True
+        await until(lambda: "has damaged packets" in caplog.text)
+        camera.corrupt = False
+        await more_frames(cam)
+        camera.set_clock_back(1000)
+        await more_frames(cam, 20)
+        assert cam.reader.reconnects == reconnects
+    records = read_lines(tmp_path / "out.jsonl")
+    assert [record["frame"] for record in records] == list(range(len(records)))
+    assert all(0 <= a["media_time"] < b["media_time"] < 1000 for a, b in pairwise(records))
+
+
+async def test_bad_cameras_hold_up_no_other(tmp_path, server, camera):
+    with socket.create_server((HOST, 0)) as silent:  # The kernel accepts for it, and nothing ever answers.
+        pipelines = {
+            "silent": pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=600),
+            "off": pipeline(f"rtsp://{HOST}:{free_port()}/"),
+            "unplugged": pipeline("/dev/v4l/by-id/none"),
+            "good": pipeline(server.url()),
+        }
+        async with opened(tmp_path, pipelines=pipelines) as deployment:
+            assert {record["pipeline"] for record in await take(deployment.records(), 10)} == {"good"}
+            assert [p.state for p in deployment._pipelines] == ["starting", "reconnecting", "reconnecting", "running"]
+
+
+async def test_a_server_that_accepts_and_says_nothing_times_out(tmp_path):
+    with socket.create_server((HOST, 0)) as silent, pytest.raises(edgerun.BackendError, match=r"no data for 0\.2 s"):
+        await run(tmp_path, pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=0.2, reconnect=False))
+
+
+async def test_without_reconnect_a_stall_is_a_failure(tmp_path, server, camera):
+    await until(lambda: camera.sent)
+    async with opened(tmp_path, pipeline(server.url(), timeout=1, reconnect=False)) as deployment:
+        await take(deployment.records(), 1)
+        camera.stalled = True
+        with pytest.raises(edgerun.BackendError, match="for 1 s"):
+            await deployment.wait()
+
+
+def test_retries_back_off_to_a_limit(monkeypatch):
+    class Waits(threading.Event):
+        def wait(self, seconds):
+            delays.append(seconds)
+            if len(delays) == 7:
+                self.set()
+
+    monkeypatch.undo()
+    delays, dead = [], reader.Reader("cam", SourceConfig(uri=f"rtsp://{HOST}:{free_port()}/"))
+    dead._stopping = Waits()
+    assert list(dead._passes()) == []
+    assert delays == [0.5, 1, 2, 4, 8, 15, 15]
+
+
+async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(tmp_path, server, camera, monkeypatch):
+    gate, module = threading.Lock(), ModuleType("gated")
+    module.step = lambda frame, record: gate.acquire() and gate.release()
+    monkeypatch.setitem(sys.modules, "gated", module)
+    async with opened(tmp_path, pipeline(server.url(), steps=[{"type": "python", "call": "gated:step"}])) as deployment:
+        [cam], stream = deployment._pipelines, deployment.records()
+        records = await take(stream, 3)
+        with gate:
+            before = cam.reader.dropped
+            await until(lambda: cam.reader.dropped >= before + 30 + available_cores())
+            assert len(cam.reader._frames) <= 1
+        await more_frames(cam, available_cores() + 3)
+        deployment.stop()
+        records += [record async for record in stream]
+    assert max(record.get("dropped", 0) for record in records) >= 30
+    # The camera's own timestamps tell how many frames passed between two records.
+    gaps = [round((b["media_time"] - a["media_time"]) * Camera.RATE) - 1 for a, b in pairwise(records[2:])]
+    assert [record.get("dropped", 0) for record in records[3:]] == gaps
+
+
+async def test_a_stuck_sink_does_not_stall_a_camera(tmp_path, server, camera, monkeypatch, caplog):
+    free, write = threading.Event(), Jsonl.write
+    monkeypatch.setattr(Jsonl, "backlog", 4)
+    monkeypatch.setattr(Jsonl, "write", lambda *arguments: free.wait() and write(*arguments))
+    async with opened(tmp_path, pipeline(server.url(), jsonl())) as deployment:
+        with ExitStack() as stack:
+            stack.callback(free.set)
+            await take(deployment.records(), 30)
+    [cam] = deployment._pipelines
+    missed = cam.outlets[0].sink.dropped
+    assert missed >= 30 - (2 * 4 + 1)
+    assert len(read_lines(tmp_path / "out.jsonl")) + missed == cam.frames
+    assert caplog.text.count("cannot keep up") == 1
+
+
+async def test_a_password_with_punctuation_works_and_is_never_shown(program, tmp_path, caplog, capfd, monkeypatch):
+    monkeypatch.setenv("PASSWORD", PASSWORD)
+    with closing(RtspServer(program, tmp_path, ("admin", PASSWORD))) as server, closing(Camera(server.url())):
+        logins = {"right": "admin:${PASSWORD}", "wrong": "admin:${PASSWORD}x"}
+        pipelines = {name: pipeline(server.url(login=login)) for name, login in logins.items()}
+        async with opened(tmp_path, pipelines=pipelines, monitor={"port": 0}) as deployment:
+            await until(lambda: "wrong: " in caplog.text)
+            server.start()
+            records = await take(deployment.records(), 3, "right")
+            await until(lambda: "401 Unauthorized" in caplog.text)  # A new reason in the same outage is logged.
+            pages = [await fetch(deployment.monitor_url + page) for page in ("status", "metrics", "healthz")]
+    assert "401 Unauthorized" in pages[0].text
+    assert "s3cret" not in str([records, pages, caplog.text, capfd.readouterr()])

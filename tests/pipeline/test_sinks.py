@@ -1,0 +1,220 @@
+"""The sinks that write files."""
+
+import os
+import threading
+
+import av
+import numpy as np
+import pytest
+import trio
+import trio.testing
+from PIL import Image
+
+import edgerun
+from edgerun.pipeline.annotate import annotate
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.frame import Frame, Item
+from edgerun.pipeline.outlet import Outlet
+from edgerun.pipeline.sinks.base import SINKS, Feed
+from edgerun.pipeline.sinks.jsonl import Jsonl, JsonlConfig
+from edgerun.pipeline.sinks.snapshot import SnapshotConfig
+from edgerun.pipeline.sinks.video import VideoConfig
+from tests.support.footage import (
+    grey_picture,
+    jsonl,
+    pipeline,
+    python_step,
+    read_lines,
+    read_video,
+    run,
+    shade,
+    write_clip,
+)
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_clip(tmp_path / "clip.mp4")
+
+
+def item(number=0, size=(64, 48), clock=None, **record):
+    frame = Frame(grey_picture(number, size), clock=number / 25 if clock is None else clock, time=1798200000.52)
+    return Item(frame, {"frame": number, "objects": [], "results": {}} | record)
+
+
+def build(config, live=False):
+    return SINKS.build(config, Feed(Where("deployment.yaml", {}), "cam", live))
+
+
+def feed(config, items, live=False):
+    sink = build(config, live)
+    for one in filter(sink.wants, items):
+        sink.write(sink.keep(one))
+    sink.close()
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+async def test_jsonl_holds_the_records_and_replaces_an_earlier_run_of_a_file(tmp_path, clip):
+    for _ in range(2):
+        records = await run(tmp_path, pipeline(clip, jsonl("new/folder/out.jsonl")))
+    assert read_lines(tmp_path / "new/folder/out.jsonl") == records
+
+
+def test_a_cameras_jsonl_goes_on_after_a_line_that_was_cut_short(tmp_path):
+    (path := tmp_path / "out.jsonl").write_text('{"frame":7}\n{"fra')
+    feed(JsonlConfig(path=str(path), omit=("objects", "results")), [item()], live=True)
+    assert path.read_text() == '{"frame":7}\n{"fra\n{"frame":0}\n'
+
+
+def test_a_cameras_jsonl_may_be_emptied_by_logrotate(tmp_path):
+    sink = build(JsonlConfig(path=str(path := tmp_path / "out.jsonl")), live=True)
+    sink.write({"frame": 0})
+    os.truncate(path, 0)
+    sink.write({"frame": 1})
+    sink.close()
+    assert path.read_text() == '{"frame":1}\n'
+
+
+def test_omit_reaches_every_depth_and_leaves_the_record_alone(tmp_path):
+    one = item(
+        objects=[{"keypoints": [[1, 2]], "results": {"mesh": {"score": np.float32(0.5), "keypoints": [[3, 4]]}}}]
+    )
+    feed(JsonlConfig(path=str(tmp_path / "out.jsonl"), omit=("keypoints", "frame")), [one])
+    assert read_lines(tmp_path / "out.jsonl") == [{"objects": [{"results": {"mesh": {"score": 0.5}}}], "results": {}}]
+    assert one.record["objects"][0]["keypoints"] == [[1, 2]]
+
+
+@pytest.mark.parametrize(("emit", "chosen"), [("frames", range(9)), ("changes", [0, 2, 5, 6, 7]), ("events", [6])])
+def test_emit_chooses_records(tmp_path, emit, chosen):
+    cat, dog = ({"label": label, "score": 0.5, "box": [0, 0, 9, 9]} for label in ("cat", "dog"))
+    scene = {"scene": {"classes": [{"label": "porch", "score": 0.6}]}}
+    items = [
+        item(0),
+        item(1),
+        item(2, objects=[cat, dog]),
+        item(3, objects=[dog, cat | {"score": 0.9, "box": [1, 1, 9, 9]}]),
+        item(4),
+        item(5, objects=[cat]),
+        item(6, objects=[cat], events=[{"type": "enter"}]),
+        item(7, objects=[cat], results=scene),
+        item(8, objects=[cat], results=scene),
+    ]
+    items[4].partial = True  # `every` left the detector out, so nothing is known to have gone.
+    feed(JsonlConfig(path=str(tmp_path / "out.jsonl"), emit=emit), items)
+    assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == list(chosen)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_when_emit_chooses_nothing_only_a_cameras_old_files_stay(tmp_path, live):
+    for kind, name in ((JsonlConfig, "out.jsonl"), (VideoConfig, "out.mp4")):
+        (tmp_path / name).write_text("old\n")
+        feed(kind(path=str(tmp_path / name), emit="events"), [item()], live)
+    left = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert left == ({"out.jsonl": "old\n", "out.mp4": "old\n"} if live else {"out.jsonl": ""})
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".ts"])
+async def test_video_has_every_frame_at_its_time(tmp_path, clip, suffix):
+    await run(tmp_path, pipeline(clip, {"type": "video", "path": f"out{suffix}"}, loop=2))
+    assert [round(picture.mean(), -1) for picture in read_video(tmp_path / f"out{suffix}")] == [
+        *map(shade, range(10))
+    ] * 2
+    with av.open(str(tmp_path / f"out{suffix}")) as container:
+        assert np.diff([picture.time for picture in container.decode()]) == pytest.approx([0.04] * 19)
+
+
+def test_video_takes_odd_sizes_and_keeps_the_shape_of_a_frame_that_differs(tmp_path):
+    feed(VideoConfig(path=str(tmp_path / "out.mp4")), [item(18, (63, 47)), item(19, (20, 47))])
+    first, second = read_video(tmp_path / "out.mp4")
+    assert first.shape == second.shape == (48, 64, 3)
+    assert (first > 128).all()
+    assert (second[24, :, 0] > 128).sum() in (20, 21)
+
+
+def test_a_cameras_video_starts_a_file_for_each_run_and_each_hour(tmp_path):
+    config = VideoConfig(path=str(tmp_path / "door.mp4"))
+    feed(config, [item(0)], live=True)
+    feed(config, [item(i, clock=clock) for i, clock in enumerate([5, 3604, 3605, 3606, 3607])], live=True)
+    assert len(read_video(tmp_path / "door.mp4")) == 1
+    assert sorted(len(read_video(path)) for path in tmp_path.glob("door-*.mp4")) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("latest.webp", ["latest.webp"]),
+        ("{frame}.png", ["000000.png", "000001.png"]),
+        ("at {time}.jpg", ["at 20261225T120000.520Z.jpg", "at 20261225T120000.521Z.jpg"]),
+    ],
+)
+def test_snapshots_are_named_by_their_fields(tmp_path, pattern, expected):
+    feed(SnapshotConfig(path=str(tmp_path / pattern)), [item(0), item(1)])
+    assert names(tmp_path) == expected
+    with Image.open(tmp_path / expected[-1]) as image:
+        assert (image.size, round(np.mean(image), -1)) == ((64, 48), shade(1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "message"),
+    [
+        (JsonlConfig, "", "is a folder"),
+        (JsonlConfig, "file/out.jsonl", "file is not a folder"),
+        (VideoConfig, "out.mp5", "unknown kind of video file '.mp5'"),
+        (SnapshotConfig, "out.gif", "unknown kind of image file"),
+        (SnapshotConfig, "{tim}.jpg", "Did you mean 'time'"),
+        (SnapshotConfig, "{time}/still.jpg", "not of its folder"),
+        (SnapshotConfig, "{frame}.jpg", "would overwrite a camera's stills"),
+    ],
+)
+def test_a_path_that_will_not_do_is_refused(tmp_path, kind, name, message):
+    (tmp_path / "file").touch()
+    with pytest.raises(edgerun.ConfigError, match=f"path: .*{message}"):
+        build(kind(path=str(tmp_path / name)), live=True)
+
+
+async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
+    free, write = threading.Event(), Jsonl.write
+    monkeypatch.setattr(Jsonl, "backlog", 2)
+    monkeypatch.setattr(Jsonl, "write", lambda *arguments: free.wait() and write(*arguments))
+    outlet, offered = Outlet(build(JsonlConfig(path=str(tmp_path / "out.jsonl")))), []
+
+    async def offer():
+        for number in range(20):
+            await outlet.offer(item(number), may_drop=False)
+            offered.append(number)
+        outlet.finish()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(outlet.run)
+        nursery.start_soon(offer)
+        await trio.testing.wait_all_tasks_blocked()
+        held = len(offered)
+        free.set()
+    assert held <= 2 * 2 + 1
+    assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == list(range(20))
+
+
+async def test_a_box_is_drawn_where_the_record_puts_it(tmp_path):
+    step = python_step(tmp_path, "record['objects'].append({'label': 'cat', 'box': [20, 30, 50, 44]})")
+    Image.new("RGB", (64, 48)).save(tmp_path / "in.png")
+    await run(tmp_path, pipeline("in.png", {"type": "snapshot", "path": "out.png"}, steps=[step]))
+    with Image.open(tmp_path / "out.png") as image:
+        drawn = np.asarray(image).any(axis=2)
+    assert np.flatnonzero(drawn[38]).tolist() == [20, 50]
+    assert np.flatnonzero(drawn[44]).tolist() == list(range(20, 51))
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        {"box": [float("nan"), 0, 5, 5]},
+        {"box": [0, 0, 1e30, 5], "keypoints": "none"},
+        {"box": None, "keypoints": [[1], [2, 3]], "label": ["a"], "results": {"mine": 3}},
+        {"box": [0, 0, 5], "results": {"mine": {"objects": 4, "classes": "cat", "keypoints": {}}}},
+    ],
+)
+def test_what_has_no_place_is_not_drawn(found):
+    assert (np.asarray(annotate(item(objects=[found]))) == shade(0)).all()
