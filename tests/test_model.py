@@ -98,9 +98,7 @@ def test_the_plan_says_where_each_operator_runs_and_why():
 
 
 def test_an_operator_without_a_backend_is_refused():
-    with pytest.raises(
-        edgerun.ModelError, match=r"add CpuRef to `backends`.*\n  subgraph 0 operator 1 \(RELU\): CpuAcc"
-    ):
+    with pytest.raises(edgerun.ModelError, match=r"add CpuRef.*\n  subgraph 0 operator 1 \(RELU\): CpuAcc"):
         edgerun.load(LAYERS, backends=["CpuAcc"], force_unsupported=[1])
 
 
@@ -233,9 +231,7 @@ def test_input_shapes_decide_every_other_shape(shapes, plan):
 def test_input_shapes_that_the_model_cannot_take():
     b = Builder()
     data = b.build(dense(b, b.input((1, 8)), 4))
-    with pytest.raises(
-        edgerun.ModelError, match=r"operator 0 \(FULLY_CONNECTED\): input 't1' float32\[1, 9\] does not"
-    ):
+    with pytest.raises(edgerun.ModelError, match=r"operator 0 \(FULLY_CONNECTED\): input 't1' float32\[1, 9\]"):
         edgerun.load(data, input_shapes=[(1, 9)])
     with pytest.raises(edgerun.ModelError, match="past the limit of 512 MiB"):
         edgerun.load(data, input_shapes=[(10**30, 8)])

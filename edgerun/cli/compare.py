@@ -6,11 +6,10 @@ from typing import Any
 import click
 import numpy as np
 
-from edgerun.backends import BACKEND_NAMES
 from edgerun.cli.common import flags, given
-from edgerun.errors import ConfigError, InputError, suggest
+from edgerun.errors import BackendError, InputError
 from edgerun.graph import Array
-from edgerun.network.compare import LITERT, Difference, compare
+from edgerun.network.compare import Comparison, Difference
 from edgerun.network.samples import sample_inputs
 from edgerun.network.source import open_source
 from edgerun.options import ModelOptions, from_keywords
@@ -27,36 +26,50 @@ def command(model: str, first: str, second: str, files: Sequence[str], exact: bo
     """Name the first operator at which two backends, or one and LiteRT, differ.
 
     Each operator gets the same inputs on both sides. They differ if they are more than one step apart on quantised
-    values, or 1e-5 of the tensor's scale on floats. The exit status is then 1.
+    values, or 1e-5 of the tensor's scale on floats. The exit status is then 1. If none does, the whole model runs on
+    both sides, to show how far rounding carries its outputs apart.
     """
-    for name in (first, second):
-        if name not in (*BACKEND_NAMES, LITERT):
-            raise ConfigError(f"unknown backend {name!r}. {suggest(name, (*BACKEND_NAMES, LITERT))}")
     options = from_keywords(ModelOptions, given(values))
     source = open_source(model, options)
-    inputs = sample_inputs(source.graph)
+    comparison = Comparison(source, options, first, second)
     if files:
         inputs = source.interface.accept([_read(path) for path in files]) + source.graph.state
-    compared = set()
-    for found in compare(source, options, inputs, (first, second)):
-        compared.add(found.node)
-        if found.error > (0 if exact else found.allowed):
-            click.echo(f"{first} and {second} first differ at {found.node}: {_describe(found)}")
-            raise click.exceptions.Exit(1)
-    skipped = len(source.graph.nodes) - len(compared)
-    click.echo(
-        f"{first} and {second} agree on {len(compared)} operators"
-        + f"; {skipped} could not run on both" * bool(skipped)
-    )
+    else:
+        inputs = sample_inputs(source.graph)
+
+    compared, total = 0, len(source.graph.nodes)
+    for node, differences in comparison.by_operator(inputs):
+        compared += 1
+        for found in differences:
+            if found.error and (exact or not found.is_rounding):
+                click.echo(f"{first} and {second} first differ at {node}: {_describe(found)}")
+                raise click.exceptions.Exit(1)
+    outputs = comparison.end_to_end(inputs)
+    if total and not compared:
+        click.echo(f"no operator can run alone on both {first} and {second}")
+    else:
+        skipped = f"; {total - compared} could not run on both" if compared < total else ""
+        click.echo(f"{first} and {second} agree on {compared} of {total} operators{skipped}")
+    for found in outputs:
+        click.echo(f"whole model: {_describe(found)}")
+    if exact and any(found.error for found in outputs):
+        raise click.exceptions.Exit(1)
+    if not compared and not outputs:
+        raise BackendError("nothing could be compared")
 
 
 def _describe(found: Difference) -> str:
-    unit = "of its scale" if found.tensor.dtype.kind in "fc" else "steps"
-    return f"{found.share:.1%} of tensor {found.tensor} differs, by up to {found.error:.3g} {unit}"
+    if not found.error:
+        return f"tensor {found.tensor} is identical"
+    unit = "of its scale" if found.tensor.dtype.kind in "fc" else "step" if found.error == 1 else "steps"
+    return f"{100 * found.share:.3g}% of tensor {found.tensor} differs, by up to {found.error:.3g} {unit}"
 
 
 def _read(path: str) -> Array:
     try:
-        return np.load(path)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or 'it is not a .npy file'}") from None
+        with open(path, "rb") as file:
+            return np.lib.format.read_array(file)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"cannot read {path}: it is not a .npy file of numbers") from None

@@ -1,105 +1,159 @@
 """Finding the first operator at which two ways of running a model part."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import msgspec
 import numpy as np
 
+from edgerun.backends import BACKEND_NAMES, Executable
+from edgerun.backends.base import CannotCompile
 from edgerun.cache import Cache
-from edgerun.errors import BackendError, ConfigError, missing_extra
+from edgerun.errors import BackendError, ConfigError, missing_extra, suggest
 from edgerun.graph import Array, Graph, Module, Node, Tensor
 from edgerun.network.plan import Planner
+from edgerun.network.runner import Runner
 from edgerun.network.source import Source
 from edgerun.ops import Operator
+from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
 from edgerun.ops.interpreter import steps
 from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 
-LITERT = "LiteRT"
-STEPS_ALLOWED, RELATIVE_ERROR_ALLOWED = 1, 1e-5
-
-# The outputs of one node from given inputs; None if this side cannot run it alone.
-Side = Callable[[Node[Operator], Sequence[Array]], Sequence[Array] | None]
+_LITERT = "LiteRT"
+_STEPS_ALLOWED, _RELATIVE_ERROR_ALLOWED = 1, 1e-5
 
 
 @dataclass(frozen=True)
 class Difference:
-    node: Node[Operator]
     tensor: Tensor
     error: float  # The largest: in steps for integers, and as a share of the tensor's scale for floats.
-    allowed: float
     share: float  # Of the elements that differ at all.
 
-
-def compare(
-    source: Source, options: ModelOptions, inputs: Sequence[Array], names: tuple[str, str]
-) -> Iterator[Difference]:
-    """Each operator's outputs on both sides, from the same inputs, so that no error is carried on to the next."""
-    graph, sides = source.graph, [_litert() if name == LITERT else _backend(source, options, name) for name in names]
-    values = dict(zip(graph.inputs, inputs, strict=True))
-    for node in steps(graph, values):
-        arguments = [np.array(values[x], order="C") for x in dict.fromkeys(node.sources)]
-        first, second = (side(node, arguments) for side in sides)
-        if first is not None and second is not None:
-            for x, a, b in zip(node.outputs, first, second, strict=False):
-                yield _measure(node, x, a, b)
+    @property
+    def is_rounding(self) -> bool:
+        """Whether one operator's rounding explains it."""
+        if self.tensor.dtype.kind in "fc":
+            return self.error <= _RELATIVE_ERROR_ALLOWED
+        return self.error <= (_STEPS_ALLOWED if self.tensor.type.quant else 0)
 
 
-def _measure(node: Node[Operator], x: Tensor, a: Array, b: Array) -> Difference:
+class _Side(Protocol):
+    """Both methods give the outputs for these inputs, or None if this side cannot compute them."""
+
+    def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None: ...
+
+    def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None: ...
+
+
+class Comparison:
+    """Two backends, or one and LiteRT. Inputs are those of the resolved graph, so they end with the state."""
+
+    def __init__(self, source: Source, options: ModelOptions, first: str, second: str) -> None:
+        for name in (first, second):
+            if name not in (choices := (*BACKEND_NAMES, _LITERT)):
+                raise ConfigError(f"unknown backend {name!r}. {suggest(name, choices)}")
+        self._source = source
+        self._sides: list[_Side] = [
+            _LiteRt(source) if name == _LITERT else _Backend(source, options, name) for name in (first, second)
+        ]
+
+    def by_operator(self, inputs: Sequence[Array]) -> Iterator[tuple[Node[Operator], list[Difference]]]:
+        """For each that both sides can run. Its inputs are the reference's, so no error is carried on to the next."""
+        graph = self._source.graph
+        values = dict(zip(graph.inputs, inputs, strict=True))
+        for node in steps(graph, values):
+            arguments = [np.array(values[x], order="C") for x in dict.fromkeys(node.sources)]
+            if found := _differences(node.outputs, *(side.run_node(node, arguments) for side in self._sides)):
+                yield node, found
+
+    def end_to_end(self, inputs: Sequence[Array]) -> list[Difference]:
+        """The model's outputs, with operators fused and errors carried on. Empty if a side cannot run it whole."""
+        outputs = self._source.graph.outputs[: len(self._source.interface.outputs)]
+        return _differences(outputs, *(side.run_model(inputs) for side in self._sides))
+
+
+def _differences(
+    tensors: Sequence[Tensor], first: Sequence[Array] | None, second: Sequence[Array] | None
+) -> list[Difference]:
+    return list(map(_measure, tensors, first or (), second or ()))
+
+
+def _measure(x: Tensor, a: Array, b: Array) -> Difference:
     if a.size != b.size:
-        return Difference(node, x, np.inf, 0, 1)
+        return Difference(x, np.inf, 1)
     a, b = a.ravel(), b.ravel()
     differs = (a != b) & ((a == a) | (b == b))  # A NaN matches only a NaN.
-    wide = np.complex128 if x.dtype.kind == "c" else np.float64
-    error = float(np.nan_to_num(np.abs(a[differs].astype(wide) - b[differs]), nan=np.inf).max(initial=0))
+    if not differs.any():
+        return Difference(x, 0, 0)
+    gaps = np.abs(a[differs].astype(np.complex128 if x.dtype.kind == "c" else np.float64) - b[differs])
+    error = np.inf if np.isnan(gaps).any() else float(gaps.max())
     if x.dtype.kind in "fc":
-        scale = float(np.abs(b[np.isfinite(b)]).max(initial=0))
-        error, allowed = error / (scale or 1), RELATIVE_ERROR_ALLOWED
+        error /= float(np.abs(b[np.isfinite(b)]).max(initial=0)) or 1
     else:
-        allowed = STEPS_ALLOWED if x.type.quant else 0
-    return Difference(node, x, error, allowed, float(differs.sum() / max(differs.size, 1)))
+        error = max(error, 1)  # Large int64 neighbours are equal as float64.
+    return Difference(x, error, float(differs.mean()))
 
 
 def _alone(node: Node[Operator]) -> Graph[Operator]:
     return Graph(tuple(dict.fromkeys(node.sources)), node.outputs, (node,))
 
 
-def _backend(source: Source, options: ModelOptions, name: str) -> Side:
-    planner = Planner(source, msgspec.structs.replace(options, backends=(name, "CpuRef")), Cache(False))
-    if name not in planner.backends:
-        raise BackendError(f"{name} is not available")
+class _Backend:
+    def __init__(self, source: Source, options: ModelOptions, name: str) -> None:
+        self._name = name
+        self._planner = Planner(source, msgspec.structs.replace(options, backends=(name, "CpuRef")), Cache(False))
+        if name not in self._planner.backends:
+            raise BackendError(f"{name} is not available")
+        self._latest: Executable | None = None  # While one lives, what a backend's executables share stays compiled.
 
-    def run(node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
-        if planner.choose(node) != name:
+    def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
+        if self._planner.choose(node) != self._name:
+            return None
+        try:
+            self._latest = self._planner.backends[self._name].compile(_alone(node))
+        except CannotCompile:
             return None
         outputs = tuple(np.empty(x.shape, x.dtype) for x in node.outputs)
-        planner.backends[name].compile(_alone(node)).new_context().run((*inputs, *outputs))
+        self._latest.new_context().run((*inputs, *outputs))
         return outputs
 
-    return run
+    def run_model(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        return Runner(self._planner.preferring()).run(tuple(inputs))
 
 
-def _litert() -> Side:
+class _LiteRt:
     """LiteRT's reference kernels, or its default ones for an operator that only they have."""
-    try:
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType
-    except ModuleNotFoundError:
-        raise ConfigError(missing_extra("comparing with LiteRT", "litert")) from None
 
-    def run(node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
-        if node.op.state_inputs or node.op.name in ("IF", "WHILE"):  # Resolving made them into something else.
+    def __init__(self, source: Source) -> None:
+        try:
+            from ai_edge_litert import interpreter
+        except ModuleNotFoundError:
+            raise ConfigError(missing_extra("comparing with LiteRT", "litert")) from None
+        self._source, self._litert = source, interpreter
+
+    def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
+        if node.op.state_inputs or isinstance(node.op, ResolvedIf | ResolvedWhile):  # No file has them in this form.
             return None
-        model = write_module(Module((_alone(node),)))
-        for kernels in (OpResolverType.BUILTIN_REF, OpResolverType.AUTO):
+        return self._run(write_module(Module((_alone(node),))), inputs)
+
+    def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None:
+        source = self._source
+        return None if source.subgraph else self._run(source.data, inputs[: len(source.interface.inputs)])
+
+    def _run(self, model: bytes, inputs: Sequence[Array]) -> Sequence[Array] | None:
+        for kernels in (self._litert.OpResolverType.BUILTIN_REF, self._litert.OpResolverType.AUTO):
             with contextlib.suppress(RuntimeError, ValueError):
-                interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+                interpreter = self._litert.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+                given = list(zip(interpreter.get_input_details(), inputs, strict=True))
+                for detail, array in given:
+                    if tuple(detail["shape"]) != array.shape:
+                        interpreter.resize_tensor_input(detail["index"], array.shape)
                 interpreter.allocate_tensors()
-                for detail, array in zip(interpreter.get_input_details(), inputs, strict=True):
+                for detail, array in given:
                     interpreter.set_tensor(detail["index"], array)
                 interpreter.invoke()
                 return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
         return None
-
-    return run
