@@ -21,9 +21,11 @@ from edgerun.options import ModelOptions, from_keywords
 @click.argument("second", default="CpuRef")
 @click.option("--input", "files", multiple=True, metavar="FILE.npy", help="Once for each input; noise by default.")
 @click.option("--exact", is_flag=True, help="Allow no difference at all.")
-@flags(but=("backends", "placement", "memory_import", "cache", "cached_network"))
+@flags(but=("backends", "placement", "memory_import", "cache", "cached_network", "parse_unsupported"))
 def command(model: str, first: str, second: str, files: Sequence[str], exact: bool, **values: Any) -> None:
     """Name the first operator at which two backends, or one and LiteRT, differ.
+
+    FIRST and SECOND are backends (CpuAcc and CpuRef by default), or LiteRT for that runtime's reference kernels.
 
     Each operator gets the same inputs on both sides. They differ if they are more than one step apart on quantised
     values, or 1e-5 of the tensor's scale on floats. The exit status is then 1. If none does, the whole model runs on

@@ -8,10 +8,10 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from edgerun.backends import BACKEND_NAMES, Executable
+from edgerun.backends import Executable
 from edgerun.backends.base import CannotCompile
 from edgerun.cache import Cache
-from edgerun.errors import BackendError, ConfigError, missing_extra, suggest
+from edgerun.errors import BackendError, ConfigError, missing_extra
 from edgerun.graph import Array, Graph, Module, Node, Tensor
 from edgerun.network.plan import Planner
 from edgerun.network.runner import Runner
@@ -52,9 +52,6 @@ class Comparison:
     """Two backends, or one and LiteRT. Inputs are those of the resolved graph, so they end with the state."""
 
     def __init__(self, source: Source, options: ModelOptions, first: str, second: str) -> None:
-        for name in (first, second):
-            if name not in (choices := (*BACKEND_NAMES, _LITERT)):
-                raise ConfigError(f"unknown backend {name!r}. {suggest(name, choices)}")
         self._source = source
         self._sides: list[_Side] = [
             _LiteRt(source) if name == _LITERT else _Backend(source, options, name) for name in (first, second)

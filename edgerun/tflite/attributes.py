@@ -77,7 +77,8 @@ def _flat_value(ref: Any, kind: Any) -> Any:
         return np.array([items[i].AsInt for i in range(min(len(items), MAX_LIST_LENGTH + 1))], np.int32)
     if ref.IsString:
         return ref.AsString
-    return ref.AsFloat if ref.IsFloat else ref.AsInt
+    with np.errstate(over="ignore"):  # A map may hold a double, which LiteRT narrows.
+        return np.float32(ref.AsFloat).item() if ref.IsFloat else ref.AsInt
 
 
 def _convert(name: str, kind: Any, value: Any) -> Any:

@@ -126,7 +126,7 @@ def test_state_loops_and_other_subgraphs(compare):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["litert"], "unknown backend 'litert'. Did you mean 'LiteR[Tt]'"),
+        (["CpuAc"], "unknown backend 'CpuAc'. Did you mean 'CpuAcc'"),
         (["--input", "absent.npy"], "cannot read absent.npy: No such file or directory"),
         (["--input", "m.tflite"], "cannot read m.tflite: it is not a .npy file"),
         (["--input", "x.npy"], r"input 't1' must be float32\[2, 4\], but got float64\[3\]"),
