@@ -145,6 +145,13 @@ def test_a_concave_zone_and_the_frames_edge(tmp_path):
     assert [one["zones"] for one in record["objects"]] == [[], ["v"], ["v"]]
 
 
+def test_a_loop_compiles_where_its_code_cannot_be_kept():
+    from edgerun.pipeline.loops import _compiled
+
+    without_a_file = eval("lambda x: x + 1")
+    assert _compiled("i8(i8)")(without_a_file)(1) == 2
+
+
 def motion(folder, pictures, *more, **keys):
     return records_of(write_deployment(folder, write_pictures(folder, pictures), [{"type": "motion", **keys}, *more]))
 

@@ -1,5 +1,6 @@
 """A file into YAML 1.2 nodes, with the parser's complaints put in words that help and that show no password."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -15,11 +16,14 @@ MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 32
 
 QUOTE = "put quotes around a value that starts with punctuation"
+# As text that is copied from a web page has, in its indentation or after a key.
+_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:[\w-]+:)?\xa0", re.MULTILINE)
 # For a piece of the parser's complaint, what to say instead. Its own words may quote a password.
 _SYNTAX_WORDS = {
     "max_depth": f"it is nested past the limit of {MAX_DEPTH} levels",
     "'\\t'": "YAML does not allow tabs here; indent with spaces",
     "undefined alias": f"no anchor of this name is defined above; {QUOTE}",
+    "'`'": f"remove the ``` lines around text that is copied from Markdown, or {QUOTE}",
     "cannot start any token": QUOTE,
     "tag handle": QUOTE,
     "<block end>": "this line is not indented like its neighbours, or has text after a closing quote or bracket",
@@ -58,7 +62,11 @@ def _read(path: Path) -> str:
         raise ConfigError(f"{path}: cannot read the file: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 20} MiB for a deployment")
-    return decode_text(data, str(path))
+    text = decode_text(data, str(path))
+    if pasted := _NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, pasted.start()) + 1
+        raise ConfigError(f"{path}:{line}: YAML does not take a no-break space for a space; type this line again")
+    return text
 
 
 def _describe_syntax(path: Path, error: MarkedYAMLError) -> str:
