@@ -20,7 +20,8 @@ class Trace:
     def __init__(self, path: str) -> None:
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
-            self._file = Path(path).open("w")  # noqa: SIM115 - closed by `close`.
+            # Flushed with each event, so that a crash loses none and a forked child has none to write again.
+            self._file = Path(path).open("w", buffering=1)  # noqa: SIM115 - closed by `close`.
         except OSError as error:
             raise ConfigError(f"trace: cannot write {path}: {error.strerror}") from None
         self._lock, self._origin, self._separator = threading.Lock(), time.perf_counter(), "["

@@ -20,11 +20,17 @@ async def bare_nursery() -> AsyncIterator[trio.Nursery]:
             yield nursery
         return
     except BaseExceptionGroup as group:
-        first = next((e for e in group.exceptions if not isinstance(e, trio.Cancelled)), group.exceptions[0])
+        first = next((e for e in group.exceptions if not _is_cancellation(e)), group.exceptions[0])
     try:
         raise first
     finally:
         del first  # Which would otherwise keep this frame, and all that it holds, in a cycle.
+
+
+def _is_cancellation(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):  # From a nursery within.
+        return all(map(_is_cancellation, error.exceptions))
+    return isinstance(error, trio.Cancelled)
 
 
 class Servant:

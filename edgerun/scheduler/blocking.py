@@ -67,9 +67,10 @@ class ThreadedEngine:
         self._token, self._clock = trio.lowlevel.current_trio_token(), trio.lowlevel.current_clock()
         self._leave = trio.Event()
         try:
-            async with open_engine(**options) as self._engine, bare_nursery() as self._callers:
-                started.set_result(None)
-                await self._leave.wait()
+            with trio.CancelScope() as self._scope:
+                async with open_engine(**options) as self._engine, bare_nursery() as self._callers:
+                    started.set_result(None)
+                    await self._leave.wait()
         except Exception as error:
             if started.done():
                 raise
@@ -96,20 +97,14 @@ class ThreadedEngine:
             return
         with self._lock:
             self._stopping = True
-        self._token.run_sync_soon(self._abort if abort else self._leave.set)
+        self._token.run_sync_soon(self._scope.cancel if abort else self._leave.set)
         try:
             self._thread.join()
         except BaseException:  # Interrupted while draining.
             with contextlib.suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(self._abort)
+                self._token.run_sync_soon(self._scope.cancel)
             self._thread.join()
             raise
-
-    def _abort(self) -> None:
-        self._engine._closed = True
-        for service in self._engine._services.values():
-            service.abort()
-        self._leave.set()
 
 
 class ThreadedNetwork:
@@ -148,7 +143,7 @@ class ThreadedNetwork:
         return ThreadedNetwork(self._engine, self._network.session(), self._room)
 
     def close(self) -> None:
-        """Finish the requests that were submitted, then unload the network and its sessions."""
+        """Finish the requests that were submitted, then unload the network; or, on a session, end that alone."""
         if not self._engine._stopping:
             self._engine._call(self._network.aclose)
 
@@ -157,7 +152,10 @@ class ThreadedNetwork:
             await request.wait()
             return self._network._result(request)
 
-        self._network._start(request)  # Here and not in the task: tasks start in no particular order.
+        if (refusal := self._network._refusal()) is not None:
+            request.retire(BackendError(refusal))
+        else:
+            self._network._start(request)  # Here and not in the task: tasks start in no particular order.
         self._engine._callers.start_soon(_settle, future, outcome)
 
     def _on_done(self, reference: Callable[[], Request | None], future: Future[Outputs]) -> None:
@@ -167,12 +165,14 @@ class ThreadedNetwork:
 
 
 async def _settle(future: Future[T], function: Callable[[], Awaitable[T]]) -> None:
-    with contextlib.suppress(InvalidStateError):  # The caller has cancelled it.
+    settle: Callable[[], None] = partial(future.set_exception, BackendError("the engine is closed"))  # If cancelled.
+    try:
+        settle = partial(future.set_result, await function())
+    except Exception as error:
+        settle = partial(future.set_exception, error)
+    finally:
         try:
-            result = await function()
-        except Exception as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
-    if future.cancelled():
-        future.set_running_or_notify_cancel()  # Which is what wakes `concurrent.futures.wait`.
+            settle()
+        except InvalidStateError:  # The caller has cancelled it.
+            future.set_running_or_notify_cancel()  # Which is what wakes `concurrent.futures.wait`.
+        del settle, future  # An error's traceback holds this frame.

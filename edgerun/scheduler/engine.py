@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -73,7 +72,10 @@ class Engine:
         self._closed, self._pid = False, os.getpid()
 
     async def load(self, model: ModelLike, *, name: str | None = None, **options: Any) -> Network:
-        """Read and compile a model while the others go on running. `name` defaults to the file's."""
+        """Read and compile a model while the others go on running. `name` defaults to the file's.
+
+        Cancellation kills a compiler's process, but waits for whatever the load is doing in this one.
+        """
         self._check_open()
         settings = from_keywords(ModelOptions, options)
         async with Servant("load") as servant:
@@ -82,9 +84,10 @@ class Engine:
         self._check_open()
         stem = name or Path(source.name).stem
         name = next(free for n in count(1) if (free := stem if n == 1 else f"{stem}-{n}") not in self._services)
-        service = self._services[name] = Service(name, source, settings, self._options, self._pool, self._place)
-        self._nursery.start_soon(self._run, service)
+        service = Service(name, source, settings, self._options, self._pool, self._place)
         service.start(placement)
+        self._services[name] = service
+        self._nursery.start_soon(self._run, service)
         return Network(service)
 
     def statistics(self) -> Statistics:
@@ -110,10 +113,19 @@ class Engine:
             del self._services[service.name]
 
     async def _place(self, source: Source, options: ModelOptions) -> Placement:
+        child = Child()
         # Starting a process takes a good part of a second, which is wasted if nothing is there to be held up.
-        work = partial(_compile, source, options, self._workers, apart=bool(self._services))
+        cache = Cache(options.cache, options.cached_network, child.call if self._services else operator.call)
+
+        def work() -> Placement:
+            with closing(child):
+                return place(Planner(source, options, cache), self._workers)
+
         async with Servant("compile") as servant:
-            return await servant.call(work)
+            try:
+                return await servant.call(work)
+            finally:
+                child.interrupt()
 
     def _pool(self, name: str) -> WorkerPool:
         if name not in self._pools:
@@ -130,9 +142,3 @@ class Engine:
                 pool.close()
             if self._trace is not None:
                 self._trace.close()
-
-
-def _compile(source: Source, options: ModelOptions, workers: Callable[[str], int], apart: bool) -> Placement:
-    with closing(Child()) as child:
-        cache = Cache(options.cache, options.cached_network, child.call if apart else operator.call)
-        return place(Planner(source, options, cache), workers)

@@ -1,21 +1,20 @@
 """The handle through which async programs use a loaded network."""
 
 import os
-from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 import numpy as np
 import trio
 
-from edgerun.actors.request import Request, check_timeout, late, rank_of
+from edgerun.actors.request import Request, check_timeout, rank_of
 from edgerun.backends import Buffer
 from edgerun.errors import BackendError, InputError
-from edgerun.graph import Array
 from edgerun.network.interface import Inputs, Outputs, TensorSpec
 from edgerun.network.plan import Stage
 from edgerun.options import Priority
+from edgerun.scheduler.line import Line
 from edgerun.scheduler.service import Service
 from edgerun.scheduler.stream import open_stream
 
@@ -25,7 +24,7 @@ def check_process(pid: int) -> None:
         raise BackendError("this engine belongs to the parent process; after a fork, open a new one")
 
 
-def copy_error(error: BaseException) -> BaseException:
+def _copy_error(error: BaseException) -> BaseException:
     copied = (BackendError if isinstance(error, BackendError) else type(error))(*error.args)
     copied.__cause__ = error.__cause__
     return copied
@@ -38,9 +37,8 @@ class Network:
         self.inputs: tuple[TensorSpec, ...] = service.source.interface.inputs
         self.outputs: tuple[TensorSpec, ...] = service.source.interface.outputs
         self._service, self._interface, self._pid = service, service.source.interface, os.getpid()
-        self._stateful = bool(service.source.graph.state)
-        self._state: Sequence[Array] = service.source.graph.state
-        self._line: deque[Request | None] = deque()  # A stateful handle's requests, and None for each reset.
+        state = service.source.graph.state
+        self._line = Line(state, service.dispatch) if state else None
 
     @property
     def name(self) -> str:
@@ -56,7 +54,8 @@ class Network:
 
         Cancellation and the timeout return at once: queued work is dropped, and running work stops between operators.
         """
-        request = await self._submit(inputs, rank_of(priority), check_timeout(timeout))
+        await trio.lowlevel.checkpoint_if_cancelled()
+        request = self._submit(inputs, rank_of(priority), check_timeout(timeout))
         try:
             await request.wait()
         finally:
@@ -93,10 +92,13 @@ class Network:
     def session(self) -> "Network":
         """A handle that shares this network's code, weights and queues, and has a fresh state of its own."""
         self._check_open()
-        return Network(self._service)
+        return _Session(self._service)
 
     async def aclose(self) -> None:
-        """Finish the requests that were made, then unload the network and its sessions. If cancelled, abort them."""
+        """Finish the requests that were made, or abort them if cancelled. Then unload the network and its sessions.
+
+        On a session, this closes that session alone.
+        """
         check_process(self._pid)
         self._service.close()
         try:
@@ -104,73 +106,66 @@ class Network:
         finally:
             self._service.abort()
 
+    def _refusal(self) -> str | None:
+        """Why it takes no more requests."""
+        return self._service.refusal
+
     def _check_open(self) -> None:
         check_process(self._pid)
-        self._service.check_open()
+        if (refusal := self._refusal()) is not None:
+            raise BackendError(refusal)
 
-    async def _submit(self, inputs: Inputs, rank: int, timeout: float, copy: bool = False) -> Request:
+    def _submit(self, inputs: Inputs, rank: int, timeout: float, copy: bool = False) -> Request:
         self._check_open()
+        deadline = trio.current_time() + timeout
         # A stateful request runs on after its caller has left, and must not see the caller's next use of the array.
-        request = Request(self._interface.accept(inputs, copy or self._stateful), rank, trio.current_time() + timeout)
-        await trio.lowlevel.checkpoint_if_cancelled()
-        room = self._service.room[rank]
-        if room.value:
-            room.acquire_nowait()
-        else:
-            await self._wait_for(room, request.deadline)
-        request.on_retire.append(lambda _: room.release())
+        request = Request(self._interface.accept(inputs, copy or self._line is not None), rank, deadline)
         self._start(request)
         return request
 
-    async def _wait_for(self, room: trio.Semaphore, deadline: float) -> None:
-        with trio.move_on_at(deadline):
-            try:
-                return await room.acquire()
-            except trio.Cancelled:
-                self._service.tally.dropped += 1
-                raise
-        raise late()
-
     @trio.lowlevel.enable_ki_protection  # Half done, it would leave a request that never retires.
     def _start(self, request: Request) -> None:
-        if self._service.refusal is not None:
-            request.retire(BackendError(self._service.refusal))
-            return
         self._service.accept(request)
-        if not self._stateful:
+        if self._line is None:
             self._service.dispatch(request)
-            return
-        request.must_finish, request.withdraw = True, partial(self._leave_line, request)
-        self._line.append(request)
-        if len(self._line) == 1:
-            self._advance()
+        else:
+            self._line.put(request)
 
     def _reset(self) -> None:
-        self._line.append(None)
-        if len(self._line) == 1:
-            self._advance()
-
-    def _advance(self) -> None:
-        while self._line and self._line[0] is None:
-            self._state = self._service.source.graph.state
-            self._line.popleft()
-        if self._line and (request := self._line[0]):
-            request.inputs += tuple(self._state)
-            request.on_retire.insert(0, self._keep_state)
-            self._service.dispatch(request)
-
-    def _keep_state(self, request: Request) -> None:
-        if request.failure is None:
-            self._state = request.outputs[len(self.outputs) :]
-        self._line.popleft()
-        self._advance()
-
-    def _leave_line(self, request: Request) -> None:
-        self._line.remove(request)
-        request.retire(request.error)
+        if self._line is not None:
+            self._line.reset()
 
     def _result(self, request: Request) -> Outputs:
         if request.error is not None:
             # A copy, since a traceback on the request's own would tie the two, and the caller's arrays, in a cycle.
-            raise copy_error(request.error)
+            raise _copy_error(request.error)
         return self._interface.name(request.outputs[: len(self.outputs)])
+
+
+class _Session(Network):
+    """Knows its own requests, so that it can close while the network and its other sessions go on."""
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._requests: dict[Request, None] = {}
+        self._closed = False
+
+    async def aclose(self) -> None:
+        check_process(self._pid)
+        self._closed = True
+        try:
+            await trio.lowlevel.checkpoint()
+            for request in list(self._requests):
+                await request.wait()
+        finally:
+            for request in reversed(list(self._requests)):  # So none starts its successor.
+                request.abandon(BackendError(self._refusal()))
+
+    def _refusal(self) -> str | None:
+        return f"this session of {self.name} is closed" if self._closed else super()._refusal()
+
+    @trio.lowlevel.enable_ki_protection
+    def _start(self, request: Request) -> None:
+        self._requests[request] = None
+        request.on_retire.append(self._requests.pop)
+        super()._start(request)

@@ -43,11 +43,10 @@ class Placement:
 def place(planner: Planner, workers: Callable[[str], int]) -> Placement:
     """Blocks while it compiles and, the first time on a machine, measures."""
     how, graph = planner.options.placement, planner.source.graph
-    devices = [name for name in planner.backends if name != "CpuRef"]
-    devices = devices if len(devices) > 1 else list(planner.backends)
-    devices = [name for name in devices if any(planner.choose(node, name) == name for node in graph.nodes)]
-    if how == "preference" or len(devices) < 2:
+    if how == "preference":
         return Placement([planner.preferring()])
+    if len(devices := _devices(planner)) < 2:
+        return Placement([planner.preferring()], explanation=[f"placement {how}: there is no second device to use"])
 
     machine = platform.node(), available_cores(), [(planner.backends[name].device, workers(name)) for name in devices]
     options = msgspec.structs.replace(planner.options, placement="auto")  # One survey serves every placement.
@@ -64,6 +63,13 @@ def place(planner: Planner, workers: Callable[[str], int]) -> Placement:
         return Placement(chains, [survey.latency[name] for name in devices], explanation)
     chain = _split_chain(planner, survey.split) if choice == "split" and survey.split else planner.preferring(choice)
     return Placement([chain], explanation=explanation)
+
+
+def _devices(planner: Planner) -> list[str]:
+    """The backends to spread the work over. CpuRef is only a fallback, unless it is one of a pair that was named."""
+    paired, nodes = len(set(planner.options.backends or ())) == 2, planner.source.graph.nodes
+    names = [name for name in planner.backends if paired or name != "CpuRef"]
+    return [name for name in names if any(planner.choose(node, name) == name for node in nodes)]
 
 
 def _choose(how: str, survey: Survey, devices: Sequence[str], stateful: bool) -> str:

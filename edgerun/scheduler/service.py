@@ -1,5 +1,6 @@
 """A loaded network inside the engine: its routes, its queue limits, and what happens when a device fails."""
 
+import bisect
 import logging
 import math
 import time
@@ -44,7 +45,6 @@ class Service:
         place: Callable[[Source, ModelOptions], Awaitable[Placement]],
     ) -> None:
         self.name, self.source, self.tally = name, source, Tally()
-        self.room = [trio.Semaphore(engine_options.queue_depth) for _ in PRIORITIES]
         self.plan: tuple[Stage, ...] = ()
         self.routes: list[Route] = []
         self.refusal: str | None = None  # Why it takes no more requests.
@@ -52,7 +52,8 @@ class Service:
         self._options, self._engine_options, self._devices, self._place = options, engine_options, devices, place
         self._seconds: dict[Route, float] = {}
         self._requests: set[Request] = set()
-        self._parked: list[Request] = []  # While there are no routes.
+        self._routed: list[set[Request]] = [set() for _ in PRIORITIES]  # The queues that `queue_depth` bounds.
+        self._parked: list[list[Request]] = [[] for _ in PRIORITIES]  # While one is full, or there are no routes.
         self._lost: DeviceLost | None = None
         self._changed = trio.Event()
 
@@ -64,8 +65,8 @@ class Service:
         self._seconds, self._lost = dict(zip(self.routes, placement.latencies, strict=False)), None
         for stage in (stage for route in self.routes for stage in route.stages):
             stage.shares_cores = not self._options.threads
-        while self._parked:
-            self._route(self._parked.pop(0))
+        for rank in range(len(PRIORITIES)):
+            self._admit(rank)
 
     async def run(self) -> None:
         """Serve until closed and drained. Cancellation aborts, but still waits for the workers to let go."""
@@ -109,12 +110,11 @@ class Service:
             raise lost
         log.warning("%s: %s; planning it again on %s", self.name, lost, ", ".join(others))
         forced = () if listed[0] == lost.backend else self._options.force_unsupported
-        self._options = msgspec.structs.replace(self._options, backends=others, force_unsupported=forced)
+        # By preference, since requests are waiting and any other placement would first measure.
+        self._options = msgspec.structs.replace(
+            self._options, backends=others, force_unsupported=forced, placement="preference"
+        )
         return await self._place(self.source, self._options)
-
-    def check_open(self) -> None:
-        if self.refusal is not None:
-            raise BackendError(self.refusal)
 
     def close(self) -> None:
         """Take no more requests, and stop once those taken are done."""
@@ -133,10 +133,10 @@ class Service:
         request.on_retire.append(self._retire)
 
     def dispatch(self, request: Request) -> None:
-        if self.routes and self._lost is None:
+        if self._has_room(request.rank):
             self._route(request)
         else:
-            self._parked.append(request)
+            bisect.insort(self._parked[request.rank], request, key=lambda parked: parked.order)
             request.withdraw = partial(self._unpark, request)
 
     def window(self) -> int:
@@ -146,7 +146,15 @@ class Service:
         lead = max(self._seconds.values(), default=1) / min(self._seconds.values(), default=1)
         return min(max(math.ceil(slots * lead), 2), self._engine_options.queue_depth)
 
+    def _has_room(self, rank: int) -> bool:
+        return bool(self.routes) and self._lost is None and len(self._routed[rank]) < self._engine_options.queue_depth
+
+    def _admit(self, rank: int) -> None:
+        while self._parked[rank] and self._has_room(rank):
+            self._route(self._parked[rank].pop(0))
+
     def _route(self, request: Request) -> None:
+        self._routed[request.rank].add(request)
         route = self.routes[0]
         if len(self.routes) > 1:
             route = min(self.routes, key=self._finish_estimate)
@@ -164,11 +172,12 @@ class Service:
             self._seconds[route] += _SMOOTHING * (min(request.run_seconds, 2 * seconds) - seconds)
 
     def _unpark(self, request: Request) -> None:
-        self._parked.remove(request)
+        self._parked[request.rank].remove(request)
         request.retire(request.error)
 
     def _retire(self, request: Request) -> None:
         self._requests.remove(request)
+        self._routed[request.rank].discard(request)
         if request.error is None:
             self.tally.complete(time.perf_counter() - request.created, request.run_seconds)
         elif isinstance(request.error, DeadlineExceeded):
@@ -179,6 +188,7 @@ class Service:
             self._lost = request.failure
         if self.refusal is not None or self._lost is not None:
             self._changed.set()
+        self._admit(request.rank)
 
     def _dump(self, request: Request) -> None:
         assert self._engine_options.dump_dir is not None

@@ -1,7 +1,7 @@
 """Several requests in flight, with their results in order."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
@@ -17,7 +17,7 @@ Frames = Iterable[Inputs] | AsyncIterable[Inputs]
 @asynccontextmanager
 async def open_stream(
     frames: Frames,
-    submit: Callable[[Inputs], Awaitable[Request]],
+    submit: Callable[[Inputs], Request],
     result: Callable[[Request], Outputs],
     window: int,
 ) -> AsyncIterator[AsyncIterator[Outputs]]:
@@ -39,11 +39,12 @@ class _Stream:
         self._room, self._arrived = trio.Event(), trio.Event()
         self._ended = False
 
-    async def feed(self, frames: Frames, submit: Callable[[Inputs], Awaitable[Request]]) -> None:
+    async def feed(self, frames: Frames, submit: Callable[[Inputs], Request]) -> None:
         try:
             async with aclosing(_iterate(frames)) as items:
                 async for inputs in items:
-                    self._pending.append(await submit(inputs))
+                    await trio.lowlevel.checkpoint_if_cancelled()
+                    self._pending.append(submit(inputs))
                     self._arrived.set()
                     while len(self._pending) >= self._window:
                         self._room = trio.Event()

@@ -1,0 +1,78 @@
+"""edgerun bench"""
+
+import logging
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from edgerun.cli import main
+from tests.support.engine import accumulator, branching, doubler
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """Runs the command among some models, and undoes what it sets for the whole process."""
+    for model in (accumulator, branching, doubler):
+        (tmp_path / f"{model.__name__}.tflite").write_bytes(model())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
+    interval = sys.getswitchinterval()
+    yield lambda words: CliRunner().invoke(main, ["bench", "--seconds", "0.02", *words.split()])
+    sys.setswitchinterval(interval)
+
+
+def tables(result):
+    """The words of each row of each table, without the headings."""
+    assert result.exit_code == 0, result.output
+    return [[line.split() for line in table.splitlines()[1:]] for table in result.stdout.split("\n\n")]
+
+
+def assert_measured(rows, names):
+    assert [row[0] for row in rows] == names
+    for _, requests, rate, *percentiles in rows:
+        assert int(requests) > 0 and float(rate) > 0
+        assert len(percentiles) == 3 and percentiles == sorted(percentiles, key=float)
+
+
+def test_one_model_is_timed_by_layer_and_whole(bench):
+    layers, rows = tables(bench("branching.tflite --force-unsupported 1"))
+    assert {layer[0] for layer in layers} == {"CpuAcc", "CpuRef"}
+    shares = [float(word[:-1]) for layer in layers for word in layer if word.endswith("%")]
+    assert sum(shares) == pytest.approx(100, abs=0.05 * len(shares))
+    assert ["1", "DEPTHWISE_CONV_2D"] in [layer[-2:] for layer in layers]
+    assert_measured(rows, ["branching.tflite"])
+
+
+def test_a_stateful_model_is_timed(bench):
+    assert_measured(tables(bench("accumulator.tflite --backends CpuRef"))[1], ["accumulator.tflite"])
+
+
+def test_several_models_run_at_once_through_the_engine(bench):
+    words = "doubler.tflite doubler.tflite accumulator.tflite --concurrency 3 --backends CpuRef --workers CpuRef=3"
+    rows, ((device, workers, busy),) = tables(bench(words))
+    assert_measured(rows, ["doubler", "doubler-2", "accumulator"])
+    assert (device, workers) == ("CpuRef", "3")
+    assert 0 <= int(busy[:-1]) <= 100
+
+
+@pytest.mark.parametrize("flag", ["--concurrency 1", "--placement auto", "--queue-depth 1"])
+def test_a_flag_that_needs_the_engine_gets_it(bench, flag):
+    rows, devices = tables(bench(f"doubler.tflite --backends CpuRef {flag}"))
+    assert_measured(rows, ["doubler"])
+    assert [device[0] for device in devices] == ["CpuRef"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("absent.tflite", "absent.tflite: cannot read the file"),
+        ("doubler.tflite absent.tflite", "absent.tflite: cannot read the file"),
+        ("doubler.tflite --workers Cpu=1", "unknown backend 'Cpu'"),
+        ("doubler.tflite --concurrency 0", "--concurrency"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_two(bench, words, message):
+    result = bench(words)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
