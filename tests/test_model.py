@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from edgerun.ops.arithmetic import Add, Mul, Sub
 from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.indexing import Gather
 from edgerun.ops.unary import Neg
+from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 from tests.support.builder import Builder
 from tests.support.layers import conv, dense
@@ -262,6 +264,11 @@ def test_a_wrong_option_is_named(options, message):
     with pytest.raises(edgerun.ConfigError) as caught:
         edgerun.load(MIX, **options)
     assert str(caught.value)[: len(message)] == message
+
+
+def test_every_option_is_documented():
+    page = (Path(__file__).parents[1] / "docs/models.md").read_text()
+    assert [name for name in ModelOptions.__struct_fields__ if f"\n| `{name}` |" not in page] == []
 
 
 def test_every_error_has_one_base():
