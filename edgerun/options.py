@@ -17,6 +17,8 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Priority = Literal["high", "medium", "low"]
 Dimensions = Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(max_length=8)]
+# Arm NN's names for the levels of the `logging` module, below the lowest of which it has one more.
+SEVERITIES = {"trace": 5, "debug": 10, "info": 20, "warning": 30, "error": 40, "fatal": 50}
 Threads = Annotated[int, Meta(ge=1, le=64)]
 
 
@@ -64,6 +66,12 @@ class ModelOptions(Options, frozen=True, kw_only=True):
         None
     )
     cpu_target: Annotated[str | None, Meta(description="The CPU to compile for, in place of the detected one.")] = None
+    backend_path: Annotated[str | None, Meta(description="A folder of backend plug-ins.", extra=PATH)] = None
+    parse_unsupported: Annotated[
+        bool, Meta(description="Offer plug-ins the operators that edgerun lacks; listing LiteRt implies it.")
+    ] = False
+    litert_delegate: Annotated[str | None, Meta(description="A delegate library for the LiteRt backend.")] = None
+    litert_delegate_options: Annotated[dict[str, str | int | float], Meta(description="That library's options.")] = {}
 
 
 class EngineOptions(Options, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
 def pytest_addoption(parser):
     parser.addoption("--every", type=int, help="in the operator suite, run every nth case on each backend and target")
     parser.addoption("--backend", help="run the operator suite on this backend alone, such as a plug-in")
+    parser.addoption("--backend-path", help="the folder of that plug-in")
     parser.addoption("--cpu-target", help="run the operator suite on this CpuAcc target alone")
 
 

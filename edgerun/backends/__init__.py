@@ -7,19 +7,25 @@ from edgerun.cache import Cache
 from edgerun.errors import ConfigError, suggest
 from edgerun.options import ModelOptions
 
-_PACKAGES = {"GpuAcc": "gpu_acc", "CpuAcc": "cpu_acc", "CpuRef": "cpu_ref"}
+_PACKAGES = {"GpuAcc": "gpu_acc", "CpuAcc": "cpu_acc", "CpuRef": "cpu_ref", "LiteRt": "litert"}
 
 BACKEND_NAMES = tuple(_PACKAGES)
 
 
-def check_backend_name(name: str) -> None:
+def check_backend_name(name: str, plugin_folder: str | None = None) -> None:
     if name not in _PACKAGES:
-        raise ConfigError(f"unknown backend {name!r}. {suggest(name, _PACKAGES)}")
+        from edgerun.backends.plugins import find_plugins  # Listing the installed packages takes a while.
+
+        if name not in (plugins := find_plugins(plugin_folder)):
+            raise ConfigError(f"unknown backend {name!r}. {suggest(name, [*_PACKAGES, *plugins])}")
 
 
 def open_backend(name: str, options: ModelOptions, cache: Cache) -> Backend:
-    check_backend_name(name)
-    return getattr(importlib.import_module(f"{__name__}.{_PACKAGES[name]}"), name)(options, cache)
+    if name in _PACKAGES:
+        return getattr(importlib.import_module(f"{__name__}.{_PACKAGES[name]}"), name)(options, cache)
+    from edgerun.backends.plugins import Plugin, find_plugins
+
+    return Plugin(name, find_plugins(options.backend_path)[name])
 
 
 def default_backends() -> tuple[str, ...]:

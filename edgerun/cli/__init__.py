@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
+from edgerun.options import SEVERITIES
 
-_COMMANDS = ("run", "check", "inspect", "bench", "compare", "devices")
+_COMMANDS = ("run", "check", "exec", "inspect", "bench", "compare", "devices")
 _SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
 
 
@@ -37,7 +38,10 @@ class _StandardError(logging.Handler):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="edgerun")
-def main() -> None:
+@click.option("--log-level", type=click.Choice(list(SEVERITIES)), help="Show messages of this severity and above.")
+def main(log_level: str | None) -> None:
     """Run TFLite models on cameras, on every processor that the board has."""
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    logging.getLogger("edgerun").handlers = [_StandardError()]
+    log = logging.getLogger("edgerun")
+    log.handlers = [_StandardError()]
+    log.setLevel(SEVERITIES[log_level] if log_level else logging.NOTSET)

@@ -52,6 +52,7 @@ _SYNTAX: dict[str, tuple[str, Callable[[str], Any]]] = {
     "force_unsupported": ("3,ADD", _items),
     "input_shapes": ("1,8,8,3:1,4", lambda text: [_items(shape) for shape in text.split(":")]),
     "workers": ("CpuAcc=2", _pairs),
+    "litert_delegate_options": ("KEY=VALUE,...", _pairs),
     "subgraph": ("INDEX|KEY", _number_or_text),
     "gpu_device": ("INDEX|NAME", _number_or_text),
     "cache": ("FOLDER|false", lambda text: {"true": True, "false": False}.get(text, text)),

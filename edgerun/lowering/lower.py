@@ -9,6 +9,7 @@ from edgerun.lowering.layers import Layer, Lowered, Map, View
 from edgerun.lowering.strided import Strided
 from edgerun.lowering.tables import Tables
 from edgerun.ops import Operator, Unsupported
+from edgerun.ops.stand_in import StandIn
 from edgerun.passes.transposes import sink_transposes
 
 DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
@@ -50,6 +51,8 @@ def _lower_node(b: Builder, tables: Tables, node: Node[Operator]) -> None:
     import edgerun.lowering.rules  # noqa: F401 - fills the registry, and needs this module to do so.
 
     b.origin = (node.index,)
+    if isinstance(node.op, StandIn):
+        raise Unsupported(node.op.reason)
     for x in (*node.sources, *node.outputs):
         if x.dtype not in DTYPES and not (x.dtype == COMPLEX64 and node.op.name in _TAKE_COMPLEX):
             raise Unsupported(f"no kernel takes {x.dtype} tensors")

@@ -22,6 +22,17 @@ class Assignment:
     candidates: Mapping[Node[Operator], list[str]]
     refusals: Mapping[Node[Operator], dict[str, str]]
 
+    def require_complete(self, subgraph: int) -> None:
+        """Raise `ModelError`, naming every kind of operator that is left without a backend."""
+        if stranded := [node for node, names in self.candidates.items() if not names]:
+            lines = {
+                (node.op.name, why): f"subgraph {subgraph} {node}: {why}"
+                for node in reversed(stranded)
+                for why in ["; ".join(f"{name}: {reason}" for name, reason in self.refusals[node].items())]
+            }
+            advice = "" if "CpuRef" in self.refusals[stranded[0]] else " (add CpuRef to `backends` as a fallback)"
+            raise ModelError(f"no listed backend can run these operators{advice}:\n  " + "\n  ".join(lines.values()))
+
     def withdraw(self, nodes: Sequence[Node[Operator]], backend: str, reason: str) -> None:
         for node in nodes:
             if self.candidates[node] == [backend]:
@@ -35,7 +46,9 @@ def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
     """The listed backends whose devices are there, in order."""
     names = dict.fromkeys(options.backends or default_backends())
     for name in names:
-        check_backend_name(name)
+        check_backend_name(name, options.backend_path)
+    if options.litert_delegate and "LiteRt" not in names:
+        raise ConfigError("litert_delegate is for the LiteRt backend, which `backends` does not list")
     backends, failures = {}, []
     for name in names:
         try:
@@ -59,24 +72,16 @@ def assign(source: Source, backends: Mapping[str, Backend], options: ModelOption
         }
         candidates[node] = [name for name, reason in reasons.items() if reason is None]
         refusals[node] = {name: reason for name, reason in reasons.items() if reason is not None}
-    if stranded := [node for node, names in candidates.items() if not names]:
-        lines = {
-            (node.op.name, why): f"subgraph {source.subgraph} {node}: {why}"
-            for node in reversed(stranded)
-            for why in ["; ".join(f"{name}: {reason}" for name, reason in refusals[node].items())]
-        }
-        advice = "" if "CpuRef" in backends else " (add CpuRef to `backends` as a fallback)"
-        raise ModelError(f"no listed backend can run these operators{advice}:\n  " + "\n  ".join(lines.values()))
     return Assignment(candidates, refusals)
 
 
 def _forced(source: Source, options: ModelOptions) -> Callable[[Node[Operator]], bool]:
     count = len(source.module.subgraphs[source.subgraph].nodes)
+    used = {node.op.name for node in source.graph.nodes}
     for item in options.force_unsupported:
         if isinstance(item, int) and item >= count:
             raise ConfigError(f"force_unsupported: there is no operator {item}; the subgraph has {count}")
-        if isinstance(item, str) and item not in OPERATORS:
-            used = {node.op.name for node in source.graph.nodes}
+        if isinstance(item, str) and item not in OPERATORS and item not in used:
             raise ConfigError(f"force_unsupported: unknown operator {item!r}. {suggest(item, used)}")
     forced = set(options.force_unsupported)
     return lambda node: node.index in forced or node.op.name in forced

@@ -1,5 +1,6 @@
 """The compiled stages of a network."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from edgerun.network.source import Source, blaming
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.partition import partition
+
+log = logging.getLogger("edgerun")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +61,9 @@ class Planner:
     def __init__(self, source: Source, options: ModelOptions, cache: Cache) -> None:
         self.source, self.options, self.cache = source, options, cache
         self.backends = open_backends(options, cache)
+        self._assignment = assign(source, self.backends, options)
         with blaming(source.name):
-            self._assignment = assign(source, self.backends, options)
+            self._assignment.require_complete(source.subgraph)
 
     def choose(self, node: Node[Operator], favourite: str | None = None) -> str:
         candidates = self._assignment.candidates[node]
@@ -81,6 +85,7 @@ class Planner:
                 self._assignment.withdraw(culprits, name, error.reason)
                 return self.compile({node: self.choose(node, wish) for node, wish in placed.items()}, replica)
             notes = (*self._hand_offs(parts, graph, executable), *self._fallbacks(name, graph), *executable.notes)
+            log.debug("%s: stage %d runs %d operators on %s", self.source.name, len(parts), len(graph.nodes), name)
             parts.append(
                 Part(Stage(name, tuple(node.op.name for node in graph.nodes), replica, notes), graph, executable)
             )

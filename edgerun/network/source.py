@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edgerun.errors import ConfigError, ModelError, suggest
@@ -13,6 +14,7 @@ from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.resolve import resolve
 from edgerun.tflite import read_module
+from edgerun.tflite.stand_ins import read_stand_in
 
 MAX_FILE_BYTES = 1 << 31
 
@@ -47,17 +49,19 @@ def open_source(model: ModelLike, options: ModelOptions) -> Source:
         raise ModelError(f"a model is a path or the file's bytes, not a {type(model).__name__}")
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
     with blaming(name):
-        data = _read_file(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model)
+        data = read_file(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model)
         module = read_module(data)
         entry = _entry_point(module, options.subgraph)
         declared = module.subgraphs[entry.subgraph]
         inputs, outputs = _positions(declared.inputs, entry.inputs), _positions(declared.outputs, entry.outputs)
-        graph = resolve(module, entry.subgraph, _input_shapes(declared.inputs, inputs, options))
+        keeps_unsupported = options.parse_unsupported or "LiteRt" in (options.backends or ())
+        stand_in = partial(read_stand_in, data) if keeps_unsupported else None
+        graph = resolve(module, entry.subgraph, _input_shapes(declared.inputs, inputs, options), stand_in)
     visible = graph.inputs[: len(declared.inputs)], graph.outputs[: len(declared.outputs)]
     return Source(name, data, module, entry.subgraph, graph, Interface(*visible, inputs, outputs))
 
 
-def _read_file(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         if path.exists() and not path.is_file():
             raise ModelError("this is a folder or a device, not a file")

@@ -3,7 +3,7 @@
 Shapes become concrete, constants are folded, variables turn into explicit state and dead code goes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from edgerun.errors import EdgerunError, ModelError
@@ -21,9 +21,16 @@ MAX_DEPTH = 16  # Of subgraphs that call each other.
 MAX_EXPANDED = 1 << 19  # Operators and their operands in called subgraphs, which count again for each call.
 
 
-def resolve(module: Module[Operator], subgraph: int, input_shapes: Sequence[Shape]) -> Graph[Operator]:
+# From a subgraph's index, its node and why edgerun cannot run that, to an operator that keeps the node's place.
+StandInMaker = Callable[[int, Node[Operator], str], Operator]
+_RESOLVED_AWAY = (If, While, CallOnce, VarHandle, ReadVariable, AssignVariable)
+
+
+def resolve(
+    module: Module[Operator], subgraph: int, input_shapes: Sequence[Shape], stand_in: StandInMaker | None = None
+) -> Graph[Operator]:
     """Infer every shape from the inputs', which override what the file declares."""
-    resolver = _Resolver(module, subgraph)
+    resolver = _Resolver(module, subgraph, stand_in)
     try:
         resolved = resolver.resolve(input_shapes)
     except ModelError:
@@ -35,14 +42,14 @@ def resolve(module: Module[Operator], subgraph: int, input_shapes: Sequence[Shap
 
 
 class _Resolver:
-    def __init__(self, module: Module[Operator], entry: int) -> None:
+    def __init__(self, module: Module[Operator], entry: int, stand_in: StandInMaker | None) -> None:
         self.missing = [
             Missing(index, node.index, node.op.name)
             for index, graph in reachable(module, entry).items()
             for node in graph.nodes
-            if isinstance(node.op, Unknown)
+            if isinstance(node.op, Unknown) and (stand_in is None or index != entry)
         ]
-        self._module, self._entry = module, entry
+        self._module, self._entry, self._stand_in = module, entry, stand_in
         self._folder = Folder()
         self._calls: list[int] = []  # The subgraphs being resolved, outermost first.
         self._initializers: set[CallOnce] = set()
@@ -94,14 +101,26 @@ class _Resolver:
                 try:
                     self._resolve_node(frame, node)
                 except Unsupported as reason:
-                    self.missing.append(Missing(index, node.index, node.op.name, str(reason)))
-                    frame.assume(node.outputs)
+                    self._pass_over(frame, index, node, str(reason))
             where = "its outputs"
             return [frame.lookup(x) for x in graph.outputs]
         except (ShapeError, Unsupported, EdgerunError) as error:
             raise ModelError(f"subgraph {index}: {where}: {error}") from None
         finally:
             self._calls.pop()
+
+    def _pass_over(self, frame: Frame, index: int, node: Node[Operator], reason: str) -> None:
+        """A stand-in serves only outside branches and loops, and on plain arrays: it can keep no state."""
+        arrays = all(x.dtype.kind != "V" and not x.variable for x in (*node.inputs, *node.outputs) if x is not None)
+        if self._stand_in is None or index != self._entry or not arrays or isinstance(node.op, _RESOLVED_AWAY):
+            self.missing.append(Missing(index, node.index, node.op.name, reason))
+            frame.assume(node.outputs)
+            return
+        inputs = tuple(x and as_tensor(frame.lookup(x)) for x in node.inputs)
+        outputs = tuple(Tensor(x.name, x.type) for x in node.outputs)
+        op = self._stand_in(index, node, reason or "edgerun does not define it")
+        frame.scope.nodes.append(Node(op, inputs, outputs, node.index))
+        frame.bind(node.outputs, outputs)
 
     def _resolve_node(self, frame: Frame, node: Node[Operator]) -> None:
         scope, op = frame.scope, node.op

@@ -9,10 +9,13 @@ import tflite
 
 from edgerun.graph import Graph, Module, Node, Quant, Signature, Tensor
 from edgerun.ops import Operator
+from edgerun.ops.stand_in import StandIn
 from edgerun.tflite.attributes import custom_options, write_options
 from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_CODES
+from edgerun.tflite.stand_ins import Copier
 
 _BUFFER_ALIGNMENT = 16
+_Code = tuple[int, int, str | bytes | None]  # The built-in code, the version and the custom name.
 
 
 def write_module(module: Module[Operator]) -> bytes:
@@ -24,11 +27,21 @@ def _tensor_indices(graph: Graph[Operator]) -> dict[Tensor, int]:
     return {tensor: i for i, tensor in enumerate(dict.fromkeys(used))}
 
 
+def _code(op: Operator) -> _Code:
+    if isinstance(op, StandIn):
+        return op.stored.code
+    if op.name not in OPERATOR_CODES:
+        return tflite.BuiltinOperator.CUSTOM, 1, op.name
+    # LiteRT runs every form of an operator under its lowest version, which is 1 for all but this one.
+    return OPERATOR_CODES[op.name], 2 if op.name == "BROADCAST_TO" else 1, None
+
+
 class _Writer:
     def __init__(self) -> None:
         self._builder = flatbuffers.Builder()
         self._buffers = [self._table("Buffer")]  # By convention the first is empty.
-        self._opcodes: dict[str, int] = {}
+        self._opcodes: dict[_Code, int] = {}
+        self._copier = Copier(self._builder)
 
     def write(self, module: Module[Operator]) -> bytes:
         subgraphs = [self._subgraph(graph) for graph in module.subgraphs]
@@ -40,7 +53,7 @@ class _Writer:
         root = self._table(
             "Model",
             Version=3,
-            OperatorCodes=self._tables([self._opcode(name) for name in self._opcodes]),
+            OperatorCodes=self._tables([self._opcode(*code) for code in self._opcodes]),
             Subgraphs=self._tables(subgraphs),
             Buffers=self._tables(self._buffers),
             SignatureDefs=self._tables(signatures),
@@ -70,11 +83,8 @@ class _Writer:
         self._buffers.append(self._table("Buffer", Data=self._builder.CreateByteVector(data)))
         return len(self._buffers) - 1
 
-    def _opcode(self, name: str) -> int:
-        code = OPERATOR_CODES.get(name, tflite.BuiltinOperator.CUSTOM)
-        custom = None if name in OPERATOR_CODES else self._builder.CreateString(name)
-        # LiteRT runs every form of an operator under its lowest version, which is 1 for all but this one.
-        version = 2 if name == "BROADCAST_TO" else 1
+    def _opcode(self, code: int, version: int, name: str | bytes | None) -> int:
+        custom = name and self._builder.CreateString(name)
         return self._table(
             "OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code, CustomCode=custom, Version=version
         )
@@ -105,14 +115,19 @@ class _Writer:
         inner = [indices.setdefault(Tensor("", found), len(indices)) for found in getattr(op, "intermediates", ())]
         return self._table(
             "Operator",
-            OpcodeIndex=self._opcodes.setdefault(op.name, len(self._opcodes)),
+            OpcodeIndex=self._opcodes.setdefault(_code(op), len(self._opcodes)),
             Inputs=self._vector(-1 if x is None else indices[x] for x in node.inputs),
             Outputs=self._vector(indices[x] for x in node.outputs),
             Intermediates=self._vector(inner) if inner else None,
-            BuiltinOptionsType=OPTIONS_CODES[op.options] if op.options else None,
-            BuiltinOptions=write_options(self._builder, op) if op.options else None,
-            CustomOptions=self._builder.CreateByteVector(custom_options(op)) if op.custom else None,
+            **self._options(op),
         )
+
+    def _options(self, op: Operator) -> dict[str, Any]:
+        if isinstance(op, StandIn):
+            return self._copier.fields(op)
+        if op.options:
+            return {"BuiltinOptionsType": OPTIONS_CODES[op.options], "BuiltinOptions": write_options(self._builder, op)}
+        return {"CustomOptions": self._builder.CreateByteVector(custom_options(op))} if op.custom else {}
 
     def _subgraph(self, graph: Graph[Operator]) -> int:
         indices = _tensor_indices(graph)

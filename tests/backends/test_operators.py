@@ -28,10 +28,11 @@ def pytest_generate_tests(metafunc):
     )
 
 
-def test_matches_the_reference(case, backend, target, caplog):
+def test_matches_the_reference(case, backend, target, caplog, pytestconfig):
+    options = {"cpu_target": target, "backend_path": pytestconfig.option.backend_path, "cache": False}
     first = sum(map(ord, target or backend))  # Each configuration tries other shapes.
     for seed in range(first, first + SEEDS):
         model, feed = case.build(seed)
-        ours = edgerun.load(model, backends=[backend, "CpuRef"], cpu_target=target, cache=False)
+        ours = edgerun.load(model, backends=[backend, "CpuRef"], **options)
         assert_close(ours.run(feed), edgerun.load(model, backends=["CpuRef"]).run(feed), steps=1)
     assert not caplog.records, "the backend was missing, or fell back after it had taken an operator"

@@ -11,6 +11,7 @@ from edgerun.cache import Cache
 from edgerun.graph import Array, Graph, Node
 from edgerun.ops import Operator
 from edgerun.ops.interpreter import steps
+from edgerun.ops.stand_in import StandIn
 from edgerun.options import ModelOptions
 
 
@@ -21,7 +22,7 @@ class CpuRef:
         """No option changes the reference, and it compiles nothing."""
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
-        return None
+        return node.op.reason if isinstance(node.op, StandIn) else None
 
     def compile(self, graph: Graph[Operator]) -> "Executable":
         return Executable(graph)

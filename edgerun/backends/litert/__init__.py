@@ -1,0 +1,39 @@
+"""LiteRt: a subgraph written back to a flatbuffer and run in LiteRT. The way to custom operators and to NPUs."""
+
+from functools import partial
+
+from edgerun.backends.litert.runtime import is_installed, load_delegate, open_interpreter, run
+from edgerun.backends.opaque import Executable, Function
+from edgerun.cache import Cache
+from edgerun.errors import BackendError, ModelError, missing_extra
+from edgerun.graph import Graph, Module, Node
+from edgerun.ops import Operator
+from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
+from edgerun.options import ModelOptions
+from edgerun.tflite import write_module
+
+
+class LiteRt:
+    def __init__(self, options: ModelOptions, cache: Cache) -> None:
+        if not is_installed():
+            raise BackendError(missing_extra("LiteRT", "litert"))
+        self._library, self._threads = options.litert_delegate, options.threads or 1
+        self._delegates = [load_delegate(self._library, options.litert_delegate_options)] if self._library else []
+        self.device = f"LiteRT {self._threads} {self._library} {options.litert_delegate_options}"
+
+    def why_unsupported(self, node: Node[Operator]) -> str | None:
+        if isinstance(node.op, ResolvedIf | ResolvedWhile):
+            return "its subgraphs cannot be handed over"
+        return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
+
+    def compile(self, graph: Graph[Operator]) -> Executable:
+        model = write_module(Module((graph,)))
+        spare = [open_interpreter(model, self._threads, self._delegates)]  # Now, so that a refusal comes at load.
+        for x, detail in zip(graph.outputs, spare[0].get_output_details(), strict=True):
+            if (shape := tuple(detail["shape"].tolist())) != x.shape:
+                raise ModelError(f"LiteRT gives tensor {x} the shape {list(shape)}")
+
+        def new_function() -> Function:
+            return partial(run, spare.pop() if spare else open_interpreter(model, self._threads, self._delegates))
+
+        return Executable("LiteRt", graph, new_function)

@@ -1,0 +1,47 @@
+"""Per-layer times in the JSON of Arm NN's profiler."""
+
+import json
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
+
+from edgerun.network.interface import Input
+from edgerun.network.plan import Chain
+from edgerun.network.runner import Runner
+
+
+class Profiler:
+    """Timing layers holds a network to one core, so each inference is timed whole and then run again for its layers."""
+
+    def __init__(self, chain: Chain) -> None:
+        self._runner, self._graph = Runner(chain), chain.graph
+        self._totals: list[float] = []
+        self._layers: list[tuple[str, str]] = []  # Each one's backend and name.
+        self._runs: list[list[float]] = []  # Each layer's seconds, for each inference.
+
+    def record(self, inputs: Sequence[Input], seconds: float) -> None:
+        found = self._runner.profile((*inputs, *self._graph.state), repeats=1)
+        names = {node.index: node.op.name for node in self._graph.nodes}
+        self._layers = [
+            (part.stage.backend, "_".join(names[i] for i in layer.operators if i in names) or layer.description)
+            for part, layer in found
+        ]
+        self._runs.append([layer.seconds for _, layer in found])
+        self._totals.append(seconds)
+
+    def latest(self) -> list[tuple[str, float]]:
+        return [(" ".join(names), seconds) for names, seconds in zip(self._layers, self._runs[-1], strict=True)]
+
+    def report(self) -> str:
+        numbers = count(1)
+
+        def event(seconds: Iterable[float], clock: str = "Wall clock time") -> dict[str, Any]:
+            measurement = {"type": "Measurement", "raw": [round(1e6 * s, 3) for s in seconds], "unit": "us"}
+            return {"type": "Event", f"{clock}_#{next(numbers)}": measurement}
+
+        key, whole = f"inference_measurements_#{next(numbers)}", event(self._totals)
+        execute = whole.setdefault(f"Execute_#{next(numbers)}", event(map(sum, self._runs)))
+        for (backend, name), seconds in zip(self._layers, zip(*self._runs, strict=True), strict=True):
+            clock = "OpenClKernelTimer" if backend == "GpuAcc" else "Wall clock time"
+            execute[f"{backend}_{name}_#{next(numbers)}"] = event(seconds, clock)
+        return json.dumps({"ArmNN": {key: whole}}, indent="\t")

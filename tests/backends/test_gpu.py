@@ -1,0 +1,210 @@
+"""GpuAcc beyond the operator suite, on whichever OpenCL device is there."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import edgerun
+from edgerun.backends.gpu_acc import compiler, programs
+from edgerun.backends.gpu_acc.device import open_device
+from edgerun.backends.gpu_acc.devices import choose_device
+from edgerun.backends.gpu_acc.kernel import Kernel
+from edgerun.ops.base import Activation
+from tests.ops.cases import CASES
+from tests.support import layers
+from tests.support.builder import Builder
+from tests.support.gpu import MLGO
+from tests.support.oracle import assert_close
+
+GPU, BOTH = ["GpuAcc"], ["GpuAcc", "CpuAcc"]
+
+
+def block(dtype="float32", scheme=None):
+    b = Builder()
+    x = layers.conv(b, b.input((1, 9, 10, 3), dtype), 24, size=3, activation=Activation.RELU6, scheme=scheme)
+    return b.build(layers.conv(b, layers.depthwise(b, x, stride=2, scheme=scheme), 17, scheme=scheme)), b.feed
+
+
+def reference(model, feed):
+    return edgerun.load(model, backends=["CpuRef"]).run(feed)
+
+
+def steps(model):
+    return model._chain.parts[0].executable.steps
+
+
+@pytest.fixture
+def device():
+    found = open_device(choose_device(None))
+    found.copied_bytes = found.imported_bytes = 0
+    return found
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The sources that the driver is asked to build."""
+    sources, build = [], programs.Builder._from_source
+    monkeypatch.setattr(programs.Builder, "_from_source", lambda self, text: sources.append(text) or build(self, text))
+    return sources
+
+
+@pytest.mark.parametrize("scheme", [layers.INT8, layers.UINT8], ids=lambda scheme: scheme.name)
+def test_integer_convolutions_give_the_bits_of_cpu_acc(scheme):
+    model, feed = block(scheme.dtype, scheme)
+    assert_close(edgerun.load(model, backends=GPU).run(feed), edgerun.load(model, backends=["CpuAcc"]).run(feed))
+
+
+@pytest.mark.parametrize("case", CASES[::29], ids=lambda case: case.name)
+def test_the_tiles_and_groups_of_a_real_gpu(case, monkeypatch):
+    monkeypatch.setattr("edgerun.backends.gpu_acc.choose_device", lambda _: replace(choose_device(None), is_gpu=True))
+    model, feed = case.build(1)
+    assert_close(edgerun.load(model, backends=[*GPU, "CpuRef"], cache=False).run(feed), reference(model, feed), steps=1)
+
+
+def test_no_byte_is_copied_at_a_boundary_on_shared_memory(device):
+    if device.why_copies:
+        pytest.skip(device.why_copies)
+    model, feed = block()
+    ours = edgerun.load(model, backends=BOTH, force_unsupported=[1, 2])
+    buffer = ours.input_buffer()
+    buffer.array[...] = feed[0]
+    assert_close(ours.run(buffer), reference(model, feed))
+    assert (device.copied_bytes, device.imported_bytes) == (0, 4 * 90 * (3 + 24))
+    assert "8640 bytes from stage 0 (GpuAcc) are imported: the device shares the CPU's memory" in ours.plan[1].notes
+
+
+async def test_an_engine_imports_in_both_directions(device):
+    if device.why_copies:
+        pytest.skip(device.why_copies)
+    model, feed = block()
+    async with edgerun.open_engine() as engine:
+        network = await engine.load(model, backends=BOTH, force_unsupported=[0, 2])
+        async with network.stream([feed] * 10) as results:
+            async for outputs in results:
+                assert_close(outputs, reference(model, feed))
+    assert (device.copied_bytes, device.imported_bytes) == (0, 10 * 4 * 24 * (90 + 25))
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_discrete_gpu_and_memory_import_false_copy(device, discrete, monkeypatch):
+    monkeypatch.setattr(device, "why_copies", "it has memory of its own" if discrete else None)
+    model, feed = block()
+    ours = edgerun.load(model, backends=BOTH, force_unsupported=[1, 2], memory_import=discrete)
+    assert_close(ours.run(feed), reference(model, feed))
+    assert (device.copied_bytes, device.imported_bytes) == (4 * 90 * (3 + 24), 0)
+    assert ours.plan[1].notes[0].endswith("memory of its own" if discrete else "copied: memory_import is off")
+
+
+@pytest.mark.parametrize(("option", "note", "error"), [("fp16", "float16", 1e-2), ("fast_math", "approximate", 1e-4)])
+def test_precision_is_traded_where_asked_and_the_plan_says_so(option, note, error):
+    model, feed = block()
+    ours, exact = edgerun.load(model, backends=GPU, **{option: True}), reference(model, feed)
+    assert note in ours.plan[0].notes[0]
+    assert_close(ours.run(feed), exact, relative=error)
+    if option == "fp16":
+        assert np.abs(ours.run(feed)[0] - exact[0]).max() > 1e-5 * np.abs(exact[0]).max()
+
+
+@pytest.mark.parametrize("option", ["cache", "cached_network"])
+def test_binaries_are_cached(option, builds, tmp_path):
+    model, feed = block()
+    for _ in range(2):
+        assert_close(edgerun.load(model, backends=GPU, **{option: tmp_path / "code"}).run(feed), reference(model, feed))
+    assert len(builds) == 1
+
+
+def test_kernel_times_come_from_events():
+    model, feed = block()
+    context = edgerun.load(model, backends=GPU)._chain.parts[0].executable.new_context()
+    times = context.profile((*feed, np.empty((1, 5, 5, 17), np.float32)))
+    assert [layer.operators for layer in times] == [(0,), (1,), (2,)]
+    assert all(layer.seconds > 0 for layer in times)
+
+
+def test_tuning_fills_a_file_that_later_loads_follow(tmp_path, monkeypatch):
+    b, path = Builder(), tmp_path / "tuning.csv"
+    model = b.build(layers.conv(b, b.input((1, 8, 8, 8)), 32))
+    path.write_bytes(b"\xef\xbb\xbflws\r\ngemm_of_another_library;4;2;1\r\n\r\n")
+    tuned = edgerun.load(model, backends=GPU, gpu_tuning_level=1, gpu_tuning_file=path)
+    assert_close(tuned.run(b.feed), reference(model, b.feed))
+    header, foreign, ours, *_ = path.read_text().splitlines()
+    assert (header, foreign) == ("lws", "gemm_of_another_library;4;2;1")
+
+    key = ours.partition(";")[0]
+    path.write_text(f"{key};2;3;1\n{key}_tile;3;8;2\n")
+    monkeypatch.setattr(compiler, "tune", None)  # Nothing is left to search for.
+    edited = edgerun.load(model, backends=GPU, gpu_tuning_level=3, gpu_tuning_file=path)
+    assert [(step.group, step.kernel.tile) for step in steps(edited)] == [((2, 3, 1), (3, 8, 2))]
+    assert_close(edited.run(b.feed), reference(model, b.feed))
+
+
+def test_a_damaged_tuning_file_is_named_and_kept(tmp_path):
+    (path := tmp_path / "tuning.csv").write_text(text := "lws\na;1;2;3\nb;1;two;3\n")
+    with pytest.raises(edgerun.ConfigError, match=r"tuning\.csv:3: expected ID;X;Y;Z"):
+        edgerun.load(block()[0], backends=BOTH, gpu_tuning_level=1, gpu_tuning_file=path)
+    assert path.read_text() == text
+
+
+def test_an_mlgo_file_chooses_tiles(tmp_path):
+    (path := tmp_path / "trees.mlgo").write_text(MLGO, newline="\r\n")
+    model, feed = block()
+    ours = edgerun.load(model, backends=GPU, gpu_mlgo_file=path)
+    assert [step.kernel.tile for step in steps(ours)] == [(4, 8, 2), None, (1, 4, 4)]
+    assert_close(ours.run(feed), reference(model, feed))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("50., 1, 2", "50., 1, 3", ":13: node 3 is missing"),
+        ("50., 1, 2", "50., 1, 0", ":13: node 0 is reached twice"),
+        ("l, 2,", "l, 1,", ":15: node 1 is defined twice"),
+        ("b, 0, var, m, >, num, 50., 1, 2", "l, 0, gemm-config-native, [1,1,1]", ":14: node 1 cannot be reached"),
+        ("var, m", "var, q", ":13: expected m or n"),
+        ("[4,8,2]", "[4,8]", ":14: a configuration starts with the tile"),
+        ("[1,4,4]\n</heuristic>", "[1,4,4]", ":15: the file ends too soon"),
+    ],
+)
+def test_a_damaged_mlgo_file_is_named_with_its_line(tmp_path, old, new, message):
+    (path := tmp_path / "trees.mlgo").write_text(MLGO.replace(old, new))
+    with pytest.raises(edgerun.ConfigError, match=r"trees\.mlgo" + message):
+        edgerun.load(block()[0], backends=BOTH, gpu_mlgo_file=path)
+
+
+def test_a_kernel_that_does_not_build_falls_back(monkeypatch, caplog):
+    body = Kernel.body
+    monkeypatch.setattr(Kernel, "body", lambda k, x: body(k, x) + "nonsense" * (x.shape == (1, 5, 5, 24)))
+    model, feed = block()
+    ours = edgerun.load(model, backends=BOTH, cache=False)
+    assert [stage.backend for stage in ours.plan] == ["GpuAcc", "CpuAcc", "GpuAcc"]
+    assert "its kernel did not build" in ours.plan[1].notes[1]
+    assert len(caplog.records) == 1
+    assert_close(ours.run(feed), reference(model, feed))
+    with pytest.raises(edgerun.BackendError, match=r"operator 1 \(DEPTHWISE_CONV_2D\).*did not build"):
+        edgerun.load(model, backends=GPU, cache=False)
+
+
+@pytest.mark.parametrize(
+    ("prelude", "reason"),
+    [
+        ("sys.modules['pyopencl'] = None", "pip install '.[gpu]'"),
+        ("import pyopencl; pyopencl.get_platforms = list", "offer no device"),
+        ("import pyopencl as cl; cl.get_platforms = lambda: cl.Context([])", "no OpenCL driver"),
+    ],
+)
+def test_without_a_device_the_next_backend_takes_over(tmp_path, prelude, reason):
+    (tmp_path / "m.tflite").write_bytes(block()[0])
+    script = f"""import sys, edgerun; {prelude}
+print(edgerun.load("m.tflite", backends=["GpuAcc", "CpuRef"]).plan[0].backend)
+try: edgerun.load("m.tflite", backends=["GpuAcc"])
+except edgerun.BackendError as error: print(error)"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, env=os.environ)
+    backend, error = done.stdout.splitlines()
+    (warning,) = done.stderr.splitlines()
+    assert backend == "CpuRef"
+    assert reason in error
+    assert reason in warning
