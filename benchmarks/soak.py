@@ -1,12 +1,14 @@
 """A seeded soak of the engine: random priorities, timeouts, cancellations, abandoned streams and reloads.
 
-    python benchmarks/soak.py [--minutes 10] [MODEL ...]
+    python -m benchmarks.soak [--minutes 10] [MODEL ...]
 
 Fails unless every result has the bits that `Model.run` gives, memory is flat, the idle engine uses next to no CPU, and
 the closed engine leaves no thread or descriptor. The models must be stateless.
 """
 
 import argparse
+import ctypes
+import gc
 import os
 import random
 import sys
@@ -113,6 +115,10 @@ class Soak:
 
 
 def resident_bytes() -> int:
+    """Without garbage, or the free memory that glibc keeps: that swings by tens of megabytes with the tasks' inputs."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 

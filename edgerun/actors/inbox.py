@@ -26,6 +26,13 @@ class Inbox:
         request.withdraw = partial(self._withdraw, request)
         self._changed.set()
 
+    def admit_now(self, request: Request) -> bool:
+        """Give the request a slot, if one is free and no other waits for it."""
+        if self._waiting[request.rank] or not self._free[request.rank]:
+            return False
+        self._admit(request)
+        return True
+
     def close(self) -> None:
         """End the iteration. The owner first waits for every request to retire."""
         self._closed = True

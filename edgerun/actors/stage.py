@@ -47,6 +47,13 @@ class StageActor:
         self.shares_cores = False  # Whether the device decides how many cores a request gets.
         self._device = device
 
+    def put(self, request: Request) -> None:
+        """One that need not wait goes straight to the device, which spares it a turn of the event loop."""
+        if self.inbox.admit_now(request):
+            self._start(request)
+        else:
+            self.inbox.put(request)
+
     @trio.lowlevel.enable_ki_protection
     async def run(self) -> None:
         async for request in self.inbox:

@@ -58,7 +58,7 @@ class Service:
         self._changed = trio.Event()
 
     def start(self, placement: Placement) -> None:
-        """Route requests this way from now on. They run once `run` does."""
+        """Route requests this way from now on."""
         dump = self._dump if self._engine_options.dump_dir else None
         self.routes = [Route(self.name, chain, self._devices, dump) for chain in placement.chains]
         self.plan = tuple(part.stage for route in self.routes for part in route.chain.parts)

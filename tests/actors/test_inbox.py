@@ -51,6 +51,16 @@ async def test_a_slot_is_held_until_the_next_stage_admits_the_request(autojump_c
     assert await admitted(inbox) == [second]
 
 
+async def test_a_newcomer_is_admitted_at_once_only_if_it_passes_nobody(autojump_clock):
+    inbox, first = Inbox(1), Request((), LOW)
+    assert inbox.admit_now(first)
+    assert not inbox.admit_now(Request((), LOW))
+    second = put(inbox, LOW)
+    first.retire()
+    assert not inbox.admit_now(Request((), LOW))
+    assert await admitted(inbox) == [second]
+
+
 async def test_an_abandoned_request_leaves_and_retires(autojump_clock):
     inbox, retired = Inbox(1), []
     request = put(inbox, LOW)

@@ -1,6 +1,7 @@
 """Pre-emption, full queues, and the sharing of cores."""
 
 import threading
+from collections import Counter
 
 import pytest
 
@@ -29,6 +30,18 @@ async def test_work_that_is_no_more_urgent_waits(net, gate, spawn, arriving):
     gate.release()
     await second
     assert gate.entered == [1, 2]
+
+
+async def test_a_backlog_on_real_workers_is_served_twelve_three_one(gate, spawn):
+    async with edgerun.open_engine(workers={"CpuRef": 1}) as engine:
+        net = await engine.load(doubler(), **REF)
+        gate.hold(1, stoppable=False)
+        await spawn(net.infer, row(1), priority="high")
+        await gate.reached(1)
+        for key, priority in [(10, "high"), (20, "medium"), (30, "low")] * 40:
+            await spawn(net.infer, row(key), priority=priority)
+        gate.release()
+    assert Counter(gate.finished[16:48]) == {10: 24, 20: 6, 30: 2}
 
 
 async def test_only_the_least_urgent_worker_yields(gate, spawn):
