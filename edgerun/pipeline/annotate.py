@@ -21,7 +21,9 @@ _ZONE_COLOR = (255, 220, 0)
 
 def _color(key: object) -> Color:
     hue = (key * 0.618 if isinstance(key, int) else zlib.crc32(str(key).encode()) / 2**32) % 1
-    red, green, blue = (round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.7, 1))
+    red, green, blue = (
+        round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.55, 1)
+    )  # Pale enough for black text.
     return red, green, blue
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict, deque
+from typing import NamedTuple
 
 import msgspec
 import trio
@@ -12,11 +13,17 @@ from edgerun.pipeline.records import encode
 CAPACITY = 256  # Records of each pipeline.
 
 
+class _Letter(NamedTuple):
+    arrival: int
+    frames: int  # Its own, and those dropped before it.
+    json: bytes  # Far smaller than the record, and a copy that the sinks are not reading.
+
+
 class Mailbox:
     """A queue for each pipeline, so that a camera cannot push out a file's records."""
 
     def __init__(self) -> None:
-        self._queues: defaultdict[str, deque[tuple[int, Record]]] = defaultdict(deque)
+        self._queues: defaultdict[str, deque[_Letter]] = defaultdict(deque)
         self._arrivals = itertools.count()
         self._lost: Counter[str] = Counter()  # Frames, since the last record that was taken.
         self._has_reader: bool | None = None  # Not known at first.
@@ -41,19 +48,19 @@ class Mailbox:
         if self._has_reader is False:
             return
         if len(queue) == CAPACITY:
-            self._lost[pipeline] += 1 + queue.popleft()[1].get("dropped", 0)
-        queue.append((next(self._arrivals), record))
+            self._lost[pipeline] += queue.popleft().frames
+        queue.append(_Letter(next(self._arrivals), 1 + record.get("dropped", 0), encode(record)))
         self._notify()
 
     async def get(self) -> Record | None:
-        """A copy of the oldest record, since the sinks may still be writing it. None once closed and empty."""
+        """The oldest record, which is the caller's to keep. None once closed and empty."""
         await trio.lowlevel.checkpoint()
-        while not (heads := [(queue[0][0], name) for name, queue in self._queues.items() if queue]):
+        while not (heads := [(queue[0].arrival, name) for name, queue in self._queues.items() if queue]):
             if self._closed:
                 return None
             await self._changed.wait()
         _, pipeline = min(heads)
-        record = msgspec.json.decode(encode(self._queues[pipeline].popleft()[1]))
+        record = msgspec.json.decode(self._queues[pipeline].popleft().json)
         if lost := self._lost.pop(pipeline, 0):
             record["dropped"] = record.get("dropped", 0) + lost
         self._notify()

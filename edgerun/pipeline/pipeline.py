@@ -109,20 +109,20 @@ class Pipeline:
             self._exit.advance()
             room.release()
 
-        number = reported = 0
+        number = 0
         async with bare_nursery() as nursery:
             while True:
                 await room.acquire()  # Before taking a frame, so that a camera's is the newest when work on it starts.
                 try:
-                    frame = await self.reader.next()
+                    taken = await self.reader.next()
                 except Exception as error:
                     self._fail(number, f"frame {number}", error)
                     break
-                if frame is None:
+                if taken is None:
                     break
-                dropped = self.reader.dropped
-                nursery.start_soon(process, Item(frame, self._record(frame, number, dropped - reported)), number)
-                number, reported = number + 1, dropped
+                frame, dropped = taken
+                nursery.start_soon(process, Item(frame, self._record(frame, number, dropped)), number)
+                number += 1
 
     def _record(self, frame: Frame, number: int, dropped: int) -> Record:
         record = {"pipeline": self.name, "frame": number, "time": round(frame.time, 3)}

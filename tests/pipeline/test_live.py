@@ -15,7 +15,7 @@ from edgerun.pipeline.sinks.jsonl import Jsonl
 from edgerun.pipeline.sources import reader
 from edgerun.pipeline.sources.config import SourceConfig
 from tests.support.footage import jsonl, pipeline, read_lines, run, take, until, write_deployment
-from tests.support.servers import HOST, Camera, RtspServer, fetch, free_port
+from tests.support.servers import HOST, Camera, RtspServer, dead_port, fetch
 
 PASSWORD = "s3cret@/#?&%+ é!"  # mediamtx refuses any with a colon; the MJPEG camera's has one.
 
@@ -104,7 +104,7 @@ async def test_bad_cameras_hold_up_no_other(tmp_path, server, camera):
     with socket.create_server((HOST, 0)) as silent:  # The kernel accepts for it, and nothing ever answers.
         pipelines = {
             "silent": pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=600),
-            "off": pipeline(f"rtsp://{HOST}:{free_port()}/"),
+            "off": pipeline(f"rtsp://{HOST}:{dead_port()}/"),
             "unplugged": pipeline("/dev/v4l/by-id/none"),
             "good": pipeline(server.url()),
         }
@@ -135,7 +135,7 @@ def test_retries_back_off_to_a_limit(monkeypatch):
                 self.set()
 
     monkeypatch.undo()
-    delays, dead = [], reader.Reader("cam", SourceConfig(uri=f"rtsp://{HOST}:{free_port()}/"))
+    delays, dead = [], reader.Reader("cam", SourceConfig(uri=f"rtsp://{HOST}:{dead_port()}/"))
     dead._stopping = Waits()
     assert list(dead._passes()) == []
     assert delays == [0.5, 1, 2, 4, 8, 15, 15]

@@ -17,7 +17,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 import edgerun
 from edgerun.pipeline.monitor import app
 from tests.support.footage import PATIENCE, pipeline, python_step, until, write_clip, write_deployment
-from tests.support.servers import HOST, fetch, free_port
+from tests.support.servers import HOST, dead_port, fetch
 
 NAME = '<b id="markup">door</b> "é" \\'
 LABEL = '<i id="markup">cat</i>'
@@ -54,7 +54,7 @@ def monitored(folder, cam=None, **top):
 
 
 def dead_camera():
-    return pipeline(f"rtsp://{HOST}:{free_port()}/")
+    return pipeline(f"rtsp://{HOST}:{dead_port()}/")
 
 
 async def test_metrics_count_what_happened(tmp_path, clip, face):

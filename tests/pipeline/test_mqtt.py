@@ -15,7 +15,7 @@ from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.sinks import mqtt
 from edgerun.pipeline.sinks.base import Feed
 from tests.support.footage import PATIENCE, pipeline, run, until, write_clip, write_deployment
-from tests.support.servers import HOST, Broker
+from tests.support.servers import HOST, Broker, dead_port
 
 STATUS = "edgerun/cam/status"
 LOGIN = ("door", "s3cret@:/#?&+ é")
@@ -111,8 +111,8 @@ async def test_over_a_broker_restart_the_latest_records_are_kept(broker, subscri
     ]
 
 
-async def test_a_file_ends_without_its_broker_and_says_what_was_lost(program, tmp_path, caplog):
-    url = Broker(program, tmp_path).url
+async def test_a_file_ends_without_its_broker_and_says_what_was_lost(tmp_path, caplog):
+    url = f"mqtt://{HOST}:{dead_port()}"
     assert len(await run(tmp_path, pipeline(write_clip(tmp_path / "clip.mp4"), {"type": "mqtt", "uri": url}))) == 10
     assert "cannot be reached (Connection refused)" in caplog.messages[0]
     assert caplog.messages[1:] == [f"{url} edgerun/cam: 10 records were not delivered"]

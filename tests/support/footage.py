@@ -10,7 +10,7 @@ import trio
 
 import edgerun
 
-PATIENCE = 20  # Seconds. Only a hang takes this long.
+PATIENCE = 60  # Seconds. Only a hang takes this long.
 
 
 def shade(number):

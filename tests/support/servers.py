@@ -1,7 +1,9 @@
 """Real servers on loopback, and a camera that publishes to one."""
 
+import atexit
 import base64
 import contextlib
+import functools
 import hashlib
 import http.client
 import http.server
@@ -25,6 +27,15 @@ HOST = "127.0.0.1"
 def free_port():
     with socket.create_server((HOST, 0)) as listener:
         return listener.getsockname()[1]
+
+
+@functools.cache
+def dead_port():
+    """One that refuses every connection. It stays bound, so that no other program can take it."""
+    holder = socket.socket()
+    holder.bind((HOST, 0))
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
 
 
 class Page(NamedTuple):

@@ -41,7 +41,7 @@ class Video(PictureSink):
         self.target, self._live = str(self._path), feed.live
         self._container: OutputContainer | None = None
         self._origin, self._last_tick = 0.0, -1
-        self._size: tuple[int, int] | None = None
+        self._size = 0, 0  # Until the first frame.
 
     def write(self, item: Item) -> None:
         import av
@@ -68,7 +68,7 @@ class Video(PictureSink):
         if container is not None:
             with container:
                 container.mux(self._stream.encode())
-        elif self._size is None and self.saw_frames and not self._live and self._path.is_file():
+        elif not any(self._size) and self.saw_frames and not self._live and self._path.is_file():
             self._path.unlink()  # `emit` chose nothing; an old file must not pass for the answer.
 
     def _open(self, item: Item) -> tuple["OutputContainer", "VideoStream"]:

@@ -54,7 +54,7 @@ class Reader:
 
     def __init__(self, label: str, config: SourceConfig) -> None:
         self.source, self._label, self._config = open_source(config), label, config
-        self.read = self.dropped = self.reconnects = 0
+        self.read = self.dropped = self.reconnects = self._skipped = 0
         self.seconds = 0.0  # Of processor time, spent decoding.
         self.problem: str | None = None  # Why a live source is giving no frames just now.
         self._told: set[str] = set()
@@ -91,13 +91,14 @@ class Reader:
         if self._thread.is_alive():
             await trio.to_thread.run_sync(self._thread.join, 1.0)
 
-    async def next(self) -> Frame | None:
-        """None at the end."""
+    async def next(self) -> tuple[Frame, int] | None:
+        """A frame, and how many were dropped since the last. None at the end."""
         while True:
             with self._room:
                 if self._frames:
                     self._room.notify()
-                    return self._frames.popleft()
+                    skipped, self._skipped = self._skipped, 0
+                    return self._frames.popleft(), skipped
                 if self._error is not None:
                     raise self._error
                 if self._ended:
@@ -131,6 +132,7 @@ class Reader:
         with self._room:
             if self.drops:
                 self.dropped += len(self._frames)
+                self._skipped += len(self._frames)
                 self._frames.clear()
             self._room.wait_for(lambda: len(self._frames) < _READ_AHEAD)
             if not self._stopping.is_set():
