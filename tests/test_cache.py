@@ -214,15 +214,26 @@ def test_cached_network_never_replaces_a_model_a_folder_or_a_device(compilations
     assert (tmp_path / "pipe").is_fifo()
 
 
+def read_without_atime(path):
+    """As on a card that is mounted with noatime."""
+    before = path.stat()
+    with path.open("rb") as file:
+        data = file.read()
+    if path.suffix == ".edgerun":
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    return data
+
+
 def test_a_full_folder_loses_what_was_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MAX_FOLDER_BYTES", 3500)
+    monkeypatch.setattr(cache.Path, "read_bytes", read_without_atime)
     (tmp_path / "notes.txt").write_bytes(bytes(9000))
     store, built = Cache(str(tmp_path)), []
 
     def use(names):
         for name in names:
             store.remember(name.encode(), lambda name=name: built.append(name) or bytes(1000))
-            for path in files(tmp_path):  # A second passes, which is too little for relatime to record a read.
+            for path in files(tmp_path):  # A second passes.
                 os.utime(path, (path.stat().st_atime - 1, 0))
 
     use("abcad")

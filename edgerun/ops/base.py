@@ -153,7 +153,7 @@ def require_per_tensor(*types: TensorType) -> None:
     """Arithmetic on 8-bit and 16-bit tensors needs one scale for each."""
     for found in types:
         if found.dtype in QUANTIZED and (found.quant is None or found.quant.per_channel):
-            raise ShapeError(f"a {found} tensor needs exactly one scale")
+            raise ShapeError(f"a tensor of {found} needs exactly one scale")
 
 
 def constant(x: Tensor) -> Array:

@@ -61,7 +61,7 @@ def test_what_is_not_a_readable_file(tmp_path):
     assert refusal(tmp_path) == f"{tmp_path}: this is a folder or a device, not a file"
     assert refusal(tmp_path / "pipe").endswith("this is a folder or a device, not a file")
     assert "cannot read the file" in refusal("a\0b")
-    assert refusal(3) == "a model is a path or the file's bytes, not a int"
+    assert refusal([]) == "a model is a path or the file's bytes, not a list"
 
 
 def test_a_file_past_the_size_limit_is_not_read(tmp_path):
@@ -183,7 +183,7 @@ FAULTS = {
     "negative scale": (lambda f: quant(f, "image"), {"scale": [-0.5]}, IMAGE + "its scale -0.5 is not a positive"),
     "NaN scale": (lambda f: quant(f, "image"), {"scale": [np.nan]}, IMAGE + "its scale nan is not a positive number"),
     "infinite scale": (lambda f: quant(f, "image"), {"scale": [np.inf]}, IMAGE + "its scale inf is not a positive"),
-    "zero scale": (lambda f: quant(f, "image"), {"scale": [0]}, FIRST + "a int8[1, 6, 6, 2] tensor needs exactly one"),
+    "zero scale": (lambda f: quant(f, "image"), {"scale": [0]}, FIRST + "a tensor of int8[1, 6, 6, 2] needs exactly"),
     "tiny scale": (lambda f: quant(f, "result"), {"scale": [1e-30]}, SECOND + "its scales give the impossible"),
     "too few scales": (
         lambda f: quant(f, "weights"),
