@@ -65,7 +65,11 @@ async def latency(request: Request, seconds: float, percentile: float = 50, paus
 
 
 async def serial_rate(net: edgerun.Network, seconds: float) -> float:
-    return 1 / await latency(asking(net), seconds)
+    request, count, start = asking(net), 0, time.perf_counter()
+    while time.perf_counter() < start + seconds:
+        await request()
+        count += 1
+    return count / (time.perf_counter() - start)
 
 
 async def stream_rate(net: edgerun.Network, seconds: float) -> float:

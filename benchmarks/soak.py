@@ -137,6 +137,7 @@ async def main(paths: Sequence[Path], minutes: float, tasks: int, seed: int) -> 
         while time.monotonic() < end or len(memory) < 3:
             await soak.run(tasks, actions=5)
             memory.append(resident_bytes())
+            print(f"round {len(memory)}: {memory[-1] / 1e6:.1f} MB resident", file=sys.stderr)
         await trio.sleep(0.5)
         start = time.process_time()
         await trio.sleep(2)

@@ -62,7 +62,9 @@ async def test_a_full_disk_ends_the_trace_and_nothing_else(caplog):
 async def test_statistics_count_each_outcome(engine, net, gate, spawn, mock_clock):
     gate.failures[2] = RuntimeError()
     gate.hold(1)
-    calls = [await spawn(net.infer, row(i), timeout=5 if i == 3 else None) for i in (1, 2, 3, 4, 5)]
+    calls = [await spawn(net.infer, row(1))]
+    await gate.reached(1)
+    calls += [await spawn(net.infer, row(i), timeout=5 if i == 3 else None) for i in (2, 3, 4, 5)]
     calls[3].cancel()
     mock_clock.jump(6)
     await until(lambda: calls[2].done and calls[3].done)
