@@ -43,7 +43,7 @@ class Cache:
     ) -> None:
         """`call` runs the builders, perhaps in another process."""
         self._call = call
-        self._file = None if file is None else Path(file)
+        self.file = None if file is None else Path(file)
         self._folder = _default_folder() if folder is True else Path(folder) if folder else None
         self._stored: Entries | None = None  # What the one file held at first...
         self._saved: Entries = {}  # ...what it holds now...
@@ -56,8 +56,8 @@ class Cache:
 
     def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
         """As `fetch`, for a builder that has to run in this process. `refresh` replaces what is stored."""
-        if self._file:
-            return self._from_file(self._file, _key(recipe), build, refresh)
+        if self.file:
+            return self._from_file(self.file, _key(recipe), build, refresh)
         if self._folder:
             return self._from_folder(self._folder, _key(recipe), build, refresh)
         return memoryview(build())
@@ -96,7 +96,7 @@ class Cache:
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
-            if not self._file:
+            if not self.file:
                 _trim(path.parent)
         except (OSError, ValueError) as error:
             if not self._warned:

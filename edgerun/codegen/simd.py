@@ -40,7 +40,8 @@ def dot(total: Value, x: Value, weights: Value) -> Value:
     if total.dtype == F32:
         return x.intrinsic("fmuladd", weights, total)
     if f.target.has("dotprod") and weights.dtype == I8:
-        return f.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, lanes, total, x, weights)
+        # In this order, since only the last operand can be one lane of a register.
+        return f.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, lanes, total, weights, x)
     if f.target.dots_bytes and f.target.is_x86:
         name = "vpdpbusd" if weights.dtype == I8 else "vpdpwssd"
         return f.call(f"llvm.x86.avx512.{name}.{32 * lanes}", I32, lanes, total, x.view(I32), weights.view(I32))

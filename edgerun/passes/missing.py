@@ -16,7 +16,8 @@ class Missing(NamedTuple):
 def describe_missing(missing: Sequence[Missing]) -> str:
     if any(item.name == EDGE_TPU for item in missing):
         return (
-            "this model is compiled for the Edge TPU, and no CPU or GPU can run it; use the file it was compiled from"
+            "this model is compiled for the Edge TPU, and no CPU or GPU can run it; use the file it was compiled from, "
+            "or the LiteRt backend with the Edge TPU's delegate"
         )
     places: dict[str, list[str]] = {}
     for subgraph, position, name, reason in sorted(set(missing)):
@@ -26,4 +27,6 @@ def describe_missing(missing: Sequence[Missing]) -> str:
         f"{what} at {found[0]}" + (f" and {len(found) - 1} more" if len(found) > 1 else "")
         for what, found in places.items()
     ]
+    if any(item.name.startswith("Flex") for item in missing):
+        lines.append("(a Flex operator is TensorFlow's own: convert the model without SELECT_TF_OPS)")
     return "the model uses operators that edgerun cannot run:\n  " + "\n  ".join(lines)

@@ -39,7 +39,7 @@ class Blueprint:
         for name, model in config.models.items():
             with (where / "models" / name / "backends").blamed():
                 for backend in model.backends or ():
-                    check_backend_name(backend)
+                    check_backend_name(backend, model.backend_path)
         self.models = {name: check_model(name, model, where / "models" / name) for name, model in config.models.items()}
         self.pipelines = [
             Pipeline(name, pipeline, where / "pipelines" / name, self.models)

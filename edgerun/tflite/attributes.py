@@ -11,6 +11,7 @@ import tflite
 from flatbuffers import flexbuffers
 
 from edgerun.errors import ModelError
+from edgerun.graph import Array
 from edgerun.ops import Operator
 from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_CODES, camel_case, text, vector
 
@@ -46,11 +47,15 @@ def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
     }
 
 
-def _custom_bytes(entry: Any) -> bytes:
-    raw = vector(entry, "CustomOptions")
+def stored_custom_options(entry: Any) -> Array:
     if entry.LargeCustomOptionsOffset() > 1:  # A converter that stores buffers by offset does the same with these.
         size, offset = entry.LargeCustomOptionsSize(), entry.LargeCustomOptionsOffset()
-        raw = np.frombuffer(entry._tab.Bytes, np.uint8, size, offset)
+        return np.frombuffer(entry._tab.Bytes, np.uint8, size, offset)
+    return vector(entry, "CustomOptions")
+
+
+def _custom_bytes(entry: Any) -> bytes:
+    raw = stored_custom_options(entry)
     if len(raw) > MAX_CUSTOM_OPTIONS_BYTES:
         raise ModelError(f"its options take {len(raw)} bytes, past the limit of {MAX_CUSTOM_OPTIONS_BYTES}")
     return raw.tobytes()

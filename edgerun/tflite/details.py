@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import tflite
 
 from edgerun.graph import INT32, Array, Tensor
-from edgerun.tflite.reader import _read_buffer as read_buffer
+from edgerun.tflite.reader import read_buffer
 from edgerun.tflite.schema import reading, tables, vector
 from edgerun.tflite.tensors import read_tensor
 

@@ -45,7 +45,7 @@ def read_module(data: bytes) -> Module[Operator]:
     buffers = []
     for i, entry in enumerate(entries["Buffers"]):
         with reading(f"buffer {i}"):
-            buffers.append(_read_buffer(entry, data))
+            buffers.append(read_buffer(entry, data))
     reader, subgraphs = _Reader(names, buffers), []
     for i, entry in enumerate(entries["Subgraphs"]):
         with reading(f"subgraph {i}"):
@@ -85,7 +85,7 @@ def _operator_name(entry: Any) -> str:
     return OPERATOR_NAMES.get(code, f"builtin operator {code}")
 
 
-def _read_buffer(entry: Any, data: bytes) -> Array:
+def read_buffer(entry: Any, data: bytes) -> Array:
     if entry.Offset() > 1:  # Stored after the flatbuffer, as in files over 2 GB.
         return np.frombuffer(data, np.uint8, entry.Size(), entry.Offset())
     return vector(entry, "Data")

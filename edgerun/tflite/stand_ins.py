@@ -8,7 +8,8 @@ import tflite
 from edgerun.graph import Node
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
-from edgerun.tflite.schema import reading, vector
+from edgerun.tflite.attributes import stored_custom_options
+from edgerun.tflite.schema import reading
 
 _ALIGNMENT = 16
 
@@ -31,7 +32,7 @@ def read_stand_in(data: bytes, subgraph: int, node: Node[Operator], reason: str)
             if (table := getattr(entry, name)()) is not None
         }
         stored = Stored(data, (code.BuiltinCode(), code.Version(), code.CustomCode()), options)
-        return StandIn(node.op.name, reason, vector(entry, "CustomOptions").tobytes(), stored)
+        return StandIn(node.op.name, reason, stored_custom_options(entry).tobytes(), stored)
 
 
 class Copier:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.codegen.targets import runnable_targets
 from edgerun.graph import Quant
 from edgerun.ops.activations import Tanh
 from edgerun.ops.base import Activation
@@ -87,3 +88,13 @@ def test_the_index_of_a_maximum_is_in_range_among_nans():
     x = b.input((3, 7), data=np.full((3, 7), np.nan))
     [found] = compiled(b.build(b.op(ArgMax(), x, b.constant([1]), dtype="int32")), b.feed)
     assert ((found >= 0) & (found < 7)).all()
+
+
+@pytest.mark.parametrize("target", [target.name for target in runnable_targets()])
+@pytest.mark.parametrize("channels", [1, 2, 3, 5])
+def test_spare_lanes_do_not_divide_by_zero(channels, target):
+    b = Builder()
+    model = b.build(
+        b.op(AveragePool2D(Padding.SAME, 2, 3, 4, 2, Activation.RELU), b.input((1, 5, 6, channels), "int16"))
+    )
+    assert_close(compiled(model, b.feed, cpu_target=target), reference(model, b.feed))

@@ -48,12 +48,14 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
     group = 1 if p.dtype == FLOAT32 else dot_operand(target, p.dtype)[1]
     folds = [1 << n for n in range(target.lanes.bit_length())]
     folds = [fold for fold in folds if fold * group <= p.length and p.divisible % (fold * group) == 0]
+    fused = not target.is_x86 or (target.has("fma") if p.dtype == FLOAT32 else target.dots_bytes)
+    instructions = 1 if fused else 2  # For a multiply-add. The second needs a register for the product.
+    spare = instructions if target.is_x86 else 3  # An in-order core's schedule loads ahead.
     candidates = []
     for fold, vectors in product(folds, range(1, 9)):
         channels = target.lanes // fold
         needed = -(-p.outputs // channels)
         # x86 broadcasts each pixel in turn into one register; Arm holds a vector of inputs for each.
-        spare = 1 if p.dtype == FLOAT32 or target.dots_bytes else 2
         fit = (target.registers - vectors - spare) // (vectors + (not target.is_x86))
         pixels = min(max(fit, vectors <= target.registers - 4), 16)
         if vectors > needed:
@@ -63,7 +65,7 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
         for height in range(1, min(pixels // width, p.height) + 1 if p.tall_tiles else 2):
             steps = p.spans * -(-p.length // (fold * group))
             blocks = [vectors] * (needed // vectors) + [needed % vectors] * (needed % vectors > 0)
-            tile = sum(_tile_cycles(height * p.width / across, n, steps, fold, spare, target) for n in blocks)
+            tile = sum(_tile_cycles(height * p.width / across, n, steps, fold, instructions, target) for n in blocks)
             cycles = tile * across * -(-p.height // height)
             # A second copy of the loops costs compile time, so it has to earn its place.
             score = cycles * (1.02 if needed % vectors else 1)
@@ -74,6 +76,8 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
 def _tile_cycles(pixels: float, vectors: int, steps: int, fold: int, instructions: int, target: Target) -> float:
     """For a core that does two vector operations and two loads in a cycle."""
     accumulators, loads = pixels * vectors, pixels + vectors
+    if not target.is_x86 and fold == 1:  # One load then serves the pixel for four steps or more.
+        loads = pixels / 4 + vectors
     step = max(accumulators * instructions / 2, loads / 2, _LATENCY) + 0.12 * loads + 0.3
     if steps * vectors * target.vector_bytes > _LEVEL_1_BYTES:
         step = max(step, vectors * target.vector_bytes / 24) + vectors * target.vector_bytes / 256

@@ -18,11 +18,16 @@ def _intrinsic(name: str) -> Callable[[Value], Value]:
     return lambda x: x.intrinsic(name)
 
 
+def _divide(x: Value, y: Value) -> Value:
+    """The spare lanes of a partial load hold zero, on which an integer division traps."""
+    return x / (y if y.dtype == F32 else y.equals(0).select(y.like(1), y))
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "div": operator.truediv,
+    "div": _divide,
     "shl": operator.lshift,
     "shr": operator.rshift,
     "neg": operator.neg,

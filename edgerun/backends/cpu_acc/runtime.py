@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import platform
 import threading
 import weakref
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from edgerun.codegen.targets import runnable_targets
 from edgerun.graph import Array
 
 _HUGE_PAGE = 2 << 20
+_RECIPE = f"driver {platform.machine()} {tuple.__basicsize__} {object.__basicsize__}".encode()
 
 
 def allocate(size: int) -> Array:
@@ -44,9 +46,8 @@ class Runtime:
 
     def __init__(self, cache: Cache) -> None:
         target = runnable_targets()[0]
-        recipe = f"driver {target.machine} {tuple.__basicsize__} {object.__basicsize__}".encode()
-        code = cache.fetch(recipe, driver.build, target)
-        self._library = library = Library(bytes(code), target, driver.LIBC)
+        self._code = bytes(cache.fetch(_RECIPE, driver.build, target))
+        self._library = library = Library(self._code, target, driver.LIBC)
         pointer, control = ctypes.c_void_p, ctypes.POINTER(Control)
         self.run = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, ctypes.py_object, control)(library.address("run"))
         self.profile = ctypes.CFUNCTYPE(None, pointer, ctypes.py_object, pointer)(library.address("profile"))
@@ -61,6 +62,8 @@ class Runtime:
         with cls._lock:
             runtime = cls._current() or cls(cache)
             cls._current = weakref.ref(runtime)
+            if cache.file is not None:  # It must be enough for another process, in which no runtime is alive.
+                cache.remember(_RECIPE, lambda: runtime._code)
             return runtime
 
     @classmethod

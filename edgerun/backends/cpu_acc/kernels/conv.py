@@ -143,7 +143,8 @@ class _Conv:
         # Arm multiplies by a lane of a register, so it loads a vector of inputs for several steps.
         by_lane = 1 if target.is_x86 else self.k.lanes(self.layer.x.dtype) // step
         regular = len(starts) - (starts[-1] != starts[0] + (len(starts) - 1) * step)
-        unroll = by_lane if by_lane > 1 else regular if regular * len(sums) <= 96 else 2 if len(sums) <= 12 else 1
+        doubled = len(sums) <= 12 and target.has("fma")  # With SSE's two operands, it would spill.
+        unroll = by_lane if by_lane > 1 else regular if regular * len(sums) <= 96 else 1 + doubled
         looped = regular - regular % unroll if unroll else 0
         for i in self.f.range(0, looped, max(unroll, 1), sums):
             for j in range(0, unroll, by_lane):

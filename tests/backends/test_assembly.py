@@ -1,0 +1,54 @@
+"""The inner loops of every target, runnable here or not: the expected instruction, and no spills."""
+
+import re
+
+import pytest
+
+from edgerun.backends.cpu_acc.compiler import build_steps
+from edgerun.backends.cpu_acc.settings import Settings
+from edgerun.codegen.function import module_text
+from edgerun.codegen.jit import assembly
+from edgerun.codegen.targets import TARGETS
+from edgerun.network.source import open_source
+from edgerun.options import ModelOptions
+from tests.support import layers
+from tests.support.builder import Builder
+
+# The multiplying instruction, for float32 and for int8.
+EXPECTED = {
+    "nehalem": ("mulps", "pmaddwd"),
+    "haswell": (r"vfmadd\d+ps.*ymm", "vpmaddwd.*ymm"),
+    "alderlake": (r"vfmadd\d+ps.*ymm", "vpdpbusd.*ymm"),
+    "skylake-avx512": (r"vfmadd\d+ps.*zmm", "vpmaddwd.*zmm"),
+    "cascadelake": (r"vfmadd\d+ps.*zmm", "vpdpbusd.*zmm"),
+    "icelake-server": (r"vfmadd\d+ps.*zmm", "vpdpbusd.*zmm"),
+    "cortex-a72": (r"fmla.*\.s\[\d\]", r"smlal2?.*\.h\[\d\]"),
+    "cortex-a53": (r"fmla.*\.s\[\d\]", r"smlal2?.*\.h\[\d\]"),
+    "cortex-a55": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
+    "cortex-a76": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
+}
+
+
+def inner_loops(text):
+    """The instructions of each block that jumps back to its own start."""
+    for label, block in re.findall(r"^(\.LBB\w+):(.*?)(?=^\.LBB|\Z)", text, re.S | re.M):
+        body, jumps, _ = block.partition(f"{label}\n")
+        if jumps:
+            yield [line.strip() for line in body.splitlines() if re.match(r"\s+[a-z{]", line)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize(("side", "inputs", "outputs", "size"), [(14, 384, 64, 1), (7, 160, 960, 1), (20, 128, 80, 3)])
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_convolution_keeps_its_tile_in_registers(name, side, inputs, outputs, size, dtype):
+    b, target = Builder(), TARGETS[name]
+    model = b.build(layers.conv(b, b.input((1, side, side, inputs), dtype), outputs, size))
+    *_, steps = build_steps(open_source(model, ModelOptions()).graph, Settings(target))
+    text = assembly(module_text(target, {"kernel": steps[-1].function}), target)
+    loops = list(inner_loops(text))
+    assert loops
+    for loop in loops:
+        assert [line for line in loop if re.search(r"%rsp|%rbp\b.*Spill|\bsp\b|Spill|Reload", line)] == []
+        products = sum(bool(re.search(EXPECTED[name][dtype == "int8"], line)) for line in loop)
+        assert products >= len(loop) / (5 if name in ("nehalem", "haswell", "skylake-avx512") else 2), "\n".join(loop)
+    assert "pmaddubsw" not in text

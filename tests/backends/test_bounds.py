@@ -1,0 +1,49 @@
+"""Generated code has no bounds checks, so here an access past either end of a buffer ends the process."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+
+import edgerun
+from edgerun.backends.cpu_acc import executable
+from edgerun.codegen.targets import runnable_targets
+from tests.ops.cases import CASES
+from tests.support.oracle import assert_close
+
+TARGETS = [target.name for target in runnable_targets()]
+
+
+def guarded(size, at_end):
+    """Bytes that touch an unreadable page: after their last one, or before their first."""
+    pages = -(-size // mmap.PAGESIZE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE), np.uint8)
+    for page in (0, pages + 1):
+        address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    start = (pages + 1) * mmap.PAGESIZE - size if at_end else mmap.PAGESIZE
+    return memory[start : start + size]
+
+
+def guarded_copy(array, at_end):
+    copy = guarded(array.nbytes, at_end).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=lambda number: CASES[number].name)
+def test_no_access_strays(number, monkeypatch):
+    """The cases take the targets in turn."""
+    model, feed = CASES[number].build(77)
+    ours = edgerun.load(model, backends=["CpuAcc", "CpuRef"], cpu_target=TARGETS[number % len(TARGETS)], cache=False)
+    want, graph = ours.run(feed), ours._chain.graph
+    for at_end in (False, True):
+        monkeypatch.setattr(executable, "allocate", lambda size, at_end=at_end: guarded(size, at_end))
+        values = dict(zip(graph.inputs, (*feed, *graph.state), strict=True))
+        for part in ours._chain.parts:
+            inputs = [guarded_copy(values[x], at_end) for x in part.graph.inputs]
+            outputs = [guarded_copy(np.zeros(x.shape, x.dtype), at_end) for x in part.graph.outputs]
+            part.executable.new_context().run((*inputs, *outputs))
+            values.update(zip(part.graph.outputs, outputs, strict=True))
+        assert_close([values.get(x, x.data) for x in graph.outputs[: len(want)]], want, relative=0)
