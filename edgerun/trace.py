@@ -39,6 +39,11 @@ class Trace:
         begin, length = round((start - self._origin) * 1e6, 1), round((stop - start) * 1e6, 1)
         self._event(lane, ph="X", name=name, ts=begin, dur=length, args=details)
 
+    def counter(self, name: str, value: float) -> None:
+        """A point, as of now, on a graph above the lanes."""
+        now = round((time.perf_counter() - self._origin) * 1e6, 1)
+        self._event((0, 0), ph="C", name=name, ts=now, args={"value": value})
+
     def close(self) -> None:
         self._write("[]" if self._separator == "[" else "\n]\n", last=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.trace import Trace
 from tests.support.engine import REF, TWO_STAGES, doubler, row, until, value
 
 
@@ -50,6 +51,15 @@ async def test_an_engine_that_ran_nothing_leaves_an_empty_trace(tmp_path):
     async with edgerun.open_engine(trace=tmp_path / "trace.json"):
         pass
     assert read_trace(tmp_path / "trace.json") == []
+
+
+def test_a_counter_is_a_series_of_values(tmp_path):
+    trace = Trace(str(tmp_path / "trace.json"))
+    for count in (3, 5):
+        trace.counter("frames", count)
+    trace.close()
+    events = json.loads((tmp_path / "trace.json").read_text())
+    assert [(e["ph"], e["name"], e["args"]) for e in events] == [("C", "frames", {"value": n}) for n in (3, 5)]
 
 
 async def test_a_full_disk_ends_the_trace_and_nothing_else(caplog):
