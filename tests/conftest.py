@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-
 # PoCL would otherwise build each kernel a second time, for its work-group size.
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
 

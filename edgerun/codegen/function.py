@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from edgerun.codegen.library import LIBC_PREFIX
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import I64, U8, DType, Index, Value, literal, type_name
@@ -49,9 +49,10 @@ class Function:
     def constant(self, value: Any, dtype: DType, lanes: int = 1) -> Value:
         """A number in every lane, or a sequence of numbers."""
         scalar = type_name(dtype)
-        if np.ndim(value) and len(value) > 1:
+        listed = hasattr(value, "__len__")
+        if listed and len(value) > 1:
             return Value(self, f"<{', '.join(f'{scalar} {literal(v, dtype)}' for v in value)}>", dtype, len(value))
-        text = literal(value[0] if np.ndim(value) else value, dtype)
+        text = literal(value[0] if listed else value, dtype)
         return Value(self, text if lanes == 1 else f"splat ({scalar} {text})", dtype, lanes)
 
     def index(self, value: Index) -> Value:
@@ -85,8 +86,8 @@ class Function:
 
     def call_libc(self, name: str, dtype: DType, *arguments: Argument) -> Value:
         """Call a C function, through a pointer that `Library` fills in."""
-        self.declarations.add(f"@libc.{name} = dso_local global ptr null")
-        function = Pointer(self, f"@libc.{name}", U8).load_pointer(U8)
+        self.declarations.add(f"@{LIBC_PREFIX}{name} = dso_local global ptr null")
+        function = Pointer(self, f"@{LIBC_PREFIX}{name}", U8).load_pointer(U8)
         return Value(self, self.effect(self._call(function, type_name(dtype), arguments)), dtype)
 
     def call_void(self, name: str | Pointer, *arguments: Argument) -> None:
@@ -171,11 +172,14 @@ class Function:
         self.statement("ret void" if result is None else f"ret {result.typed}")
         self._start(self._label())
 
+    @cached_property
     def body(self) -> str:
-        """Everything but the name, so equal functions have equal bodies."""
+        """Everything but the name, so equal functions have equal bodies. Nothing can be added after this."""
         parameters = ", ".join(argument.typed for argument in self.arguments)
         ending = "ret void" if self._result == "void" else "unreachable"
-        return "\n".join([f"({parameters}) #0 {{", "entry:", *self._entry, *self._lines, ending, "}"])
+        text = "\n".join([f"({parameters}) #0 {{", "entry:", *self._entry, *self._lines, ending, "}"])
+        del self._entry, self._lines, self._known
+        return text
 
 
 def module_text(target: Target, functions: Mapping[str, Function]) -> str:
@@ -184,7 +188,7 @@ def module_text(target: Target, functions: Mapping[str, Function]) -> str:
     return "\n".join(
         [
             *sorted(set().union(*(f.declarations for f in functions.values()))),
-            *(f"define {f._result} @{name}{f.body()}" for name, f in functions.items()),
+            *(f"define {f._result} @{name}{f.body}" for name, f in functions.items()),
             f'attributes #0 = {{ nounwind "no-builtins" "tune-cpu"="{target.name}" '
             f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" }}',
         ]

@@ -1,17 +1,21 @@
-"""LLVM assembly to machine code, and machine code into this process.
+"""LLVM assembly to machine code.
 
-LLVM ends the process on errors that Python would raise, so everything it could object to is checked first.
+LLVM ends the process on errors that Python would raise, so it is given only known targets and verified modules.
 """
 
-import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
+import msgspec
 
+from edgerun.codegen.function import Function, module_text
+from edgerun.codegen.linker import link
 from edgerun.codegen.targets import Target
-from edgerun.errors import BackendError
+
+_BATCH_CHARACTERS = 400_000  # Of one module. Smaller ones take less memory, and more turns at the GIL.
 
 
 @cache
@@ -43,32 +47,14 @@ def assembly(text: str, target: Target) -> str:
     return _emit(text, target, "emit_assembly")
 
 
-def compile_object(text: str, target: Target) -> bytes:
-    code: bytes = _emit(text, target, "emit_object")
-    if strangers := _undefined_symbols(code):
-        raise BackendError(f"the code for {target.name} would need {', '.join(sorted(strangers))}")
-    return code
-
-
-def _undefined_symbols(code: bytes) -> set[str]:
-    sections = {section.name(): section.data() for section in llvm.ObjectFileRef.from_data(code).sections()}
-    symbols, names = sections[b".symtab"], sections[b".strtab"]
-    entries = (symbols[start : start + 24] for start in range(24, len(symbols), 24))  # Elf64_Sym; the first is null.
-    starts = (int.from_bytes(entry[:4], "little") for entry in entries if entry[6:8] == b"\0\0")
-    return {names[start : names.index(0, start)].decode() for start in starts}
-
-
-class Library:
-    """An object file from `compile_object`, loaded for as long as this lives."""
-
-    def __init__(self, code: bytes, target: Target, libc: Sequence[str] = ()) -> None:
-        """`libc` names the C functions that the code calls."""
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target), use_lmm=True)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        for name in libc:
-            slot = ctypes.c_void_p.from_address(self._engine.get_global_value_address(f"libc.{name}"))
-            slot.value = ctypes.cast(getattr(ctypes.CDLL(None), name), ctypes.c_void_p).value
-
-    def address(self, name: str) -> int:
-        return self._engine.get_function_address(name)
+def compile_library(functions: Iterable[tuple[str, Function]], target: Target) -> bytes:
+    """What `Library` loads. LLVM works on a thread of its own, while later functions are still being generated."""
+    objects, batch, size = [], {}, 0
+    with ThreadPoolExecutor(1, "edgerun compiler") as compiler:
+        for name, function in functions:
+            batch[name], size = function, size + len(function.body)
+            if size > _BATCH_CHARACTERS:
+                objects.append(compiler.submit(_emit, module_text(target, batch), target, "emit_object"))
+                batch, size = {}, 0
+        last = _emit(module_text(target, batch), target, "emit_object")
+    return msgspec.msgpack.encode(link([*(code.result() for code in objects), last]))

@@ -65,14 +65,14 @@ _ARM_CAPABILITIES = {"neon": 1 << 1, "dotprod": 1 << 20}
 
 @cache
 def host_features() -> frozenset[str]:
-    if platform.machine() == "aarch64":  # LLVM reads /proc/cpuinfo here, which an emulator leaves as the host's.
+    if platform.machine() == "aarch64":  # An emulator leaves /proc/cpuinfo as the host's.
         bits = ctypes.CDLL(None).getauxval(_AT_HWCAP)
         return frozenset(name for name, bit in _ARM_CAPABILITIES.items() if bits & bit)
     if platform.machine() != "x86_64":
         return frozenset()
-    import llvmlite.binding as llvm
-
-    return frozenset(name for name, present in llvm.get_host_cpu_features().items() if present)
+    with open("/proc/cpuinfo") as lines:
+        flags = next(line for line in lines if line.startswith("flags")).split()
+    return frozenset(flag.replace("sse4_", "sse4.").replace("_", "") for flag in flags)  # As LLVM spells them.
 
 
 def runnable_targets() -> list[Target]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ I64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
 
+@cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
     if dtype.kind == "f":
         scalar = "float" if dtype.itemsize == 4 else "half"
@@ -38,6 +40,11 @@ def literal(value: float, dtype: DType) -> str:
     if dtype.kind == "f":
         return "0x" + struct.pack(">d", float(np.float32(value))).hex()
     return str(int(value))
+
+
+@lru_cache(1024)
+def _mask(picks: tuple[int, ...]) -> str:
+    return f"<{len(picks)} x i32> <i32 {', i32 '.join(map(str, picks))}>"
 
 
 class Value:
@@ -236,14 +243,13 @@ class Value:
 
     def shuffle(self, picks: Iterable[int], other: Value | None = None) -> Value:
         """The picked lanes of this value followed by `other`, which has the same type."""
-        picks = list(picks)
-        if picks == list(range(self.lanes)):
+        picks = tuple(picks)
+        if len(picks) == self.lanes and picks == tuple(range(self.lanes)):
             return self
         if len(picks) == 1 and other is None:
             return self.derive(f"extractelement {self.typed}, i32 {picks[0]}", lanes=1)
         second = (self if other is None else other)._as_vector()
-        mask = f"<{len(picks)} x i32> <i32 {', i32 '.join(map(str, picks))}>"
-        return self.derive(f"shufflevector {self._as_vector()}, {second}, {mask}", lanes=len(picks))
+        return self.derive(f"shufflevector {self._as_vector()}, {second}, {_mask(picks)}", lanes=len(picks))
 
     def __getitem__(self, lanes: slice) -> Value:
         picks, start = range(self.lanes)[lanes], 0
@@ -258,11 +264,11 @@ class Value:
 
     def repeat(self, lanes: int) -> Value:
         """This value over and over, until it fills `lanes`."""
-        return self.shuffle(i % self.lanes for i in range(lanes))
+        return self if lanes == self.lanes else self.shuffle(([*range(self.lanes)] * -(-lanes // self.lanes))[:lanes])
 
     def widen(self, lanes: int) -> Value:
         """This value, then zeros."""
-        return self.shuffle((min(i, self.lanes) for i in range(lanes)), self.like(0))
+        return self if lanes == self.lanes else self.shuffle((min(i, self.lanes) for i in range(lanes)), self.like(0))
 
 
 def concat(values: Sequence[Value]) -> Value:

@@ -76,7 +76,7 @@ class Preprocessor:
             *self._levels,
             math.inf if repeat_edge else 0,
         )
-        warp_for(pixels, self.layout, self._target, self._cache).run(arguments, out.ctypes.data)
+        warp_for(pixels, self.layout, self._target, self._cache)(arguments, out.ctypes.data)
 
 
 def _as_rgb(frame: Frame) -> "VideoFrame":

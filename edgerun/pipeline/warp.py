@@ -1,6 +1,7 @@
 """The one generated pass from a decoded picture to a model's input: warp, colour, normalise and quantise."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from edgerun.cache import Cache
 from edgerun.codegen import simd
-from edgerun.codegen.function import Function, module_text
-from edgerun.codegen.jit import Library, compile_object
+from edgerun.codegen.function import Function
+from edgerun.codegen.library import Library
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import F32, I32, I64, U32, DType, Index, Value, concat
@@ -39,17 +40,16 @@ class Layout(NamedTuple):
     dtype: DType
 
 
-class Warp:
-    def __init__(self, pixels: PixelFormat, layout: Layout, target: Target, folder: str | bool) -> None:
-        code = Cache(folder).fetch(repr(("warp", pixels, layout, target)).encode(), _build, pixels, layout, target)
-        self._library = Library(bytes(code), target)
-        self.run = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)(self._library.address("warp"))
-
-
-warp_for = cache(Warp)
+@cache
+def warp_for(pixels: PixelFormat, layout: Layout, target: Target, folder: str | bool) -> Callable[[bytes, int], None]:
+    """A function of the packed `ARGUMENTS` and the address of the model's input."""
+    code = Cache(folder).fetch(repr(("warp", pixels, layout, target)).encode(), _build, pixels, layout, target)
+    return Library(code).function("warp", None, ctypes.c_char_p, ctypes.c_void_p)
 
 
 def _build(pixels: PixelFormat, layout: Layout, target: Target) -> bytes:
+    from edgerun.codegen.jit import compile_library  # A warm start has no use for LLVM.
+
     f = Function(target, 2)
     lanes, out = target.lanes, f.arguments[1].cast(layout.dtype)
 
@@ -90,7 +90,7 @@ def _build(pixels: PixelFormat, layout: Layout, target: Target) -> bytes:
             block(row, column, lanes)
         if rest := layout.width % lanes:
             block(row, layout.width - rest, rest)
-    return compile_object(module_text(target, {"warp": f}), target)
+    return compile_library([("warp", f)], target)
 
 
 def _stored(real: Value, dtype: DType) -> Value:

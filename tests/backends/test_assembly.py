@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from edgerun.backends.cpu_acc.compiler import build_steps
+from edgerun.backends.cpu_acc.compiler import place_layers
 from edgerun.backends.cpu_acc.settings import Settings
+from edgerun.backends.cpu_acc.steps import generate_steps
 from edgerun.codegen.function import module_text
 from edgerun.codegen.jit import assembly
 from edgerun.codegen.targets import TARGETS
@@ -29,6 +30,12 @@ EXPECTED = {
 }
 
 
+def last_kernel(model, target):
+    storage = place_layers(open_source(model, ModelOptions()).graph, Settings(target))
+    *_, (_, function) = generate_steps(storage, set(), target, "float32")
+    return assembly(module_text(target, {"kernel": function}), target)
+
+
 def inner_loops(text):
     """The instructions of each block that jumps back to its own start."""
     for label, block in re.findall(r"^(\.LBB\w+):(.*?)(?=^\.LBB|\Z)", text, re.S | re.M):
@@ -41,10 +48,8 @@ def inner_loops(text):
 @pytest.mark.parametrize(("side", "inputs", "outputs", "size"), [(14, 384, 64, 1), (7, 160, 960, 1), (20, 128, 80, 3)])
 @pytest.mark.parametrize("name", TARGETS)
 def test_a_convolution_keeps_its_tile_in_registers(name, side, inputs, outputs, size, dtype):
-    b, target = Builder(), TARGETS[name]
-    model = b.build(layers.conv(b, b.input((1, side, side, inputs), dtype), outputs, size))
-    *_, steps = build_steps(open_source(model, ModelOptions()).graph, Settings(target))
-    text = assembly(module_text(target, {"kernel": steps[-1].function}), target)
+    b = Builder()
+    text = last_kernel(b.build(layers.conv(b, b.input((1, side, side, inputs), dtype), outputs, size)), TARGETS[name])
     loops = list(inner_loops(text))
     assert loops
     for loop in loops:

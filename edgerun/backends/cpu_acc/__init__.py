@@ -30,7 +30,7 @@ class CpuAcc:
         settings = self._settings
         encoded = self._cache.fetch(repr(settings).encode() + digest(graph), build, graph, settings)
         program = msgspec.msgpack.decode(encoded, type=Program)
-        return Executable(program, settings.target, Runtime.shared(self._cache))
+        return Executable(program, Runtime.shared(self._cache))
 
 
 def build(graph: Graph[Operator], settings: Settings) -> bytes:

@@ -1,6 +1,7 @@
 """From a graph to a `Program`: lower, fuse, place, generate, schedule, and lay out memory."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import hashlib
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from edgerun.backends.cpu_acc.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_
 from edgerun.backends.cpu_acc.schedule import Phase, schedule
 from edgerun.backends.cpu_acc.settings import Settings
 from edgerun.backends.cpu_acc.steps import Step, generate_steps, ring_candidates
-from edgerun.codegen.function import module_text
-from edgerun.codegen.jit import compile_object
+from edgerun.codegen.function import Function
+from edgerun.codegen.jit import compile_library
 from edgerun.codegen.simd import byte_type
 from edgerun.graph import Graph, Tensor
 from edgerun.lowering.fusion import fold_pads, fuse
@@ -23,22 +24,25 @@ from edgerun.passes.memory import Lifetime, plan_memory
 Place = tuple[int, int]  # A base address's index, and a byte offset from it.
 
 
-def build_steps(graph: Graph[Operator], settings: Settings) -> tuple[Storage, set[Tensor], list[Step]]:
-    target = settings.target
-    storage = Storage(fuse(prepare(fold_pads(lower(graph, byte_type(target))), target)))
-    ringed = ring_candidates(storage)
-    return storage, ringed, generate_steps(storage, ringed, target, settings.weight_format)
+def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
+    return Storage(fuse(prepare(fold_pads(lower(graph, byte_type(settings.target))), settings.target)))
 
 
 def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
-    target = settings.target
-    storage, ringed, steps = build_steps(graph, settings)
-    names: dict[str, str] = {}  # Layers of the same shape share a kernel.
-    kernels = [names.setdefault(step.function.body(), f"kernel{len(names)}") for step in steps]
-    code = compile_object(
-        module_text(target, {name: step.function for name, step in zip(kernels, steps, strict=True)}), target
-    )
+    target, storage = settings.target, place_layers(graph, settings)
+    ringed, steps, kernels = ring_candidates(storage), [], []
 
+    def distinct_kernels() -> Iterator[tuple[str, Function]]:
+        """Layers of the same shape share one."""
+        seen = set()
+        for step, function in generate_steps(storage, ringed, target, settings.weight_format):
+            steps.append(step)
+            kernels.append(name := "k" + hashlib.sha256(function.body.encode()).hexdigest()[:32])
+            if name not in seen:
+                seen.add(name)
+                yield name, function
+
+    code = compile_library(distinct_kernels(), target)
     constants, offsets = pack_constants((region.owner for step in steps for region in step.regions), ALIGNMENT)
     places = {x: (CONSTANTS, offset) for x, offset in offsets.items()}
     places |= {x: (FIRST_BUFFER + i, 0) for i, x in enumerate((*storage.inputs, *storage.outputs))}

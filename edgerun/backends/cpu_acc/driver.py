@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from edgerun.codegen.function import Function, State, module_text
-from edgerun.codegen.jit import compile_object
+from edgerun.codegen.function import Function, State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import BOOL, I32, I64, U8, Index, Value
@@ -17,7 +16,6 @@ from edgerun.codegen.values import BOOL, I32, I64, U8, Index, Value
 CALL_BYTES = 32
 MAILBOX_BYTES = 128  # Two cache lines, since they are fetched in pairs.
 MAX_THREADS = 64
-LIBC = ("syscall", "sched_yield", "clock_gettime")
 
 _SPIN_NS = 300_000  # Before a waiting thread sleeps...
 _POLITE_NS = 20_000  # ...and before it starts to offer its core to others.
@@ -57,9 +55,10 @@ class Mail(IntEnum):
 
 
 def build(target: Target) -> bytes:
-    """An object file with the four functions that follow."""
-    functions = {write.__name__: write(Function(target, 3)) for write in (run, profile, serve, dismiss)}
-    return compile_object(module_text(target, functions), target)
+    """A library of the four functions that follow."""
+    from edgerun.codegen.jit import compile_library  # A warm start has no use for LLVM.
+
+    return compile_library([(f.__name__, f(Function(target, 3))) for f in (run, profile, serve, dismiss)], target)
 
 
 def run(f: Function) -> Function:

@@ -8,8 +8,7 @@ from edgerun.backends.base import Control, LayerTime
 from edgerun.backends.cpu_acc.driver import CALL_BYTES, Job
 from edgerun.backends.cpu_acc.program import ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
 from edgerun.backends.cpu_acc.runtime import Runtime, allocate
-from edgerun.codegen.jit import Library
-from edgerun.codegen.targets import Target
+from edgerun.codegen.library import Library
 from edgerun.graph import Array
 
 
@@ -30,9 +29,9 @@ class _Tables:
 class Executable:
     memory = None
 
-    def __init__(self, program: Program, target: Target, runtime: Runtime) -> None:
+    def __init__(self, program: Program, runtime: Runtime) -> None:
         self.notes, self.runtime, self.layers = program.notes, runtime, program.layers
-        self._library = Library(program.code, target)
+        self._library = Library(program.code)
         self._constants = allocate(len(program.constants))
         self._constants[:] = program.constants
         functions = np.array([self._library.address(name) for name in program.kernels], np.int64)

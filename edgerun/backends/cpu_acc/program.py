@@ -17,7 +17,7 @@ class Schedule(msgspec.Struct, frozen=True):
 
 
 class Program(msgspec.Struct, frozen=True):
-    code: bytes  # An object file.
+    code: bytes  # For `Library`.
     constants: memoryview
     buffers: int
     kernels: list[str]  # The function of each step.

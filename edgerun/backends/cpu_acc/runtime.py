@@ -14,7 +14,7 @@ import numpy as np
 from edgerun.backends.base import Control
 from edgerun.backends.cpu_acc import driver
 from edgerun.cache import Cache
-from edgerun.codegen.jit import Library
+from edgerun.codegen.library import Library
 from edgerun.codegen.targets import runnable_targets
 from edgerun.graph import Array
 
@@ -45,12 +45,11 @@ class Runtime:
     _lock = threading.Lock()
 
     def __init__(self, cache: Cache) -> None:
-        target = runnable_targets()[0]
-        self._code = bytes(cache.fetch(_RECIPE, driver.build, target))
-        self._library = library = Library(self._code, target, driver.LIBC)
+        self._code = bytes(cache.fetch(_RECIPE, driver.build, runnable_targets()[0]))
+        self._library = library = Library(self._code)
         pointer, control = ctypes.c_void_p, ctypes.POINTER(Control)
-        self.run = ctypes.CFUNCTYPE(ctypes.c_bool, pointer, ctypes.py_object, control)(library.address("run"))
-        self.profile = ctypes.CFUNCTYPE(None, pointer, ctypes.py_object, pointer)(library.address("profile"))
+        self.run = library.function("run", ctypes.c_bool, pointer, ctypes.py_object, control)
+        self.profile = library.function("profile", None, pointer, ctypes.py_object, pointer)
         self._mailboxes = allocate(driver.MAX_THREADS * driver.MAILBOX_BYTES)
         self.mailboxes: int = self._mailboxes.ctypes.data
         self._helpers: list[threading.Thread] = []
@@ -73,7 +72,7 @@ class Runtime:
 
     def hire(self, count: int) -> None:
         """Make sure that there are this many helpers."""
-        serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._library.address("serve"))
+        serve = self._library.function("serve", None, ctypes.c_void_p)
         with self._lock:
             for i in range(len(self._helpers), count):
                 mailbox = self.mailboxes + i * driver.MAILBOX_BYTES
@@ -82,7 +81,7 @@ class Runtime:
 
 
 def _dismiss(library: Library, mailboxes: Array, helpers: list[threading.Thread], pid: int) -> None:
-    dismiss = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address("dismiss"))
+    dismiss = library.function("dismiss", None, ctypes.c_void_p)
     for i, helper in enumerate(helpers if os.getpid() == pid else ()):
         dismiss(mailboxes.ctypes.data + i * driver.MAILBOX_BYTES)
         helper.join()

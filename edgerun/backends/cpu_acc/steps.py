@@ -1,6 +1,6 @@
 """Generating a kernel for each layer, and what scheduling needs to know of the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import edgerun.backends.cpu_acc.kernels  # noqa: F401 - registers them.
@@ -16,10 +16,9 @@ _SMALLEST_RING = 32 * 1024  # Bytes. A smaller tensor is not worth the arithmeti
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A layer with its kernel."""
+    """A layer, and how to call its kernel."""
 
     layer: Compute
-    function: Function
     work: Work
     regions: tuple[Region, ...]  # In the order of the kernel's operand table.
     writes: Tensor  # The owner of the output's memory.
@@ -47,8 +46,9 @@ def ring_candidates(storage: Storage) -> set[Tensor]:
     return large - {region.owner for region in regions if not shares_rows(region)} - {*storage.inputs, *storage.outputs}
 
 
-def generate_steps(storage: Storage, ringed: set[Tensor], target: Target, weight_format: str) -> list[Step]:
-    steps = []
+def generate_steps(
+    storage: Storage, ringed: set[Tensor], target: Target, weight_format: str
+) -> Iterator[tuple[Step, Function]]:
     for layer in storage.layers:
         k = Kernel(target, storage, ringed, weight_format)
         work, output = generate(layer, k), storage.region(layer.output)
@@ -60,5 +60,4 @@ def generate_steps(storage: Storage, ringed: set[Tensor], target: Target, weight
             for x, reach in reaches
             if (region := storage.region(x)).owner.data is None
         )
-        steps.append(Step(layer, k.f, work, tuple(map(storage.region, k.tensors)), output.owner, reads, streams))
-    return steps
+        yield Step(layer, work, tuple(map(storage.region, k.tensors)), output.owner, reads, streams), k.f
