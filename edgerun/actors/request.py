@@ -45,6 +45,7 @@ class Request:
         self.failure: BaseException | None = None  # Why it has no outputs. A caller who left early has its own `error`.
         self.on_retire: list[Callable[[Request], None]] = []
         self.must_finish = False  # Once started, since it changes state that later requests build on.
+        self.patient = False  # Its caller wants throughput, so its result may wait for a few more.
 
         # Set by whichever inbox or stage holds it.
         self.withdraw: Callable[[], None] | None = None

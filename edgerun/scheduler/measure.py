@@ -1,8 +1,9 @@
 """Timing a network's layers and stages, for placement."""
 
+import statistics
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -12,7 +13,7 @@ from edgerun.network.runner import Runner
 from edgerun.network.samples import sample_inputs
 
 _PROFILE_RUNS = 5
-_TRIAL_SECONDS = 0.4
+_TRIAL_SECONDS = 0.15
 
 
 def operator_seconds(chain: Chain) -> dict[int, float]:
@@ -24,7 +25,13 @@ def operator_seconds(chain: Chain) -> dict[int, float]:
     return seconds
 
 
-def trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
+def stream_rates(plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 7) -> dict[str, float]:
+    """Requests per second for each plan's replicas. Plans take turns, so that noise slows all alike."""
+    found = [[_trial(chains, workers) for chains in plans.values()] for _ in range(rounds)]
+    return {name: statistics.median(rates) for name, rates in zip(plans, zip(*found, strict=True), strict=True)}
+
+
+def _trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
     """Requests per second through all the chains together, while they keep every worker busy as a stream would.
 
     Devices that share memory or cores slow each other, and so do chains that share a device, which no sum of separate
@@ -36,24 +43,30 @@ def trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
         [_warm(chain) for name in used for _ in range(2 * workers(name))]
         for chain, used in zip(chains, backends, strict=True)
     ]
-    counts = {runner: 0 for group in runners for runner in group}
+    finishes: list[list[float]] = [[] for _ in chains]
     over, control = threading.Event(), Control(cores=1)
 
-    def keep_busy(runner: Runner) -> float:
+    def enough() -> bool:
+        counted = all(len(times) >= 2 * len(group) for times, group in zip(finishes, runners, strict=True))
+        return counted and time.perf_counter() > start + _TRIAL_SECONDS
+
+    def keep_busy(runner: Runner, times: list[float]) -> None:
         try:
-            while not over.is_set() and (time.perf_counter() < start + _TRIAL_SECONDS or min(counts.values()) < 2):
+            while not (over.is_set() or enough()):
                 for part, context in runner.contexts:
                     pools[part.stage.backend].submit(context.run, runner.workspace.buffers(part), control).result()
-                counts[runner] += 1
-            return time.perf_counter() - start
+                if not over.is_set():  # Later ones have the machine to themselves.
+                    times.append(time.perf_counter() - start)
         finally:
             over.set()  # Or the others would wait for ever for one that has failed.
 
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ThreadPoolExecutor(workers(name))) for name in set().union(*backends)}
-        callers, start = stack.enter_context(ThreadPoolExecutor(len(counts))), time.perf_counter()
-        seconds = dict(zip(counts, callers.map(keep_busy, counts), strict=True))
-    return sum(sum(counts[runner] for runner in group) / max(seconds[runner] for runner in group) for group in runners)
+        callers, start = stack.enter_context(ThreadPoolExecutor(sum(map(len, runners)))), time.perf_counter()
+        jobs = [callers.submit(keep_busy, r, times) for group, times in zip(runners, finishes, strict=True) for r in group]
+        for job in jobs:
+            job.result()
+    return sum(len(times) / max(times) for times in finishes)
 
 
 def _warm(chain: Chain) -> Runner:

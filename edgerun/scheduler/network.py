@@ -75,7 +75,9 @@ class Network:
             raise InputError(f"a stream takes an iterable or an async iterable of inputs, not {type(frames).__name__}")
         # A generator may hand out one array again and again.
         copy = not isinstance(frames, list | tuple)
-        submit = partial(self._submit, rank=rank_of(priority), timeout=check_timeout(timeout), copy=copy)
+        submit = partial(
+            self._submit, rank=rank_of(priority), timeout=check_timeout(timeout), copy=copy, patient=timeout is None
+        )
         return open_stream(frames, submit, self._result, self._service.window())
 
     def input_buffer(self, key: int | str = 0) -> Buffer:
@@ -115,11 +117,12 @@ class Network:
         if (refusal := self._refusal()) is not None:
             raise BackendError(refusal)
 
-    def _submit(self, inputs: Inputs, rank: int, timeout: float, copy: bool = False) -> Request:
+    def _submit(self, inputs: Inputs, rank: int, timeout: float, copy: bool = False, patient: bool = False) -> Request:
         self._check_open()
         deadline = trio.current_time() + timeout
         # A stateful request runs on after its caller has left, and must not see the caller's next use of the array.
         request = Request(self._interface.accept(inputs, copy or self._line is not None), rank, deadline)
+        request.patient = patient
         self._start(request)
         return request
 

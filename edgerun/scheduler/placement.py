@@ -11,7 +11,7 @@ from edgerun.cores import available_cores
 from edgerun.errors import ConfigError, InputError
 from edgerun.graph.digest import digest
 from edgerun.network.plan import Chain, Planner
-from edgerun.scheduler.measure import operator_seconds, trial
+from edgerun.scheduler.measure import operator_seconds, stream_rates
 
 _HAND_OFF_SECONDS = 100e-6  # Through the event loop, from one worker to the next.
 _HAND_OFF_SECONDS_PER_BYTE = 0.2e-9  # The next device finds none of it in cache.
@@ -84,14 +84,14 @@ def _survey(planner: Planner, devices: Sequence[str], workers: Callable[[str], i
     chains = {name: planner.preferring(name) for name in devices}
     try:
         seconds = {name: operator_seconds(chain) for name, chain in chains.items()}
-        rates = {name: trial([chain], workers) for name, chain in chains.items()}
         latency = {name: max(sum(times.values()), _LEAST_SECONDS) for name, times in seconds.items()}
+        plans = {name: [chain] for name, chain in chains.items()}
+        alone = stream_rates(plans, workers, rounds=1)
         # Scaled to a device's share of a request under a stream, with all its workers busy.
-        shares = {name: {i: t / latency[name] / rates[name] for i, t in seconds[name].items()} for name in devices}
-        split = _balance(planner, shares)
-        if split is not None:
-            rates["split"] = trial([_split_chain(planner, split)], workers)
-        rates["replicate"] = trial(list(chains.values()), workers)
+        shares = {name: {i: t / latency[name] / alone[name] for i, t in seconds[name].items()} for name in devices}
+        if (split := _balance(planner, shares)) is not None:
+            plans["split"] = [_split_chain(planner, split)]
+        rates = stream_rates(plans | {"replicate": list(chains.values())}, workers)
     except InputError as error:
         raise ConfigError(f"placement: the model cannot be timed on made-up inputs ({error}); use preference") from None
     return msgspec.json.encode(Survey(latency, split, rates))

@@ -14,6 +14,15 @@ from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
 
 
+_LARGEST_BATCH = 8
+_Outcome = tuple[Job, BaseException | None]
+
+
+def _finish(outcomes: list[_Outcome]) -> None:
+    for job, failure in outcomes:
+        job.finish(failure)
+
+
 @dataclass
 class _Running:
     shield: int  # Only a rank above this may pre-empt it.
@@ -85,7 +94,8 @@ class WorkerPool:
     def _work(self, lane: Lane | None) -> None:
         alarm = threading.Lock()
         alarm.acquire()
-        while job := self._take(alarm):
+        finished: list[_Outcome] = []
+        while job := self._take(alarm, finished):
             done, failure = self._run(job)
             stop = time.perf_counter()
             with self._lock:
@@ -97,23 +107,41 @@ class WorkerPool:
                 details = {"request": job.request.number, "priority": PRIORITIES[job.request.rank], "finished": done}
                 self._trace.span(lane, job.stage.label, state.since, stop, details)
             if done or state.cancelled:
-                self._token.run_sync_soon(job.finish, failure)
+                finished.append((job, failure))
             del job, failure  # A sleeping worker holds nobody's memory.
 
-    def _take(self, alarm: threading.Lock) -> Job | None:
+    def _take(self, alarm: threading.Lock, finished: list[_Outcome]) -> Job | None:
+        """Wait for the next job, and hand the finished ones to the event loop."""
         while True:
             with self._lock:
-                if popped := self._queue.pop():
-                    job, shield = popped
-                    self._running[job] = _Running(shield, time.perf_counter())
-                    job.control.stop = 0
-                    if job.stage.shares_cores:
-                        job.control.cores = 1 + self._idle_cores()
-                    return job
-                if self._closed:
+                job = self._next()
+                if job is None and self._closed:
                     return None
-                self._sleepers.append(alarm)
+                if job is None:
+                    self._sleepers.append(alarm)
+                reports = finished and not (job and self._may_hold(finished, job))
+            if reports:
+                self._token.run_sync_soon(_finish, finished.copy())
+                finished.clear()
+            if job is not None:
+                return job
             alarm.acquire()
+
+    def _next(self) -> Job | None:
+        if (popped := self._queue.pop()) is None:
+            return None
+        job, shield = popped
+        self._running[job] = _Running(shield, time.perf_counter())
+        job.control.stop = 0
+        if job.stage.shares_cores:
+            job.control.cores = 1 + self._idle_cores()
+        return job
+
+    def _may_hold(self, finished: list[_Outcome], following: Job) -> bool:
+        """Waking the event loop takes a busy core up to half a millisecond, so a deep stream reports in batches."""
+        job, failure = finished[-1]
+        steady = job.request.patient and failure is None and job.stage is following.stage and job.stage.end is not None
+        return steady and len(finished) < min(len(self._queue) // (2 * self.workers), _LARGEST_BATCH)
 
     def _run(self, job: Job) -> tuple[bool, BaseException | None]:
         request = job.request

@@ -71,7 +71,9 @@ class _Stream:
                 await self._arrived.wait()
                 continue
             request = self._pending[0]
-            await request.wait()  # If this is cancelled, the request stays in its place for the next call.
+            # If this is cancelled, the request stays in its place for the next call. Results that are ready cost no
+            # turn of the event loop, and cannot hog it: there is at most a window of them.
+            await (trio.lowlevel.checkpoint_if_cancelled() if request.answered.is_set() else request.wait())
             if self._pending and self._pending[0] is request:  # Or else another reader has taken it.
                 self._room.set()
                 return self._result(self._pending.popleft())

@@ -122,7 +122,7 @@ async def test_a_stream_keeps_every_worker_busy(autojump_clock):
 
 async def test_replicas_add_up(monkeypatch, autojump_clock):
     monkeypatch.setattr("edgerun.scheduler.placement.operator_seconds", lambda chain: {0: 0.5, 1: 0.5})
-    monkeypatch.setattr("edgerun.scheduler.placement.trial", lambda chains, workers: len(chains))
+    monkeypatch.setattr("edgerun.scheduler.measure._trial", lambda chains, workers: len(chains))
     monkeypatch.setattr("edgerun.scheduler.service._SMOOTHING", 0)  # It learns from the real clock.
     async with one_worker_each() as engine:
         net = await engine.load(doubler(), backends=["CpuAcc", "CpuRef"], placement="replicate", cache=False)

@@ -35,7 +35,7 @@ def timings(monkeypatch, tmp_path):
     timings = Timings()
     monkeypatch.setenv("EDGERUN_CACHE", str(tmp_path))
     monkeypatch.setattr(placement, "operator_seconds", timings.operator_seconds)
-    monkeypatch.setattr(placement, "trial", timings.trial)
+    monkeypatch.setattr("edgerun.scheduler.measure._trial", timings.trial)
     return timings
 
 

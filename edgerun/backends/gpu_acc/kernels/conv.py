@@ -17,7 +17,7 @@ def conv(layer: Conv, k: Kernel) -> Launch:
     rows, columns, depth = layer.rows, layer.columns, layer.weights.shape[3]
     groups = x.shape[3] // depth
     outputs, pixels = len(layer.weights) // groups, x.shape[0] * rows.count * columns.count
-    tile = choose_tile(k, pixels, outputs, depth)
+    tile = choose_tile(k, pixels, outputs, depth, converts=x.dtype != numbers.dtype)
     width, tiles = tile.width, -(-pixels // tile.rows)
     vector, each = c.vector_type(numbers.dtype, width), list(product(range(tile.rows), range(tile.vectors)))
 
