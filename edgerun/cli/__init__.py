@@ -1,5 +1,6 @@
 """The `edgerun` command: a module for each subcommand, which parses, calls the library and prints."""
 
+import gc
 import importlib
 import logging
 import sys
@@ -11,6 +12,7 @@ from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
 from edgerun.options import SEVERITIES
 
 _COMMANDS = ("run", "check", "exec", "inspect", "bench", "compare", "devices")
+_YOUNG_OBJECTS = 20_000  # Between collections. The default of 700 is less than one record of landmarks and its frame.
 _SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
 
 
@@ -19,6 +21,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        gc.set_threshold(_YOUNG_OBJECTS)
         return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:

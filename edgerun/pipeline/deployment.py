@@ -49,12 +49,12 @@ class Blueprint:
         if config.monitor is not None:
             check_monitor(where / "monitor")
 
-    def model_options(self, name: str) -> dict[str, Any]:
+    def model_options(self, name: str) -> ModelOptions:
         options = {key: getattr(self.config.models[name], key) for key in ModelOptions.__struct_fields__}
         # Each source keeps a core busy decoding, which the engine cannot see.
         if available_cores() - len(self.pipelines) < 3:
             options["threads"] = options["threads"] or 1
-        return options
+        return ModelOptions(**options)
 
     def _check_outputs(self) -> None:
         """No output may write over an input, or over another output."""
@@ -94,9 +94,7 @@ async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deploy
             engine = await stack.enter_async_context(open_engine(**msgspec.structs.asdict(blueprint.config.engine)))
         for name, model in blueprint.models.items():
             with (blueprint.where / "models" / name).blamed():
-                model.network = await engine.load(
-                    blueprint.config.models[name].path, name=name, **blueprint.model_options(name)
-                )
+                model.network = await engine._load(model.source, blueprint.model_options(name), name)
         deployment = Deployment(engine, blueprint.pipelines)
         if listener is not None:
             deployment.monitor_url = await stack.enter_async_context(serving(listener, engine, blueprint.pipelines))

@@ -44,7 +44,11 @@ class Affine(NamedTuple):
         """Map [..., 2]."""
         return points @ np.array([[self.a, self.d], [self.b, self.e]]) + (self.c, self.f)
 
-    def boxes(self, boxes: Array) -> Array:
-        """The upright boxes around [n, 4] of left, top, right, bottom."""
-        corners = self.points(boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 4, 2))
-        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        """For a few points, this is much quicker than NumPy."""
+        return self.a * x + self.b * y + self.c, self.d * x + self.e * y + self.f
+
+    def box(self, left: float, top: float, right: float, bottom: float) -> list[float]:
+        """The upright box around a mapped one."""
+        xs, ys = zip(*(self.point(x, y) for x in (left, right) for y in (top, bottom)), strict=True)
+        return [min(xs), min(ys), max(xs), max(ys)]

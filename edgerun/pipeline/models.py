@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError
-from edgerun.network.source import blaming, open_source
+from edgerun.network.source import Source, blaming, open_source
 from edgerun.options import Priority
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.decoders.base import DECODERS, Decoder, ModelShape
@@ -21,11 +21,15 @@ if TYPE_CHECKING:
 class DeployedModel:
     """Shared by every pipeline that names it, so its weights exist once."""
 
+    source: Source
     preprocessor: Preprocessor
     decoder: Decoder
     priority: Priority
-    stateful: bool
     network: Network = field(init=False)
+
+    @property
+    def stateful(self) -> bool:
+        return bool(self.source.graph.state)
 
 
 def check_model(name: str, config: "ModelConfig", where: Where) -> DeployedModel:
@@ -43,4 +47,4 @@ def check_model(name: str, config: "ModelConfig", where: Where) -> DeployedModel
     with (where / "output").blamed():
         shape = ModelShape(name, preprocessor.size, source.interface.outputs, metadata.labels)
         decoder = DECODERS.build(config.output, shape)
-    return DeployedModel(preprocessor, decoder, config.priority, bool(source.graph.state))
+    return DeployedModel(source, preprocessor, decoder, config.priority)

@@ -1,6 +1,5 @@
 """Where the samples of a decoded picture lie, and the matrix that makes RGB of them."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,6 @@ def known_colorspace(tag: int) -> int:
     return tag if tag in _LUMA else 9 if tag == 10 else 5
 
 
-@cache
 def rgb_matrix(name: str, colorspace: int, color_range: int) -> Array:
     """[3, 4]: from a pixel's three samples and 1 to red, green and blue in 0 to 255."""
     found = FORMATS[name]

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -44,7 +45,7 @@ class Preprocessor:
         color = config.color or ("rgb" if self.layout.channels == 3 else "gray")
         if color != "gray" and self.layout.channels == 1:
             raise ConfigError(f"color {color} needs three channels, but the model's input is {list(spec.shape)}")
-        self._channels = _CHANNELS[color]
+        self._color = color
         self._levels = np.concatenate([np.resize(part, 3) for part in _levels(config, spec, metadata)]).tolist()
 
     def fit(self, centre: tuple[float, float], extent: tuple[float, float], turn: float = 0) -> Affine:
@@ -71,12 +72,17 @@ class Preprocessor:
             *(number for plane in used for number in (plane.buffer_ptr, plane.line_size, plane.buffer_size)),
             picture.width,
             picture.height,
-            *np.clip(to_frame.then(frame.to_picture), -1e9, 1e9).tolist(),
-            *(self._channels @ rgb_matrix(name, picture.colorspace, picture.color_range)).ravel().tolist(),
+            *(min(max(number, -1e9), 1e9) for number in to_frame.then(frame.to_picture)),
+            *_colors(self._color, name, picture.colorspace, picture.color_range),
             *self._levels,
             math.inf if repeat_edge else 0,
         )
         warp_for(pixels, self.layout, self._target, self._cache)(arguments, out.ctypes.data)
+
+
+@cache
+def _colors(color: str, pixel_format: str, colorspace: int, color_range: int) -> list[float]:
+    return (_CHANNELS[color] @ rgb_matrix(pixel_format, colorspace, color_range)).ravel().tolist()
 
 
 def _as_rgb(frame: Frame) -> "VideoFrame":

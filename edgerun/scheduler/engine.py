@@ -80,6 +80,9 @@ class Engine:
         settings = from_keywords(ModelOptions, options)
         async with Servant("load") as servant:
             source = await servant.call(open_source, model, settings)
+        return await self._load(source, settings, name)
+
+    async def _load(self, source: Source, settings: ModelOptions, name: str | None) -> Network:
         placement = await self._place(source, settings)
         self._check_open()
         stem = name or Path(source.name).stem

@@ -25,7 +25,9 @@ def operator_seconds(chain: Chain) -> dict[int, float]:
     return seconds
 
 
-def stream_rates(plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 7) -> dict[str, float]:
+def stream_rates(
+    plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 7
+) -> dict[str, float]:
     """Requests per second for each plan's replicas. Plans take turns, so that noise slows all alike."""
     found = [[_trial(chains, workers) for chains in plans.values()] for _ in range(rounds)]
     return {name: statistics.median(rates) for name, rates in zip(plans, zip(*found, strict=True), strict=True)}
@@ -63,7 +65,9 @@ def _trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ThreadPoolExecutor(workers(name))) for name in set().union(*backends)}
         callers, start = stack.enter_context(ThreadPoolExecutor(sum(map(len, runners)))), time.perf_counter()
-        jobs = [callers.submit(keep_busy, r, times) for group, times in zip(runners, finishes, strict=True) for r in group]
+        jobs = [
+            callers.submit(keep_busy, r, times) for group, times in zip(runners, finishes, strict=True) for r in group
+        ]
         for job in jobs:
             job.result()
     return sum(len(times) / max(times) for times in finishes)

@@ -13,7 +13,6 @@ from edgerun.errors import BackendError, EdgerunError
 from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
 
-
 _LARGEST_BATCH = 8
 _Outcome = tuple[Job, BaseException | None]
 

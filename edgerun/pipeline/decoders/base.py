@@ -160,24 +160,26 @@ class Detector(Decoder):
     def keeps(self, scores: Array, classes: Array) -> Array:
         """The indices that pass the threshold and the class filter, best first."""
         passing = scores >= self.threshold
-        kept = np.flatnonzero(passing if self.wanted is None else passing & np.isin(classes, self.wanted))
-        return kept[np.argsort(-scores[kept], kind="stable")]
+        (kept,) = (passing if self.wanted is None else passing & np.isin(classes, self.wanted)).nonzero()
+        return kept[(-scores[kept]).argsort(kind="stable")]
 
     def detect(self, outputs: Sequence[Array], to_frame: Affine, item: Item) -> list[Detection]:
         if (found := self.candidates(outputs)) is None:
             return []
-        boxes = to_frame.boxes(found.boxes.astype(np.float64))
-        size = [item.frame.width, item.frame.height]
-        clipped = boxes.clip(0, size * 2).round(1).tolist()
-        # One that lies wholly in a letterbox's bars is no object.
-        in_frame = ((boxes[:, :2] < size) & (boxes[:, 2:] > 0)).all(axis=1) & np.isfinite(boxes).all(axis=1)
-        objects = []
-        for i in np.flatnonzero(in_frame)[: self.max_objects]:
-            label, score = self.label(int(found.classes[i])), round(float(found.scores[i]), 3)
-            one = Detection(model=self.model.name, label=label, score=score, box=clipped[i])
-            one.unclipped, one.clipped = boxes[i].tolist(), clipped[i].copy()
+        width, height = float(item.frame.width), float(item.frame.height)
+        objects: list[Detection] = []
+        for i, seen in enumerate(found.boxes.tolist()):
+            left, top, right, bottom = box = to_frame.box(*seen)
+            if len(objects) == self.max_objects:
+                break
+            if not (math.isfinite(sum(seen)) and left < width and top < height and right > 0 and bottom > 0):
+                continue  # One that lies wholly in a letterbox's bars is no object.
+            clipped = [round(x, 1) for x in (max(left, 0.0), max(top, 0.0), min(right, width), min(bottom, height))]
+            label, score = self.label(int(found.classes.item(i))), round(found.scores.item(i), 3)
+            one = Detection(model=self.model.name, label=label, score=score, box=clipped)
+            one.unclipped, one.clipped = box, clipped.copy()
             if found.keypoints is not None:
-                one["keypoints"] = to_frame.points(found.keypoints[i]).round(1).tolist()
+                one["keypoints"] = [[round(x, 1) for x in to_frame.point(*xy)] for xy in found.keypoints[i].tolist()]
             if found.keypoint_scores is not None:
                 one["keypoint_scores"] = rounded(found.keypoint_scores[i])
             objects.append(one)
@@ -193,7 +195,7 @@ DECODERS: Registry[Decoder] = Registry(__package__)
 def activate(values: Array, activation: Activation) -> Array:
     """Softmax runs along the last axis."""
     if activation == "sigmoid":
-        return 1 / (1 + np.exp(-values.clip(-80, 80)))
+        return 1 / (1 + np.exp(np.minimum(-values, 80)))
     if activation == "softmax":
         powers = np.exp(values - values.max(axis=-1, keepdims=True))
         return powers / powers.sum(axis=-1, keepdims=True)

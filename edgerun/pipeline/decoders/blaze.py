@@ -29,6 +29,12 @@ def _anchors(size: tuple[int, int], grid: Sequence[tuple[int, int]]) -> Array:
     return np.concatenate(levels)
 
 
+def _overlap(a: Sequence[float], b: Sequence[float]) -> float:
+    """As `loops.iou`, which would cost a deployment of faces the import of numba."""
+    shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+    return shared and shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+
+
 @DECODERS.add(BlazeFaceConfig)
 @DECODERS.add(PalmConfig)
 class Blaze(Detector):
@@ -51,23 +57,23 @@ class Blaze(Detector):
         kept = self.keeps(scores, np.zeros(len(scores), int))
         if not len(kept):
             return None
-        raw = self._boxes.real(outputs)[0, kept].astype(np.float64)
+        raw, scores = self._boxes.real(outputs)[0, kept], scores[kept]
         raw[:, :4] = corners(raw)
-        points = raw.reshape(len(kept), -1, 2) + self._anchors[kept, None]
-        best, merged = zip(*self._merge(points, scores[kept]), strict=True)
-        points = np.array(merged)
-        return Candidates(points[:, :2].reshape(-1, 4), np.array(best), np.zeros(len(best)), points[:, 2:])
+        points = (raw.reshape(len(kept), -1, 2) + self._anchors[kept, None]).reshape(len(kept), -1)
+        groups = self._group(points[:, :4].tolist())
+        # The average of a group, by its scores, jitters less than its best anchor does.
+        weights = scores + 1e-30
+        merged = np.array([weights[group] @ points[group] / weights[group].sum() for group in groups])
+        best = scores[[group[0] for group in groups]]
+        return Candidates(merged[:, :4], best, np.zeros(len(best)), merged[:, 4:].reshape(len(best), -1, 2))
 
-    def _merge(self, points: Array, scores: Array) -> list[tuple[float, Array]]:
-        """Average the anchors that overlap the best one, by their scores. That jitters less than keeping only it."""
-        merged: list[tuple[float, Array]] = []
-        while len(scores) and len(merged) < self.max_objects:
-            low, high = points[:, 0], points[:, 1]
-            shared = (np.minimum(high, high[0]) - np.maximum(low, low[0])).clip(0).prod(axis=1)
-            areas = (high - low).prod(axis=1)
-            same = shared > self._iou_threshold * (areas + areas[0] - shared)
-            same[0] = True
-            weights = scores[same] + 1e-30
-            merged.append((scores[0], (points[same] * weights[:, None, None]).sum(axis=0) / weights.sum()))
-            points, scores = points[~same], scores[~same]
-        return merged
+    def _group(self, boxes: Sequence[Sequence[float]]) -> list[list[int]]:
+        """Each box joins the first group whose best box it overlaps."""
+        groups: list[list[int]] = []
+        for i, box in enumerate(boxes):
+            group = next((group for group in groups if _overlap(box, boxes[group[0]]) > self._iou_threshold), None)
+            if group is not None:
+                group.append(i)
+            elif len(groups) < self.max_objects:
+                groups.append([i])
+        return groups

@@ -80,7 +80,7 @@ class Segment(Decoder):
         for number in present.tolist():
             cells = (numbers == number) & inside
             ys, xs = (np.flatnonzero(cells.any(axis=axis)) for axis in (1, 0))
-            [box] = to_frame.boxes(np.array([[xs[0], ys[0], xs[-1] + 1, ys[-1] + 1]]))
+            box = np.array(to_frame.box(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1))
             box = box.clip(0, [item.frame.width, item.frame.height] * 2).round(1).tolist()
             area = round(min(float(counts[number] * pixel_share), 1.0), 4)
             classes.append({"label": self.label(number), "area": area, "box": box})
