@@ -27,6 +27,9 @@ from edgerun.scheduler.engine import Engine, open_engine
 
 log = logging.getLogger("edgerun")
 
+# The models get the time that decoding leaves: a decoder that falls behind makes its camera late for good.
+_WORKER_NICENESS = 10
+
 
 class Blueprint:
     """A deployment that has passed every check, with nothing compiled, started or written."""
@@ -92,6 +95,7 @@ async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deploy
             listener = stack.enter_context(listen(monitor.host, monitor.port, blueprint.where / "monitor"))
         with (blueprint.where / "engine").blamed():
             engine = await stack.enter_async_context(open_engine(**msgspec.structs.asdict(blueprint.config.engine)))
+        engine._cpu_niceness = _WORKER_NICENESS
         for name, model in blueprint.models.items():
             with (blueprint.where / "models" / name).blamed():
                 model.network = await engine._load(model.source, blueprint.model_options(name), name)

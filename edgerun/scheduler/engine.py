@@ -58,6 +58,7 @@ class Engine:
     """Made by `open_engine`."""
 
     _nursery: trio.Nursery
+    _cpu_niceness = 0
 
     def __init__(self, options: EngineOptions) -> None:
         self._options, self._workers, self._cores = options, worker_counts(options), available_cores()
@@ -132,7 +133,8 @@ class Engine:
 
     def _pool(self, name: str) -> WorkerPool:
         if name not in self._pools:
-            self._pools[name] = WorkerPool(name, self._workers(name), self._idle_cores, self._trace)
+            niceness = self._cpu_niceness if name in _CPU_BACKENDS else 0
+            self._pools[name] = WorkerPool(name, self._workers(name), self._idle_cores, self._trace, niceness)
         return self._pools[name]
 
     def _idle_cores(self) -> int:

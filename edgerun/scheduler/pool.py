@@ -1,5 +1,6 @@
 """The worker threads of one device."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -32,9 +33,11 @@ class _Running:
 class WorkerPool:
     """A worker that finds another job waiting goes straight on, without a word to the event loop."""
 
-    def __init__(self, name: str, workers: int, idle_cores: Callable[[], int], trace: Trace | None) -> None:
+    def __init__(
+        self, name: str, workers: int, idle_cores: Callable[[], int], trace: Trace | None, niceness: int = 0
+    ) -> None:
         self.name, self.workers = name, workers
-        self._idle_cores, self._trace = idle_cores, trace
+        self._idle_cores, self._trace, self._niceness = idle_cores, trace, niceness
         self._token, self._now = trio.lowlevel.current_trio_token(), trio.lowlevel.current_clock().current_time
         self._lock = threading.Lock()
         self._queue = RunQueue()
@@ -91,6 +94,8 @@ class WorkerPool:
             max(victims, key=lambda job: (job.request.rank, job.request.order)).control.stop = 1
 
     def _work(self, lane: Lane | None) -> None:
+        if self._niceness:
+            os.nice(self._niceness)  # Which on Linux is the calling thread's alone.
         alarm = threading.Lock()
         alarm.acquire()
         finished: list[_Outcome] = []
