@@ -65,7 +65,7 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
         for height in range(1, min(pixels // width, p.height) + 1 if p.tall_tiles else 2):
             steps = p.spans * -(-p.length // (fold * group))
             blocks = [vectors] * (needed // vectors) + [needed % vectors] * (needed % vectors > 0)
-            tile = sum(_tile_cycles(height * p.width / across, n, steps, fold, instructions, target) for n in blocks)
+            tile = sum(_tile_cycles(height * p.width / across, n, steps, p.spans, fold, instructions, target) for n in blocks)
             cycles = tile * across * -(-p.height // height)
             # A second copy of the loops costs compile time, so it has to earn its place.
             score = cycles * (1.02 if needed % vectors else 1)
@@ -73,14 +73,19 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _tile_cycles(pixels: float, vectors: int, steps: int, fold: int, instructions: int, target: Target) -> float:
+def _tile_cycles(pixels: float, vectors: int, steps: int, spans: int, fold: int, instructions: int, target: Target) -> float:
     """For a core that does two vector operations and two loads in a cycle."""
     accumulators, loads = pixels * vectors, pixels + vectors
     if not target.is_x86 and fold == 1:  # One load then serves the pixel for four steps or more.
         loads = pixels / 4 + vectors
     step = max(accumulators * instructions / 2, loads / 2, _LATENCY) + 0.12 * loads + 0.3
+    # From the second cache come the inputs, once for each block of outputs, and the weights if they fill the first.
+    streamed = pixels * fold * 4 / spans
     if steps * vectors * target.vector_bytes > _LEVEL_1_BYTES:
-        step = max(step, vectors * target.vector_bytes / 24) + vectors * target.vector_bytes / 256
+        streamed += vectors * target.vector_bytes / 4  # In order, which the hardware foresees.
+    if steps * vectors * target.vector_bytes > target.cache_bytes // 4:  # Too many to prefetch, or even to keep.
+        streamed += vectors * target.vector_bytes / 4
+    step = max(step, streamed / 8) + streamed / 64
     return steps * step + accumulators * (2 * (1 - 1 / fold) + 1 / fold) + 12
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 from edgerun.backends.cpu_acc.bands import Call, band_calls, ring_rows, share, strip
 from edgerun.backends.cpu_acc.steps import Step
@@ -88,7 +89,17 @@ class _Planner:
             cost = work.cycles * -(-work.parts // count) / work.parts + (traffic + weights / count) * _MISS_PER_BYTE
             options.append((cost + _MEETING, [Call(step, rows, share(work.parts, i, count)) for i in range(count)]))
         cost, calls = min(options, key=lambda option: option[0])
-        return cost + _CALL, lambda: Phase([[call] for call in calls])
+        return cost + _CALL, lambda: Phase([self._sliced(call, traffic) for call in calls])
+
+    def _sliced(self, call: Call, traffic: int) -> list[Call]:
+        """Each part of a call passes over all its rows, so those had better stay in the cache."""
+        step, (start, stop), (first, last) = call
+        units, volume = (stop - start) // step.work.granule, traffic * (stop - start) / step.work.rows
+        count = min(math.ceil(volume / (0.4 * self._cache)), units)
+        if count * step.constant_bytes > volume * (last - first - 1):  # Reading the weights again would cost more.
+            return [call]
+        starts = [start + share(units, i, count)[0] * step.work.granule for i in range(count)] + [stop]
+        return [call._replace(rows=rows) for rows in pairwise(starts)]
 
     def banded(self, start: int, stop: int) -> list[Option]:
         steps = self._steps[start:stop]

@@ -18,6 +18,8 @@ from edgerun.codegen.simd import dot, dot_operand
 from edgerun.codegen.values import F32, I16, I32, I64, Index, concat
 from edgerun.lowering.layers import Conv
 
+_LINE_BYTES = 64
+_WORTH_PREFETCHING = 16 * 1024  # Weights. Fetching fewer is no part of a layer's time.
 Pixel = tuple[int, int]  # Row and column within a tile.
 
 
@@ -44,6 +46,9 @@ class _Conv:
         self.tiling = choose_tiling(Problem(dtype, *shape, divisible, self.image.batch == 1), k.target)
         self.starts = step_starts(self.length, self.tiling.step)
         self.weight_lanes = k.lanes() * group
+        # Arm multiplies by a lane of a register, so it loads a vector of inputs for several steps.
+        self.by_lane = 1 if k.target.is_x86 else k.lanes(layer.x.dtype) // self.tiling.step
+        self._ahead: Index | None = None
 
         weights = layer.weights.astype(dtype, copy=False).reshape(self.groups, self.outputs, spans, self.length)
         packed = pack_weights(weights, self.tiling, k.lanes())
@@ -82,6 +87,7 @@ class _Conv:
         weights = self.weights + group * self.weights_per_group + first * self.weights_per_output
         per_step = vectors * self.weight_lanes
         per_row = per_step * len(self.starts) * (1 if self.merged else layer.columns.taps)
+        self._ahead = self._prefetch_distance(row, column, vectors)
 
         # A row outside the image adds nothing, unless its zeros are stored as something else.
         skips = layer.rows.padded and tiling.height == 1 and not layer.zero_point
@@ -103,6 +109,18 @@ class _Conv:
         self.formula.store(
             [Run((image, row + i, column + j, channel), channels, width) for i, j in pixels], concat(results)
         )
+
+    def _prefetch_distance(self, row: Index, column: Index, vectors: int) -> Index | None:
+        """While its tiles work on one block of weights, they take turns to fetch a line of each step of the next."""
+        tiling, line = self.tiling, _LINE_BYTES // self.weights.dtype.itemsize
+        across = -(-self.layer.columns.count // tiling.width)
+        block = vectors * self.k.lanes() // tiling.fold * self.weights_per_output
+        crowds = block * self.weights.dtype.itemsize > self.k.target.cache_bytes // 4
+        if crowds or self.layer.weights.size < _WORTH_PREFETCHING or self.image.total_rows * across < 2 * tiling.height:
+            return None
+        turn = divmod(row, tiling.height)[0] * across + divmod(column, tiling.width - 1 or 1)[0]
+        lines = -(-vectors * self.weight_lanes * self.by_lane // line)
+        return divmod(turn, lines)[1] * line + block
 
     def _window_row(
         self, sums: State, lines: Sequence[Pointer], tile: ColumnTile, weights: Pointer, vectors: int
@@ -138,10 +156,8 @@ class _Conv:
         vectors: int,
     ) -> None:
         """The inner loop: one step for each of `starts`, which are evenly spaced but for the last."""
-        step, target = self.tiling.step, self.k.target
+        step, target, by_lane = self.tiling.step, self.k.target, self.by_lane
         per_step = vectors * self.weight_lanes
-        # Arm multiplies by a lane of a register, so it loads a vector of inputs for several steps.
-        by_lane = 1 if target.is_x86 else self.k.lanes(self.layer.x.dtype) // step
         regular = len(starts) - (starts[-1] != starts[0] + (len(starts) - 1) * step)
         doubled = len(sums) <= 12 and target.has("fma")  # With SSE's two operands, it would spill.
         unroll = by_lane if by_lane > 1 else regular if regular * len(sums) <= 96 else 1 + doubled
@@ -168,6 +184,8 @@ class _Conv:
         word = F32 if dtype == F32 and step == 1 else {2: I16, 4: I32}.get(step * dtype.itemsize, I64)
         words = step * dtype.itemsize // word.itemsize
         padding = self.f.constant(self.layer.zero_point, dtype, self.weight_lanes)
+        if self._ahead is not None:
+            (weights + self._ahead).prefetch(level=2)
         for n in range(count):
             factors = [
                 load_weights(weights + (n * vectors + v) * self.weight_lanes, self.weight_lanes) for v in range(vectors)
