@@ -76,7 +76,7 @@ def take_turns(runs: dict[str, Run], inputs: Sequence[Array]) -> dict[str, float
 
 
 def measure(name: str, args: argparse.Namespace, with_openvino: bool) -> dict[str, float]:
-    data, options = read(name), {"threads": args.threads, "fast_math": args.fast_math, "cpu_target": args.cpu_target}
+    data, options = read(name), {"threads": args.threads, "cpu_target": args.cpu_target}
     model = edgerun.load(data, backends=[args.backend, "CpuAcc", "CpuRef"], **options)
     inputs = sample_inputs(model._chain.graph)[: len(model.inputs)]
     runs = {
@@ -109,7 +109,6 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--backend", default="CpuAcc")
     parser.add_argument("--cpu-target")
-    parser.add_argument("--fast-math", action="store_true")
     parser.add_argument("--stand-in", action="store_true", help="also time edgerun.compat.Interpreter")
     args = parser.parse_args()
     os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(args.threads)

@@ -64,6 +64,15 @@ def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
+def test_a_cached_network_is_enough_for_another_process(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(MODEL)
+    edgerun.load(MODEL, cached_network=tmp_path / "code")
+    script = (
+        "import sys, edgerun; sys.modules['llvmlite.binding'] = None; edgerun.load('m.tflite', cached_network='code')"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
 def test_the_second_load_compiles_and_writes_nothing(compilations, place, tmp_path):
     assert compilations(**place) == 1
     (path,) = files(tmp_path)

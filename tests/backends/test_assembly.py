@@ -28,6 +28,8 @@ EXPECTED = {
     "cortex-a55": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
     "cortex-a76": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
 }
+# At most. Sixteen registers mean smaller tiles, and some targets add each product with a second instruction.
+INSTRUCTIONS_PER_PRODUCT = {"nehalem": 5, "haswell": 4, "skylake-avx512": 4, "alderlake": 3}
 
 
 def last_kernel(model, target):
@@ -55,5 +57,5 @@ def test_a_convolution_keeps_its_tile_in_registers(name, side, inputs, outputs, 
     for loop in loops:
         assert [line for line in loop if re.search(r"%rsp|%rbp\b.*Spill|\bsp\b|Spill|Reload", line)] == []
         products = sum(bool(re.search(EXPECTED[name][dtype == "int8"], line)) for line in loop)
-        assert products >= len(loop) / (5 if name in ("nehalem", "haswell", "skylake-avx512") else 2), "\n".join(loop)
+        assert products >= len(loop) / INSTRUCTIONS_PER_PRODUCT.get(name, 2), "\n".join(loop)
     assert "pmaddubsw" not in text

@@ -9,13 +9,19 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.backends.gpu_acc import compiler, programs
+from edgerun.backends.gpu_acc import GpuAcc, compiler, programs
 from edgerun.backends.gpu_acc.device import open_device
 from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.backends.gpu_acc.kernel import Kernel
+from edgerun.cache import Cache
+from edgerun.graph import Quant
+from edgerun.network.source import open_source
 from edgerun.ops.base import Activation
+from edgerun.ops.convolution import Conv2D
+from edgerun.ops.window import Padding
+from edgerun.options import ModelOptions
 from tests.ops.cases import CASES
-from tests.support import layers
+from tests.support import layers, networks
 from tests.support.builder import Builder
 from tests.support.gpu import MLGO
 from tests.support.oracle import assert_close
@@ -56,6 +62,23 @@ def builds(monkeypatch):
 def test_integer_convolutions_give_the_bits_of_cpu_acc(scheme):
     model, feed = block(scheme.dtype, scheme)
     assert_close(edgerun.load(model, backends=GPU).run(feed), edgerun.load(model, backends=["CpuAcc"]).run(feed))
+
+
+@pytest.mark.parametrize("depth", [518, 519, 2000])
+def test_integer_sums_are_exact_on_both_sides_of_what_a_float_holds(depth):
+    b = Builder()
+    x = b.input((1, 1, 1, 2 * depth), "int8", Quant.of(1.0, -128), np.full(2 * depth, 127))
+    weights = b.constant(np.repeat([127, -127], depth).reshape(1, 1, 1, -1), "int8", Quant.of(1.0))
+    model = b.build(
+        b.op(Conv2D(Padding.VALID, 1, 1), x, weights, b.constant([5], quant=Quant.of(1.0)), quant=Quant.of(1.0))
+    )
+    assert edgerun.load(model, backends=GPU).run(b.feed)[0].item() == 5
+
+
+def test_a_yolo_stays_on_the_device():
+    options = ModelOptions(backends=("GpuAcc",))
+    source, gpu = open_source(networks.yolo("int8", 64)[0], options), GpuAcc(options, Cache(False))
+    assert {gpu.why_unsupported(node) for node in source.graph.nodes} == {None}
 
 
 @pytest.mark.parametrize("case", CASES[::29], ids=lambda case: case.name)

@@ -3,10 +3,11 @@ import sys
 import numpy as np
 import pytest
 import trio
+from flatbuffers import flexbuffers
 
 import edgerun
 from edgerun.graph import TensorType
-from edgerun.ops import Unknown
+from edgerun.ops import Operator, Unknown
 from tests.ops.cases import CASES
 from tests.support.foreign import ReverseSequence, around, build_delegate
 from tests.support.oracle import assert_close, litert
@@ -25,15 +26,11 @@ def test_a_built_in_operator_that_edgerun_lacks_keeps_its_options():
 
 
 def test_a_custom_operator_keeps_its_options():
-    import flatbuffers.flexbuffers
-
-    from edgerun.ops import Operator
-
     class Spectrogram(Operator):
         name, custom = "AudioSpectrogram", True
 
     b = Subgraph()
-    options = flatbuffers.flexbuffers.Dumps({"window_size": 16, "stride": 8, "magnitude_squared": True})
+    options = flexbuffers.Dumps({"window_size": 16, "stride": 8, "magnitude_squared": True})
     y = b.unchecked(Spectrogram(), [b.input((64, 1))], [TensorType((1, 7, 9), np.dtype("float32"))])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("edgerun.tflite.writer.custom_options", lambda op: bytes(options))

@@ -10,7 +10,6 @@ from tests.ops.cases import CASES
 from tests.support.oracle import assert_close
 
 SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "1"))
-GPU_EVERY = 3  # PoCL builds slowly.
 
 
 def pytest_generate_tests(metafunc):
@@ -23,7 +22,7 @@ def pytest_generate_tests(metafunc):
         [
             pytest.param(case, backend, target, id=f"{case.name}-{target or backend}")
             for backend, target in configurations
-            for case in CASES[:: option.every or (GPU_EVERY if backend == "GpuAcc" else 1)]
+            for case in CASES[:: option.every]
         ],
     )
 

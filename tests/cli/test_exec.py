@@ -14,6 +14,8 @@ import pytest
 from click.testing import CliRunner
 
 import edgerun
+from edgerun.backends import cpu_acc
+from edgerun.backends.gpu_acc import programs
 from edgerun.backends.gpu_acc.device import open_device
 from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.cli import main
@@ -198,19 +200,23 @@ def test_a_plugin_takes_a_stand_in(tmp_path):
     ("flags", "options"),
     [
         ("--number-of-threads 2", {"threads": 2}),
-        ("--enable-fast-math", {"fast_math": True}),
         ("--fp16-turbo-mode", {"weight_format": "float16"}),
         ("--bf16-turbo-mode", {"weight_format": "bfloat16"}),
     ],
 )
 def test_flags_that_shape_the_code(flags, options, monkeypatch, tmp_path):
-    from edgerun.backends import cpu_acc
-
     seen, build = [], cpu_acc.build
     monkeypatch.setenv("EDGERUN_CACHE", str(tmp_path))
     monkeypatch.setattr(cpu_acc, "build", lambda graph, settings: seen.append(settings) or build(graph, settings))
     run("--number-of-threads 1"), run(f"--number-of-threads 1 {flags}")
     assert dict(vars(seen[1]).items() - vars(seen[0]).items()) == options
+
+
+def test_fast_math_reaches_the_gpus_compiler(monkeypatch):
+    seen, finish = [], programs.Builder._finish
+    monkeypatch.setattr(programs.Builder, "_finish", lambda self, p: seen.append(self._options) or finish(self, p))
+    run("-c GpuAcc"), run("-c GpuAcc --enable-fast-math")
+    assert ["-cl-unsafe-math-optimizations" in options for options in seen] == [False, True]
 
 
 def test_a_cached_network_is_saved_and_then_loaded(monkeypatch):

@@ -50,6 +50,8 @@ async def test_cameras_share_a_model_and_get_the_answers_that_one_would(tmp_path
     )
     async with edgerun.open_deployment(path) as deployment:
         records = [record async for record in deployment.records()]
+        workers = [thread for thread in threading.enumerate() if thread.name.startswith("edgerun CpuAcc")]
+        assert {os.getpriority(os.PRIO_PROCESS, t.native_id) for t in workers} == {min(os.nice(0) + 10, 19)}
         assert {name: m.completed for name, m in deployment.engine.statistics().models.items()} == {"face": 360}
     a, b, c = ([record["objects"] for record in records if record["pipeline"] == name] for name in "abc")
     assert frames(records, "b") == list(range(120))

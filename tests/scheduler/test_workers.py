@@ -2,12 +2,26 @@
 
 import threading
 from collections import Counter
+from functools import partial
 
 import pytest
 
 import edgerun
 from edgerun.backends.cpu_acc import executable
-from tests.support.engine import REF, TWO_STAGES, Gate, assert_same_bits, branching, doubler, random_inputs, row, value
+from edgerun.scheduler import pool
+from edgerun.scheduler.service import Service
+from tests.support.engine import (
+    REF,
+    TWO_STAGES,
+    Gate,
+    assert_same_bits,
+    branching,
+    collect,
+    doubler,
+    random_inputs,
+    row,
+    value,
+)
 
 
 @pytest.mark.parametrize(("running", "arriving"), [("low", "medium"), ("low", "high"), ("medium", "high")])
@@ -42,6 +56,21 @@ async def test_a_backlog_on_real_workers_is_served_twelve_three_one(gate, spawn)
             await spawn(net.infer, row(key), priority=priority)
         gate.release()
     assert Counter(gate.finished[16:48]) == {10: 24, 20: 6, 30: 2}
+
+
+@pytest.mark.parametrize(("timeout", "batched"), [(None, True), (1000, False)])
+async def test_a_deep_stream_reports_in_batches_unless_it_has_deadlines(gate, spawn, monkeypatch, timeout, batched):
+    sizes, finish = [], pool._finish
+    monkeypatch.setattr(pool, "_finish", lambda outcomes: sizes.append(len(outcomes)) or finish(outcomes))
+    monkeypatch.setattr(Service, "window", lambda self: 40)
+    async with edgerun.open_engine(workers={"CpuRef": 1}) as engine:
+        net = await engine.load(doubler(), **REF)
+        gate.hold(1)
+        results = await spawn(partial(collect, net, [row(i) for i in range(1, 41)], timeout=timeout))
+        await gate.reached(1)
+        gate.release()
+        assert [value(outputs) for outputs in await results] == list(range(2, 82, 2))
+    assert (sizes[0], sizes[-1]) == (8 if batched else 1, 1)
 
 
 async def test_only_the_least_urgent_worker_yields(gate, spawn):

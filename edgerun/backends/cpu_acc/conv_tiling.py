@@ -65,7 +65,9 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
         for height in range(1, min(pixels // width, p.height) + 1 if p.tall_tiles else 2):
             steps = p.spans * -(-p.length // (fold * group))
             blocks = [vectors] * (needed // vectors) + [needed % vectors] * (needed % vectors > 0)
-            tile = sum(_tile_cycles(height * p.width / across, n, steps, p.spans, fold, instructions, target) for n in blocks)
+            tile = sum(
+                _tile_cycles(height * p.width / across, n, steps, p.spans, fold, instructions, target) for n in blocks
+            )
             cycles = tile * across * -(-p.height // height)
             # A second copy of the loops costs compile time, so it has to earn its place.
             score = cycles * (1.02 if needed % vectors else 1)
@@ -73,7 +75,9 @@ def choose_tiling(p: Problem, target: Target) -> Tiling:
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _tile_cycles(pixels: float, vectors: int, steps: int, spans: int, fold: int, instructions: int, target: Target) -> float:
+def _tile_cycles(
+    pixels: float, vectors: int, steps: int, spans: int, fold: int, instructions: int, target: Target
+) -> float:
     """For a core that does two vector operations and two loads in a cycle."""
     accumulators, loads = pixels * vectors, pixels + vectors
     if not target.is_x86 and fold == 1:  # One load then serves the pixel for four steps or more.

@@ -14,7 +14,6 @@ class Settings:
     target: Target
     threads: int = 1
     weight_format: str = "float32"
-    fast_math: bool = False
 
     @classmethod
     def of(cls, options: ModelOptions) -> "Settings":
@@ -24,5 +23,4 @@ class Settings:
             target,
             options.threads or min(available_cores(), _MOST_AUTOMATIC_THREADS),
             "float16" if halves else "bfloat16" if options.bf16 else "float32",
-            options.fast_math,
         )
