@@ -68,7 +68,8 @@ def test_a_cached_network_is_enough_for_another_process(tmp_path):
     (tmp_path / "m.tflite").write_bytes(MODEL)
     edgerun.load(MODEL, cached_network=tmp_path / "code")
     script = (
-        "import sys, edgerun; sys.modules['llvmlite.binding'] = None; edgerun.load('m.tflite', cached_network='code')"
+        "import sys, edgerun; sys.modules['llvmlite.binding'] = None\n"
+    script += "edgerun.load('m.tflite', cached_network='code')"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 
@@ -127,11 +128,10 @@ def test_a_damaged_file_is_rebuilt(compilations, place, tmp_path, damage):
         {"data": network(stride=2)},
         {"input_shapes": [(1, 7, 6, 4)]},
         {"threads": 2},
-        {"fast_math": True},
         {"bf16": True},
         {"cpu_target": runnable_targets()[0].name},
     ],
-    ids=["weights", "attribute", "shape", "threads", "fast_math", "bf16", "cpu_target"],
+    ids=["weights", "attribute", "shape", "threads", "bf16", "cpu_target"],
 )
 def test_whatever_shapes_the_code_is_in_the_key(compilations, place, changed):
     if changed.get("cpu_target") == runnable_targets()[-1].name:

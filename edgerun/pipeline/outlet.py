@@ -15,6 +15,7 @@ from edgerun.pipeline.sinks.base import Sink
 log = logging.getLogger("edgerun")
 
 T = TypeVar("T")
+_GATHER_SECONDS, _GATHERED = 0.05, 256  # A queue must hold this many for that not to slow the pipeline.
 
 
 class Outlet(Generic[T]):
@@ -23,11 +24,12 @@ class Outlet(Generic[T]):
     def __init__(self, sink: Sink[T]) -> None:
         self.sink, self.written, self.seconds = sink, 0, 0.0
         self._send, self._receive = trio.open_memory_channel[T](sink.backlog)
+        self._live, self._finished = False, trio.Event()
 
     async def offer(self, item: Item, may_drop: bool) -> None:
         if not self.sink.wants(item):
             return
-        kept = self.sink.keep(item)
+        kept, self._live = self.sink.keep(item), may_drop
         try:
             self._send.send_nowait(kept)
         except trio.WouldBlock:
@@ -40,6 +42,7 @@ class Outlet(Generic[T]):
 
     def finish(self) -> None:
         self._send.close()
+        self._finished.set()
 
     async def run(self) -> None:
         """Until `finish`. However it ends, the sink is closed, so that its file is whole."""
@@ -49,6 +52,7 @@ class Outlet(Generic[T]):
                     await servant.call(self.sink.open)
                     async for item in self._receive:
                         await servant.call(self._write, [item, *self._waiting()])
+                        await self._gather()
                 except trio.Cancelled:  # The fault lies elsewhere, so what has been offered is still written.
                     servant.start(self._write, self._waiting())
                     raise
@@ -59,6 +63,12 @@ class Outlet(Generic[T]):
             raise BackendError(
                 f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
             ) from error
+
+    async def _gather(self) -> None:
+        """Nobody waits on a file's records, and waking the sink's thread for each costs as much as writing it."""
+        if not self._live and self.sink.backlog >= _GATHERED:
+            with trio.move_on_after(_GATHER_SECONDS):
+                await self._finished.wait()
 
     def _waiting(self) -> list[T]:
         return [self._receive.receive_nowait() for _ in range(self._receive.statistics().current_buffer_used)]

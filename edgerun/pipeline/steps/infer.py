@@ -17,7 +17,7 @@ from edgerun.pipeline.preprocess import Real
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 from edgerun.scheduler.network import Network
 
-_SMALL_INPUT = 256 * 256  # Pixels. Up to this, sampling takes less time than handing it to a thread.
+_SMALL_INPUT = 320 * 320  # Pixels. Up to this, sampling takes little longer than handing it to a thread.
 _CROPS_IN_FLIGHT = 8
 KeypointIndex = Annotated[int, Meta(ge=0)]
 

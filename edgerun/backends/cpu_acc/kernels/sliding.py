@@ -213,13 +213,14 @@ class _ByteDepthwise(_Sliding):
         while not terms or rest.any():
             terms.append(rest.clip(*limits(dtype)))
             rest = rest - terms[-1]
-        self.terms = len(terms)
         total = self.groups * self.rows_per_group
         placed = [np.pad(terms, ((0, 0), (i, total - layer.rows.taps - i), (0, 0), (0, 0))) for i in range(self.height)]
         lanes = self.spread(np.array(placed, dtype))[..., self.order]  # [parts, row, term, input row, tap, lane]
         grouped = lanes.reshape(*lanes.shape[:3], self.groups, self.rows_per_group, -1, 4, k.lanes())
         packed = np.moveaxis(grouped, 4, -1)
         self.weights = _Table(k, packed.reshape(*packed.shape[:-2], -1))
+        # Few weights need a second term, so most of its vectors are zero in every part. [row, term, tap, quarter]
+        self.needed = packed.any(axis=(0, 3, 6, 7))
 
     def start(self, part: Index) -> list[Value]:
         return [self.bias.load(part, n) for n in range(4)]
@@ -228,8 +229,9 @@ class _ByteDepthwise(_Sliding):
         return simd.interleave(rows)
 
     def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        for term in range(self.terms):
-            sums = [simd.dot(sums[n], inputs[n], self.weights.load(part, row, term, group, tap, n)) for n in range(4)]
+        sums = list(sums)
+        for term, n in np.argwhere(self.needed[row, :, tap]).tolist():
+            sums[n] = simd.dot(sums[n], inputs[n], self.weights.load(part, row, term, group, tap, n))
         return sums
 
 
