@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-import numpy as np
 from msgspec import Meta
 
 from edgerun.errors import ConfigError, suggest
@@ -103,7 +102,7 @@ def from_keywords(kind: type[OptionsT], keywords: Mapping[str, Any]) -> OptionsT
 def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars.
         return value.tolist()
     if isinstance(value, range):
         return list(value)

@@ -68,8 +68,7 @@ def test_a_cached_network_is_enough_for_another_process(tmp_path):
     (tmp_path / "m.tflite").write_bytes(MODEL)
     edgerun.load(MODEL, cached_network=tmp_path / "code")
     script = (
-        "import sys, edgerun; sys.modules['llvmlite.binding'] = None\n"
-    script += "edgerun.load('m.tflite', cached_network='code')"
+        "import sys, edgerun; sys.modules['llvmlite.binding'] = None\nedgerun.load('m.tflite', cached_network='code')"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 

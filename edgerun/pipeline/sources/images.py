@@ -11,11 +11,9 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edgerun.errors import InputError
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.config import SourceConfig
+from edgerun.pipeline.sources.config import SUFFIXES, SourceConfig
 
 log = logging.getLogger("edgerun")
-
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
 def _natural(path: Path) -> list[int | str]:

@@ -16,11 +16,11 @@ import trio
 from edgerun.errors import ConfigError, InputError, missing_extra
 from edgerun.pipeline.address import Address
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.config import SourceConfig
+from edgerun.pipeline.sources.config import SUFFIXES, SourceConfig
 
 log = logging.getLogger("edgerun")
 
-_READ_AHEAD = 3  # Frames, of a file.
+_READ_AHEAD = 6  # Frames, of a file.
 _FIRST_RETRY, _LAST_RETRY = 0.5, 15.0  # Seconds.
 _STEADY_SECONDS = 10  # A connection that lasted this long was a good one, and the back-off starts again.
 _LONGEST_STEP = 10.0  # Seconds. A larger jump in timestamps is a reset, not time that passed.
@@ -37,16 +37,19 @@ class Source(Protocol):
 
 
 def open_source(config: SourceConfig) -> Source:
+    address = Address.parse(config.uri)
+    if address is None and _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):
+        # Not quoted: it may hold a password.
+        raise InputError("this is neither a file nor a URL; write a URL as rtsp://user:password@host/path")
     try:
-        from edgerun.pipeline.sources.images import SUFFIXES, Images
+        if address is None and (os.path.isdir(config.uri) or Path(config.uri).suffix.lower() in SUFFIXES):
+            from edgerun.pipeline.sources.images import Images
+
+            return Images(config)
         from edgerun.pipeline.sources.video import Video
     except ModuleNotFoundError:
         raise ConfigError(missing_extra("reading video and images", "video")) from None
-    if (address := Address.parse(config.uri)) is not None:
-        return Video(config, address)
-    if _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):  # Not quoted: it may hold a password.
-        raise InputError("this is neither a file nor a URL; write a URL as rtsp://user:password@host/path")
-    return Images(config) if os.path.isdir(config.uri) or Path(config.uri).suffix.lower() in SUFFIXES else Video(config)
+    return Video(config, address)
 
 
 class Reader:
@@ -96,7 +99,8 @@ class Reader:
         while True:
             with self._room:
                 if self._frames:
-                    self._room.notify()
+                    if len(self._frames) <= _READ_AHEAD // 2:  # In bursts, a decoder keeps its core and its cache.
+                        self._room.notify()
                     skipped, self._skipped = self._skipped, 0
                     return self._frames.popleft(), skipped
                 if self._error is not None:

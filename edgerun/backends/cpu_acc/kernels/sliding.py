@@ -220,7 +220,7 @@ class _ByteDepthwise(_Sliding):
         packed = np.moveaxis(grouped, 4, -1)
         self.weights = _Table(k, packed.reshape(*packed.shape[:-2], -1))
         # Few weights need a second term, so most of its vectors are zero in every part. [row, term, tap, quarter]
-        self.needed = packed.any(axis=(0, 3, 6, 7))
+        self.needed = np.asarray(packed.any(axis=(0, 3, 6, 7)))
 
     def start(self, part: Index) -> list[Value]:
         return [self.bias.load(part, n) for n in range(4)]
