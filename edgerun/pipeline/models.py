@@ -1,9 +1,14 @@
 """A deployment's models: each is checked against its `input` and `output` before anything is compiled."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import trio
+
+from edgerun.backends import Buffer
 from edgerun.codegen.targets import choose_target
+from edgerun.cores import available_cores
 from edgerun.errors import ConfigError
 from edgerun.network.source import Source, blaming, open_source
 from edgerun.options import Priority
@@ -17,6 +22,10 @@ if TYPE_CHECKING:
     from edgerun.pipeline.config.schema import ModelConfig
 
 
+def _room() -> trio.Semaphore:
+    return trio.Semaphore(2 * available_cores() + 4)
+
+
 @dataclass(eq=False)
 class DeployedModel:
     """Shared by every pipeline that names it, so its weights exist once."""
@@ -26,6 +35,9 @@ class DeployedModel:
     decoder: Decoder
     priority: Priority
     network: Network = field(init=False)
+    # Inputs are filled only when their turn is near, so their memory does not grow with the cameras or the crops.
+    spare_inputs: list[Buffer] = field(default_factory=list)
+    room: defaultdict[Priority, trio.Semaphore] = field(default_factory=lambda: defaultdict(_room))
 
     @property
     def stateful(self) -> bool:

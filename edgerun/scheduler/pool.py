@@ -126,6 +126,8 @@ class WorkerPool:
                 reports = finished and not (job and self._may_hold(finished, job))
             if reports:
                 self._token.run_sync_soon(_finish, finished.copy())
+                if job is not None and finished[-1][0].request.rank < job.request.rank:
+                    os.sched_yield()  # Or the event loop may wait a whole time slice behind the lesser job.
                 finished.clear()
             if job is not None:
                 return job

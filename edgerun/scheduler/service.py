@@ -142,8 +142,8 @@ class Service:
     def window(self) -> int:
         """How many requests a stream must have in flight to keep every worker busy."""
         slots = sum(depth(self._devices(stage.backend)) for stage in self.plan)
-        # Results leave in order, so the fast replicas must be able to run ahead of the slowest.
-        lead = max(self._seconds.values(), default=1) / min(self._seconds.values(), default=1)
+        # Results leave in order, so the fast replicas must be able to run ahead of the slowest, even when it is late.
+        lead = 1 + max(self._seconds.values(), default=0) / min(self._seconds.values(), default=1)
         return min(max(math.ceil(slots * lead), 2), self._engine_options.queue_depth)
 
     def _has_room(self, rank: int) -> bool:

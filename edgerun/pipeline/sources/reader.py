@@ -20,7 +20,7 @@ from edgerun.pipeline.sources.config import SUFFIXES, SourceConfig
 
 log = logging.getLogger("edgerun")
 
-_READ_AHEAD = 6  # Frames, of a file.
+_READ_AHEAD = 3  # Frames, of a file.
 _FIRST_RETRY, _LAST_RETRY = 0.5, 15.0  # Seconds.
 _STEADY_SECONDS = 10  # A connection that lasted this long was a good one, and the back-off starts again.
 _LONGEST_STEP = 10.0  # Seconds. A larger jump in timestamps is a reset, not time that passed.
@@ -99,8 +99,7 @@ class Reader:
         while True:
             with self._room:
                 if self._frames:
-                    if len(self._frames) <= _READ_AHEAD // 2:  # In bursts, a decoder keeps its core and its cache.
-                        self._room.notify()
+                    self._room.notify()
                     skipped, self._skipped = self._skipped, 0
                     return self._frames.popleft(), skipped
                 if self._error is not None:

@@ -7,7 +7,6 @@ import trio
 from msgspec import Meta
 
 from edgerun.actors.concurrency import bare_nursery
-from edgerun.backends import Buffer
 from edgerun.network.interface import Outputs
 from edgerun.options import Options, Priority
 from edgerun.pipeline.decoders.base import Classes, Detector
@@ -18,7 +17,6 @@ from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 from edgerun.scheduler.network import Network
 
 _SMALL_INPUT = 320 * 320  # Pixels. Up to this, sampling takes little longer than handing it to a thread.
-_CROPS_IN_FLIGHT = 8
 KeypointIndex = Annotated[int, Meta(ge=0)]
 
 
@@ -58,8 +56,6 @@ class Infer(Step):
         self.makes_objects = config.each is None and isinstance(self._model.decoder, Detector)
         self.ordered = self._model.stateful
         self._labels: set[str] | None = None
-        self._buffers: list[Buffer] = []
-        self._room = trio.Semaphore(_CROPS_IN_FLIGHT)
         self._session: Network | None = None
         on_other_objects = [step for step in around.earlier if isinstance(step, Infer) and step._each != self._each]
         around.require_unused(self.name, but=on_other_objects)
@@ -135,15 +131,15 @@ class Infer(Step):
         return self._model.preprocessor.fit((x, y), (width * crop.scale, height * crop.scale), turn)
 
     async def _run(self, item: Item, to_frame: Affine) -> Outputs:
-        preprocessor = self._model.preprocessor
+        preprocessor, spares = self._model.preprocessor, self._model.spare_inputs
         network = self._session = self._session or self._model.network.session()
-        async with self._room:
-            buffer = self._buffers.pop() if self._buffers else network.input_buffer()
+        async with self._model.room[self._priority]:
+            buffer = spares.pop() if spares else network.input_buffer()
             arguments = buffer.array, item.frame, to_frame, self._each is not None
             if math.prod(preprocessor.size) <= _SMALL_INPUT:
                 preprocessor.fill(*arguments)
             else:
                 await trio.to_thread.run_sync(preprocessor.fill, *arguments)
             outputs = await network.infer(buffer, priority=self._priority)
-        self._buffers.append(buffer)  # Not after an error, when a worker may still be reading it.
+        spares.append(buffer)  # Not after an error, when a worker may still be reading it.
         return outputs
