@@ -39,7 +39,7 @@ class Formula:
             operands = {x: k.operand(x).with_rank(rank) for x in (layer.output, *layer.value.tensors())}
         self._k, self._layer, self._operands = k, layer, operands
 
-    def store(self, index: Sequence[str], width: int, result: str = "") -> None:
+    def store(self, index: Sequence[str], width: int, result: str = "", start: int = 0) -> None:
         names: dict[Expr, str] = {}
         for node in self._layer.value.walk():
             if node.kind == "load":
@@ -49,7 +49,7 @@ class Formula:
                     result if node.kind == "result" else self._render(node, [names[arg] for arg in node.args], width)
                 )
             names[node] = self._k.let(f"const {c.vector_type(node.dtype, width)}", value)
-        self._k.add(self._operands[self._layer.output].store(index, names[self._layer.value], width))
+        self._k.store(self._operands[self._layer.output], index, names[self._layer.value], width, start)
 
     def _render(self, node: Expr, args: Sequence[str], width: int) -> str:
         dtype, kind = node.dtype, node.kind

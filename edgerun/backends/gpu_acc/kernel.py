@@ -73,6 +73,8 @@ class Kernel:
     halved: Collection[Tensor]  # The owners whose floats are stored in half precision.
     tile: Triple | None = None  # None for the kernel's own choice.
     operands: dict[Tensor, Operand] = field(default_factory=dict)
+    _last_block: int = 0
+    _overlap: int = 0  # Channels that the last block shares with the one before.
     _lines: list[str] = field(default_factory=list)
     _tables: dict[bytes, Tensor] = field(default_factory=dict)
 
@@ -114,12 +116,27 @@ class Kernel:
     def begin(self, length: int, per_block: int, positions: int) -> tuple[int, int]:
         """Declare `block`, its first channel `c`, and `position`. Work items past the end return."""
         blocks = -(-length // per_block)
+        self._last_block, self._overlap = blocks - 1, -length % per_block
         self.add(
             "const int block = get_global_id(0), position = get_global_id(1);",
             f"if (block >= {blocks} || position >= {positions}) return;",
             f"const int c = block < {blocks - 1} ? block * {per_block} : {length - per_block};",
         )
         return blocks, positions
+
+    def store(self, output: Operand, index: Sequence[str], value: str, width: int, start: int) -> None:
+        """A vector that begins at channel `start` of the block. No two work items write the same element."""
+        if (lane := self._overlap - start) <= 0:
+            self.add(output.store(index, value, width))
+            return
+        with self.block(f"if (block < {self._last_block})"):
+            self.add(output.store(index, value, width))
+        with self.block("else"):
+            while lane < width:
+                count = 1 << (width - lane).bit_length() - 1
+                piece = f"{value}.s{''.join(f'{lane + i:x}' for i in range(count))}"
+                self.add(output.store([*index[:-1], f"{index[-1]} + {lane}"], piece, count))
+                lane += count
 
     def body(self, output: Tensor) -> str:
         """Everything but the name, so that equal kernels have equal bodies."""

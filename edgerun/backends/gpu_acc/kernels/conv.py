@@ -64,5 +64,6 @@ def conv(layer: Conv, k: Kernel) -> Launch:
     for p, place in enumerate(places):
         with k.block(f"if (first + {p} < {pixels})"):
             for v in range(tile.vectors):
-                formula.store([*place, f"channel + {v * width}"], width, numbers.finish(f"sum{p}_{v}", width))
+                total = numbers.finish(f"sum{p}_{v}", width)
+                formula.store([*place, f"channel + {v * width}"], width, total, v * width)
     return Launch(size, tile_candidates(k), (pixels, outputs, rows.taps * columns.taps * depth, groups))

@@ -29,5 +29,5 @@ def matmul(layer: MatMul, k: Kernel) -> Launch:
         k.add(*(f"sum{p}_{v} += {lefts[p]} * {rights[v]};" for p, v in each))
     for p, v in each:
         with k.block(f"if ({first} + {p} < {m})"):
-            formula.store([*which, rows[p], f"c + {v * width}"], width, f"sum{p}_{v}")
+            formula.store([*which, rows[p], f"c + {v * width}"], width, f"sum{p}_{v}", v * width)
     return Launch(size, [t for t in tile_candidates(k) if t[2] == 4], (m, n, depth, math.prod(batch)))
