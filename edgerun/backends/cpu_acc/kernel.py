@@ -16,7 +16,6 @@ from edgerun.lowering.storage import Storage
 Span = tuple[int, int]
 
 # A call is a record of int64s: the function, its operand table, and two pairs of int32 bounds (rows, parts).
-CALL_WORDS = 4
 # An operand is a record of int64s too: the index of a base address, a byte offset from it, and the number of rows in
 # its ring with the multiplier that divides by that (both 0 if the whole tensor is there).
 OPERAND_WORDS = 4

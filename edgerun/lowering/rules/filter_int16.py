@@ -15,7 +15,7 @@ from edgerun.lowering.rules.filter_geometry import Geometry
 from edgerun.ops import Unsupported
 from edgerun.ops.base import Activation
 from edgerun.ops.fixed_point import quantize_multiplier, rescale
-from edgerun.ops.weighted import Rescaler, rescale_wide
+from edgerun.ops.weighted import Rescaler, rescale_wide, wide_multiplier
 
 _MAX_SUM = 1 << 40
 _FRACTION_BITS = 46  # With these, anything that does not saturate int16 still fits int64.
@@ -77,12 +77,6 @@ def _rescale_wide(sums: Expr, bias: Array, real: Array) -> Expr:
     """`rescale_wide` of sums + bias."""
     multiplier, shift = wide_multiplier(real)
     return (sums * _vector(multiplier) + _vector(bias * multiplier + (1 << (shift - 1)))).apply("shr", _vector(shift))
-
-
-def wide_multiplier(real: Array) -> tuple[Array, Array]:
-    """The 15-bit multiplier and the right shift with which `rescale_wide` stands for `real`."""
-    multiplier, shift = quantize_multiplier(real)
-    return np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF), 15 - shift
 
 
 def _rescale(sums: Expr, real: Array) -> Expr:

@@ -12,12 +12,11 @@ from edgerun.lowering.expr import Expr
 from edgerun.lowering.layers import MatMul
 from edgerun.lowering.lower import rule
 from edgerun.lowering.rules.filter_geometry import Geometry, pointwise
-from edgerun.lowering.rules.filter_int16 import wide_multiplier
 from edgerun.lowering.rules.filters import apply_filter
 from edgerun.lowering.rules.reduction import reduce_axes
 from edgerun.ops import Unsupported
 from edgerun.ops.matmul import BatchMatMul, FullyConnected, MatrixProduct
-from edgerun.ops.weighted import is_hybrid, rescale_wide
+from edgerun.ops.weighted import is_hybrid, rescale_wide, wide_multiplier
 
 _EXACT_DEPTH = 1 << 10  # float32 holds the sum of this many products of int8 values exactly.
 
