@@ -1,6 +1,7 @@
 """A sink on its own thread, behind a bounded queue."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -23,46 +24,53 @@ class Outlet(Generic[T]):
 
     def __init__(self, sink: Sink[T]) -> None:
         self.sink, self.written, self.seconds = sink, 0, 0.0
-        self._send, self._receive = trio.open_memory_channel[T](sink.backlog)
+        self._send, self._receive = trio.open_memory_channel[T](math.inf)
+        self._room = trio.lowlevel.ParkingLot()
         self._live, self._finished = False, trio.Event()
 
-    async def offer(self, item: Item, may_drop: bool) -> None:
+    def offer(self, item: Item, may_drop: bool) -> None:
+        """Never waits, so that a cancellation cannot fall between one sink's copy and another's."""
         if not self.sink.wants(item):
             return
-        kept, self._live = self.sink.keep(item), may_drop
-        try:
-            self._send.send_nowait(kept)
-        except trio.WouldBlock:
-            if not may_drop:
-                await self._send.send(kept)
-                return
+        self._live = may_drop
+        if may_drop and self._queued() >= self.sink.backlog:
             if not self.sink.dropped:
                 log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
             self.sink.dropped += 1
+        else:
+            self._send.send_nowait(self.sink.keep(item))
+
+    async def wait_for_room(self) -> None:
+        """Whoever may not drop calls this between offers, which is what bounds the queue."""
+        while self._queued() >= self.sink.backlog:
+            await self._room.park()
 
     def finish(self) -> None:
         self._send.close()
         self._finished.set()
 
     async def run(self) -> None:
-        """Until `finish`. However it ends, the sink is closed, so that its file is whole."""
+        """Until `finish`, even if cancelled: all that was offered is written, and the sink's file is whole."""
         try:
-            async with Servant("sink") as servant:
-                try:
-                    await servant.call(self.sink.open)
-                    async for item in self._receive:
-                        await servant.call(self._write, [item, *self._waiting()])
-                        await self._gather()
-                except trio.Cancelled:  # The fault lies elsewhere, so what has been offered is still written.
-                    servant.start(self._write, self._waiting())
-                    raise
-                finally:
-                    closed = servant.start(self.sink.close)
-            closed.result()
+            with trio.CancelScope(shield=True):
+                await self._serve()
         except Exception as error:
             raise BackendError(
                 f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
             ) from error
+
+    async def _serve(self) -> None:
+        async with Servant("sink") as servant:
+            try:
+                await servant.call(self.sink.open)
+                async for first in self._receive:
+                    items = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
+                    self._room.unpark_all()
+                    await servant.call(self._write, items)
+                    await self._gather()
+            finally:
+                closed = servant.start(self.sink.close)
+        closed.result()
 
     async def _gather(self) -> None:
         """Nobody waits on a file's records, and waking the sink's thread for each costs as much as writing it."""
@@ -70,8 +78,8 @@ class Outlet(Generic[T]):
             with trio.move_on_after(_GATHER_SECONDS):
                 await self._finished.wait()
 
-    def _waiting(self) -> list[T]:
-        return [self._receive.receive_nowait() for _ in range(self._receive.statistics().current_buffer_used)]
+    def _queued(self) -> int:
+        return self._receive.statistics().current_buffer_used
 
     def _write(self, items: Sequence[T]) -> None:
         start = time.perf_counter()

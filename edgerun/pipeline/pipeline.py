@@ -90,10 +90,12 @@ class Pipeline:
             async with bare_nursery() as sinks:
                 for outlet in self.outlets:
                     sinks.start_soon(outlet.run)
-                # More frames in flight fill the machine better, but a camera's grow old in the queues.
-                await self._pump(trio.Semaphore(cores if self.reader.drops else 2 * cores + 1), publish)
-                for outlet in self.outlets:
-                    outlet.finish()
+                try:
+                    # More frames in flight fill the machine better, but a camera's grow old in the queues.
+                    await self._pump(trio.Semaphore(cores if self.reader.drops else 2 * cores + 1), publish)
+                finally:
+                    for outlet in self.outlets:
+                        outlet.finish()
         finally:
             self.ended = time.monotonic()
             self.reader.stop()
@@ -154,8 +156,11 @@ class Pipeline:
         self.frames, self.latest = self.frames + 1, item
         self.objects += len(listed(item.record, "objects"))
         for outlet in self.outlets:
-            await outlet.offer(item, self.reader.drops)
+            outlet.offer(item, self.reader.drops)
         await publish(item.record, self.reader.drops)
+        if not self.reader.drops:
+            for outlet in self.outlets:
+                await outlet.wait_for_room()
 
     def _fail(self, number: int, place: str, error: Exception) -> None:
         """The frames before this one still reach the sinks."""

@@ -113,7 +113,7 @@ async def test_however_the_block_is_left_files_are_whole_and_nothing_lingers(tmp
     assert raised == (way == "raise")
     written = frames(read_lines(tmp_path / "out.jsonl"))
     assert written == list(range(len(written)))
-    assert len(written) >= len(read_video(tmp_path / "out.mp4")) >= (len(written) if way == "end" else 15)
+    assert len(written) == len(read_video(tmp_path / "out.mp4")) == deployment._pipelines[0].frames >= 15
     assert [t.name for t in set(threading.enumerate()) - before if t.name.startswith("edgerun")] == []
     assert len(os.listdir("/proc/self/fd")) <= descriptors
 

@@ -183,7 +183,8 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
 
     async def offer():
         for number in range(20):
-            await outlet.offer(item(number), may_drop=False)
+            outlet.offer(item(number), may_drop=False)
+            await outlet.wait_for_room()
             offered.append(number)
         outlet.finish()
 
@@ -195,6 +196,19 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
         free.set()
     assert held <= 2 * 2 + 1
     assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == list(range(20))
+
+
+async def test_what_is_offered_after_a_cancellation_is_still_written(tmp_path):
+    outlet = Outlet(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))))
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(outlet.run)
+        nursery.cancel_scope.cancel()
+        with trio.CancelScope(shield=True):
+            for number in range(3):
+                await trio.testing.wait_all_tasks_blocked()
+                outlet.offer(item(number), may_drop=False)
+        outlet.finish()
+    assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == [0, 1, 2]
 
 
 async def test_a_box_is_drawn_where_the_record_puts_it(tmp_path):
