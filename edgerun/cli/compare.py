@@ -25,7 +25,7 @@ from edgerun.options import ModelOptions, from_keywords
 def command(model: str, first: str, second: str, files: Sequence[str], exact: bool, **values: Any) -> None:
     """Name the first operator at which two backends, or one and LiteRT, differ.
 
-    FIRST and SECOND are backends (CpuAcc and CpuRef by default), or LiteRT for that runtime's reference kernels.
+    FIRST and SECOND are backends (CpuAcc and CpuRef by default), or LiteRtRef for LiteRT's reference kernels.
 
     Each operator gets the same inputs on both sides. They differ if they are more than one step apart on quantised
     values, or 1e-5 of the tensor's scale on floats. The exit status is then 1. If none does, the whole model runs on

@@ -10,19 +10,19 @@ import numpy as np
 
 from edgerun.backends import Executable
 from edgerun.backends.base import CannotCompile
+from edgerun.backends.litert import runtime
 from edgerun.cache import Cache
-from edgerun.errors import BackendError, ConfigError, missing_extra
+from edgerun.errors import BackendError, ModelError
 from edgerun.graph import Array, Graph, Module, Node, Tensor
 from edgerun.network.plan import Planner
 from edgerun.network.runner import Runner
 from edgerun.network.source import Source
 from edgerun.ops import Operator
-from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
 from edgerun.ops.interpreter import steps
 from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 
-_LITERT = "LiteRT"
+_LITERT_REFERENCE = "LiteRtRef"
 _STEPS_ALLOWED, _RELATIVE_ERROR_ALLOWED = 1, 1e-5
 
 
@@ -54,7 +54,8 @@ class Comparison:
     def __init__(self, source: Source, options: ModelOptions, first: str, second: str) -> None:
         self._source = source
         self._sides: list[_Side] = [
-            _LiteRt(source) if name == _LITERT else _Backend(source, options, name) for name in (first, second)
+            _LiteRtRef(source) if name == _LITERT_REFERENCE else _Backend(source, options, name)
+            for name in (first, second)
         ]
 
     def by_operator(self, inputs: Sequence[Array]) -> Iterator[tuple[Node[Operator], list[Difference]]]:
@@ -121,36 +122,23 @@ class _Backend:
         return Runner(self._planner.preferring()).run(tuple(inputs))
 
 
-class _LiteRt:
+class _LiteRtRef:
     """LiteRT's reference kernels, or its default ones for an operator that only they have."""
 
     def __init__(self, source: Source) -> None:
-        try:
-            from ai_edge_litert import interpreter
-        except ModuleNotFoundError:
-            raise ConfigError(missing_extra("comparing with LiteRT", "litert")) from None
-        self._source, self._litert = source, interpreter
+        runtime.require()
+        self._source = source
 
     def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
-        if node.op.state_inputs or isinstance(node.op, ResolvedIf | ResolvedWhile):  # No file has them in this form.
-            return None
-        return self._run(write_module(Module((_alone(node),))), inputs)
+        return None if runtime.why_unsupported(node) else self._run(write_module(Module((_alone(node),))), inputs)
 
     def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None:
         source = self._source
         return None if source.subgraph else self._run(source.data, inputs[: len(source.interface.inputs)])
 
     def _run(self, model: bytes, inputs: Sequence[Array]) -> Sequence[Array] | None:
-        for kernels in (self._litert.OpResolverType.BUILTIN_REF, self._litert.OpResolverType.AUTO):
-            with contextlib.suppress(RuntimeError, ValueError):
-                interpreter = self._litert.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
-                given = list(zip(interpreter.get_input_details(), inputs, strict=True))
-                for detail, array in given:
-                    if tuple(detail["shape"]) != array.shape:
-                        interpreter.resize_tensor_input(detail["index"], array.shape)
-                interpreter.allocate_tensors()
-                for detail, array in given:
-                    interpreter.set_tensor(detail["index"], array)
-                interpreter.invoke()
-                return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+        shapes = [array.shape for array in inputs]
+        for kernels in ("BUILTIN_REF", "AUTO"):
+            with contextlib.suppress(ModelError, BackendError):
+                return runtime.run(runtime.open_interpreter(model, shapes=shapes, kernels=kernels), inputs)
         return None

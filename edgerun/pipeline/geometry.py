@@ -1,11 +1,19 @@
-"""Maps from a model's input to the frame. Coordinates are continuous: pixel (0, 0) covers 0 to 1."""
+"""Boxes, and maps from a model's input to the frame. Coordinates are continuous: pixel (0, 0) covers 0 to 1."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edgerun.graph import Array
+
+
+def iou(a: Sequence[float] | Array, b: Sequence[float] | Array) -> float:
+    """Intersection over union. `loops` compiles this too, so it keeps to what numba takes."""
+    shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
+    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
+    return shared / union if union > 0 else 0.0
 
 
 class Affine(NamedTuple):

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from edgerun.graph import Array
+from edgerun.pipeline import geometry
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,11 +22,7 @@ def _compiled(signature: str) -> Callable[[F], F]:
     return compile_
 
 
-@_compiled("f8(f8[:], f8[:])")
-def iou(a: Array, b: Array) -> float:
-    shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
-    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
-    return shared / union if union > 0 else 0.0
+iou = _compiled("f8(f8[:], f8[:])")(geometry.iou)
 
 
 @_compiled("i8[:](f8[:, :], i8[:], f8, i8)")

@@ -1,16 +1,14 @@
 """edgerun compare"""
 
-import logging
 import re
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.cpu_acc import CpuAcc
-from edgerun.cli import main
 from edgerun.ops.activations import Relu
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.unary import Abs, Neg
@@ -23,17 +21,8 @@ from tests.test_model import MIX
 
 
 @pytest.fixture
-def compare(tmp_path, monkeypatch):
-    """A function that runs the command on a model's bytes. What the command sets for its process is undone."""
-    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
-    monkeypatch.chdir(tmp_path)
-
-    def run(model, *arguments):
-        (tmp_path / "m.tflite").write_bytes(model)
-        return CliRunner().invoke(main, ["compare", "m.tflite", *arguments], catch_exceptions=False)
-
-    return run
+def compare(on_model):
+    return partial(on_model, "compare")
 
 
 def outcome(result):
@@ -57,7 +46,7 @@ def spoil(monkeypatch, operator, change):
     monkeypatch.setattr(operator, "reference", spoiled)
 
 
-@pytest.mark.parametrize("sides", [[], ["CpuRef", "LiteRT"], ["LiteRT", "CpuAcc"]], ids=str)
+@pytest.mark.parametrize("sides", [[], ["CpuRef", "LiteRtRef"], ["LiteRtRef", "CpuAcc"]], ids=str)
 def test_sides_that_agree(compare, sides):
     assert outcome(compare(chain(), *sides, "--exact", "--input-shapes", "3,5")) == (
         0,
@@ -66,7 +55,7 @@ def test_sides_that_agree(compare, sides):
     )
 
 
-@pytest.mark.parametrize("other", ["CpuAcc", "LiteRT"])
+@pytest.mark.parametrize("other", ["CpuAcc", "LiteRtRef"])
 @pytest.mark.parametrize(("value", "error"), [(-3, "0.25"), (np.nan, "inf")])
 def test_the_first_operator_that_differs_is_named(compare, monkeypatch, other, value, error):
     spoil(monkeypatch, Neg, lambda _: value)
@@ -82,7 +71,7 @@ def test_the_first_operator_that_differs_is_named(compare, monkeypatch, other, v
 @pytest.mark.parametrize(("flags", "steps", "status"), [([], 1, 0), (["--exact"], 1, 1), ([], 2, 1)])
 def test_quantised_values_may_be_one_step_apart(compare, monkeypatch, flags, steps, status):
     spoil(monkeypatch, Relu, lambda x: x ^ steps)
-    result = compare(single(Relu(), typed("int8", (4,), 0.5)), "CpuRef", "LiteRT", *flags)
+    result = compare(single(Relu(), typed("int8", (4,), 0.5)), "CpuRef", "LiteRtRef", *flags)
     assert result.exit_code == status
     assert f"25% of tensor 'out' int8[4] differs, by up to {steps} step" in result.stdout
 
@@ -90,7 +79,7 @@ def test_quantised_values_may_be_one_step_apart(compare, monkeypatch, flags, ste
 def test_plain_integers_must_be_equal_however_large(compare, monkeypatch):
     spoil(monkeypatch, Add, lambda x: x + 1)
     np.save("x.npy", np.full((2, 3), 2**60))
-    result = compare(single(Add(), typed("int64"), typed("int64")), "CpuRef", "LiteRT", *["--input", "x.npy"] * 2)
+    result = compare(single(Add(), typed("int64"), typed("int64")), "CpuRef", "LiteRtRef", *["--input", "x.npy"] * 2)
     assert result.exit_code == 1
     assert result.stdout.endswith("by up to 1 step\n")
 
@@ -115,12 +104,12 @@ def test_what_one_side_cannot_run_is_counted(compare, monkeypatch):
 
 
 def test_state_loops_and_other_subgraphs(compare):
-    status, _, *outputs = outcome(compare(streaming_model(), "CpuRef", "LiteRT", "--exact"))
+    status, _, *outputs = outcome(compare(streaming_model(), "CpuRef", "LiteRtRef", "--exact"))
     assert (status, [line.endswith("is identical") for line in outputs]) == (0, [True] * 3)
-    status, verdict, *outputs = outcome(compare(looping(double), "CpuRef", "LiteRT", "--exact"))
-    assert (status, verdict, len(outputs)) == (0, "no operator can run alone on both CpuRef and LiteRT", 3)
-    result = compare(MIX, "CpuAcc", "LiteRT", "--subgraph", "negate")
-    assert outcome(result) == (0, "CpuAcc and LiteRT agree on 1 of 1 operators")
+    status, verdict, *outputs = outcome(compare(looping(double), "CpuRef", "LiteRtRef", "--exact"))
+    assert (status, verdict, len(outputs)) == (0, "no operator can run alone on both CpuRef and LiteRtRef", 3)
+    result = compare(MIX, "CpuAcc", "LiteRtRef", "--subgraph", "negate")
+    assert outcome(result) == (0, "CpuAcc and LiteRtRef agree on 1 of 1 operators")
 
 
 @pytest.mark.parametrize(
@@ -142,6 +131,6 @@ def test_a_mistake_gives_one_message_and_status_2(compare, arguments, message):
 
 def test_without_litert_it_says_what_to_install(compare, monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    result = compare(chain(), "CpuRef", "LiteRT")
+    result = compare(chain(), "CpuRef", "LiteRtRef")
     assert result.exit_code == 2
     assert "pip install '.[litert]'" in result.stderr

@@ -1,12 +1,9 @@
 """edgerun inspect"""
 
-import logging
-import sys
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 
-from edgerun.cli import main
 from edgerun.ops.activations import Relu
 from tests.passes.test_state import streaming_model
 from tests.support.single import single, typed
@@ -16,17 +13,8 @@ from tests.tflite.test_metadata import LABELS, packed_model
 
 
 @pytest.fixture
-def inspect(tmp_path, monkeypatch):
-    """A function that runs the command on a model's bytes. What the command sets for its process is undone."""
-    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
-    monkeypatch.chdir(tmp_path)
-
-    def run(model, *arguments):
-        (tmp_path / "m.tflite").write_bytes(model)
-        return CliRunner().invoke(main, ["inspect", "m.tflite", *arguments], catch_exceptions=False)
-
-    return run
+def inspect(on_model):
+    return partial(on_model, "inspect")
 
 
 def lines(result):

@@ -2,29 +2,25 @@
 
 from functools import partial
 
-from edgerun.backends.litert.runtime import is_installed, load_delegate, open_interpreter, run
+from edgerun.backends.litert.runtime import load_delegate, open_interpreter, require, run, why_unsupported
 from edgerun.backends.opaque import Executable, Function
 from edgerun.cache import Cache
-from edgerun.errors import BackendError, ModelError, missing_extra
+from edgerun.errors import BackendError, ModelError
 from edgerun.graph import Graph, Module, Node
 from edgerun.ops import Operator
-from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
 from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 
 
 class LiteRt:
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
-        if not is_installed():
-            raise BackendError(missing_extra("LiteRT", "litert"))
+        require(BackendError)
         self._library, self._threads = options.litert_delegate, options.threads or 1
         self._delegates = [load_delegate(self._library, options.litert_delegate_options)] if self._library else []
         self.device = f"LiteRT {self._threads} {self._library} {options.litert_delegate_options}"
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
-        if isinstance(node.op, ResolvedIf | ResolvedWhile):
-            return "its subgraphs cannot be handed over"
-        return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
+        return why_unsupported(node)
 
     def compile(self, graph: Graph[Operator]) -> Executable:
         model = write_module(Module((graph,)))

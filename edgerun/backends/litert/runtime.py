@@ -5,12 +5,26 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edgerun.errors import BackendError, ConfigError, ModelError, missing_extra
-from edgerun.graph import Array, Shape
+from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
+from edgerun.graph import Array, Node, Shape
+from edgerun.ops import Operator
+from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
 
 
 def is_installed() -> bool:
     return importlib.util.find_spec("ai_edge_litert") is not None
+
+
+def require(error: type[EdgerunError] = ConfigError) -> None:
+    if not is_installed():
+        raise error(missing_extra("LiteRT", "litert"))
+
+
+def why_unsupported(node: Node[Operator]) -> str | None:
+    """Why a file that held only this node could not stand in for it."""
+    if isinstance(node.op, ResolvedIf | ResolvedWhile):
+        return "its subgraphs cannot be handed over"
+    return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
 
 
 def load_delegate(library: str, options: Mapping[str, object]) -> Any:
@@ -24,17 +38,22 @@ def load_delegate(library: str, options: Mapping[str, object]) -> Any:
 
 
 def open_interpreter(
-    model: bytes, threads: int = 1, delegates: Sequence[Any] = (), shapes: Sequence[Shape] = ()
+    model: bytes, threads: int = 1, delegates: Sequence[Any] = (), shapes: Sequence[Shape] = (), kernels: str = "AUTO"
 ) -> Any:
-    """Ready to run, with the first inputs resized to `shapes`."""
-    if not is_installed():
-        raise ConfigError(missing_extra("LiteRT", "litert"))
-    from ai_edge_litert.interpreter import Interpreter
+    """Ready to run, with the first inputs resized to `shapes`. `kernels` names an `OpResolverType`."""
+    require()
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     try:
-        interpreter = Interpreter(model_content=model, num_threads=threads, experimental_delegates=list(delegates))
+        interpreter = Interpreter(
+            model_content=model,
+            num_threads=threads,
+            experimental_delegates=list(delegates),
+            experimental_op_resolver_type=OpResolverType[kernels],
+        )
         for detail, shape in zip(interpreter.get_input_details(), shapes, strict=False):
-            interpreter.resize_tensor_input(detail["index"], shape)
+            if tuple(detail["shape"]) != shape:
+                interpreter.resize_tensor_input(detail["index"], shape)
         interpreter.allocate_tensors()
     except (RuntimeError, ValueError) as error:
         raise ModelError(f"LiteRT cannot run it: {' '.join(str(error).split())}") from None

@@ -8,6 +8,7 @@ import numpy as np
 from edgerun.graph import Array
 from edgerun.options import Fraction
 from edgerun.pipeline.decoders.base import DECODERS, Candidates, Detector, DetectorConfig, ModelShape, activate, corners
+from edgerun.pipeline.geometry import iou
 
 # The grids in use, as (stride, anchors in a cell) for each level. The output's length tells which a model has.
 _GRIDS = (((8, 2), (16, 6)), ((4, 1),), ((16, 2), (32, 6)), ((8, 2), (16, 2), (32, 6)))
@@ -27,12 +28,6 @@ def _anchors(size: tuple[int, int], grid: Sequence[tuple[int, int]]) -> Array:
         xs, ys = ((np.arange(cells := math.ceil(n / stride)) + 0.5) * n / cells for n in size)
         levels.append(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2).repeat(copies, axis=0))
     return np.concatenate(levels)
-
-
-def _overlap(a: Sequence[float], b: Sequence[float]) -> float:
-    """As `loops.iou`, which would cost a deployment of faces the import of numba."""
-    shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
-    return shared and shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
 
 
 @DECODERS.add(BlazeFaceConfig)
@@ -71,7 +66,7 @@ class Blaze(Detector):
         """Each box joins the first group whose best box it overlaps."""
         groups: list[list[int]] = []
         for i, box in enumerate(boxes):
-            group = next((group for group in groups if _overlap(box, boxes[group[0]]) > self._iou_threshold), None)
+            group = next((group for group in groups if iou(box, boxes[group[0]]) > self._iou_threshold), None)
             if group is not None:
                 group.append(i)
             elif len(groups) < self.max_objects:

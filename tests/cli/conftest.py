@@ -1,0 +1,21 @@
+import logging
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from edgerun.cli import main
+
+
+@pytest.fixture
+def on_model(tmp_path, monkeypatch):
+    """A function that runs a command on a model's bytes. What the command sets for its process is undone."""
+    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
+    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, model, *arguments):
+        (tmp_path / "m.tflite").write_bytes(model)
+        return CliRunner().invoke(main, [command, "m.tflite", *arguments], catch_exceptions=False)
+
+    return run
