@@ -12,6 +12,7 @@ from PIL import Image
 import edgerun
 from edgerun.pipeline import mailbox
 from edgerun.pipeline.mailbox import Mailbox
+from tests.support.census import Census
 from tests.support.footage import (
     jsonl,
     pipeline,
@@ -97,8 +98,7 @@ async def test_wait_needs_no_reader(tmp_path, clip):
 @pytest.mark.parametrize("way", ["end", "cancel", "raise"])
 async def test_however_the_block_is_left_files_are_whole_and_nothing_lingers(tmp_path, clip, way):
     path = write_deployment(tmp_path, pipeline(clip, jsonl(), VIDEO, loop=True), monitor={"port": 0})
-    descriptors, raised = len(os.listdir("/proc/self/fd")), False
-    before = set(threading.enumerate())
+    census, raised = Census(), False
     try:
         with trio.CancelScope() as scope:
             async with edgerun.open_deployment(path) as deployment:
@@ -114,8 +114,8 @@ async def test_however_the_block_is_left_files_are_whole_and_nothing_lingers(tmp
     written = frames(read_lines(tmp_path / "out.jsonl"))
     assert written == list(range(len(written)))
     assert len(written) == len(read_video(tmp_path / "out.mp4")) == deployment._pipelines[0].frames >= 15
-    assert [t.name for t in set(threading.enumerate()) - before if t.name.startswith("edgerun")] == []
-    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    assert [name for name in census.new_threads() if name.startswith("edgerun")] == []
+    assert census.new_descriptors() == []
 
 
 async def test_a_failing_step_stops_only_its_pipeline_after_the_frames_before(tmp_path, clip, caplog):

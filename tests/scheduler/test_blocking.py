@@ -1,22 +1,22 @@
 """start_engine, from plain threads and from asyncio."""
 
 import asyncio
-import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import pytest
 
 import edgerun
-from tests.support.engine import PATIENCE, REF, accumulator, block_until, doubler, resources, row, value
+from tests.support.census import Census
+from tests.support.engine import PATIENCE, REF, accumulator, block_until, doubler, row, value
 
 
 @pytest.fixture
 def engine(gate):
-    before = resources()
+    census = Census()
     with edgerun.start_engine(workers={"CpuRef": 1}, queue_depth=4) as engine:
         yield engine
         gate.release()
-    assert resources() == before
+    assert census.new() == []
 
 
 @pytest.fixture
@@ -142,7 +142,7 @@ def test_an_error_aborts_every_future(gate):
 
 
 def test_bad_options_raise_and_leave_no_thread():
-    before = threading.active_count()
+    census = Census()
     with pytest.raises(edgerun.ConfigError, match="unknown option 'worker'"), edgerun.start_engine(worker=1):
         pytest.fail("it started")
-    assert threading.active_count() == before
+    assert census.new_threads() == []

@@ -7,6 +7,7 @@ import pytest
 import trio
 
 import edgerun
+from tests.support.census import Census
 from tests.support.engine import (
     REF,
     TWO_STAGES,
@@ -14,7 +15,6 @@ from tests.support.engine import (
     collect,
     doubler,
     random_inputs,
-    resources,
     row,
     until,
     value,
@@ -80,7 +80,7 @@ async def test_leaving_the_engine_drains_and_later_calls_raise(gate, spawn):
 
 
 async def test_cancelling_the_engine_aborts(gate, spawn):
-    before = resources()
+    census = Census()
     with trio.CancelScope() as scope:
         async with edgerun.open_engine(workers={"CpuRef": 1}) as engine:
             net = await engine.load(doubler(), **REF)
@@ -92,7 +92,7 @@ async def test_cancelling_the_engine_aborts(gate, spawn):
         with pytest.raises(edgerun.BackendError, match="model is closed"):
             await call
     assert (gate.stopped, gate.finished) == ([1], [])
-    assert resources() == before
+    assert census.new() == []
 
 
 @pytest.fixture
@@ -105,13 +105,13 @@ def no_collector():
 
 @pytest.mark.usefixtures("no_collector")
 async def test_a_closed_engine_holds_no_thread_or_descriptor_while_its_handles_live(tmp_path):
-    before = resources()
+    census = Census()
     async with edgerun.open_engine(trace=tmp_path / "trace.json") as engine:
         net = await engine.load(branching(size=64, channels=32), threads=3, force_unsupported=[4])
         await collect(net, iter(random_inputs(net, 4)))
         with pytest.raises(edgerun.DeadlineExceeded):
             await net.infer(random_inputs(net, 1)[0], timeout=0)
-    assert resources() == before
+    assert census.new() == []
 
 
 @pytest.mark.usefixtures("no_collector")

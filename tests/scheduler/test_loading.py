@@ -9,7 +9,8 @@ import pytest
 
 import edgerun
 from edgerun.scheduler import child
-from tests.support.engine import REF, doubler, resources, row, until, value
+from tests.support.census import Census
+from tests.support.engine import REF, doubler, row, until, value
 
 
 @pytest.fixture
@@ -32,13 +33,13 @@ def compilers(monkeypatch):
 @pytest.fixture
 async def loading(engine, net, spawn, compilers):
     """A load that is under way in a paused process, beside `net`."""
-    before = resources()
+    census = Census()
     call = await spawn(engine.load, doubler(), backends=["CpuAcc"], cache=False)
     await until(lambda: compilers)
     yield call
     compilers[0].kill()
     await until(lambda: call.done)
-    assert resources()[1] == before[1]
+    assert census.new_descriptors() == []
 
 
 async def test_others_run_while_a_child_process_compiles(net, loading, compilers):

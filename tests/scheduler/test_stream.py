@@ -8,6 +8,7 @@ import pytest
 import trio.testing
 
 import edgerun
+from tests.support.census import Census
 from tests.support.engine import PATIENCE, REF, collect, doubler, row, until, value
 
 
@@ -110,7 +111,7 @@ async def test_leaving_the_block_cancels_the_rest(net, gate):
 
 
 async def test_a_blocked_source_stalls_neither_the_engine_nor_the_exit(net):
-    camera, threads = threading.Event(), threading.active_count()
+    camera, census = threading.Event(), Census()
 
     def frames():
         yield row(1)
@@ -119,9 +120,9 @@ async def test_a_blocked_source_stalls_neither_the_engine_nor_the_exit(net):
     async with net.stream(frames()) as results:
         assert value(await anext(results)) == 2
         assert value(await net.infer(row(2))) == 4
-    assert threading.active_count() == threads + 1
+    assert census.new_threads() == ["edgerun stream"]
     camera.set()
-    await until(lambda: threading.active_count() == threads)
+    await until(lambda: not census.new_threads())
 
 
 async def test_closing_the_network_ends_a_stream_after_the_frames_it_has_taken(net):

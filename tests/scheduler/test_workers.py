@@ -1,6 +1,5 @@
 """Pre-emption, full queues, and the sharing of cores."""
 
-import threading
 from collections import Counter
 from functools import partial
 
@@ -10,6 +9,7 @@ import edgerun
 from edgerun.backends.cpu_acc import executable
 from edgerun.scheduler import pool
 from edgerun.scheduler.service import Service
+from tests.support.census import Census
 from tests.support.engine import (
     REF,
     TWO_STAGES,
@@ -145,7 +145,7 @@ async def test_a_request_gets_the_cores_that_no_other_wants(gate, spawn, monkeyp
 
 async def test_all_models_share_one_pool_of_the_size_asked_for():
     async with edgerun.open_engine(workers={"CpuRef": 3}) as engine:
-        before = threading.active_count()
+        census = Census()
         for _ in range(5):
             await engine.load(doubler(), **REF)
-        assert threading.active_count() == before + 3
+        assert len(census.new_threads()) == 3

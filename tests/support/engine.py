@@ -1,7 +1,5 @@
 """Tiny models for the engine's tests, and ways to hold a request at a chosen point."""
 
-import os
-import threading
 import time
 from concurrent.futures import Future
 
@@ -73,11 +71,6 @@ def assert_same_bits(got, want):
 async def collect(network, frames, **options):
     async with network.stream(frames, **options) as results:
         return [outputs async for outputs in results]
-
-
-def resources():
-    """The process's threads, and its open descriptors."""
-    return set(threading.enumerate()), set(os.listdir("/proc/self/fd"))
 
 
 def block_until(condition):
