@@ -35,7 +35,7 @@ class Route:
             # Slots bound the buffers between stages. With none to bound, the device sees and orders every request.
             label, slots = (f"{name} stage {i}", depth(device)) if len(chain.parts) > 1 else (name, math.inf)
             end = None if self.stages else self._end
-            self.stages.insert(0, StageActor(label, part, device, slots, self._begin, end, self._enter))
+            self.stages.insert(0, StageActor(name, label, part, device, slots, self._begin, end, self._enter))
             self._enter = self.stages[0].put
 
     async def run(self) -> None:

@@ -32,6 +32,7 @@ class StageActor:
 
     def __init__(
         self,
+        model: str,
         label: str,
         part: Part,
         device: Device,
@@ -42,7 +43,8 @@ class StageActor:
     ) -> None:
         """`begin` and, for the last stage, `end` run on the worker; `forward` runs on the event loop."""
         self.label, self.part, self.begin, self.end, self.forward = label, part, begin, end, forward
-        self.inbox = Inbox(slots)
+        self.model, self.inbox = model, Inbox(slots)
+        self.seconds = 0.0  # How long its latest job ran.
         self.idle_contexts: list[Context] = []
         self.shares_cores = False  # Whether the device decides how many cores a request gets.
         self._device = device
@@ -74,6 +76,7 @@ class Job:
         self.control = Control()
         self._context: Context | None = None
         self._buffers: tuple[Any, ...] = ()
+        self._earlier_seconds = request.run_seconds
 
     @property
     def started(self) -> bool:
@@ -95,6 +98,7 @@ class Job:
         if not done:
             self._context = context
             return False
+        stage.seconds = request.run_seconds - self._earlier_seconds
         stage.idle_contexts.append(context)
         if stage.end is not None:
             stage.end(request)

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 
@@ -13,14 +14,23 @@ from edgerun.scheduler.run_queue import RunQueue
 HIGH, MEDIUM, LOW = range(3)
 
 
+class Stage(NamedTuple):
+    model: str
+    seconds: float
+
+
+LIGHT, HEAVY = Stage("light", 1), Stage("heavy", 8)
+
+
 @dataclass(eq=False)
 class Job:
     request: Request
-    started: bool = False
+    started: bool
+    stage: Stage
 
 
-def job(rank, deadline=math.inf, started=False):
-    return Job(Request((), rank, deadline), started)
+def job(rank, deadline=math.inf, started=False, stage=LIGHT):
+    return Job(Request((), rank, deadline), started, stage)
 
 
 def filled(*jobs):
@@ -47,6 +57,34 @@ def test_bursts_of_urgent_jobs_never_wait_for_a_lesser_turn():
         for _ in range(10):
             queue.push(job(HIGH))
         assert [queue.pop()[0].request.rank for _ in range(11)] == [HIGH] * 10 + [LOW]
+
+
+def test_a_deadline_goes_first_whatever_time_its_model_has_had():
+    queue = filled(job(LOW), *(job(LOW, 1, stage=HEAVY) for _ in range(3)))
+    assert [queue.pop()[0].stage for _ in range(4)] == [HEAVY, HEAVY, HEAVY, LIGHT]
+
+
+def test_a_light_model_does_not_wait_behind_a_heavy_ones_backlog_and_earns_nothing_by_resting():
+    queue = filled(*(job(LOW, stage=HEAVY) for _ in range(99)))
+    for _ in range(50):
+        queue.pop()
+    for _ in range(99):
+        queue.push(job(LOW))
+    assert [queue.pop()[0].stage for _ in range(27)] == ([LIGHT] * 8 + [HEAVY]) * 3
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_busy_models_get_equal_time_and_each_is_served_oldest_first(seed):
+    rng = random.Random(seed)
+    stages = [Stage(name, rng.uniform(1, 20)) for name in "abcd"]
+    queue = filled(*(job(LOW, stage=stage) for stage in rng.sample(stages * 200, 800)))
+    served, latest = dict.fromkeys(stages, 0), dict.fromkeys(stages, -1)
+    for _ in range(200):
+        one, _ = queue.pop()
+        assert one.request.number > latest[one.stage]
+        latest[one.stage] = one.request.number
+        served[one.stage] += one.stage.seconds
+        assert max(served.values()) - min(served.values()) <= 20
 
 
 @pytest.mark.parametrize("seed", range(30))
