@@ -3,6 +3,7 @@
 LLVM ends the process on errors that Python would raise, so it is given only known targets and verified modules.
 """
 
+import platform
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -19,14 +20,17 @@ _BATCH_CHARACTERS = 400_000  # Of one module. Smaller ones take less memory, and
 
 
 @cache
-def _initialize() -> None:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+def _initialize(machine: str) -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
+    if machine != platform.machine():  # The other back ends would add 7 MiB to every cold start.
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
 
 
 def _machine(target: Target) -> Any:
-    _initialize()
+    _initialize(target.machine)
     return llvm.Target.from_triple(f"{target.machine}-unknown-linux-gnu").create_target_machine(
         cpu="x86-64" if target.is_x86 else "generic",
         features=",".join(f"+{feature}" for feature in target.features),
