@@ -88,6 +88,18 @@ async def test_a_damaged_packet_in_a_file_is_skipped_with_one_warning(tmp_path, 
     assert caplog.messages == [f"{clip} has damaged packets, which are skipped"]
 
 
+@pytest.mark.parametrize(("name", "options"), [("clip.mkv", {}), ("clip.mp4", {"movflags": "faststart"})])
+async def test_a_file_that_is_cut_short_gives_what_it_has_and_one_warning(tmp_path, caplog, name, options):
+    clip = write_clip(tmp_path / name, 100, options=options)
+    assert len(await run(tmp_path, pipeline(clip))) == 100
+    assert caplog.messages == []
+    with av.open(str(clip)) as container:
+        place = list(container.demux())[50].pos
+    clip.write_bytes(clip.read_bytes()[:place])
+    assert len(await run(tmp_path, pipeline(clip, loop=2))) == 2 * 50
+    assert caplog.messages == [f"{clip} is cut short: it ends at 2.0 s of 4.0 s"]
+
+
 async def test_a_folder_is_read_in_natural_order_without_what_is_no_image(tmp_path, caplog):
     (folder := tmp_path / "in").mkdir()
     for name, size in {"10.png": (7, 5), "2.JPG": (1, 1), "b.webp": (33, 101), ".hidden.png": (2, 2)}.items():

@@ -20,6 +20,7 @@ log = logging.getLogger("edgerun")
 
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
+_STATE_THEIR_LENGTH = ("matroska", "mov")  # Of other containers, FFmpeg may only have guessed it.
 _RESET_SECONDS = 1.0  # Timestamps that step back less than this are only out of order.
 
 
@@ -50,6 +51,7 @@ class Video:
         self.name = str(self._address or config.uri)
         self.live = self._device or self._address is not None
         self.length: int | None = None
+        self._told_of_cut = False
         self.files = [] if self.live else [Path(config.uri)]
         if self._address is not None and self._address.scheme not in _SCHEMES:
             raise InputError(f"unknown kind of URL {self._address.scheme!r}. {suggest(self._address.scheme, _SCHEMES)}")
@@ -107,8 +109,11 @@ class Video:
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         video, warned, waiting_since = container.streams.video[0], False, time.monotonic()
+        reached = 0.0
         # Every stream's packets: FFmpeg's timeout never fires while a camera sends only sound, or only damage.
         for packet in container.demux():
+            if packet.pts is not None and packet.time_base:
+                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             try:
                 for picture in video.decode(packet) if packet.stream is video else ():
                     yield picture
@@ -119,3 +124,12 @@ class Video:
                 warned = True
             if self.live and time.monotonic() - waiting_since > self._config.timeout:
                 raise InputError(f"cannot read {self.name}: no picture for {self._config.timeout:g} s")
+        self._check_whole(container, reached)
+
+    def _check_whole(self, container: InputContainer, reached: float) -> None:
+        """FFmpeg takes the point at which a copy broke off for the end."""
+        stated = (container.duration or 0) / av.time_base
+        trusted = not self.live and container.format.name.startswith(_STATE_THEIR_LENGTH)
+        if trusted and 0 < reached < stated - 1 and not self._told_of_cut:
+            self._told_of_cut = True
+            log.warning("%s is cut short: it ends at %.1f s of %.1f s", self.name, reached, stated)
