@@ -1,6 +1,8 @@
 """The synchronous interface: `load` a model and `run` it on the calling thread."""
 
+import os
 import threading
+import weakref
 from typing import Any
 
 from edgerun.backends import Buffer
@@ -32,6 +34,8 @@ class Model:
         self._source, self._chain, self._interface, self._idle = source, chain, source.interface, idle
         self._state = source.graph.state
         self._state_lock = threading.Lock()
+        if self._state:
+            _stateful.add(self)
 
     def run(self, inputs: Inputs) -> Outputs:
         """Run on one array, a list in input order or a dict by name. The results are the caller's to keep."""
@@ -64,3 +68,15 @@ class Model:
     def session(self) -> "Model":
         """A handle that shares this model's code and weights, and has a fresh state of its own."""
         return Model(self._source, self._chain, self._idle)
+
+
+_stateful: weakref.WeakSet[Model] = weakref.WeakSet()
+
+
+def _unlock_states() -> None:
+    """A thread that was running a model is not in the child, where the state stays as it was before that run."""
+    for model in _stateful:
+        model._state_lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_unlock_states)

@@ -20,6 +20,7 @@ from edgerun.ops.unary import Neg
 from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 from tests.support.builder import Builder
+from tests.support.engine import accumulator
 from tests.support.layers import conv, dense
 from tests.support.oracle import assert_close
 from tests.support.single import single, typed
@@ -310,8 +311,8 @@ def test_threads_take_turns_with_a_models_state(plan):
     assert model.run(np.float32([5]))[0] == 5
 
 
-def python(program, folder):
-    (folder / "layers.tflite").write_bytes(LAYERS)
+def python(program, folder, model=LAYERS):
+    (folder / "layers.tflite").write_bytes(model)
     return subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, text=True, timeout=120)
 
 
@@ -329,6 +330,21 @@ else:
     print("parent", os.wait()[1], (model.run(x)[0] == want).all())
 """
     assert python(program, tmp_path).stdout == "child True True\nparent 0 True\n"
+
+
+def test_a_fork_during_a_stateful_run_leaves_the_child_the_state_from_before_it(tmp_path):
+    program = """
+import os, signal, numpy, edgerun
+x, model = numpy.ones((1, 4)), edgerun.load("layers.tflite", backends=["CpuRef"])
+model.run(x)
+model._state_lock.acquire()  # As a thread that is inside `run` has.
+if os.fork() == 0:
+    signal.alarm(30)
+    print(model.run(x)[0].max())
+else:
+    os.wait()
+"""
+    assert python(program, tmp_path, accumulator()).stdout == "2.0\n"
 
 
 def test_importing_and_running_start_no_thread_and_import_nothing_heavy(tmp_path):
