@@ -1,4 +1,4 @@
-"""Two tools that edgerun's tasks share: nurseries whose errors arrive bare, and threads that really end."""
+"""Tools that edgerun's tasks share: nurseries whose errors arrive bare, and threads that really end."""
 
 import contextlib
 import queue
@@ -9,7 +9,16 @@ from typing import Any, Self, TypeVar
 
 import trio
 
+from edgerun.errors import ConfigError
+
 T = TypeVar("T")
+
+
+def require_trio(name: str, advice: str) -> None:
+    try:
+        trio.lowlevel.current_task()
+    except RuntimeError:
+        raise ConfigError(f"{name} must be called inside trio.run; {advice}") from None
 
 
 @contextlib.asynccontextmanager

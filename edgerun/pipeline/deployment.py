@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import trio
 
-from edgerun.actors.concurrency import Servant, bare_nursery
+from edgerun.actors.concurrency import Servant, bare_nursery, require_trio
 from edgerun.backends import check_backend_name
 from edgerun.cores import available_cores
 from edgerun.errors import BackendError
@@ -23,6 +23,7 @@ from edgerun.pipeline.mailbox import Mailbox
 from edgerun.pipeline.models import check_model
 from edgerun.pipeline.monitor import check_monitor, listen, serving
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.sinks.base import check_writable
 from edgerun.scheduler.engine import Engine, open_engine
 
 log = logging.getLogger("edgerun")
@@ -50,7 +51,7 @@ class Blueprint:
         ]
         self._check_outputs()
         if config.monitor is not None:
-            check_monitor(where / "monitor")
+            check_monitor(config.monitor.host, where / "monitor")
 
     def model_options(self, name: str) -> ModelOptions:
         options = {key: getattr(self.config.models[name], key) for key in ModelOptions.__struct_fields__}
@@ -66,7 +67,10 @@ class Blueprint:
             inputs += [model.path, getattr(model.output, "labels", None)]
         inputs += [file for pipeline in self.pipelines for file in pipeline.reader.source.files]
         taken = {_real(file): "an input of this deployment" for file in inputs if isinstance(file, str | Path)}
+        if (dumps := self.config.engine.dump_dir) is not None:
+            check_writable(os.path.join(dumps, "0.npz"), self.where / "engine" / "dump_dir")
         if (trace := self.config.engine.trace) is not None:
+            check_writable(trace, self.where / "engine" / "trace")
             if _real(trace) in taken:
                 raise (self.where / "engine" / "trace").error(f"{trace} is {taken[_real(trace)]}")
             taken[_real(trace)] = "the engine's trace"
@@ -87,6 +91,7 @@ def _real(file: str | Path) -> Path:
 @asynccontextmanager
 async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deployment"]:
     """Check and start a deployment. Leaving the block stops its sources and finishes its sinks' files."""
+    require_trio("open_deployment", "under asyncio, run it on a thread with asyncio.to_thread(trio.run, main)")
     async with Servant("check") as servant:
         blueprint = await servant.call(Blueprint, Path(path))
     async with AsyncExitStack() as stack:

@@ -83,8 +83,8 @@ class Item:
     frame: Frame
     record: Record
     found: set[str] = field(default_factory=set)  # The names of the steps that found something.
-    unsearched: set[str] = field(default_factory=set)  # The detectors that `every` or `when` left out.
-    partial: bool = False  # Whether `every` left a step out.
+    unsearched: set[str | None] = field(default_factory=set)  # The detectors that `every` or `when` left out.
+    unwritten: set[str] = field(default_factory=set)  # The keys that the steps left out would have written.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
     masks: list[tuple[Array, Affine]] = field(default_factory=list)  # Class numbers, with their map to the frame.
     outlines: dict[str, Array] = field(default_factory=dict)  # Of zones, in fractions of the frame.

@@ -56,6 +56,9 @@ class Pipeline:
             self.steps.append(STEPS.build(step, Surroundings(where / "steps" / i, models, self.steps)))
         with (where / "source" / "uri").blamed():
             self.reader = Reader(name, config.source)
+        for i, sink in enumerate(config.sinks):
+            if sink.emit == "events" and not any(step.makes_events for step in self.steps):
+                raise (where / "sinks" / i / "emit").error("no step makes events; they need `track` and then `zones`")
         feeds = (Feed(where / "sinks" / i, name, self.reader.source.live) for i in range(len(config.sinks)))
         self.outlets = [Outlet(SINKS.build(sink, feed)) for sink, feed in zip(config.sinks, feeds, strict=True)]
 
@@ -136,8 +139,8 @@ class Pipeline:
         for step, turnstile, timing in zip(self.steps, self._turnstiles, self.timings, strict=True):
             if turnstile is not None:
                 await turnstile.wait(number)
-            item.partial |= number % step.every != 0
             if number % step.every or (step.when and step.when not in item.found) or 0 <= self._failed_at <= number:
+                item.unwritten.add(step.marks or step.name)
                 step.skip(item)
             else:
                 start = time.perf_counter()

@@ -107,6 +107,26 @@ class ThreadedEngine:
             raise
 
 
+class _Result(Future[Outputs]):
+    """Nothing would ever settle it in a forked child."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pid = os.getpid()
+
+    def result(self, timeout: float | None = None) -> Outputs:
+        self._check_process()
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._check_process()
+        return super().exception(timeout)
+
+    def _check_process(self) -> None:
+        if not self.done():
+            check_process(self._pid)
+
+
 class ThreadedNetwork:
     """Made by `ThreadedEngine.load`."""
 
@@ -128,7 +148,7 @@ class ThreadedNetwork:
         if not self._room[rank].acquire(blocking=False):
             raise Overloaded(f"{self.name} has a full queue of {priority}-priority requests")
         request.on_retire.append(lambda _: self._room[rank].release())
-        future: Future[Outputs] = Future()
+        future = _Result()
         self._engine._soon(self._start, request, future)
         future.add_done_callback(partial(self._on_done, weakref.ref(request)))
         return future

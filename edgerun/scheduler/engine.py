@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from edgerun.actors.concurrency import Servant, bare_nursery
+from edgerun.actors.concurrency import Servant, bare_nursery, require_trio
 from edgerun.backends import check_backend_name
 from edgerun.cache import Cache
 from edgerun.cores import available_cores
@@ -41,6 +41,7 @@ def worker_counts(options: EngineOptions) -> Callable[[str], int]:
 @asynccontextmanager
 async def open_engine(**options: Any) -> AsyncIterator["Engine"]:
     """Run an engine for the length of the block. Leaving normally finishes the requests made; an error aborts them."""
+    require_trio("open_engine", "under asyncio, use start_engine")
     engine = Engine(from_keywords(EngineOptions, options))
     try:
         async with bare_nursery() as engine._nursery:

@@ -69,7 +69,7 @@ MISTAKES = [
     ("{uri: clip.mp4}", "clip.mp4", "8: pipelines.entrée.source: expected keys", "write it like {uri: ...}"),
     ("{uri: clip.mp4}", "{uri:clip.mp4}", "8: pipelines.entrée.source: ", "a space after each colon"),
     ("{uri: clip.mp4}", "{uri: ${CLIP}}", "8: ", "put quotes around a value with ${VAR}"),
-    ("clip.mp4", "clip.mp4, rotate: 45", "8: pipelines.entrée.source.rotate: ", "Choose from: 0, 180, 270, 90."),
+    ("clip.mp4", "clip.mp4, rotate: 45", "8: pipelines.entrée.source.rotate: ", "Choose from: 0, 90, 180, 270."),
     ("clip.mp4", '"C:\\clips"', "8: ", "use single quotes"),
     ("    path: face.tflite\n", "", "2: models.face: ", "the key 'path' is missing"),
     ("type: infer, ", "", "10: pipelines.entrée.steps[0]: the key 'type' is missing", "Choose from: infer, motion"),

@@ -154,6 +154,8 @@ async def test_a_failing_sink_ends_the_deployment_with_a_bare_error(tmp_path, cl
         ([{"type": "snapshot", "path": "stills/{frame}.png"}], {}, "000003.png is an input"),
         ([jsonl(), jsonl("stills/../out.jsonl")], {}, r"sinks\[1\].path: .* already written by pipeline 'cam'"),
         ([], {"trace": "clip.mp4"}, "engine.trace: .* is an input"),
+        ([], {"trace": "stills"}, "engine.trace: .* is a folder"),
+        ([], {"dump_dir": "clip.mp4"}, "engine.dump_dir: .* is not a folder"),
         ([jsonl()], {"trace": "out.jsonl"}, "is the engine's trace"),
     ],
 )

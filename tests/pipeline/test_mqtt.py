@@ -81,6 +81,17 @@ async def test_retain_keeps_the_latest_record_for_a_late_subscriber(tmp_path, br
     assert subscribe(broker, "home/door/status").texts(1) == ["offline"]
 
 
+async def test_a_shared_topic_is_online_until_its_last_sink_closes(broker, subscribe):
+    messages = subscribe(broker, "edgerun/#")
+    with closing(build(broker.url)) as camera:
+        camera.open()
+        with closing(build(broker.url)) as clip:
+            clip.open()
+            assert messages.texts(2) == ["online", "online"]
+        camera.write({"frame": 0})
+    assert messages.texts(2) == ['{"frame":0}', "offline"]
+
+
 async def test_closing_before_the_greeting_is_confirmed_still_leaves_it_offline(broker, subscribe):
     status, sink = subscribe(broker, STATUS), build(broker.url)
     sink._client.on_publish = None
@@ -146,13 +157,18 @@ async def test_the_will_of_a_half_dead_connection_does_not_outlast_the_new_one(b
 async def test_a_password_works_and_is_never_shown(program, tmp_path, stack, subscribe, caplog, place):
     broker = stack.enter_context(closing(Broker(program, tmp_path, LOGIN))).start()
     messages, clip = subscribe(broker, "edgerun/cam", LOGIN), write_clip(tmp_path / "clip.mp4", 2)
-    for password in (LOGIN[1] + "x", LOGIN[1]):
+
+    async def publish(password):
         login = {"uri": broker.url, "username": "door", "password": password}
         login = login if place == "keys" else {"uri": broker.url.replace("//", f"//door:{password}@")}
         await run(tmp_path, pipeline(clip, {"type": "mqtt", **login}))
+
+    with pytest.raises(edgerun.BackendError, match=r"refuses: Not authorized; 2 records were not delivered$") as caught:
+        await publish(LOGIN[1] + "x")
+    await publish(LOGIN[1])
     assert messages.frames(2) == [0, 1]
     assert "the broker refuses: Not authorized" in caplog.text
-    assert "s3cret" not in caplog.text
+    assert "s3cret" not in caplog.text + str(caught.value)
 
 
 @pytest.mark.parametrize(

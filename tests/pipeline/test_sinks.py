@@ -102,7 +102,7 @@ def test_emit_chooses_records(tmp_path, emit, chosen):
         item(7, objects=[cat], results=scene),
         item(8, objects=[cat], results=scene),
     ]
-    items[4].partial = True  # `every` left the detector out, so nothing is known to have gone.
+    items[4].unsearched.add(None)  # `every` left the detector out, so nothing is known to have gone.
     feed(JsonlConfig(path=str(tmp_path / "out.jsonl"), emit=emit), items)
     assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == list(chosen)
 
@@ -162,6 +162,8 @@ def test_snapshots_are_named_by_their_fields(tmp_path, pattern, expected):
     [
         (JsonlConfig, "", "is a folder"),
         (JsonlConfig, "file/out.jsonl", "file is not a folder"),
+        (JsonlConfig, "x" * 300, "too long"),
+        (VideoConfig, "{time}.mp4", "only a snapshot's name has fields"),
         (VideoConfig, "out.mp5", "unknown kind of video file '.mp5'"),
         (SnapshotConfig, "out.gif", "unknown kind of image file"),
         (SnapshotConfig, "{tim}.jpg", "Did you mean 'time'"),
@@ -173,6 +175,46 @@ def test_a_path_that_will_not_do_is_refused(tmp_path, kind, name, message):
     (tmp_path / "file").touch()
     with pytest.raises(edgerun.ConfigError, match=f"path: .*{message}"):
         build(kind(path=str(tmp_path / name)), live=True)
+
+
+@pytest.mark.parametrize(
+    ("sink", "message"),
+    [
+        (jsonl("http://door:s3cret@127.0.0.1/hook"), "path: this takes a file's path, not a URL$"),
+        (jsonl("new/"), "new/ is a folder; add a name"),
+        (jsonl(emit="events"), "emit: no step makes events"),
+    ],
+)
+async def test_a_sink_that_could_not_do_as_meant_is_refused(tmp_path, clip, sink, message):
+    with pytest.raises(edgerun.ConfigError, match=message):
+        await run(tmp_path, pipeline(clip, sink))
+    assert names(tmp_path) == ["clip.mp4", "deployment.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("every", "chosen"),
+    [
+        ({}, [0, 2, 5, 8]),
+        ({"scene": 100}, [0, 2, 8]),
+        ({"scene": 4}, [0, 2, 8]),
+        ({"scene": 3}, [0, 2, 6, 8]),
+        ({"find": 3}, [0, 3, 5, 9]),
+        ({"find": 3, "scene": 7}, [0, 3, 7, 9]),
+        ({"track": 3}, [0, 2, 3, 5, 8]),
+    ],
+    ids=str,
+)
+async def test_changes_are_seen_in_the_steps_that_ran_whichever_were_skipped(tmp_path, clip, every, chosen):
+    """A cat is there in frames 2 to 7, and night falls at frame 5."""
+    cat = "{'label': 'cat', 'box': [0, 0, 9, 9]}"
+    steps = {
+        "find": python_step(tmp_path, f"record['objects'] += [{cat}] * (2 <= record['frame'] < 8)", "find"),
+        "track": {"type": "track"},
+        "scene": python_step(tmp_path, "return 'day' if record['frame'] < 5 else 'night'", "scene"),
+    }
+    steps = [step | {"every": every.get(name, 1)} for name, step in steps.items()]
+    await run(tmp_path, pipeline(clip, jsonl(emit="changes"), steps=steps))
+    assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == chosen
 
 
 async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):

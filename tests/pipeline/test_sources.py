@@ -35,7 +35,7 @@ def marked():
     return pixels
 
 
-@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.h264", "a clip: é #1.mp4"])
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.h264", "clip.avi", "a clip: é #1.mp4"])
 async def test_a_file_gives_every_frame_in_order(tmp_path, name):
     grey = python_step(tmp_path, "return frame.rgb().mean()")
     records = await run(tmp_path, pipeline(write_clip(tmp_path / name, 30), steps=[grey]))
@@ -220,6 +220,15 @@ async def test_the_timeout_holds_for_every_play_of_a_file_on_a_web_server(tmp_pa
         with pytest.raises(edgerun.BackendError, match=r"frame 10: .* no data for 1 s"):
             await run(tmp_path, pipeline(f"{url}/clip.mkv", loop=2, timeout=1))
         over.set()
+
+
+@pytest.mark.parametrize("path", ["snapshot.jpg", "cgi-bin/snapshot.cgi"])
+async def test_a_camera_that_gives_single_pictures_is_asked_again_and_again(tmp_path, caplog, path):
+    Image.fromarray(marked()).save(jpeg := io.BytesIO(), "JPEG")
+    with web_server(serve_file(jpeg.getvalue())) as url:
+        async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(f"{url}/{path}", max_fps=50))) as d:
+            assert column(await take(d.records(), 5), "frame") == list(range(5))
+            assert (d._pipelines[0].state, caplog.messages) == ("running", [])
 
 
 async def test_an_mjpeg_camera_is_live_and_gets_its_password(tmp_path):

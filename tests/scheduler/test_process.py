@@ -101,3 +101,34 @@ def test_ctrl_c_arrives_bare_wherever_it_lands_and_leaves_no_thread(tmp_path, bu
             print(threading.active_count())
     """
     assert run(busy + program, tmp_path) == ["1"] * 20
+
+
+def test_an_inherited_future_that_is_pending_raises(tmp_path):
+    program = """
+        with edgerun.start_engine() as engine:
+            net, held = engine.load(MODEL, backends=["CpuRef"]), threading.Event()
+            (done := net.submit(X)).result()
+            engine._soon(held.wait)
+            pending = net.submit(X)
+            if not os.fork():
+                attempt(pending.result), attempt(pending.exception)
+                print(done.result()[0].sum(), flush=True)
+                os._exit(0)
+            os.wait(), held.set()
+            print(pending.result()[0].sum())
+    """
+    assert run(program, tmp_path) == [INHERITED, INHERITED, "8.0", "8.0"]
+
+
+def test_under_asyncio_the_async_interfaces_say_what_to_use(tmp_path):
+    program = """
+        import asyncio
+        for opened in (edgerun.open_engine(), edgerun.open_deployment("any.yaml")):
+            try:
+                asyncio.run(opened.__aenter__())
+            except edgerun.ConfigError as error:
+                print(error)
+    """
+    engine, deployment = run(program, tmp_path)
+    assert engine == "open_engine must be called inside trio.run; under asyncio, use start_engine"
+    assert "asyncio.to_thread(trio.run, main)" in deployment

@@ -86,7 +86,7 @@ class _Converter:
             assert isinstance(node, ScalarNode)
             value = self._scalar(node, options, where)
             if isinstance(value, str) and _is_path(kind) and value != "-" and "://" not in value and value:
-                value = _shorten(where.file.parent / os.path.expanduser(value))
+                value = _shorten(where.file.parent / os.path.expanduser(value)).rstrip("/") + "/" * value.endswith("/")
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:
@@ -170,6 +170,8 @@ class _Converter:
 
     def _explain(self, error: msgspec.ValidationError, value: Any, options: list[Any], where: Where) -> ConfigError:
         choices = [str(choice) for option in options if get_origin(option) is Literal for choice in get_args(option)]
+        if choices and isinstance(value, int) and choices[0].isdigit():  # The nearest spelling of -90 is not 270.
+            return where.error(f"unknown value {value}. Choose from: {', '.join(choices)}.")
         if choices and not isinstance(value, dict | list):
             return where.unknown("value", str(value), choices)
         problem = (

@@ -16,7 +16,9 @@ from edgerun.pipeline.pipeline import Pipeline
 from edgerun.scheduler.engine import Engine
 
 
-def check_monitor(where: Where) -> None:
+def check_monitor(host: str, where: Where) -> None:
+    if "/" in host or host.count(":") == 1:
+        raise (where / "host").error("give the address alone, such as 0.0.0.0, and the port as `port`")
     if not all(map(importlib.util.find_spec, ("hypercorn", "prometheus_client", "starlette"))):
         raise where.error(missing_extra("the monitor", "web"))
 

@@ -1,15 +1,16 @@
 """What a sink is."""
 
 import os
-from collections.abc import Hashable
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 from edgerun.options import Options
+from edgerun.pipeline.changes import Changes
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item, Record
-from edgerun.pipeline.records import best_label, encode, listed, results_of, without
+from edgerun.pipeline.records import encode, without
 from edgerun.pipeline.registry import Registry
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Sink(Generic[T]):
 
     def __init__(self, config: SinkConfig) -> None:
         self._config = config
-        self._last: Hashable = None
+        self._changes = Changes() if config.emit == "changes" else None
 
     def overwrites(self, file: Path) -> bool:
         """Whether it could write over this file, whose links have been resolved."""
@@ -61,10 +62,9 @@ class Sink(Generic[T]):
 
     def wants(self, item: Item) -> bool:
         """Apply `emit`. Sees every item, in order."""
-        self.saw_frames, last = True, self._last
-        if self._config.emit == "changes" and not item.partial:
-            self._last = _gist(item.record)
-        return self._config.emit == "frames" or bool(item.record.get("events")) or self._last != last
+        self.saw_frames = True
+        changed = self._changes is not None and self._changes.is_new(item)
+        return changed or self._config.emit == "frames" or bool(item.record.get("events"))
 
 
 class RecordSink(Sink[Record]):
@@ -89,26 +89,25 @@ class PictureSink(Sink[Item]):
 SINKS: Registry[Sink[Any]] = Registry(__package__)
 
 
-def _gist(owner: Record) -> Hashable:
-    """What is there, without the scores and positions that change in every frame."""
-    objects = sorted(
-        repr((one.get("label"), one.get("track_id"), one.get("zones"), _gist(one))) for one in listed(owner, "objects")
-    )
-    return tuple(objects), repr([(name, _result_gist(result)) for name, result in results_of(owner).items()])
-
-
-def _result_gist(result: object) -> object:
-    if not isinstance(result, dict):
-        return result
-    plain = [(key, value) for key, value in result.items() if isinstance(value, str | int)]
-    return best_label(result), _gist(result), plain
-
-
 def check_writable(path: str, where: Where) -> Path:
+    if "://" in path:  # Not quoted: it may hold a password.
+        raise where.error("this takes a file's path, not a URL")
+    if path.endswith("/"):
+        raise where.error(f"{path} is a folder; add a name for the file")
     found = Path(path)
     nearest = next(part for part in (found, *found.absolute().parents) if os.path.lexists(part))
     if nearest.is_dir() == (nearest == found):
         raise where.error(f"{nearest} is {'a folder' if nearest == found else 'not a folder'}")
     if not os.access(nearest, os.W_OK):
         raise where.error(f"there is no permission to write {nearest}")
+    if any(len(os.fsencode(part)) > os.pathconf(nearest, "PC_NAME_MAX") for part in found.parts):
+        raise where.error("a name in it is too long for this file system")
+    return found
+
+
+def check_one_file(path: str, where: Where) -> Path:
+    """For a sink whose path, unlike a snapshot's, is no pattern."""
+    found = check_writable(path, where)
+    if field := re.search(r"\{\w+\}", found.name):
+        raise where.error(f"{field[0]} would stay as it is: only a snapshot's name has fields")
     return found

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Record
-from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig, check_writable
+from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig, check_one_file
 
 STANDARD_OUTPUT = "standard output"
 _STANDARD_OUTPUT_LOCK = threading.Lock()  # Several pipelines may share it.
@@ -24,7 +24,7 @@ class Jsonl(RecordSink):
 
     def __init__(self, config: JsonlConfig, feed: Feed) -> None:
         super().__init__(config)
-        self.path = None if config.path == "-" else check_writable(config.path, feed.where / "path")
+        self.path = None if config.path == "-" else check_one_file(config.path, feed.where / "path")
         self.target, self._appends = str(self.path or STANDARD_OUTPUT), feed.live
         self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
         self._file: FileIO | None = None

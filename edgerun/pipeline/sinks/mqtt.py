@@ -5,7 +5,7 @@ import logging
 import secrets
 import sys
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from typing import TYPE_CHECKING, Any, Literal
 
 from edgerun.errors import missing_extra
@@ -22,6 +22,8 @@ MAX_BACKLOG = 1000  # Records kept while the broker is away or slow. Past this, 
 _IN_FLIGHT = 20
 _PATIENCE = 5.0  # Seconds without progress before a file stops waiting for the broker, and closing does too.
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+# By broker and topic. Pipelines that share a topic share its status, which is offline once the last has ended.
+_OPEN: defaultdict[tuple[str, int, str], set["Mqtt"]] = defaultdict(set)
 
 
 class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
@@ -57,6 +59,7 @@ class Mqtt(RecordSink):
         self.target = f"{address} {self._topic}"
         self._qos, self._retain, self._live = config.qos, config.retain, feed.live
         self._broker = address.hostname, address.port or _PORTS[address.scheme]
+        self._sharers = _OPEN[*self._broker, self._topic]
 
         # With the same id, a new connection ends a half-dead one at once, whose will would otherwise come later.
         self._client = client.Client(enums.CallbackAPIVersion.VERSION2, f"edgerun{secrets.token_hex(8)}")
@@ -76,11 +79,13 @@ class Mqtt(RecordSink):
         self._connected: bool | None = None  # Not known at first.
         self._greetings: set[int] = set()  # The ids of "online" messages that the broker has yet to confirm.
         self._told: set[str] = set()  # The problems that have been logged in this outage.
+        self._refusal: str | None = None  # Why the broker turned the latest connection down.
         self._closing = False
         self._announcing = threading.Lock()  # So that "online" never follows the last "offline".
         self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
 
     def open(self) -> None:
+        self._sharers.add(self)
         self._client.connect_async(*self._broker, keepalive=30)
         self._client.loop_start()
         self._sender.start()
@@ -100,20 +105,23 @@ class Mqtt(RecordSink):
                 pass
             self.dropped += len(self._backlog) + self._in_flight
             self._closing = True
+            self._sharers.discard(self)
             self._changed.notify_all()
         if self._sender.is_alive():
             self._sender.join()
-        if self._client.is_connected():  # Saying goodbye cancels the will.
+        if self._client.is_connected() and not self._sharers:  # Saying goodbye cancels the will.
             with contextlib.suppress(RuntimeError):
                 self._announce().wait_for_publish(_PATIENCE)
         self._client.disconnect()
         self._client.loop_stop()
+        if self.dropped and self._refusal and not self._live:
+            raise PermissionError(f"{self._refusal}; {self.dropped} records were not delivered")
         if self.dropped:
             log.warning("%s: %d records were not delivered", self.target, self.dropped)
 
     def _announce(self) -> "MQTTMessageInfo":
         with self._announcing:
-            return self._client.publish(f"{self._topic}/status", "offline" if self._closing else "online", 1, True)
+            return self._client.publish(f"{self._topic}/status", "online" if self._sharers else "offline", 1, True)
 
     def _send(self) -> None:
         while True:
@@ -132,8 +140,9 @@ class Mqtt(RecordSink):
                         self.dropped, self._in_flight = self.dropped + 1, self._in_flight - 1
 
     def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            self._note_outage(f"the broker refuses: {reason}")
+        self._refusal = f"the broker refuses: {reason}" if reason.is_failure else None
+        if self._refusal:
+            self._note_outage(self._refusal)
         else:
             self._greetings.add(self._announce().mid)
 

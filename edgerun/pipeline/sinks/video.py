@@ -9,7 +9,7 @@ import numpy as np
 
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.base import SINKS, Feed, PictureSink, SinkConfig, check_writable
+from edgerun.pipeline.sinks.base import SINKS, Feed, PictureSink, SinkConfig, check_one_file
 
 if TYPE_CHECKING:
     from av.container import OutputContainer
@@ -35,7 +35,7 @@ class Video(PictureSink):
 
     def __init__(self, config: VideoConfig, feed: Feed) -> None:
         super().__init__(config)
-        self._path = self.path = check_writable(config.path, feed.where / "path")
+        self._path = self.path = check_one_file(config.path, feed.where / "path")
         if self._path.suffix.lower() not in _CONTAINERS:
             raise (feed.where / "path").unknown("kind of video file", self._path.suffix, _CONTAINERS)
         self.target, self._live = str(self._path), feed.live

@@ -4,7 +4,7 @@ from typing import Literal
 
 from edgerun.options import Count, FilePath, Options, Positive
 
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}  # Of images.
+SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}  # Of images.
 
 
 class SourceConfig(Options, frozen=True, kw_only=True):

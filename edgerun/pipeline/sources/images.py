@@ -22,7 +22,7 @@ def _natural(path: Path) -> list[int | str]:
 
 
 class Images:
-    live = False
+    live = polled = False
     length: int | None
     files: list[Path]
 

@@ -30,6 +30,7 @@ _MISTYPED_URL = re.compile(r":/|:.*@")
 class Source(Protocol):
     name: str  # Safe to show.
     live: bool
+    polled: bool  # A camera that gives one picture for each request.
     length: int | None  # Frames in one pass, if known.
     files: list[Path]  # What it reads, which no sink may write.
 
@@ -170,7 +171,7 @@ class Reader:
             start = time.monotonic()
             try:
                 yield from self._one_pass()
-                problem = f"{self.source.name} ended"
+                problem = None if self.source.polled else f"{self.source.name} ended"
             except InputError as error:
                 if not self._retries:
                     raise
@@ -179,6 +180,9 @@ class Reader:
                 plays += 1
                 if self._config.loop is not True and plays >= self._config.loop:
                     return
+            elif problem is None:
+                delay = _FIRST_RETRY
+                self._stopping.wait(start + 1 / (self._config.max_fps or 1) - time.monotonic())
             elif not self._stopping.is_set():
                 if self.problem is None and time.monotonic() - start > _STEADY_SECONDS:
                     delay = _FIRST_RETRY

@@ -21,6 +21,7 @@ log = logging.getLogger("edgerun")
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
 _STATE_THEIR_LENGTH = ("matroska", "mov")  # Of other containers, FFmpeg may only have guessed it.
+_ONLY_DECODING_TIMES = ("asf", "avi")  # With B-frames, the presentation times that FFmpeg makes up are out of order.
 _RESET_SECONDS = 1.0  # Timestamps that step back less than this are only out of order.
 
 
@@ -51,7 +52,7 @@ class Video:
         self.name = str(self._address or config.uri)
         self.live = self._device or self._address is not None
         self.length: int | None = None
-        self._told_of_cut = False
+        self.polled = self._told_of_cut = False
         self.files = [] if self.live else [Path(config.uri)]
         if self._address is not None and self._address.scheme not in _SCHEMES:
             raise InputError(f"unknown kind of URL {self._address.scheme!r}. {suggest(self._address.scheme, _SCHEMES)}")
@@ -70,12 +71,16 @@ class Video:
         with self._open() as container:
             stream = container.streams.video[0]
             if self._address is not None and self._address.scheme.startswith("http"):
-                self.live = not (container.duration and (container.size or 0) > 0)  # Else a file on a web server.
+                self.polled = container.format.name.endswith(("image2", "_pipe")) and (container.size or 0) > 0
+                self.live = self.polled or not (container.duration and (container.size or 0) > 0)  # Else a file.
             interval = 1 / float(stream.average_rate or stream.guessed_rate or 25)
             # A camera that really paused for longer than its timeout would have been opened again.
             timeline = _Timeline(interval, self._config.timeout if self.live else math.inf)
             for picture in self._decode(container):
-                yield Frame(picture, round(-picture.rotation / 90) % 4, timeline.place(picture.time))
+                stamp: float | None = picture.time
+                if container.format.name in _ONLY_DECODING_TIMES:
+                    stamp = None if picture.dts is None else float(picture.dts * (stream.time_base or 0))
+                yield Frame(picture, round(-picture.rotation / 90) % 4, timeline.place(stamp))
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:

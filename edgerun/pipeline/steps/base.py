@@ -39,6 +39,8 @@ class Step:
 
     ordered = False  # A step with memory sees one frame at a time, in order; others see several at once.
     makes_objects = False  # Whether it may add to the record's `objects`.
+    makes_events = False  # Likewise, to its `events`.
+    marks: str | None = None  # The key that it sets on objects, if it does that and has no result.
 
     def __init__(self, config: StepConfig, around: Surroundings, default_name: str | None = None) -> None:
         self.name = config.name or default_name or str(config.__struct_config__.tag)

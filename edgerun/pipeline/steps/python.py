@@ -18,7 +18,7 @@ import trio
 from edgerun.errors import BackendError
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.records import encode
+from edgerun.pipeline.records import encode, listed
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
 
 
@@ -49,7 +49,7 @@ class Python(Step):
     """The function changes the record in place. What it returns, unless that is None, goes into `results`."""
 
     ordered = True  # It may well have memory.
-    makes_objects = True
+    makes_objects = makes_events = True
 
     def __init__(self, config: PythonConfig, around: Surroundings) -> None:
         super().__init__(config, around, config.call.rpartition(":")[2])
@@ -63,9 +63,17 @@ class Python(Step):
         except ValueError:
             pass  # A function written in C may have no signature to check.
         self._function = partial(function, **config.args)
+        self._deployed = set(around.models)
+        self._own_models: set[str | None] = set()  # What the objects that it adds give as their `model`.
+
+    def skip(self, item: Item) -> None:
+        item.unsearched |= self._own_models
 
     async def process(self, item: Item) -> bool:
-        return await trio.to_thread.run_sync(self._call, item, abandon_on_cancel=True)
+        before = _models(item)
+        found = await trio.to_thread.run_sync(self._call, item, abandon_on_cancel=True)
+        self._own_models |= _models(item) - before - self._deployed
+        return found
 
     def _call(self, item: Item) -> bool:
         try:
@@ -81,6 +89,10 @@ class Python(Step):
         except (TypeError, KeyError, RecursionError) as error:
             raise BackendError(f"it left a record that cannot be written as JSON: {error}") from None
         return bool(result)
+
+
+def _models(item: Item) -> set[str | None]:
+    return {one.get("model") for one in listed(item.record, "objects")}
 
 
 def _describe(error: BaseException) -> str:

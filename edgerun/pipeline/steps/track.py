@@ -45,6 +45,7 @@ class Track(Step):
     """Matches objects to where the tracks should be by now. A track ages from when its detector first misses it."""
 
     ordered = True
+    marks = "track_id"
 
     def __init__(self, config: TrackConfig, around: Surroundings) -> None:
         from edgerun.pipeline.loops import match

@@ -24,12 +24,14 @@ class Zones(Step):
     """A track leaves a zone when it is seen outside, or when the tracker gives it up: never for one missed frame."""
 
     ordered = True
+    marks = "zones"
 
     def __init__(self, config: ZonesConfig, around: Surroundings) -> None:
         from edgerun.pipeline.loops import contains
 
         super().__init__(config, around)
         around.require_objects()
+        self.makes_events = any(step.marks == "track_id" for step in around.earlier)
         self._contains, self._height = contains, _HEIGHTS[config.anchor]
         self._polygons = {name: np.array(points, np.float64) for name, points in config.polygons.items()}
         self._occupied: dict[int, list[str]] = {}
@@ -41,7 +43,7 @@ class Zones(Step):
         found, seen = False, {}
         for one in item.record["objects"]:
             zones = self._zones_of(one, item)
-            one["zones"] = [*one.get("zones", ()), *zones]
+            one["zones"] = list(dict.fromkeys([*one.get("zones", ()), *zones]))
             found |= bool(zones)
             if "track_id" in one:
                 seen[one["track_id"]] = zones
