@@ -4,14 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from edgerun.errors import ModelError
 from edgerun.graph import BOOL, Graph, Node, Tensor
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.control_flow import CallOnce, If, ResolvedIf, ResolvedWhile, While
+from edgerun.passes.missing import Missing
 from edgerun.passes.scope import Scope, Value, Variable, as_tensor, conform, label
+
+MAX_UNROLLED = 4096  # Iterations.
 
 
 class Caller(Protocol):
+    missing: list[Missing]  # The operators met so far that cannot run.
+
     def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
         """A subgraph as written, which must have this many inputs and outputs."""
 
@@ -43,7 +49,9 @@ def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, input
     condition, operands = _condition(inputs[0]), inputs[1:]
     indices = op.then_subgraph_index, op.else_subgraph_index
     if condition.data is not None:
-        return _inline(caller, scope, node, indices[0] if condition.data.item() else indices[1], operands)
+        return _inline(
+            caller, scope, node, indices[0] if condition.data.item() else indices[1], operands, len(node.outputs)
+        )
 
     passed = [i for i, x in enumerate(operands) if _is_computed(x)]
     then, otherwise = (_Callee(caller, scope, index, operands, passed, len(node.outputs)) for index in indices)
@@ -63,8 +71,43 @@ def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, input
 def resolve_while(
     caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]
 ) -> list[Value]:
-    count = len(operands)
-    require(len(node.outputs) == count, f"has {count} inputs but {len(node.outputs)} outputs")
+    """A loop whose shapes vary from turn to turn, as when it collects an RNN's steps, is unrolled if it can be."""
+    require(len(node.outputs) == len(operands), f"has {len(operands)} inputs but {len(node.outputs)} outputs")
+    known = len(caller.missing)
+    try:
+        return _keep_loop(caller, scope, node, op, operands)
+    except (Unsupported, ModelError) as error:
+        causes = caller.missing[known:]
+        if isinstance(error, ModelError) and not causes:
+            raise
+        del caller.missing[known:]
+        if (results := _unroll(caller, scope, node, op, operands)) is not None:
+            return results
+        if not causes:
+            raise
+        caller.missing[known:] = causes  # The error itself only follows from shapes that nobody could infer.
+        return list(node.outputs)
+
+
+def _unroll(
+    caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]
+) -> list[Value] | None:
+    """None unless the number of turns is known at load."""
+    known = len(caller.missing)
+    for _ in range(MAX_UNROLLED + 1):
+        goes_on = _condition(_inline(caller, scope, node, op.cond_subgraph_index, operands, 1)[0])
+        if goes_on.data is None:
+            return None
+        if not goes_on.data.item():
+            return list(operands)
+        operands = _inline(caller, scope, node, op.body_subgraph_index, operands, len(operands))
+        if len(caller.missing) > known:
+            return list(node.outputs)
+    raise Unsupported(f"its shapes vary, and it turns more than the limit of {MAX_UNROLLED} times for unrolling")
+
+
+def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]) -> list[Value]:
+    count, known = len(operands), len(caller.missing)
     written = caller.subgraph(op.body_subgraph_index, count, count)
     # Converters pass weights and shapes round the loop unchanged. They stay constants inside it.
     carried = [
@@ -74,6 +117,8 @@ def resolve_while(
     ]
     test = _Callee(caller, scope, op.cond_subgraph_index, operands, carried, 1)
     body = _Callee(caller, scope, op.body_subgraph_index, operands, carried, count)
+    if len(caller.missing) > known:
+        raise Unsupported("some of its operators cannot run")
     if test.scope.assigned:
         raise Unsupported("its condition assigns a variable")
     for before, after in zip(operands, body.results, strict=True):
@@ -100,10 +145,12 @@ def resolve_call_once(caller: Caller, scope: Scope, op: CallOnce) -> None:
         raise Unsupported("it initialises a variable that is in use already")
 
 
-def _inline(caller: Caller, scope: Scope, node: Node[Operator], index: int, operands: Sequence[Value]) -> list[Value]:
+def _inline(
+    caller: Caller, scope: Scope, node: Node[Operator], index: int, operands: Sequence[Value], outputs: int
+) -> list[Value]:
     """Put a subgraph's nodes in the place of `node`, where every backend can take them."""
     start = len(scope.nodes)
-    caller.subgraph(index, len(operands), len(node.outputs))
+    caller.subgraph(index, len(operands), outputs)
     results = caller.call(scope, index, operands)
     scope.nodes[start:] = [replace(inner, index=node.index) for inner in scope.nodes[start:]]
     return results

@@ -1,5 +1,7 @@
 """IF and WHILE give LiteRT's answers, and a model cannot use them to hang the loader or a request."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,11 +11,13 @@ from edgerun.ops import Unknown, control_flow
 from edgerun.ops.arithmetic import Add, Mul
 from edgerun.ops.control_flow import CallOnce, If, While
 from edgerun.ops.joining import Concatenation
+from edgerun.ops.layout import Slice
 from edgerun.ops.logic import Less
 from edgerun.ops.shape import Reshape
 from edgerun.passes.resolve import MAX_DEPTH, resolve
 from tests.support.oracle import assert_close, litert
 from tests.support.subgraphs import Subgraph, initializer, model_of
+from tests.tflite.editing import File
 
 X = np.array([1, -2, 0.5], np.float32)
 VECTOR = TensorType(X.shape, X.dtype)
@@ -177,6 +181,47 @@ def test_shapes_that_depend_on_the_path_taken_are_refused_by_name():
         load(looping(grow))
     with pytest.raises(edgerun.ModelError, match=r"IF \(one branch gives 't2' float32\[3\] where the other gives"):
         load(branching(double, grow))
+
+
+def collecting(turns, limit=None):
+    """As Keras's GRU and SimpleRNN convert: each turn splices its result into a list, at the counter."""
+    b = Subgraph()
+    x, rows = b.input(X.shape), b.constant(np.zeros((turns, 3), np.float32))
+    operands = b.constant(0), b.input((), "int32") if limit == "input" else b.constant(turns), x, rows
+
+    def body(b, i, limit, x, rows):
+        def pair(first, second):
+            return b.op(Concatenation(), b.op(Reshape(), first, b.constant([1])), b.constant([second]))
+
+        following, x, some = increment(b, i), b.op(Add(), x, b.constant(X)), replace(rows.type, shape=(1, 3))
+        (before,) = b.unchecked(Slice(), [rows, b.constant([0, 0]), pair(i, -1)], [some])
+        (after,) = b.unchecked(Slice(), [rows, pair(following, 0), b.constant([-1, -1])], [some])
+        row = b.op(Reshape(), x, b.constant([1, 3]))
+        return [following, limit, x, *b.unchecked(Concatenation(), [before, row, after], [rows.type])]
+
+    main = b.graph(call(b, While(1, 2), *operands)[2:])
+    file = File(model_of(main, function(operands, below), function(operands, body)))
+    for x in file.root.subgraphs[2].tensors:
+        if list(x.shape) == [1, 3]:
+            x.shapeSignature = [-1, 3]
+    return file.pack()
+
+
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+@pytest.mark.parametrize("turns", [1, 2, 9])
+def test_a_counted_loop_that_collects_its_steps_is_unrolled(turns, backend):
+    last, rows = edgerun.load(collecting(turns), backends=[backend]).run(X)
+    assert_close([last, rows], [X * (turns + 1), X * np.arange(2, turns + 2, dtype=np.float32)[:, None]])
+    assert_close([last, rows], litert(collecting(turns))([X]))
+
+
+def test_a_collecting_loop_that_cannot_be_unrolled_is_refused_for_its_true_cause(monkeypatch):
+    with pytest.raises(edgerun.ModelError, match=r"cannot run:(\n  SLICE [^\n]*)+$"):
+        load(collecting(3, limit="input"))
+    monkeypatch.setattr("edgerun.passes.control_flow.MAX_UNROLLED", 3)
+    assert load(collecting(3)).outputs[1].shape == (3, 3)
+    with pytest.raises(edgerun.ModelError, match=r"WHILE .* limit of 3 times"):
+        load(collecting(4))
 
 
 def test_missing_operators_are_listed_for_all_subgraphs_at_once():
