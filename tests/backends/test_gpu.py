@@ -16,8 +16,12 @@ from edgerun.backends.gpu_acc.kernel import Kernel
 from edgerun.cache import Cache
 from edgerun.graph import Quant
 from edgerun.network.source import open_source
+from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
 from edgerun.ops.convolution import Conv2D
+from edgerun.ops.matmul import BatchMatMul
+from edgerun.ops.normalization import Softmax
+from edgerun.ops.reduction import Mean
 from edgerun.ops.window import Padding
 from edgerun.options import ModelOptions
 from tests.ops.cases import CASES
@@ -130,6 +134,23 @@ def test_precision_is_traded_where_asked_and_the_plan_says_so(option, note, erro
     assert_close(ours.run(feed), exact, relative=error)
     if option == "fp16":
         assert np.abs(ours.run(feed)[0] - exact[0]).max() > 1e-5 * np.abs(exact[0]).max()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_fp16_leaves_quantised_operators_exact(dtype):
+    b = Builder()
+    x = layers.conv(b, b.input((1, 4, 6, 16), dtype), 16, size=3)
+    shares = Quant.of(2**-15) if dtype == "int16" else Quant.of(2**-8, np.iinfo(dtype).min)
+    model = b.build([b.op(Softmax(1.0), x, quant=shares), b.op(Mean(True), x, b.constant([1]))])
+    halved, whole = (edgerun.load(model, backends=GPU, fp16=fp16).run(b.feed) for fp16 in (True, False))
+    assert_close(halved, whole)
+
+
+def test_fp16_leaves_an_attention_mask_its_range():
+    b = Builder()
+    x, mask = b.input((1, 2, 8, 16)), b.constant(np.float32(-1e9 * np.tri(8).T))
+    model = b.build(b.op(Softmax(1.0), b.op(Add(), b.op(BatchMatMul(adj_y=True), x, x), mask)))
+    assert_close(edgerun.load(model, backends=GPU, fp16=True).run(b.feed), reference(model, b.feed))
 
 
 @pytest.mark.parametrize("option", ["cache", "cached_network"])

@@ -15,13 +15,29 @@ from edgerun.backends.gpu_acc.steps import Generator, Step
 from edgerun.backends.gpu_acc.tuner import tile_key, tune
 from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
-from edgerun.graph import FLOAT32, INT64, Graph
+from edgerun.graph import FLOAT32, INT64, Graph, Tensor
 from edgerun.lowering.fusion import fold_pads, fuse
-from edgerun.lowering.layers import Compute, Layer
+from edgerun.lowering.layers import Compute, Layer, Windowed
 from edgerun.lowering.lower import lower
 from edgerun.lowering.storage import Storage
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
+
+
+def _float_images(graph: Graph[Operator], storage: Storage) -> set[Tensor]:
+    """What a float network's convolutions and pools read and write, which is all that half precision may hold.
+
+    Softmax, attention and norms need the range, and a quantised operator's floats stand for exact integers.
+    """
+    quantised = {node.index for node in graph.nodes if any(x and x.type.quant for x in (*node.inputs, *node.outputs))}
+    written, exact, images = set(), set(storage.outputs), set()
+    for layer in storage.layers:
+        written.add(owner := storage.region(layer.output).owner)
+        if quantised.intersection(layer.origin):
+            exact.add(owner)
+        elif isinstance(layer, Windowed):
+            images |= {owner, storage.region(layer.x).owner}
+    return {x for x in images & written - exact if x.dtype == FLOAT32 and x.rank == 4}
 
 
 class Compiler:
@@ -53,10 +69,7 @@ class Compiler:
 
     def compile(self, graph: Graph[Operator]) -> Executable:
         storage = Storage(fuse(split_reductions(fold_pads(lower(graph)))))
-        owners = {storage.region(layer.output).owner for layer in storage.layers} - set(storage.outputs)
-        # Images only: the small tensors of softmax, LSTM and the like cost little and need the range.
-        halved = {x for x in owners if self._traits.half_storage and x.dtype == FLOAT32 and x.rank == 4}
-        generator = Generator(self._traits, storage, halved)
+        generator = Generator(self._traits, storage, _float_images(graph, storage) if self._traits.half_storage else ())
         defaults = [self._default(generator, layer) for layer in storage.layers]
         keys, entries = [self._key(step) for step in defaults], self._tunings.entries
         untuned = {key: step for key, step in zip(keys, defaults, strict=True) if key not in entries}
