@@ -39,6 +39,8 @@ def rescale(x: ArrayLike, real: ArrayLike) -> Array:
     """MultiplyByQuantizedMultiplier for 32-bit values, in the double-rounding mode that LiteRT is built with."""
     multiplier, shift = quantize_multiplier(real)
     widened = np.asarray(x, np.int64) << np.maximum(shift, 0)
+    if np.any(shift > 0):  # LiteRT would overflow here.
+        widened = np.clip(widened, -(2**31), 2**31 - 1)
     return rounding_shift(doubling_high_mul(widened, multiplier), np.maximum(-shift, 0))
 
 

@@ -89,8 +89,11 @@ class Weighted(Operator):
         return tuple(range(1, x.rank))
 
     def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
-        """The float64 factors from integer sums to output steps: one for each channel, or one for all."""
-        return weight_scales(weights).astype(np.float64) * x.type.scale / out.scale
+        """The float64 factors from integer sums to output steps: one for each channel, or one for all.
+
+        A layer that was dead in calibration has a tiny output scale. Its results saturate with or without the cap.
+        """
+        return np.minimum(weight_scales(weights).astype(np.float64) * x.type.scale / out.scale, MAX_MULTIPLIER - 1)
 
     def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
         """The arithmetic with which LiteRT's kernel applies the multipliers."""
@@ -115,9 +118,6 @@ class Weighted(Operator):
         if x.dtype != FLOAT32:
             require_per_tensor(x.type, out)
             require(x.dtype != INT16 or x.type.zero_point == out.zero_point == 0, "int16 zero points must be 0")
-        if out.dtype in QUANTIZED:
-            largest = self.multipliers(out, x, weights).max()
-            require(largest < MAX_MULTIPLIER, f"its scales give the impossible multiplier {largest:.3g}")
         return out
 
     def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:

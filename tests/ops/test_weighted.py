@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.graph import FLOAT16, INT8, INT64, Quant
+from edgerun.graph import FLOAT16, INT8, INT64, Quant, TensorType
+from edgerun.ops.convolution import Conv2D
 from edgerun.ops.matmul import BatchMatMul, FullyConnected
 from edgerun.ops.transposed import TransposeConv
 from edgerun.ops.window import Padding
@@ -12,6 +13,7 @@ from tests.support import layers
 from tests.support.builder import Builder
 from tests.support.oracle import assert_close, litert
 from tests.support.refusals import altered, load_with
+from tests.support.subgraphs import Subgraph
 
 
 def conv(b):
@@ -58,7 +60,6 @@ def test_bad_attributes_are_refused(layer, attributes, message):
         (conv, 0, {"shape": (1, 4, 4, 7)}, "do not fit an input of 7 channels"),
         (conv, 0, {"shape": (1, 4, 4, 24)}, "do not fit an input of 24 channels"),
         (conv, 0, {"quant": None}, "needs exactly one scale"),
-        (conv, 0, {"quant": Quant.of(1e30)}, "impossible multiplier"),
         (conv, 1, {"quant": None}, "have no scale"),
         (conv, 1, {"quant": Quant.of(0.1, 3)}, "must have the zero point 0"),
         (conv, 1, {"quant": Quant((0.1,) * 6, (0,) * 6, 3)}, "scales along axis 3, not 0"),
@@ -116,3 +117,17 @@ def test_hybrid_products_do_not_depend_on_how_the_batch_is_shaped():
     flat, y = build([6])
     (want,) = litert(flat.build(y))(flat.feed)
     assert_close(run(*build([2, 3])), [want.reshape(2, 3, 4, 5)])
+
+
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc", "GpuAcc"])
+@pytest.mark.parametrize(("dtype", "bias_dtype"), [("int8", "int32"), ("int16", "int32"), ("int16", "int64")])
+@pytest.mark.parametrize("op", [FullyConnected(), Conv2D(Padding.SAME, 1, 1)], ids=lambda op: op.name)
+def test_a_layer_with_the_tiny_scale_of_a_dead_one_saturates(op, dtype, bias_dtype, backend):
+    b, limits, dense = Subgraph(), np.iinfo(dtype), isinstance(op, FullyConnected)
+    x = b.input((5, 8) if dense else (1, 1, 5, 8), dtype, Quant.of(0.05))
+    weights = b.constant(b.random((4, 8) if dense else (4, 1, 1, 8), "int8"), quant=Quant.of(0.01))
+    bias = b.constant(np.array([-400_000, 400_000, 0, 0], bias_dtype), quant=Quant.of(0.05 * 0.01))
+    out = TensorType((*x.shape[:-1], 4), x.dtype, Quant.of(1e-6 / limits.max))
+    model = edgerun.load(b.build(b.unchecked(op, [x, weights, bias], [out])), backends=[backend, "CpuRef"])
+    sums = b.feed[0].astype(np.int64) @ weights.data.reshape(4, 8).T + bias.data
+    np.testing.assert_array_equal(model.run(b.feed)[0], np.where(sums > 0, limits.max, limits.min))

@@ -83,6 +83,8 @@ def _rescale(sums: Expr, real: Array) -> Expr:
     """`fixed_point.rescale`, which rounds twice."""
     multiplier, shift = quantize_multiplier(real)
     left, right = np.maximum(shift, 0), np.maximum(-shift, 0)
+    if left.any():  # Sums past this saturate, and their products would not fit.
+        sums = sums.apply("min", _vector(2**31 >> left)).apply("max", _vector(-(2**31) >> left))
     high = (sums * _vector(multiplier << left) + (1 << 30)).apply("shr", 31).apply("min", 2**31 - 1)
     half = (1 << right) >> 1
     return (high + (high < 0).select(_vector(np.maximum(half - 1, 0)), _vector(half))).apply("shr", _vector(right))
