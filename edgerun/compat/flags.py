@@ -1,15 +1,22 @@
 """ExecuteNetwork's flags once parsed: which may go together, and what they mean in edgerun's terms."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgerun.backends import default_backends
 from edgerun.compat.settings import Settings
 from edgerun.errors import ConfigError
 from edgerun.graph import Shape
 
 Words = tuple[str, ...]
 _OTHER_FORMATS = "Arm NN's own, Caffe, ONNX and TensorFlow models have to be converted to TFLite first"
+_FILE_USERS = {
+    "gpu_tuning_file": ("--tuning-path", ["GpuAcc"]),
+    "gpu_mlgo_file": ("--MLGOTuningFilePath", ["GpuAcc"]),
+    "cached_network": ("--cached-network-filepath", ["CpuAcc", "GpuAcc"]),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +69,10 @@ class Flags:
             raise ConfigError(f"-D asks for the delegate executor, but -T asks for {self.tflite_executor}")
         if self.model.get("gpu_tuning_level") and "gpu_tuning_file" not in self.model:
             raise ConfigError("--tuning-level needs a --tuning-path to keep what it finds")
+        self._check_backends()
         self._check_capture()
+        if os.path.realpath(self.model_path) in map(os.path.realpath, self._written):
+            raise ConfigError(f"{self.model_path} is the model, and cannot be written to")
         direct = ["print_intermediate_layers", "print_intermediate_layers_to_file", "event_based_profiling"]
         direct += ["reuse_buffers", "import_inputs_if_aligned"]
         if self.uses_engine:
@@ -72,6 +82,16 @@ class Flags:
             self._refuse(ours, "is about edgerun's own backends, which -T tflite does not use")
             if others := sorted(self.model.keys() - {"threads", "backends"}):
                 raise ConfigError(f"-T tflite runs the file in LiteRT as it is, so it cannot honour {others[0]}")
+
+    @property
+    def _written(self) -> list[str]:
+        return [*self.write_outputs_to_file, *filter(None, [self.outgoing_capture_file])]
+
+    def _check_backends(self) -> None:
+        """A file that no listed backend reads or writes."""
+        for option, (flag, users) in _FILE_USERS.items():
+            if option in self.model and set(users).isdisjoint(self.model.get("backends") or default_backends()):
+                raise ConfigError(f"{flag} is for {' and '.join(users)}, which this run does not use; see -c")
 
     def _check_capture(self) -> None:
         self._refuse(["incoming_capture_file"], "would hold Streamline's requests, and edgerun takes none")

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,7 +34,8 @@ def review(source: Source, options: ModelOptions, settings: Settings) -> None:
     """What happens before compiling, so that a network which no backend can run is still drawn."""
     declared = source.module.subgraphs[source.subgraph].outputs
     for x, found in zip(declared, source.interface.outputs, strict=True) if not settings.infer_output_shape else ():
-        if x.shape != found.shape and not (settings.allow_expanded_dims and squeezed(x.shape) == squeezed(found.shape)):
+        alike = squeezed(x.shape) == squeezed(found.shape) if settings.allow_expanded_dims else x.shape == found.shape
+        if x.shape and not alike:  # An empty shape is how a file declares none.
             log.warning("output %s has the shape %s; infer-output-shape silences this", x, list(found.shape))
     if settings.dot_file is not None:
         candidates = assign(source, open_backends(options, Cache(False)), options).candidates
@@ -60,6 +61,15 @@ class Observed:
         self.profiler = Profiler(chain) if settings.profile else None
         self.intermediates: list[tuple[Node[Operator], Tensor, Array]] = []  # Of the latest run.
         self.seconds = 0.0
+
+    def inherit_state(self, earlier: "Observed", but: Collection[str]) -> None:
+        """Take over the variables that have kept their shapes."""
+        values = {x: array for x, array in earlier._variables() if x[0] not in but}
+        self.model._state = tuple(values.get(x, array) for x, array in self._variables())
+
+    def _variables(self) -> list[tuple[tuple[str, Shape], Array]]:
+        tensors = self.model._source.graph.inputs[len(self.model.inputs) :]
+        return [((x.name, x.shape), array) for x, array in zip(tensors, self.model._state, strict=True)]
 
     def run(self, inputs: Sequence[Input]) -> Sequence[Array]:
         start = time.perf_counter()

@@ -24,6 +24,7 @@ class Subgraph:
         self.inputs, self.outputs = table.inputs, table.outputs
         self.shapes: list[Shape] = [x.shape for x in table.tensors]
         self.loaded: Observed | None = None
+        self._earlier: Observed | None = None  # From a resize until the next `allocate`.
         self._constants = {i: x.data for i, x in enumerate(table.tensors) if x.data is not None}
         self._arrays = dict(self._constants)
         # A resolved tensor is known only by its name, so one that shares it cannot be told apart.
@@ -64,7 +65,7 @@ class Subgraph:
                 "ResizeInputTensorStrict only allows mutating unknown dimensions identified by -1."
             )
         if shape != self.shapes[index]:
-            self.shapes[index], self.loaded = shape, None
+            self.shapes[index], self._earlier, self.loaded = shape, self.loaded or self._earlier, None
             self._settings = replace(self._settings, infer_output_shape=True)  # The caller expects other outputs.
 
     def allocate(self) -> None:
@@ -76,11 +77,15 @@ class Subgraph:
             self.loaded = loaded = Observed(source, options, self._settings)
         except EdgerunError as error:
             raise RuntimeError(str(error)) from error
+        if self._earlier is not None:  # As in LiteRT, resource variables outlast a resize and variable tensors do not.
+            loaded.inherit_state(self._earlier, but={x.name for x in self._table.tensors if x.variable})
+            self._earlier = None
         if loaded.profiler is not None:  # Arm NN prints its profile when the network is unloaded.
             weakref.finalize(loaded, lambda profiler: print(profiler.report()), loaded.profiler)
         for x in (x for node in source.graph.nodes for x in node.outputs if x.name in self._indices):
             self.shapes[self._indices[x.name]] = x.shape
-        self._arrays = dict(self._constants)
+        known = (x for node in source.graph.nodes for x in node.inputs if x and x.name in self._indices)
+        self._arrays = {self._indices[x.name]: x.data for x in known if x.data is not None} | self._constants
         for i, spec in zip(
             (*self.inputs, *self.outputs), (*source.interface.inputs, *source.interface.outputs), strict=True
         ):

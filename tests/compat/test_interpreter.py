@@ -10,6 +10,7 @@ from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
 from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.recurrent import UnidirectionalSequenceLstm
+from edgerun.ops.reduction import Sum
 from edgerun.ops.unary import Abs, Neg
 from edgerun.tflite import write_module
 from tests.support import layers
@@ -152,6 +153,22 @@ def test_signatures_that_share_a_variable_are_refused():
     assert [interpreter.get_signature_runner("a")(x=one)["y"].item() for _ in range(2)] == [1, 2]
     with pytest.raises(RuntimeError, match="share a variable"):
         interpreter.get_signature_runner("b")(x=one)
+
+
+def test_a_resource_variable_outlasts_a_change_of_shape():
+    b = Subgraph()
+    b.unchecked(CallOnce(1))
+    x, handle = b.input((1, 4)), b.handle("total")
+    chunk = b.op(Sum(), x, b.constant([1]))
+    b.assign(handle, total := b.op(Add(), chunk, b.read(handle, chunk.type)))
+    graphs = b.graph(total), initializer(total=np.zeros(1, np.float32))
+    model = write_module(Module(graphs, (Signature("stream", 0, {"x": 0}, {"y": 0}),)))
+
+    def script(tflite):
+        run = tflite.Interpreter(model_content=model).get_signature_runner()
+        return [run(x=np.ones((1, n), np.float32))["y"].item() for n in (4, 4, 3, 3, 4)]
+
+    assert on_both(script) == ([4, 8, 11, 14, 18],) * 2
 
 
 def test_state_lasts_until_it_is_reset():
