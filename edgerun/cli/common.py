@@ -9,6 +9,7 @@ import msgspec
 from rich.console import Console
 from rich.table import Table
 
+from edgerun.errors import ConfigError
 from edgerun.options import ModelOptions, Options
 
 
@@ -40,6 +41,13 @@ def _items(text: str) -> list[int | str]:
     return [_number_or_text(word) for word in text.split(",") if word.strip()]
 
 
+def _shapes(text: str) -> list[list[int | str]]:
+    shapes = [_items(shape) for shape in text.split(":")]
+    if any(isinstance(n, str) for shape in shapes for n in shape):
+        raise ConfigError("--input-shapes: put , between dimensions and : between inputs, as in 1,224,224,3:1,4")
+    return shapes
+
+
 def _pairs(text: str) -> dict[str, int | str]:
     return {
         name.strip(): _number_or_text(value) for name, _, value in (item.partition("=") for item in text.split(","))
@@ -50,7 +58,7 @@ def _pairs(text: str) -> dict[str, int | str]:
 _SYNTAX: dict[str, tuple[str, Callable[[str], Any]]] = {
     "backends": ("A,B", _items),
     "force_unsupported": ("3,ADD", _items),
-    "input_shapes": ("1,8,8,3:1,4", lambda text: [_items(shape) for shape in text.split(":")]),
+    "input_shapes": ("1,8,8,3:1,4", _shapes),
     "workers": ("CpuAcc=2", _pairs),
     "litert_delegate_options": ("KEY=VALUE,...", _pairs),
     "subgraph": ("INDEX|KEY", _number_or_text),

@@ -21,7 +21,9 @@ from edgerun.options import ModelOptions, from_keywords
 @click.argument("second", default="CpuRef")
 @click.option("--input", "files", multiple=True, metavar="FILE.npy", help="Once for each input; noise by default.")
 @click.option("--exact", is_flag=True, help="Allow no difference at all.")
-@flags(but=("backends", "placement", "memory_import", "cache", "cached_network", "parse_unsupported"))
+@flags(
+    but=("backends", "placement", "memory_import", "cache", "cached_network", "parse_unsupported", "force_unsupported")
+)
 def command(model: str, first: str, second: str, files: Sequence[str], exact: bool, **values: Any) -> None:
     """Name the first operator at which two backends, or one and LiteRT, differ.
 

@@ -56,7 +56,13 @@ def open_source(model: ModelLike, options: ModelOptions) -> Source:
         inputs, outputs = _positions(declared.inputs, entry.inputs), _positions(declared.outputs, entry.outputs)
         keeps_unsupported = options.parse_unsupported or "LiteRt" in (options.backends or ())
         stand_in = partial(read_stand_in, data) if keeps_unsupported else None
-        graph = resolve(module, entry.subgraph, _input_shapes(declared.inputs, inputs, options), stand_in)
+        try:
+            graph = resolve(module, entry.subgraph, _input_shapes(declared.inputs, inputs, options), stand_in)
+        except ModelError as error:
+            sized = next((x for x in declared.inputs if any(x.dynamic_axes)), None)  # In more than its batch.
+            if sized is None or options.input_shapes is not None:
+                raise
+            raise ModelError(f"{error}\n(input {sized} is dynamic: give its true shape with input_shapes)") from None
     visible = graph.inputs[: len(declared.inputs)], graph.outputs[: len(declared.outputs)]
     return Source(name, data, module, entry.subgraph, graph, Interface(*visible, inputs, outputs))
 

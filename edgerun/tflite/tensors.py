@@ -22,13 +22,17 @@ from edgerun.graph import (
 from edgerun.tflite.schema import DTYPES, TYPE_NAMES, text, vector
 from edgerun.tflite.sparse import densify
 
+_BLOCKWISE = 2  # Of QuantizationDetails; newer than the schema package.
+
 
 def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
     code = entry.Type()
     nibbles = code == tflite.TensorType.INT4
     dtype = INT8 if nibbles else DTYPES[code] if code in DTYPES else opaque(TYPE_NAMES.get(code, f"type {code}"))
+    if (quantization := entry.Quantization()) is not None and quantization.DetailsType() == _BLOCKWISE:
+        dtype = opaque("block-quantised")
     shape = _read_shape(entry, dtype)
-    found = TensorType(shape, dtype, _read_quant(entry.Quantization(), shape, dtype))
+    found = TensorType(shape, dtype, _read_quant(quantization, shape, dtype))
     if entry.Buffer() >= max(len(buffers), 1):
         raise ModelError(f"it uses buffer {entry.Buffer()}, but there are only {len(buffers)}")
     raw = buffers[entry.Buffer()] if buffers else np.empty(0, np.uint8)

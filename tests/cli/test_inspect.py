@@ -77,7 +77,7 @@ def test_damaged_metadata_is_only_a_warning(inspect):
     [
         (b"<html>", [], "m.tflite: this is not a TFLite model: it seems to be an HTML page"),
         (MIX, ["--backends", "CpuAc"], "unknown backend 'CpuAc'. Did you mean 'CpuAcc'?"),
-        (MIX, ["--input-shapes", "1,x"], "option input_shapes[0][1]: Expected `int`, got `str`"),
+        (MIX, ["--input-shapes", "1,x"], "--input-shapes: put , between dimensions"),
     ],
     ids=["model", "backend", "shape"],
 )

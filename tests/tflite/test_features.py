@@ -219,3 +219,23 @@ def test_sparse_weights_unpack_within_a_limit(monkeypatch):
     monkeypatch.setattr(reader, "MAX_EXPANSION_BYTES", 511)
     with pytest.raises(edgerun.ModelError, match="past the limit of 511 bytes of unpacked constants"):
         edgerun.load(sparse_product((1, 4))[0].pack())
+
+
+def test_block_quantised_weights_are_refused_by_name(load):
+    file, _ = two_convolutions()
+    blocks = {
+        "detailsType": schema.QuantizationDetails.BlockwiseQuantization,
+        "details": table("BlockwiseQuantization"),
+    }
+    file.tensor("weights").quantization = table("QuantizationParameters", **blocks)
+    with pytest.raises(edgerun.ModelError, match=r"CONV_2D \(block-quantised constants\)"):
+        load(file.pack())
+
+
+def test_a_dynamic_input_whose_placeholder_shape_cannot_run_asks_for_its_true_one(load):
+    b = Builder()
+    file = File(b.build(b.op(Reshape(), b.input((1, 4, 4, 3)), b.constant([-1, 48]))))
+    change(file.graph.tensors[0], shape=[1, 1, 1, 3], shapeSignature=[1, -1, -1, 3])
+    with pytest.raises(edgerun.ModelError, match="is dynamic: give its true shape with input_shapes"):
+        load(file.pack())
+    assert load(file.pack(), input_shapes=[(1, 8, 4, 3)]).outputs[0].shape == (2, 48)
