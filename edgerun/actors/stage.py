@@ -44,7 +44,7 @@ class StageActor:
         """`begin` and, for the last stage, `end` run on the worker; `forward` runs on the event loop."""
         self.label, self.part, self.begin, self.end, self.forward = label, part, begin, end, forward
         self.model, self.inbox = model, Inbox(slots)
-        self.seconds = 0.0  # How long its latest job ran.
+        self.seconds = 0.0  # How long its latest job took, which the device notes.
         self.idle_contexts: list[Context] = []
         self.shares_cores = False  # Whether the device decides how many cores a request gets.
         self._device = device
@@ -76,7 +76,7 @@ class Job:
         self.control = Control()
         self._context: Context | None = None
         self._buffers: tuple[Any, ...] = ()
-        self._earlier_seconds = request.run_seconds
+        self.seconds = 0.0  # That it has run so far, by the device's clock.
 
     @property
     def started(self) -> bool:
@@ -98,7 +98,6 @@ class Job:
         if not done:
             self._context = context
             return False
-        stage.seconds = request.run_seconds - self._earlier_seconds
         stage.idle_contexts.append(context)
         if stage.end is not None:
             stage.end(request)

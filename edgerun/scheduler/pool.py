@@ -105,6 +105,9 @@ class WorkerPool:
             with self._lock:
                 state = self._running.pop(job)
                 self._busy_seconds += stop - state.since
+                job.seconds += stop - state.since
+                if done and failure is None:
+                    job.stage.seconds = job.seconds
                 if not (done or state.cancelled):
                     self._queue.push(job)
             if self._trace and lane:

@@ -30,6 +30,7 @@ class FakeDevice:
     async def _work(self):
         while popped := self._queue.pop():
             await trio.sleep(1)
+            popped[0].stage.seconds = 1
             popped[0].run()
             popped[0].finish(None)
         self._idle += 1
@@ -74,7 +75,7 @@ async def test_models_share_a_device_by_priority_and_evenly_within_one(autojump_
     async with one_worker_each() as engine:
         a, b, c = [await engine.load(doubler(), **REF) for _ in range(3)]
         served = await served_under_saturation([("a", a, "medium"), ("b", b, "medium"), ("c", c, "low")])
-    assert served == {"a": pytest.approx(60, abs=4), "b": pytest.approx(60, abs=4), "c": 40}  # They queue in eights.
+    assert served == {"a": 60, "b": 60, "c": 40}
 
 
 @pytest.mark.parametrize("queue_depth", [64, 1])
