@@ -1,7 +1,9 @@
 """edgerun run"""
 
+import atexit
 import contextlib
 import gc
+import os
 import signal
 import sys
 import time
@@ -20,6 +22,7 @@ from edgerun.cli.common import console, table
 from edgerun.pipeline.deployment import Deployment, open_deployment
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
+from edgerun.pipeline.sources.reader import still_reading
 from edgerun.scheduler.statistics import Statistics
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -34,7 +37,18 @@ def command(file: Path) -> None:
     """
     for number in _SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
+    status = 1
+    atexit.register(lambda: _leave_hung_cameras(status))  # After the handlers of users' steps, which are yet to come.
     trio.run(_run, file, console(stderr=True))
+    status = 0
+
+
+def _leave_hung_cameras(status: int) -> None:
+    """An orderly exit would wait for their timeouts, and everything else is finished."""
+    if still_reading():
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
 
 
 async def _run(file: Path, errors: Console) -> None:

@@ -135,6 +135,14 @@ async def test_a_signal_leaves_every_file_whole_even_beside_a_hung_camera(tmp_pa
     assert len(read_video(tmp_path / "out.mp4")) == count
 
 
+def test_beside_a_hung_camera_a_failure_keeps_its_status_and_a_steps_exit_handler_runs(tmp_path, clip):
+    step = python_step(tmp_path, "record['frame'] or __import__('atexit').register(print, 'goodbye') and None")
+    with socket.create_server((HOST, 0)) as silent:
+        hung = pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=600)
+        cam = pipeline(clip, jsonl("/dev/full"), steps=[step])
+        assert run(write_deployment(tmp_path, pipelines={"hung": hung, "cam": cam}))[:2] == (1, "goodbye\n")
+
+
 async def test_a_second_signal_ends_a_run_that_is_stuck(tmp_path, clip):
     def catches_sigterm():
         with open(f"/proc/{process.pid}/status") as status:

@@ -1,6 +1,7 @@
 """Live cameras, through a real RTSP server."""
 
 import socket
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack, closing
@@ -14,7 +15,7 @@ from edgerun.cores import available_cores
 from edgerun.pipeline.sinks.jsonl import Jsonl
 from edgerun.pipeline.sources import reader
 from edgerun.pipeline.sources.config import SourceConfig
-from tests.support.footage import jsonl, pipeline, read_lines, run, take, until, write_deployment
+from tests.support.footage import PATIENCE, jsonl, pipeline, read_lines, run, take, until, write_deployment
 from tests.support.servers import HOST, Camera, RtspServer, dead_port, fetch
 
 PASSWORD = "s3cret@/#?&%+ é!"  # mediamtx refuses any with a colon; the MJPEG camera's has one.
@@ -116,6 +117,27 @@ async def test_bad_cameras_hold_up_no_other(tmp_path, server, camera):
 async def test_a_server_that_accepts_and_says_nothing_times_out(tmp_path):
     with socket.create_server((HOST, 0)) as silent, pytest.raises(edgerun.BackendError, match=r"no data for 0\.2 s"):
         await run(tmp_path, pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=0.2, reconnect=False))
+
+
+def test_a_program_does_not_end_under_a_blocked_read(tmp_path):
+    """The handler that is registered first runs last, just before the interpreter goes."""
+    program = """
+import atexit, sys, threading, trio
+atexit.register(lambda: print([t.name for t in threading.enumerate() if t.name.startswith("edgerun")]))
+import edgerun
+
+async def main():
+    async with edgerun.open_deployment(sys.argv[1]):
+        await trio.to_thread.run_sync(input)
+
+trio.run(main)
+"""
+    with socket.create_server((HOST, 0)) as silent:
+        silent.settimeout(PATIENCE)
+        path = write_deployment(tmp_path, pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=3))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", program, path], **pipes) as process, silent.accept()[0]:
+            assert (process.communicate("\n", PATIENCE)[0], process.returncode) == ("[]\n", 0)
 
 
 async def test_without_reconnect_a_stall_is_a_failure(tmp_path, server, camera):

@@ -1,11 +1,13 @@
 """The thread that reads a source, and the few frames that wait between it and the pipeline."""
 
+import atexit
 import contextlib
 import logging
 import os
 import re
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -82,6 +84,7 @@ class Reader:
     def start(self) -> None:
         self._token = trio.lowlevel.current_trio_token()
         self._thread.start()
+        _started.add(self)
 
     def stop(self) -> None:
         """Give no more frames. A read that is blocked ends at its timeout, and the thread then closes its container."""
@@ -214,3 +217,19 @@ class Reader:
             self._told.add(problem)
             log.warning("%s: %s; trying again", self._label, problem)
         self.problem, self.reconnects = problem, self.reconnects + 1
+
+
+_started: weakref.WeakSet[Reader] = weakref.WeakSet()
+
+
+def still_reading() -> list[Reader]:
+    return [reader for reader in _started if reader._thread.is_alive()]
+
+
+@atexit.register
+def _wait_for_reads() -> None:
+    """A blocked read cannot be interrupted, and PyAV's check of its timeout crashes once the interpreter is gone."""
+    for reader in (readers := still_reading()):
+        reader.stop()
+    for reader in readers:
+        reader._thread.join(2 * reader._config.timeout)  # Opening has two stages, each with the timeout.
