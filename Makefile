@@ -36,8 +36,10 @@ test-oclgrind: .venv/dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+# pip makes no bytecode for an editable install, and under PYTHONDONTWRITEBYTECODE nothing else would.
 .venv/video .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[$(@F)]'
+	$(BIN)/python -m compileall -q edgerun
 	touch $@
 
 # Real models and clips, from their makers' wheels. They are unpacked and never imported.

@@ -12,13 +12,15 @@ import pytest
 
 import edgerun
 from edgerun import cache
-from edgerun.backends.cpu_acc import compiler
+from edgerun.backends.cpu_acc import CpuAcc, compiler
 from edgerun.cache import Cache
 from edgerun.codegen.targets import runnable_targets
 from edgerun.ops.activations import Relu
+from edgerun.ops.joining import Concatenation
 from tests.support.builder import Builder
 from tests.support.layers import conv
 from tests.support.oracle import assert_close
+from tests.support.single import single, typed
 
 
 def network(seed=0, stride=1, dtype="float32"):
@@ -74,12 +76,26 @@ def test_a_cached_network_is_enough_for_another_process(tmp_path):
 
 
 def test_the_second_load_compiles_and_writes_nothing(compilations, place, tmp_path):
+    def stamps():
+        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in files(tmp_path)}
+
     assert compilations(**place) == 1
-    (path,) = files(tmp_path)
-    before = path.stat()
+    before = stamps()
     assert compilations(**place) == 0
-    assert files(tmp_path) == [path]
-    assert (path.stat().st_ino, path.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+    assert stamps() == before != {}
+
+
+def test_what_a_backend_declines_is_remembered_for_each_shape(place, monkeypatch):
+    def plan(rows):
+        shapes = [(rows, 2), (2, 2)]
+        return edgerun.load(model, backends=["CpuAcc", "CpuRef"], input_shapes=shapes, **place).plan
+
+    model = single(Concatenation(), typed(shape=(1, 2)), typed(shape=(2, 2)))
+    assert [stage.backend for stage in plan(1)] == ["CpuAcc"]
+    declined = plan(0)
+    assert declined[0].notes[0].endswith("is not on CpuAcc: no kernel takes empty tensors")
+    monkeypatch.delattr(CpuAcc, "why_unsupported")
+    assert plan(0) == declined
 
 
 def test_another_process_needs_no_code_generator(place, tmp_path):
@@ -87,7 +103,7 @@ def test_another_process_needs_no_code_generator(place, tmp_path):
     program = f"""
 import sys, numpy, edgerun
 model = edgerun.load("model.tflite", backends=["CpuAcc"], **{ {name: str(path) for name, path in place.items()} })
-print({compiler.__name__!r} in sys.modules, model.run(numpy.ones((1, 6, 6, 4)))[0].tobytes().hex())
+print("edgerun.lowering" in sys.modules, model.run(numpy.ones((1, 6, 6, 4)))[0].tobytes().hex())
 """
     cold, warm = (
         subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split() for _ in range(2)
@@ -115,8 +131,8 @@ def with_checksum(body):
 )
 def test_a_damaged_file_is_rebuilt(compilations, place, tmp_path, damage):
     compilations(**place)
-    (path,) = files(tmp_path)
-    path.write_bytes(damage(path.read_bytes()))
+    for path in files(tmp_path):
+        path.write_bytes(damage(path.read_bytes()))
     assert [compilations(**place), compilations(**place)] == [1, 0]
 
 
@@ -148,10 +164,9 @@ def test_code_from_another_version_of_edgerun_is_not_used(compilations, place, m
 def test_an_entry_under_anothers_name_is_not_used(compilations, tmp_path):
     compilations(cache=tmp_path)
     compilations(network(seed=1), cache=tmp_path)
-    first, second = files(tmp_path)
-    contents = first.read_bytes(), second.read_bytes()
-    second.write_bytes(contents[0])
-    first.write_bytes(contents[1])
+    contents = [path.read_bytes() for path in files(tmp_path)]
+    for i, path in enumerate(files(tmp_path)):
+        path.write_bytes(contents[i - 1])
     assert compilations(cache=tmp_path) == 1
 
 
@@ -190,7 +205,7 @@ def test_the_default_is_a_private_folder_in_the_users_cache(compilations, tmp_pa
     monkeypatch.delenv("EDGERUN_CACHE")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     compilations()
-    assert [path.parent for path in files(tmp_path)] == [tmp_path / "edgerun"]
+    assert {path.parent for path in files(tmp_path)} == {tmp_path / "edgerun"}
     assert (tmp_path / "edgerun").stat().st_mode & 0o777 == 0o700
 
 

@@ -10,6 +10,7 @@ from edgerun.options import ModelOptions
 _PACKAGES = {"GpuAcc": "gpu_acc", "CpuAcc": "cpu_acc", "CpuRef": "cpu_ref", "LiteRt": "litert"}
 
 BACKEND_NAMES = tuple(_PACKAGES)
+COMPILERS = ("CpuAcc", "GpuAcc")  # Those that generate code, and so use the cache.
 
 
 def check_backend_name(name: str, plugin_folder: str | None = None) -> None:
@@ -36,6 +37,7 @@ def default_backends() -> tuple[str, ...]:
 
 __all__ = [
     "BACKEND_NAMES",
+    "COMPILERS",
     "Backend",
     "Buffer",
     "Context",

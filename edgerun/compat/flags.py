@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgerun.backends import default_backends
+from edgerun.backends import COMPILERS, default_backends
 from edgerun.compat.settings import Settings
 from edgerun.errors import ConfigError
 from edgerun.graph import Shape
@@ -13,9 +13,9 @@ from edgerun.graph import Shape
 Words = tuple[str, ...]
 _OTHER_FORMATS = "Arm NN's own, Caffe, ONNX and TensorFlow models have to be converted to TFLite first"
 _FILE_USERS = {
-    "gpu_tuning_file": ("--tuning-path", ["GpuAcc"]),
-    "gpu_mlgo_file": ("--MLGOTuningFilePath", ["GpuAcc"]),
-    "cached_network": ("--cached-network-filepath", ["CpuAcc", "GpuAcc"]),
+    "gpu_tuning_file": ("--tuning-path", ("GpuAcc",)),
+    "gpu_mlgo_file": ("--MLGOTuningFilePath", ("GpuAcc",)),
+    "cached_network": ("--cached-network-filepath", COMPILERS),
 }
 
 

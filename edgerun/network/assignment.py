@@ -1,10 +1,13 @@
 """Which backend takes each operator, by the order of preference."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from edgerun.backends import Backend, check_backend_name, default_backends, open_backend
+import msgspec
+
+from edgerun.backends import COMPILERS, Backend, check_backend_name, default_backends, open_backend
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
 from edgerun.graph import Node
@@ -62,17 +65,34 @@ def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
     return backends
 
 
-def assign(source: Source, backends: Mapping[str, Backend], options: ModelOptions) -> Assignment:
+def assign(
+    source: Source, backends: Mapping[str, Backend], options: ModelOptions, cache: Cache | None = None
+) -> Assignment:
     first, is_forced = (options.backends or default_backends())[0], _forced(source, options)
+    answers = {name: _ask(backend, source, cache if name in COMPILERS else None) for name, backend in backends.items()}
     candidates, refusals = {}, {}
-    for node in source.graph.nodes:
+    for i, node in enumerate(source.graph.nodes):
         reasons = {
-            name: "listed in force_unsupported" if name == first and is_forced(node) else backend.why_unsupported(node)
-            for name, backend in backends.items()
+            name: "listed in force_unsupported" if name == first and is_forced(node) else answers[name][i]
+            for name in backends
         }
         candidates[node] = [name for name, reason in reasons.items() if reason is None]
         refusals[node] = {name: reason for name, reason in reasons.items() if reason is not None}
     return Assignment(candidates, refusals)
+
+
+def _ask(backend: Backend, source: Source, cache: Cache | None) -> list[str | None]:
+    """Why it cannot take each node. A compiler has to lower them to know, which would be a sixth of a warm start."""
+
+    def ask() -> list[str | None]:
+        return [backend.why_unsupported(node) for node in source.graph.nodes]
+
+    if cache is None:
+        return ask()
+    shapes, kinds = [x.shape for x in source.graph.inputs], [type(node.op) for node in source.graph.nodes]
+    recipe = repr(("refusals", backend.device, source.subgraph, shapes, kinds)).encode()
+    stored = cache.remember(recipe + hashlib.sha256(source.data).digest(), lambda: msgspec.json.encode(ask()))
+    return msgspec.json.decode(stored, type=list[str | None])
 
 
 def _forced(source: Source, options: ModelOptions) -> Callable[[Node[Operator]], bool]:

@@ -61,7 +61,7 @@ class Planner:
     def __init__(self, source: Source, options: ModelOptions, cache: Cache) -> None:
         self.source, self.options, self.cache = source, options, cache
         self.backends = open_backends(options, cache)
-        self._assignment = assign(source, self.backends, options)
+        self._assignment = assign(source, self.backends, options, cache)
         with blaming(source.name):
             self._assignment.require_complete(source.subgraph)
 

@@ -49,9 +49,8 @@ def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, input
     condition, operands = _condition(inputs[0]), inputs[1:]
     indices = op.then_subgraph_index, op.else_subgraph_index
     if condition.data is not None:
-        return _inline(
-            caller, scope, node, indices[0] if condition.data.item() else indices[1], operands, len(node.outputs)
-        )
+        chosen = indices[0] if condition.data.item() else indices[1]
+        return _inline(caller, scope, node, chosen, operands, len(node.outputs))
 
     passed = [i for i, x in enumerate(operands) if _is_computed(x)]
     then, otherwise = (_Callee(caller, scope, index, operands, passed, len(node.outputs)) for index in indices)

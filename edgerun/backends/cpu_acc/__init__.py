@@ -9,7 +9,6 @@ from edgerun.backends.cpu_acc.settings import Settings
 from edgerun.cache import Cache
 from edgerun.graph import Graph, Node
 from edgerun.graph.digest import digest
-from edgerun.lowering.lower import try_node
 from edgerun.ops import Operator, Unsupported
 from edgerun.options import ModelOptions
 
@@ -20,6 +19,8 @@ class CpuAcc:
         self.device = repr(self._settings)
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
+        from edgerun.lowering.lower import try_node  # A warm start remembers the answers.
+
         try:
             try_node(node)
         except Unsupported as reason:

@@ -7,7 +7,6 @@ from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
 from edgerun.errors import ConfigError
 from edgerun.graph import Graph, Node
-from edgerun.lowering.lower import try_node
 from edgerun.ops import Operator, Unsupported
 from edgerun.options import ModelOptions
 
@@ -26,6 +25,8 @@ class GpuAcc:
         self.device = self._compiler.identity
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
+        from edgerun.lowering.lower import try_node  # Merely looking for a GPU imports this package.
+
         try:
             return self._compiler.why_unsupported(try_node(node))
         except Unsupported as reason:
