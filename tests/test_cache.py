@@ -16,7 +16,7 @@ from edgerun.backends.cpu_acc import CpuAcc, compiler
 from edgerun.cache import Cache
 from edgerun.codegen.targets import runnable_targets
 from edgerun.ops.activations import Relu
-from edgerun.ops.joining import Concatenation
+from edgerun.ops.normalization import Softmax
 from tests.support.builder import Builder
 from tests.support.layers import conv
 from tests.support.oracle import assert_close
@@ -86,16 +86,15 @@ def test_the_second_load_compiles_and_writes_nothing(compilations, place, tmp_pa
 
 
 def test_what_a_backend_declines_is_remembered_for_each_shape(place, monkeypatch):
-    def plan(rows):
-        shapes = [(rows, 2), (2, 2)]
-        return edgerun.load(model, backends=["CpuAcc", "CpuRef"], input_shapes=shapes, **place).plan
+    def plan(length):
+        return edgerun.load(model, backends=["CpuAcc", "CpuRef"], input_shapes=[(1, length)], **place).plan
 
-    model = single(Concatenation(), typed(shape=(1, 2)), typed(shape=(2, 2)))
-    assert [stage.backend for stage in plan(1)] == ["CpuAcc"]
-    declined = plan(0)
-    assert declined[0].notes[0].endswith("is not on CpuAcc: no kernel takes empty tensors")
+    model = single(Softmax(1.0), typed("int16", (1, 4), 2**-15))
+    assert [stage.backend for stage in plan(4)] == ["CpuAcc"]
+    declined = plan(70_000)
+    assert "is not on CpuAcc: int16 rows of more than" in declined[0].notes[0]
     monkeypatch.delattr(CpuAcc, "why_unsupported")
-    assert plan(0) == declined
+    assert plan(70_000) == declined
 
 
 def test_another_process_needs_no_code_generator(place, tmp_path):
