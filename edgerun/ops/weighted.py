@@ -21,6 +21,7 @@ from edgerun.ops.hybrid import Dynamic
 Rescaler = Callable[[Array, Array], Array]  # From integer sums and multipliers to steps of the output.
 
 MAX_MULTIPLIER = 1 << 14  # Past this, LiteRT's fixed-point arithmetic overflows. Real ones are below 1.
+_IMPOSSIBLE_MULTIPLIER = 1 << 48  # Far past what the least range of a calibration gives.
 _BIAS_DTYPES = {FLOAT32: (FLOAT32,), UINT8: (INT32,), INT8: (INT32,), INT16: (INT32, INT64)}
 
 
@@ -118,6 +119,9 @@ class Weighted(Operator):
         if x.dtype != FLOAT32:
             require_per_tensor(x.type, out)
             require(x.dtype != INT16 or x.type.zero_point == out.zero_point == 0, "int16 zero points must be 0")
+        if out.dtype in QUANTIZED:
+            largest = float(weight_scales(weights).max()) * x.type.scale / out.scale
+            require(largest < _IMPOSSIBLE_MULTIPLIER, f"its scales give the impossible multiplier {largest:.3g}")
         return out
 
     def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:

@@ -171,8 +171,7 @@ async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(
         [cam], stream = deployment._pipelines, deployment.records()
         records = await take(stream, 3)
         with gate:
-            before = cam.reader.dropped
-            await until(lambda: cam.reader.dropped >= before + 30 + available_cores())
+            await until(lambda: cam.reader._skipped >= 30)  # In a row, whatever bursts the frames came in.
             assert len(cam.reader._frames) <= 1
         await more_frames(cam, available_cores() + 3)
         deployment.stop()
