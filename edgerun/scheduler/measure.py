@@ -26,11 +26,15 @@ def operator_seconds(chain: Chain) -> dict[int, float]:
 
 
 def stream_rates(
-    plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 7
+    plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 15
 ) -> dict[str, float]:
-    """Requests per second for each plan's replicas. Plans take turns, so that noise slows all alike."""
-    found = [[_trial(chains, workers) for chains in plans.values()] for _ in range(rounds)]
-    return {name: statistics.median(rates) for name, rates in zip(plans, zip(*found, strict=True), strict=True)}
+    """Requests per second for each plan's replicas. Plans take turns, and each round is judged within itself.
+
+    A shared machine's speed drifts by more than a slow second device adds, which would often decide plain medians.
+    """
+    found = [{name: _trial(chains, workers) for name, chains in plans.items()} for _ in range(rounds)]
+    typical, best = max((statistics.median(rates[name] for rates in found), name) for name in plans)
+    return {name: typical * statistics.median(rates[name] / rates[best] for rates in found) for name in plans}
 
 
 def _trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:

@@ -6,6 +6,7 @@ import edgerun
 from edgerun.ops.arithmetic import FloorDiv
 from edgerun.ops.unary import Neg
 from edgerun.scheduler import placement
+from edgerun.scheduler.measure import stream_rates
 from tests.support.builder import Builder
 from tests.support.engine import accumulator, branching, collect, doubler, random_inputs, row, until, value
 from tests.support.oracle import assert_close, litert
@@ -133,3 +134,10 @@ async def test_real_measurements_spread_a_network_over_the_gpu_and_the_cpu(monke
     assert [stage.replica for stage in net.plan] == replicas
     assert {stage.backend for stage in net.plan} == {"GpuAcc", "CpuAcc"}
     assert [value(outputs) for outputs in results] == list(range(0, 80, 2))
+
+
+def test_a_change_of_the_machines_speed_in_mid_survey_does_not_decide_it(monkeypatch):
+    speeds = iter([100] * 5 + [50] * 5)  # It halves between the two trials of the middle round.
+    monkeypatch.setattr("edgerun.scheduler.measure._trial", lambda chains, _: next(speeds) * (0.9 + 0.1 * len(chains)))
+    rates = stream_rates({"alone": ["cpu"], "replicate": ["cpu", "gpu"]}, lambda _: 1, rounds=5)
+    assert rates["replicate"] / rates["alone"] == pytest.approx(1.1)
