@@ -7,6 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -23,6 +24,8 @@ _NOT_VIDEO = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these tex
 _STATE_THEIR_LENGTH = ("matroska", "mov")  # Of other containers, FFmpeg may only have guessed it.
 _ONLY_DECODING_TIMES = ("asf", "avi")  # With B-frames, the presentation times that FFmpeg makes up are out of order.
 _RESET_SECONDS = 1.0  # Timestamps that step back less than this are only out of order.
+# Before version 19, PyAV fails on a title that is not UTF-8 unless it is given this keyword, which 19 refuses.
+_TOLERATE_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class _Timeline:
@@ -95,14 +98,14 @@ class Video:
                 format="v4l2" if self._device else None,
                 options=options,
                 timeout=config.timeout if self._address or self._device else None,
-                metadata_errors="replace",
+                **_TOLERATE_ANY_TAGS,
             ) as container:
                 opened = True
                 if not container.streams.video or container.format.name in _NOT_VIDEO:
                     raise InputError(f"{self.name} has no video in it")
                 if container.streams.video[0].codec_context is None:
                     raise InputError(f"{self.name} is in a video format that FFmpeg cannot decode")
-                container.streams.video[0].thread_count = 1  # A source takes one core; frames in flight use the rest.
+                container.streams.video[0].codec_context.thread_count = 1
                 yield container
         except (av.FFmpegError, OSError) as error:  # Its own text has the whole URL.
             reason = "it is no video, or is damaged" if isinstance(error, av.InvalidDataError) else error.strerror
