@@ -76,7 +76,7 @@ class Builder:
         return value if x.dtype == FLOAT32 else expr.centered(value, self.zero_point(x.type))
 
     def real(self, x: Tensor) -> Expr:
-        return self.steps(x) * x.type.scale if is_quantized(x.type) else self.steps(x)
+        return self.steps(x).scaled(x.type.scale) if is_quantized(x.type) else self.steps(x)
 
     def from_raw(self, value: Expr, shape: Shape) -> Tensor:
         return self.map(expr.flip(value) if self.flips(value.dtype) else value, shape)
@@ -92,7 +92,7 @@ class Builder:
         return expr.quantize(steps, self.stored_dtype(out), Rounding(zero_point, least, most, bounded))
 
     def from_real(self, value: Expr, out: TensorType, activation: Activation = Activation.NONE) -> Tensor:
-        return self.map(self.rounded(value * (1 / out.scale), out, activation), out.shape)
+        return self.map(self.rounded(value.scaled(1 / out.scale), out, activation), out.shape)
 
     # Layers. Each method returns the tensor that its layer writes.
 

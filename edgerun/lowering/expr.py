@@ -10,6 +10,8 @@ import numpy as np
 
 from edgerun.graph import BOOL, FLOAT32, INT8, UINT8, Array, DType, Tensor, TensorType
 
+_LEAST_NORMAL = 2.0**-126  # The smallest float32 that no device flushes to zero.
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expr:
@@ -36,8 +38,17 @@ class Expr:
 
     def __mul__(self, other: Expr | float) -> Expr:
         if not isinstance(other, Expr) and self.kind == "mul" and self.args[1].kind == "number":
-            return self.args[0] * (self.args[1].detail * other)
+            combined = self.args[1].detail * other
+            if self.dtype != FLOAT32 or _is_normal(combined):
+                return self.args[0] * combined
         return self if other == 1 else self.apply("mul", other)
+
+    def scaled(self, factor: float) -> Expr:
+        """Multiply by a scale or its inverse, in two stages if that is not a normal float32."""
+        if _is_normal(factor):
+            return self * factor
+        stage = 2.0**64 if factor > 1 else 2.0**-64
+        return self * (factor / stage) * stage
 
     def __truediv__(self, other: Expr | float) -> Expr:
         return self.apply("div", other)
@@ -105,6 +116,10 @@ class Expr:
             else:
                 made[node] = Expr(node.kind, node.dtype, args, node.detail)
         return made[self]
+
+
+def _is_normal(factor: float) -> bool:
+    return _LEAST_NORMAL <= abs(factor) <= 1 / _LEAST_NORMAL
 
 
 def limits(dtype: DType) -> tuple[float, float]:

@@ -8,8 +8,17 @@ import numpy as np
 
 from edgerun.graph import FLOAT32, INT8, INT16, UINT8, Array, Tensor, TensorType
 from edgerun.ops.base import QUANTIZED, operator, require
-from edgerun.ops.elementwise import Unary, require_multiplier
-from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, round_half_away, rounding_shift, saturate
+from edgerun.ops.elementwise import Unary
+from edgerun.ops.fixed_point import (
+    centered,
+    fits_float32,
+    quantize_multiplier,
+    rescale,
+    round_half_away,
+    rounding_shift,
+    saturate,
+    shift_left,
+)
 from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Function, Tabulated, exact_log2, libm, logistic_int16, tanh_int16
 
 
@@ -18,9 +27,6 @@ class Clamp(Unary):
 
     dtypes = (FLOAT32, *QUANTIZED)
     bounds: ClassVar[tuple[float, float]]
-
-    def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(x.scale / out.scale)
 
     def function(self, x: Array) -> Array:
         return np.clip(x, *self.bounds)
@@ -57,8 +63,7 @@ class LeakyRelu(Unary):
     dtypes = (FLOAT32, *QUANTIZED)
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(x.scale / out.scale)
-        require_multiplier(x.scale * self.alpha / out.scale)
+        require(math.isfinite(self.alpha), f"alpha cannot be {self.alpha} for a quantised input")
 
     def function(self, x: Array) -> Array:
         return np.where(x > 0, x, x * np.float32(self.alpha))
@@ -125,19 +130,19 @@ class HardSwish(Unary):
 
     dtypes = (FLOAT32, UINT8, INT8)
 
-    def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(x.scale / out.scale, limit=128)
-        require_multiplier(x.scale * 256 / 3)
-
     def function(self, x: Array) -> Array:
         return x * np.clip(x + 3, 0, 6) / 6
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
+        # LiteRT's kernel can only shift its result to the right, and derives its multipliers in float32.
+        if x.type.scale / out.scale >= 128 or not fits_float32(x.type.scale):
+            return self.quantized_in_float64(out, x)
+
         # LiteRT works in 16 bits throughout, and each of its roundings shows in the result.
         fine, fine_scale = centered(x) << 7, np.float32(x.type.scale) / 128
 
         multiplier, shift = quantize_multiplier(fine_scale / np.float32(3 / 2**15))
-        thirds = _multiply_int16(np.clip(fine << max(int(shift) - 1, 0), INT16_MIN, INT16_MAX), multiplier)
+        thirds = _multiply_int16(np.clip(shift_left(fine, max(int(shift) - 1, 0)), INT16_MIN, INT16_MAX), multiplier)
         thirds = np.clip(thirds * 2, INT16_MIN, INT16_MAX) if shift > 0 else rounding_shift(thirds, -shift)
         gate = (thirds + 2**15) >> 1  # x / 3 in [-1, 1], moved to [0, 1].
 

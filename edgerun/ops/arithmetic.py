@@ -18,7 +18,7 @@ from edgerun.ops.base import (
     require_dtype,
     require_per_tensor,
 )
-from edgerun.ops.elementwise import Binary, is_quantized, require_multiplier
+from edgerun.ops.elementwise import Binary, is_quantized
 from edgerun.ops.fixed_point import centered, doubling_high_mul, quantize_multiplier, rescale, rounding_shift
 from edgerun.ops.lookup import exact_log2
 from edgerun.ops.transcendental import bit_length, reciprocal
@@ -41,7 +41,6 @@ class Arithmetic(Binary):
             if x.dtype == INT16 and out.dtype.itemsize == 1:
                 raise Unsupported(f"int16 inputs with {out.dtype} output")
             require_per_tensor(x.type, y.type, result)
-            require_multiplier(self.multiplier(result, x.type, y.type))
         return result
 
     def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
@@ -61,35 +60,45 @@ class Arithmetic(Binary):
         raise NotImplementedError
 
 
-def _aligned(x: Tensor, y: Tensor, extra_bits: int) -> tuple[Array, Array]:
-    """Both tensors in steps of `_common_scale`."""
-    twice_largest = 2 * max(x.type.scale, y.type.scale)
-    first, second = (rescale(centered(t) << extra_bits, t.type.scale / twice_largest) for t in (x, y))
-    return first, second
+class Aligning(Arithmetic):
+    """An operator that brings its quantised inputs to one scale, finer than either of theirs, to combine them."""
+
+    def extra_bits(self, x: TensorType) -> int:
+        """Return how far the inputs are shifted left, to keep their precision."""
+        raise NotImplementedError
+
+    def common_scale(self, x: TensorType, y: TensorType) -> float:
+        return 2 * max(x.scale, y.scale) / 2 ** self.extra_bits(x)
+
+    def alignment_multiplier(self, x: TensorType, other: TensorType) -> float:
+        """Return the factor from the steps of `x`, once they are shifted left, to those of the common scale."""
+        return x.scale / (2 * max(x.scale, other.scale))
+
+    def aligned(self, x: Tensor, other: Tensor) -> Array:
+        """Return `x` in steps of the scale that it has in common with the other input."""
+        return rescale(centered(x) << self.extra_bits(x.type), self.alignment_multiplier(x.type, other.type))
+
+    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        combined = self.function(self.aligned(x, y), self.aligned(y, x))
+        return rescale(combined, self.multiplier(out, x.type, y.type))
 
 
-def _common_scale(x: TensorType, y: TensorType, extra_bits: int) -> float:
-    return 2 * max(x.scale, y.scale) / 2**extra_bits
-
-
-class Additive(Arithmetic):
-    """ADD and SUB, which bring their inputs to one scale first."""
+class Additive(Aligning):
+    """ADD and SUB."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
     pot_scale_int16: bool
 
-    @staticmethod
-    def _extra_bits(x: TensorType) -> int:
+    def extra_bits(self, x: TensorType) -> int:
         return 15 if x.dtype == INT16 else 20
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        return _common_scale(x, y, self._extra_bits(x)) / out.scale
+        return self.common_scale(x, y) / out.scale
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         if shifts := self.power_of_two_shifts(out, x.type, y.type):
             return self.function(rounding_shift(centered(x), shifts[0]), rounding_shift(centered(y), shifts[1]))
-        total = self.function(*_aligned(x, y, self._extra_bits(x.type)))
-        return rescale(total, self.multiplier(out, x.type, y.type))
+        return super().quantized(out, x, y)
 
     def power_of_two_shifts(self, out: TensorType, x: TensorType, y: TensorType) -> tuple[int, int] | None:
         """The right shift of each input, where that is all the rescaling there is."""
@@ -160,26 +169,30 @@ class Div(Arithmetic):
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         divisor = _nonzero(centered(y))
         dividend = centered(x) * np.sign(divisor)
+        real = self.multiplier(out, x.type, y.type)
+        if real * 2 ** np.iinfo(x.dtype).bits < 0.5:  # Every quotient rounds to zero, and no shift is in range.
+            return np.zeros_like(dividend)
         inverse, exponent = reciprocal(np.abs(divisor))
         headroom = 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
-        multiplier, shift = quantize_multiplier(self.multiplier(out, x.type, y.type))
-        quotient = doubling_high_mul(dividend << headroom, inverse)
-        return _shift_like_litert(doubling_high_mul(quotient, multiplier), exponent + headroom - shift)
+        multiplier, shift = quantize_multiplier(real)
+        quotient = doubling_high_mul(doubling_high_mul(dividend << headroom, inverse), multiplier)
+        right_shift = exponent + headroom - shift
+        # LiteRT cannot shift left here. The quotient fills 29 bits or more, so it saturates as it stands.
+        return _shift_like_litert(quotient, np.maximum(right_shift, 0))
 
 
 @operator("SQUARED_DIFFERENCE", "SquaredDifferenceOptions")
-class SquaredDifference(Arithmetic):
+class SquaredDifference(Aligning):
     dtypes = (FLOAT32, INT8, INT32)
-    EXTRA_BITS = 7
+
+    def extra_bits(self, x: TensorType) -> int:
+        return 7
 
     def function(self, x: Array, y: Array) -> Array:
         return np.square(x - y)
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        return _common_scale(x, y, self.EXTRA_BITS) ** 2 / out.scale
-
-    def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
-        return rescale(self.function(*_aligned(x, y, self.EXTRA_BITS)), self.multiplier(out, x.type, y.type))
+        return self.common_scale(x, y) ** 2 / out.scale
 
 
 @operator("PRELU")
@@ -194,8 +207,6 @@ class Prelu(Arithmetic):
         result = TensorType(x.shape, x.dtype, out.quant)
         if x.dtype != FLOAT32:
             require_per_tensor(x.type, y.type, result)
-            require_multiplier(x.type.scale / result.scale)
-            require_multiplier(self.multiplier(result, x.type, y.type))
         return result
 
     def function(self, x: Array, y: Array) -> Array:

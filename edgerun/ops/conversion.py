@@ -4,7 +4,6 @@ import numpy as np
 
 from edgerun.graph import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT8, INT32, Array, Quant, Tensor, TensorType
 from edgerun.ops.base import INDICES, QUANTIZED, Operator, ShapeError, Unsupported, operator, require
-from edgerun.ops.elementwise import require_multiplier
 from edgerun.ops.fixed_point import centered, dequantize, rescale, round_half_away, saturate
 
 
@@ -34,10 +33,8 @@ class Quantize(Operator):
         result = out.with_shape(x.shape)
         quant = _require_scales(result)
         require(min(quant.scales) > 0, "the output's scales must be positive")
-        if x.dtype != FLOAT32:
-            if _require_scales(x.type).per_channel or quant.per_channel:
-                raise Unsupported("requantising per channel")
-            require_multiplier(x.type.scale / out.scale)
+        if x.dtype != FLOAT32 and (_require_scales(x.type).per_channel or quant.per_channel):
+            raise Unsupported("requantising per channel")
         return result
 
     def reference(self, out: TensorType, x: Tensor) -> Array:

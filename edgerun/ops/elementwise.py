@@ -3,16 +3,13 @@
 import numpy as np
 
 from edgerun.graph import Array, Tensor, TensorType
-from edgerun.ops.base import QUANTIZED, Operator, broadcast, require, require_dtype, require_per_tensor
+from edgerun.ops.base import QUANTIZED, Operator, broadcast, require_dtype, require_per_tensor
+from edgerun.ops.fixed_point import centered, round_half_away, saturate
 
 
 def is_quantized(found: TensorType) -> bool:
     """Whether the stored integers stand for real numbers. A 32-bit tensor's scale never takes part in arithmetic."""
     return found.dtype in QUANTIZED and found.quant is not None
-
-
-def require_multiplier(real: float, limit: float = 2.0**30) -> None:
-    require(abs(real) < limit, f"its scales give the multiplier {real:.3g}, which is out of range")
 
 
 class Unary(Operator):
@@ -54,6 +51,12 @@ class Unary(Operator):
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         """The stored result, within the range of `out`."""
         raise NotImplementedError
+
+    def quantized_in_float64(self, out: TensorType, x: Tensor) -> Array:
+        """Compute the stored result from real values, for scales at which LiteRT's own arithmetic overflows."""
+        steps = self.function(centered(x) * x.type.scale) / out.scale
+        steps = np.where(np.isnan(steps), -np.inf, steps)  # LiteRT stores its lowest value for a negative logarithm.
+        return saturate(round_half_away(steps) + out.zero_point, out)
 
 
 class Binary(Operator):

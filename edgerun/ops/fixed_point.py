@@ -5,6 +5,23 @@ from numpy.typing import ArrayLike
 
 from edgerun.graph import Array, Tensor, TensorType
 
+INT32_MIN = -(2**31)
+INT32_MAX = 2**31 - 1
+
+# Converters give a tensor that was all zeros in calibration a tiny scale, such as 3e-35, so a ratio of scales can have
+# any size. This one saturates whatever is not zero, even in a mean of 2 ** 30 values, and leaves room in a float32.
+SATURATING_MULTIPLIER = 2.0**62
+
+
+def cap_multiplier(real: float) -> float:
+    """Limit a ratio of scales to what float32 can compute with, which changes no result once it is saturated."""
+    return min(max(real, -SATURATING_MULTIPLIER), SATURATING_MULTIPLIER)
+
+
+def fits_float32(scale: float) -> bool:
+    """Return whether float32 holds the inverse of this scale, and 2 ** 16 steps of it."""
+    return 2.0**-126 <= scale <= 2.0**111
+
 
 def round_half_away(x: ArrayLike) -> Array:
     """C's `round`."""
@@ -15,7 +32,8 @@ def round_half_away(x: ArrayLike) -> Array:
 
 def quantize_multiplier(real: ArrayLike) -> tuple[Array, Array]:
     """Express `real` as multiplier * 2 ** (shift - 31), with the multiplier in [2 ** 30, 2 ** 31)."""
-    fraction, shift = np.frexp(np.asarray(real, np.float64))
+    capped = np.clip(np.asarray(real, np.float64), -SATURATING_MULTIPLIER, SATURATING_MULTIPLIER)
+    fraction, shift = np.frexp(capped)
     multiplier = round_half_away(fraction * 2**31).astype(np.int64)
     carried = multiplier == 2**31
     multiplier, shift = np.where(carried, 2**30, multiplier), shift.astype(np.int64) + carried
@@ -35,13 +53,27 @@ def rounding_shift(x: ArrayLike, shift: ArrayLike) -> Array:
     return (x >> shift) + ((x & mask) > (mask >> 1) + (x < 0))
 
 
+def shift_left(x: ArrayLike, shift: ArrayLike) -> Array:
+    """Multiply by a power of two, saturating at 32 bits."""
+    narrowed = np.clip(np.asarray(x, np.int64), INT32_MIN, INT32_MAX)
+    shifted = narrowed << np.minimum(np.asarray(shift, np.int64), 32)  # Any further, and int64 would overflow too.
+    return np.clip(shifted, INT32_MIN, INT32_MAX)
+
+
 def rescale(x: ArrayLike, real: ArrayLike) -> Array:
-    """MultiplyByQuantizedMultiplier for 32-bit values, in the double-rounding mode that LiteRT is built with."""
+    """Multiply 32-bit values by `real` as LiteRT's MultiplyByQuantizedMultiplier does, which rounds twice.
+
+    Where LiteRT's arithmetic would overflow, the result is the true product, saturated at 32 bits.
+    """
+    x = np.asarray(x, np.int64)
     multiplier, shift = quantize_multiplier(real)
-    widened = np.asarray(x, np.int64) << np.maximum(shift, 0)
-    if np.any(shift > 0):  # LiteRT would overflow here.
-        widened = np.clip(widened, -(2**31), 2**31 - 1)
-    return rounding_shift(doubling_high_mul(widened, multiplier), np.maximum(-shift, 0))
+    if np.all(shift <= 0):
+        return rounding_shift(doubling_high_mul(x, multiplier), -shift)
+    widened = shift_left(x, np.maximum(shift, 0))
+    result = rounding_shift(doubling_high_mul(widened, multiplier), np.maximum(-shift, 0))
+    overflowed = (widened == INT32_MIN) | (widened == INT32_MAX)
+    true_product = np.clip(np.rint(x * np.ldexp(multiplier, shift - 31)), INT32_MIN, INT32_MAX)
+    return np.where(overflowed, true_product.astype(np.int64), result)
 
 
 def saturate(values: Array, out: TensorType) -> Array:
@@ -61,4 +93,5 @@ def dequantize(x: Tensor) -> Array:
         return x.array.astype(np.float32, copy=False)
     along = [-1 if quant.per_channel and axis == quant.axis else 1 for axis in range(x.rank)]
     steps = x.array.astype(np.int64) - np.reshape(quant.zero_points, along)
-    return (steps * np.reshape(quant.scales, along)).astype(np.float32)
+    with np.errstate(over="ignore"):  # A huge scale gives infinities, as it does in LiteRT.
+        return (steps * np.reshape(quant.scales, along)).astype(np.float32)

@@ -26,7 +26,8 @@ def rescaling_table(x: TensorType, out: TensorType) -> Array | None:
     with np.errstate(all="ignore"):
         ratio = np.float32(x.scale) * (np.float32(1) / np.float32(out.scale))
         steps = np.arange(256, dtype=np.float32) * ratio + np.float32(-x.zero_point) * ratio
-    require(np.isfinite(steps).all(), f"the scale {x.scale} cannot be converted to {out.scale}")
+    if not np.isfinite(steps).all():  # LiteRT's float32 arithmetic has overflowed.
+        steps = (np.arange(256) - x.zero_point) * (x.scale / out.scale)
     return saturate(round_half_away(steps) + out.zero_point, out)
 
 

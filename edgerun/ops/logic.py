@@ -15,8 +15,15 @@ from edgerun.ops.base import (
     require_dtype,
     require_per_tensor,
 )
-from edgerun.ops.elementwise import Binary, Unary, is_quantized, require_multiplier
-from edgerun.ops.fixed_point import centered, rescale
+from edgerun.ops.elementwise import Binary, Unary, is_quantized
+from edgerun.ops.fixed_point import INT32_MAX, centered, rescale
+
+
+def _real_in_256ths(x: Tensor) -> Array:
+    """Return the real values times 256, rounded as LiteRT rounds them for as long as its 32 bits hold them."""
+    steps = centered(x) << 8
+    unrounded = steps * x.type.scale
+    return np.where(np.abs(unrounded) < INT32_MAX, rescale(steps, x.type.scale), unrounded)
 
 
 class Comparison(Binary):
@@ -27,13 +34,12 @@ class Comparison(Binary):
         shape = super().infer(out, x, y).shape
         if self.rescales(x.type, y.type):
             require_per_tensor(x.type, y.type)
-            require_multiplier(max(x.type.scale, y.type.scale))
         return TensorType(shape, BOOL)
 
     def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
-        if self.rescales(x.type, y.type):
-            return self.compare(*(rescale(centered(t) << 8, t.type.scale) for t in (x, y)))
-        return self.compare(x.array, y.array)
+        if not self.rescales(x.type, y.type):
+            return self.compare(x.array, y.array)
+        return self.compare(_real_in_256ths(x), _real_in_256ths(y))
 
     def rescales(self, x: TensorType, y: TensorType) -> bool:
         """Whether real values are compared, rounded to steps of 1 / 256, rather than stored ones."""

@@ -10,7 +10,7 @@ import numpy as np
 from edgerun.graph import Array, Tensor, TensorType
 from edgerun.ops.base import require
 from edgerun.ops.elementwise import Unary
-from edgerun.ops.fixed_point import centered, round_half_away, saturate
+from edgerun.ops.fixed_point import centered, fits_float32, round_half_away, saturate
 
 Function = Callable[[Array], Array]
 INT16_MIN, INT16_MAX = -(2**15), 2**15 - 1
@@ -53,7 +53,6 @@ class Tabulated(Unary):
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
         for found in (x, out):
-            require(2.0**-100 < found.scale < 2.0**100, f"the scale {found.scale:.3g} is out of range")
             require(found.dtype.itemsize == 1 or found.zero_point == 0, f"a {found} tensor must have zero point 0")
 
     def sample(self, out: TensorType, x: Array) -> Array:
@@ -61,6 +60,12 @@ class Tabulated(Unary):
         return self.function(x)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
+        if fits_float32(x.type.scale) and fits_float32(out.scale):
+            return self.quantized_like_litert(out, x)
+        return self.quantized_in_float64(out, x)
+
+    def quantized_like_litert(self, out: TensorType, x: Tensor) -> Array:
+        """Compute the stored result with LiteRT's roundings, for scales that float32 can work with."""
         scale, out_scale = np.float32(x.type.scale), np.float32(out.scale)
         if x.dtype.itemsize == 1:
             real = self.sample(out, centered(x).astype(np.float32) * scale)

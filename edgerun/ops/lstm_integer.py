@@ -11,7 +11,6 @@ from edgerun.ops.fixed_point import quantize_multiplier, rescale, rounding_shift
 from edgerun.ops.lstm_layer import LstmLayer
 from edgerun.ops.transcendental import inverse_sqrt, multiply
 from edgerun.ops.transcendental16 import ONE, sigmoid_table, tanh_table
-from edgerun.ops.weighted import MAX_MULTIPLIER
 
 GATE_SCALE = 2.0**-12  # Of what enters a gate's sigmoid or tanh.
 HIDDEN = 4  # The intermediate that describes the output before projection. The gates' sums come before it.
@@ -56,22 +55,15 @@ class IntegerCell:
             require(intermediates[i].quant is not None, f"intermediate tensor {i} has no scale")
         exponent = math.log2(layer.cell_state.type.scale)
         self._cell_bits = 15 + round(exponent)  # Before the binary point.
-        fits = abs(exponent - round(exponent)) < 1e-3 and 0 <= self._cell_bits <= 6
-        require(fits, f"the scale of state {layer.cell_state} must be a power of two from 2^-15 to 2^-9")
+        # LiteRT has a tanh for these formats only. A dead cell state has another scale, and takes real arithmetic.
+        self._has_usual_cell = 0 <= self._cell_bits <= 6
+        fits = abs(exponent - round(exponent)) < 1e-3 or not self._has_usual_cell
+        require(fits, f"the scale of state {layer.cell_state} must be a power of two")
 
         self._layer, self._x, self._out, self._hidden = layer, x, out, intermediates[HIDDEN]
         self._cell_clip, self._proj_clip = cell_clip, proj_clip
         self._gate_scales = [found.scale if normalized else GATE_SCALE for found in intermediates]
         self._widened: dict[Tensor, Array] = {}
-        self._check_multipliers()
-
-    def _check_multipliers(self) -> None:
-        layer = self._layer
-        with np.errstate(over="ignore"):
-            found = [self._hidden_multiplier, self._projection_multiplier]
-            for i, gate in layer.gates.items():
-                found += [*self._gate_multipliers(i), gate.norm.type.scale if gate.norm else 0]
-        require(max(found) < MAX_MULTIPLIER, f"its scales give the impossible multiplier {max(found):.3g}")
 
     def _gate_multipliers(self, i: int) -> tuple[float, float, float]:
         """For the products with the input, the last output and the cell state; rounded to float32 as in LiteRT."""
@@ -103,12 +95,24 @@ class IntegerCell:
 
         forget = gate(1, sigmoid_table(), cell)
         admit = ONE - forget if self._layer.input_gate is None else gate(0, sigmoid_table(), cell)
-        admitted = rounding_shift(admit * gate(2, tanh_table(3), cell), 15 + self._cell_bits)
+        admitted = self._to_cell_steps(admit * gate(2, tanh_table(3), cell))
         cell = _clip(
             _int16(rounding_shift(forget * cell, 15) + admitted), self._cell_clip, self._layer.cell_state.type.scale
         )
-        hidden = rescale(gate(3, sigmoid_table(), cell) * tanh_table(self._cell_bits)[cell], self._hidden_multiplier)
+        hidden = rescale(gate(3, sigmoid_table(), cell) * self._tanh_of_cell(cell), self._hidden_multiplier)
         return self._project(hidden), cell
+
+    def _to_cell_steps(self, product: Array) -> Array:
+        """Convert a product of two gates, which is in steps of 2 ** -30, to the scale of the cell state."""
+        if self._has_usual_cell:
+            return rounding_shift(product, 15 + self._cell_bits)
+        return rescale(product, 2.0**-30 / self._layer.cell_state.type.scale)
+
+    def _tanh_of_cell(self, cell: Array) -> Array:
+        """Return the tanh of the cell state in steps of 2 ** -15."""
+        if self._has_usual_cell:
+            return tanh_table(self._cell_bits)[cell]
+        return np.rint(np.tanh(cell * self._layer.cell_state.type.scale) * ONE).astype(np.int64)
 
     def _gate(self, i: int, x: Array, output: Array, cell: Array) -> Array:
         gate = self._layer.gates[i]
@@ -141,7 +145,7 @@ def _normalize(x: Array, coefficients: Tensor, bias: Array) -> Array:
     cells, scale = x.shape[1], coefficients.type.scale
     mean = _divide(x.sum(axis=1, keepdims=True) << 10, cells)
     variance = _divide((x * x).sum(axis=1, keepdims=True) * ((1 << 20) // cells) - mean * mean, 1 << 20)
-    variance = np.where(variance < 1, max(1, int(np.float32(scale) * 10000)), variance)
+    variance = np.where(variance < 1, int(np.clip(np.float32(scale) * 10000, 1, 2**31)), variance)
     scaled = multiply((x << 10) - mean, *inverse_sqrt(variance)) * coefficients.array + bias
     multiplier, shift = quantize_multiplier(scale)
     return _int16(multiply(rounding_shift(scaled, 10), multiplier, shift + 12))

@@ -7,12 +7,18 @@ import numpy as np
 
 from edgerun.graph import FLOAT32, INT8, INT16, UINT8, Array, Tensor, TensorType
 from edgerun.ops.base import QUANTIZED, Activation, Operator, Unsupported, operator, require, require_per_tensor
-from edgerun.ops.elementwise import require_multiplier
-from edgerun.ops.fixed_point import centered, doubling_high_mul, quantize_multiplier, rescale, rounding_shift, saturate
-from edgerun.ops.lookup import INT16_MAX, INT16_MIN, int16_table, interpolate
-from edgerun.ops.transcendental import (
+from edgerun.ops.fixed_point import (
     INT32_MAX,
     INT32_MIN,
+    centered,
+    doubling_high_mul,
+    quantize_multiplier,
+    rescale,
+    rounding_shift,
+    saturate,
+)
+from edgerun.ops.lookup import INT16_MAX, INT16_MIN, int16_table, interpolate
+from edgerun.ops.transcendental import (
     bit_length,
     exp_of_negative,
     inverse_sqrt,
@@ -83,7 +89,6 @@ class Softmax(Operator):
         require(self.beta >= 0, f"beta cannot be {self.beta} for a quantised input")
         if x.dtype == INT16:
             _require_output(out, 2**15, 0)
-            require_multiplier(self._int16_multiplier(x.type))
         elif out.dtype == INT8:
             _require_output(out, 256, -128)
         return out.with_shape(x.shape) if out.dtype == INT16 else result
@@ -126,7 +131,6 @@ class LogSoftmax(Operator):
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         if x.dtype != FLOAT32:
             _require_output(out, 16, int(np.iinfo(x.dtype).max))
-            require(x.type.scale > 2**-26, f"the input's scale {x.type.scale:.3g} is too fine")
         return _rows(out, x)
 
     def reference(self, out: TensorType, x: Tensor) -> Array:

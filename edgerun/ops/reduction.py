@@ -18,8 +18,8 @@ from edgerun.ops.base import (
     require,
     require_per_tensor,
 )
-from edgerun.ops.elementwise import is_quantized, require_multiplier
-from edgerun.ops.fixed_point import centered, quantize_multiplier, saturate
+from edgerun.ops.elementwise import is_quantized
+from edgerun.ops.fixed_point import INT32_MAX, INT32_MIN, centered, quantize_multiplier, saturate
 from edgerun.ops.transcendental import multiply
 from edgerun.ops.weighted import rescale_wide
 
@@ -56,7 +56,6 @@ class Reduction(Operator):
 
     def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
         """Refuse quantisation that `reduce` cannot compute with."""
-        require_multiplier(x.scale / out.scale)
 
     def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
         raise NotImplementedError
@@ -102,7 +101,6 @@ class ReduceProd(Reduction):
     def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
         if not 0 < count <= MAX_QUANTIZED_FACTORS:
             raise Unsupported(f"a quantised product of {count} values")
-        require_multiplier(self.multiplier(out, x, count), limit=2**7)  # All that `rescale_wide` has room for.
 
     def reduce(self, out: TensorType, x: Tensor, axes: tuple[int, ...]) -> Array:
         if not is_quantized(out):
@@ -111,13 +109,15 @@ class ReduceProd(Reduction):
         multiplier = np.array(self.multiplier(out, x.type, len(factors)))
         product = factors[0]
         for factor in factors[1:]:  # Every step rounds, so the order matters.
-            product = rescale_wide(product * factor, multiplier).astype(np.int32)
+            product = np.clip(rescale_wide(product * factor, multiplier), INT32_MIN, INT32_MAX)
         return saturate(rescale_wide(product, multiplier) + out.zero_point, out)
 
     @staticmethod
     def multiplier(out: TensorType, x: TensorType, count: int) -> float:
         """Applied once for each factor, which keeps the running product within 32 bits."""
-        return x.scale / out.scale ** (1 / count)
+        # Any product but zero saturates once the multipliers come to 2 ** 16 together.
+        saturating = 2.0**16 if count == 1 else 2.0**8
+        return min(x.scale / out.scale ** (1 / count), saturating)
 
 
 class Extreme(Reduction):

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgerun.graph import Array
+from edgerun.ops.fixed_point import INT32_MAX, rounding_shift, shift_left
 from edgerun.ops.fixed_point import doubling_high_mul as mul
-from edgerun.ops.fixed_point import rounding_shift
-
-INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 
 
 def _fixed(real: float, integer_bits: int = 0) -> int:
@@ -23,11 +21,6 @@ def _fixed(real: float, integer_bits: int = 0) -> int:
 def bit_length(x: ArrayLike) -> Array:
     """How many bits each non-negative value takes."""
     return np.frexp(np.asarray(x, np.float64))[1].astype(np.int64)
-
-
-def shift_left(x: ArrayLike, shift: ArrayLike) -> Array:
-    """Multiply by a power of two, saturating at 32 bits."""
-    return np.clip(np.asarray(x, np.int64) << np.asarray(shift, np.int64), INT32_MIN, INT32_MAX)
 
 
 def multiply(x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from edgerun.errors import InputError
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, Array, Tensor, TensorType
 from edgerun.ops.base import INDICES, operator
-from edgerun.ops.elementwise import Unary, is_quantized, require_multiplier
+from edgerun.ops.elementwise import Unary, is_quantized
 from edgerun.ops.fixed_point import centered, quantize_multiplier, rescale, saturate
 from edgerun.ops.lookup import INT16_MAX, Tabulated, libm
 from edgerun.ops.transcendental import inverse_sqrt, multiply
@@ -19,9 +19,6 @@ class Abs(Unary):
 
     def rescales(self, x: TensorType) -> bool:
         return is_quantized(x)
-
-    def check_scales(self, out: TensorType, x: TensorType) -> None:
-        require_multiplier(x.scale / out.scale)
 
     def function(self, x: Array) -> Array:
         return np.abs(x)
@@ -142,7 +139,7 @@ class Sqrt(Root):
     def function(self, x: Array) -> Array:
         return np.sqrt(x)
 
-    def quantized(self, out: TensorType, x: Tensor) -> Array:
+    def quantized_like_litert(self, out: TensorType, x: Tensor) -> Array:
         root = np.sqrt(np.maximum(centered(x), 0).astype(np.float32) * np.float32(x.type.scale))
         return saturate(np.floor(root / np.float32(out.scale)) + out.zero_point, out)
 
@@ -151,26 +148,18 @@ class Sqrt(Root):
 class Rsqrt(Root):
     """A quantised zero gives the largest value."""
 
-    def check_scales(self, out: TensorType, x: TensorType) -> None:
-        super().check_scales(out, x)
-        require_multiplier(self._multiplier(out, x))
-
-    @staticmethod
-    def _multiplier(out: TensorType, x: TensorType) -> float:
-        return 1 / (math.sqrt(x.scale) * out.scale)
-
     def function(self, x: Array) -> Array:
         return 1 / np.sqrt(x)
 
     def sample(self, out: TensorType, x: Array) -> Array:
         return np.where(x > 0, self.function(x), np.float32(out.scale) * INT16_MAX)
 
-    def quantized(self, out: TensorType, x: Tensor) -> Array:
+    def quantized_like_litert(self, out: TensorType, x: Tensor) -> Array:
         if x.dtype == INT16:
-            return super().quantized(out, x)
+            return super().quantized_like_litert(out, x)
         steps, extra_bits = centered(x), 20
         multiplier, shift = inverse_sqrt(np.maximum(steps, 0))
         inverse_root = multiply(1, multiplier, shift + extra_bits)
-        multiplier, shift = quantize_multiplier(self._multiplier(out, x.type))
+        multiplier, shift = quantize_multiplier(1 / (math.sqrt(x.type.scale) * out.scale))
         result = multiply(inverse_root, multiplier, shift - extra_bits) + out.zero_point
         return saturate(np.where(steps > 0, result, np.iinfo(out.dtype).max), out)

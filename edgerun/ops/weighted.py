@@ -20,8 +20,8 @@ from edgerun.ops.hybrid import Dynamic
 
 Rescaler = Callable[[Array, Array], Array]  # From integer sums and multipliers to steps of the output.
 
-MAX_MULTIPLIER = 1 << 14  # Past this, LiteRT's fixed-point arithmetic overflows. Real ones are below 1.
-_IMPOSSIBLE_MULTIPLIER = 1 << 48  # Far past what the least range of a calibration gives.
+MAX_MULTIPLIER = 1 << 16  # With this, a sum of 1 saturates even an int16 output. Ordinary multipliers are below 1.
+MAX_BIAS = 1 << 62  # This leaves room in int64 for any sum of products.
 _BIAS_DTYPES = {FLOAT32: (FLOAT32,), UINT8: (INT32,), INT8: (INT32,), INT16: (INT32, INT64)}
 
 
@@ -42,15 +42,26 @@ def weight_steps(x: Tensor, weights: Tensor) -> Array:
 
 
 def wide_multiplier(real: Array) -> tuple[Array, Array]:
-    """Express `real` as a 16-bit multiplier and a right shift."""
-    multiplier, shift = quantize_multiplier(real)
-    return np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF), 15 - shift
+    """Express `real` as a multiplier with 15 significant bits and a right shift of at least 1."""
+    multiplier, exponent = quantize_multiplier(real)
+    multiplier = np.minimum((multiplier + (1 << 15)) >> 16, 0x7FFF)
+    shift = 15 - exponent
+    return multiplier << np.maximum(1 - shift, 0), np.maximum(shift, 1)
 
 
 def rescale_wide(sums: Array, real: Array) -> Array:
     """MultiplyByQuantizedMultiplier for 64-bit sums, which keeps 16 bits of the multiplier and rounds ties up."""
     multiplier, shift = wide_multiplier(real)
-    return (sums * multiplier + (1 << (shift - 1))) >> shift
+    limit = (1 << 62) // np.maximum(multiplier, 1)  # Larger sums saturate anyway, and their products would not fit.
+    return (np.clip(sums, -limit, limit) * multiplier + (1 << (shift - 1))) >> shift
+
+
+def applied_multipliers(rescaler: Rescaler, real: Array) -> Array:
+    """Return, as float32, what `rescaler` really multiplies by. The bits that it drops can be worth a step."""
+    if rescaler is rescale_wide:
+        multiplier, shift = wide_multiplier(real)
+        real = np.ldexp(multiplier, -shift)
+    return real.astype(np.float32)
 
 
 class Weighted(Operator):
@@ -94,7 +105,7 @@ class Weighted(Operator):
 
         A layer that was dead in calibration has a tiny output scale. Its results saturate with or without the cap.
         """
-        return np.minimum(weight_scales(weights).astype(np.float64) * x.type.scale / out.scale, MAX_MULTIPLIER - 1)
+        return np.minimum(weight_scales(weights).astype(np.float64) * x.type.scale / out.scale, MAX_MULTIPLIER)
 
     def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
         """The arithmetic with which LiteRT's kernel applies the multipliers."""
@@ -119,9 +130,6 @@ class Weighted(Operator):
         if x.dtype != FLOAT32:
             require_per_tensor(x.type, out)
             require(x.dtype != INT16 or x.type.zero_point == out.zero_point == 0, "int16 zero points must be 0")
-        if out.dtype in QUANTIZED:
-            largest = float(weight_scales(weights).max()) * x.type.scale / out.scale
-            require(largest < _IMPOSSIBLE_MULTIPLIER, f"its scales give the impossible multiplier {largest:.3g}")
         return out
 
     def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:
@@ -136,6 +144,8 @@ class Weighted(Operator):
 
     def reference(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
         offsets = 0 if bias is None else bias.array.ravel()
+        if bias is not None and bias.dtype == INT64:
+            offsets = np.clip(offsets, -MAX_BIAS, MAX_BIAS)
         if weights.dtype == FLOAT32:
             result = self.accumulate(out, x, weights, x.array, weights.array) + offsets
         elif is_hybrid(x, weights):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgerun import ModelError
-from edgerun.ops.activations import Gelu, HardSwish, LeakyRelu, Logistic, Relu, Tanh
+from edgerun.ops.activations import Gelu, LeakyRelu, Logistic, Relu, Tanh
 from tests.support.oracle import assert_close, litert
 from tests.support.single import load_single, single, typed
 
@@ -12,8 +12,7 @@ from tests.support.single import load_single, single, typed
     [
         (Relu(), [typed("int8", scale=0.1)], typed("int8"), "needs exactly one scale"),
         (Relu(), [typed()], typed("int8", scale=0.1), "declared int8 but would be float32"),
-        (LeakyRelu(float("nan")), [typed("int8", scale=0.1)], None, "multiplier nan"),
-        (HardSwish(), [typed("int8", scale=1)], typed("int8", scale=0.001), "out of range"),
+        (LeakyRelu(float("nan")), [typed("int8", scale=0.1)], None, "alpha cannot be nan"),
         (Tanh(), [typed("int16", scale=0.1)], None, "must be 1/32768"),
     ],
 )

@@ -13,7 +13,6 @@ from tests.support.single import load_single, single, typed
         (Add(), [typed(), typed(shape=[2])], None, r"shapes \[2, 3\] and \[2\] do not broadcast"),
         (Add(), [typed(), typed("int32")], None, "must be float32"),
         (Add(), [typed("int8", scale=0.1), typed("int8")], None, "needs exactly one scale"),
-        (Mul(), [typed("int8", scale=1e20)] * 2, None, "multiplier 1e.20, which is out of range"),
         (Mul(), [typed("int16", scale=0.1)] * 2, typed("int8", scale=0.1), "int16 inputs with int8 output"),
         (Pow(), [typed("int8", scale=0.1)] * 2, None, r"POW \(int8 input\)"),
         (AddN(), [typed(), typed(shape=[3])], None, "must have the shape of"),

@@ -48,7 +48,6 @@ def test_bad_attributes_are_refused(attributes, message):
         (22, None, "only some of its gates have layer normalisation"),
         (0, {"shape": (2, 6)}, r"must have the shape \[8, 6\]"),
         (0, {"shape": (3, 5)}, "must hold 24 values"),
-        (0, {"quant": Quant.of(1e30)}, "impossible multiplier"),
         (13, {"dtype": FLOAT32, "quant": None}, "must be int32"),
         (19, {"quant": Quant.of(0.001)}, "must be a power of two"),
     ],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgerun import InputError, ModelError
-from edgerun.ops.unary import Abs, Exp, Log, Rsqrt, Sin, Sqrt
+from edgerun.ops.unary import Exp, Log, Rsqrt, Sin, Sqrt
 from tests.support.single import load_single, typed
 
 
@@ -12,8 +12,6 @@ from tests.support.single import load_single, typed
         (Sin(), [typed("int32")], None, r"SIN \(int32 input\)"),
         (Exp(), [typed("int8")], None, "needs exactly one scale"),
         (Log(), [typed("int16", scale=0.1, zero_point=3)], None, "must have zero point 0"),
-        (Exp(), [typed("int16", scale=1e36)], None, "scale 1e.36 is out of range"),
-        (Abs(), [typed("int8", scale=1)], typed("int8", scale=1e-20), "out of range"),
     ],
 )
 def test_refuses(op, inputs, out, message):

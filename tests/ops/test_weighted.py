@@ -60,7 +60,6 @@ def test_bad_attributes_are_refused(layer, attributes, message):
         (conv, 0, {"shape": (1, 4, 4, 7)}, "do not fit an input of 7 channels"),
         (conv, 0, {"shape": (1, 4, 4, 24)}, "do not fit an input of 24 channels"),
         (conv, 0, {"quant": None}, "needs exactly one scale"),
-        (conv, 0, {"quant": Quant.of(1e30)}, "impossible multiplier"),
         (conv, 1, {"quant": None}, "have no scale"),
         (conv, 1, {"quant": Quant.of(0.1, 3)}, "must have the zero point 0"),
         (conv, 1, {"quant": Quant((0.1,) * 6, (0,) * 6, 3)}, "scales along axis 3, not 0"),

@@ -184,7 +184,6 @@ FAULTS = {
     "NaN scale": (lambda f: quant(f, "image"), {"scale": [np.nan]}, IMAGE + "its scale nan is not a positive number"),
     "infinite scale": (lambda f: quant(f, "image"), {"scale": [np.inf]}, IMAGE + "its scale inf is not a positive"),
     "zero scale": (lambda f: quant(f, "image"), {"scale": [0]}, FIRST + "a tensor of int8[1, 6, 6, 2] needs exactly"),
-    "tiny scale": (lambda f: quant(f, "result"), {"scale": [1e-30]}, SECOND + "its scales give the impossible"),
     "too few scales": (
         lambda f: quant(f, "weights"),
         {"scale": [1, 1, 1]},

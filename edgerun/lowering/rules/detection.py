@@ -17,7 +17,7 @@ from edgerun.ops.fixed_point import dequantize
 def _real(b: Builder, stored: Tensor, found: TensorType) -> Tensor:
     if found.dtype == FLOAT32:
         return stored
-    return b.map(expr.centered(expr.load(stored), b.zero_point(found)) * found.scale, stored.shape)
+    return b.map(expr.centered(expr.load(stored), b.zero_point(found)).scaled(found.scale), stored.shape)
 
 
 def _planes(b: Builder, x: Tensor) -> Tensor:

@@ -12,12 +12,15 @@ from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
 from edgerun.lowering.lower import rule
+from edgerun.lowering.rules.quantized_arithmetic import output_steps
 from edgerun.lowering.tables import table_lookup
 from edgerun.ops import Operator, Unsupported
+from edgerun.ops.activations import HardSwish
 from edgerun.ops.base import QUANTIZED, Activation
-from edgerun.ops.elementwise import is_quantized
+from edgerun.ops.elementwise import Unary, is_quantized
 from edgerun.ops.logic import Comparison, SelectV2
 from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Tabulated
+from edgerun.ops.unary import Neg
 
 
 def _gelu(op: Any, x: Expr) -> Expr:
@@ -56,11 +59,13 @@ MAX_TERMS = 32
 
 
 def _require_safe_divisor(y: Tensor) -> None:
-    if y.dtype != FLOAT32 and (y.data is None or (y.data == y.type.zero_point).any() or (y.data == -1).any()):
+    """Decline a divisor that could be zero, or that could make an integer division overflow and trap."""
+    unsafe = [y.type.zero_point] if is_quantized(y.type) else [0, -1]
+    if y.dtype != FLOAT32 and (y.data is None or np.isin(y.data, unsafe).any()):
         raise Unsupported("an integer divisor must be a constant other than 0 and -1")
 
 
-def _tabulated(b: Builder, op: Tabulated, out: TensorType, x: Tensor) -> Tensor:
+def _tabulated(b: Builder, op: Unary, out: TensorType, x: Tensor) -> Tensor:
     """The reference's answer for every input. For int16 it interpolates, and so is many steps from the real one."""
     if x.dtype != INT16:
         return table_lookup(b, x, op.table(out, x.type))
@@ -77,10 +82,10 @@ def formula(b: Builder, op: Operator, out: TensorType, *inputs: Tensor) -> Tenso
         _require_safe_divisor(inputs[1])
     if len(inputs) > MAX_TERMS:
         raise Unsupported(f"it has more than {MAX_TERMS} inputs")
-    if isinstance(op, Tabulated) and is_quantized(out):
+    if isinstance(op, Tabulated | HardSwish) and is_quantized(out):
         return _tabulated(b, op, out, inputs[0])
-    if is_quantized(out):
-        return b.from_real(_FORMULAS[op.name](op, *map(b.real, inputs)), out, activation)
+    if is_quantized(out) and not isinstance(op, Neg):  # NEG works on stored values.
+        return b.map(b.rounded(output_steps(b, op, out, *inputs), out, activation), out.shape)
     value = _FORMULAS[op.name](op, *map(b.raw, inputs))
     if activation is not Activation.NONE:
         value = value.clamp(*activation.stored_bounds(TensorType(out.shape, out.dtype)))
@@ -146,7 +151,9 @@ def _require_per_tensor(*types: TensorType) -> None:
 @rule("QUANTIZE", "DEQUANTIZE")
 def requantize(b: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
     _require_per_tensor(x.type, out)
-    return b.from_real(b.real(x), out)
+    if x.dtype == FLOAT32 or out.dtype == FLOAT32:
+        return b.from_real(b.real(x), out)
+    return b.map(b.rounded(output_steps(b, op, out, x), out), out.shape)
 
 
 @rule("CAST")

@@ -7,15 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.graph import INT8, INT16, INT32, INT64, UINT8, Array, DType, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
 from edgerun.lowering.rules.filter_geometry import Geometry
+from edgerun.lowering.rules.fixed_point import integers, rescale_formula
 from edgerun.ops import Unsupported
 from edgerun.ops.base import Activation
-from edgerun.ops.fixed_point import quantize_multiplier, rescale
-from edgerun.ops.weighted import Rescaler, rescale_wide, wide_multiplier
+from edgerun.ops.fixed_point import rescale
+from edgerun.ops.weighted import MAX_BIAS, Rescaler, applied_multipliers, rescale_wide, wide_multiplier
 
 _MAX_SUM = 1 << 40
 _FRACTION_BITS = 46  # With these, anything that does not saturate int16 still fits int64.
@@ -33,7 +34,7 @@ def int16_filter(
 ) -> Tensor:
     reach = int(at.channel_sums(np.abs(factors)).max())
     largest = (reach << 15) + max(int(bias.max()), -int(bias.min()))
-    if reach * 255 >= 2**31 or largest >= _MAX_SUM:
+    if reach * 255 >= 2**31:
         raise Unsupported("its sums could overflow")
     if rescaler is rescale_wide and (narrow := _rescale_wide_in_words(bias, multipliers, largest)) is not None:
         return at.layer(b, narrow.clamp(*activation.stored_bounds(out)).cast(INT16), factors)
@@ -46,19 +47,19 @@ def int16_filter(
         upper = replace(at, x=high).layer(b, expr.result(INT32), factors, zero_point=high_zero)
         sums, at = sums + expr.load(upper).cast(INT64).apply("shl", 8), replace(at, x=low)
 
+    if largest >= _MAX_SUM:  # The bias is counted in the tiny steps of a dead input, too many to multiply in int64.
+        total = (sums + integers(np.clip(bias, -MAX_BIAS, MAX_BIAS))).cast(FLOAT32)
+        steps = total * expr.load(expr.constant(applied_multipliers(rescaler, multipliers)))
+        return at.layer(b, b.rounded(steps, out, activation), factors, zero_point=zero_point)
     if rescaler is rescale_wide:
         steps = _rescale_wide(sums, bias, multipliers)
     elif rescaler is rescale:
-        steps = _rescale(sums + _vector(bias), multipliers)
+        steps = rescale_formula(sums + integers(bias), multipliers)
     else:
-        steps = _rescale_exactly(sums + _vector(bias), multipliers, largest)
+        steps = _rescale_exactly(sums + integers(bias), multipliers, largest)
     if largest * multipliers.max() < 2**30:  # Few machines compare 64-bit lanes quickly.
         steps = steps.cast(INT32)
     return at.layer(b, steps.clamp(*activation.stored_bounds(out)).cast(INT16), factors, zero_point=zero_point)
-
-
-def _vector(values: Array, dtype: DType = INT64) -> Expr:
-    return expr.load(expr.constant(values.astype(dtype)))
 
 
 def _rescale_wide_in_words(bias: Array, real: Array, largest: int) -> Expr | None:
@@ -67,27 +68,17 @@ def _rescale_wide_in_words(bias: Array, real: Array, largest: int) -> Expr | Non
     rounding = 1 << (shift - 1)
     if shift.min() < 15 or largest + (int(rounding.max()) >> 15) + 2**16 >= 2**31:
         return None
-    sums, factor, addend = expr.result(INT32), _vector(multiplier, INT32), bias * multiplier + rounding
-    low = sums.apply("and", 0x7FFF) * factor + _vector(addend & 0x7FFF, INT32)
-    high = sums.apply("shr", 15) * factor + _vector(addend >> 15, INT32)
-    return (high + low.apply("shr", 15)).apply("shr", _vector(shift - 15, INT32))
+    sums, factor, addend = expr.result(INT32), integers(multiplier, INT32), bias * multiplier + rounding
+    low = sums.apply("and", 0x7FFF) * factor + integers(addend & 0x7FFF, INT32)
+    high = sums.apply("shr", 15) * factor + integers(addend >> 15, INT32)
+    return (high + low.apply("shr", 15)).apply("shr", integers(shift - 15, INT32))
 
 
 def _rescale_wide(sums: Expr, bias: Array, real: Array) -> Expr:
     """`rescale_wide` of sums + bias."""
     multiplier, shift = wide_multiplier(real)
-    return (sums * _vector(multiplier) + _vector(bias * multiplier + (1 << (shift - 1)))).apply("shr", _vector(shift))
-
-
-def _rescale(sums: Expr, real: Array) -> Expr:
-    """`fixed_point.rescale`, which rounds twice."""
-    multiplier, shift = quantize_multiplier(real)
-    left, right = np.maximum(shift, 0), np.maximum(-shift, 0)
-    if left.any():  # Sums past this saturate, and their products would not fit.
-        sums = sums.apply("min", _vector(2**31 >> left)).apply("max", _vector(-(2**31) >> left))
-    high = (sums * _vector(multiplier << left) + (1 << 30)).apply("shr", 31).apply("min", 2**31 - 1)
-    half = (1 << right) >> 1
-    return (high + (high < 0).select(_vector(np.maximum(half - 1, 0)), _vector(half))).apply("shr", _vector(right))
+    addend = bias * multiplier + (1 << (shift - 1))
+    return (sums * integers(multiplier) + integers(addend)).apply("shr", integers(shift))
 
 
 def _rescale_exactly(sums: Expr, real: Array, largest: int) -> Expr:
@@ -98,7 +89,7 @@ def _rescale_exactly(sums: Expr, real: Array, largest: int) -> Expr:
     spare = 62 - largest.bit_length()
     fraction, whole = np.modf(np.ldexp(np.nextafter(real, np.inf), _FRACTION_BITS))
     saturating = np.ceil(2**15 / np.maximum(real, 2**15 / _MAX_SUM))
-    size = sums.apply("abs").apply("min", _vector(saturating))
-    product = size * _vector(whole) + (size * _vector(np.ceil(np.ldexp(fraction, spare)))).apply("shr", spare)
+    size = sums.apply("abs").apply("min", integers(saturating))
+    product = size * integers(whole) + (size * integers(np.ceil(np.ldexp(fraction, spare)))).apply("shr", spare)
     steps = (product + (1 << _FRACTION_BITS - 1)).apply("shr", _FRACTION_BITS)
     return (sums < 0).select(-steps, steps)

@@ -14,6 +14,7 @@ from edgerun.lowering.rules.filter_hybrid import hybrid_filter
 from edgerun.lowering.rules.filter_int16 import int16_filter
 from edgerun.ops import Unsupported
 from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
+from edgerun.ops.fixed_point import INT32_MAX
 from edgerun.ops.weighted import Weighted, is_hybrid, weight_steps
 from edgerun.ops.window import Slide
 
@@ -38,10 +39,15 @@ def apply_filter(
     if x.dtype == INT16:
         rescaler = op.rescaler(x, weights, bias)
         return int16_filter(b, out, activation, factors, offsets.astype(np.int64), multipliers, rescaler, at)
+    sums = expr.result(INT32).cast(FLOAT32)
+    largest_sums = at.channel_sums(np.abs(factors)) * 255 + np.abs(offsets.astype(np.int64))
+    bounded = bool(multipliers.max() < 0.5)
+    if largest_sums.max() > INT32_MAX:  # Counted in the tiny steps of a dead input, the bias fills int32 by itself.
+        sums += expr.load(expr.constant(offsets.astype(np.float32)))
+        offsets = np.zeros_like(offsets)
     # One float32 multiplication, then rounding to even: every compiling backend gives the same bits.
-    steps = expr.result(INT32).cast(FLOAT32) * expr.load(expr.constant(multipliers.astype(np.float32)))
-    value = b.rounded(steps, out, activation, bounded=bool(multipliers.max() < 0.5))
-    return at.layer(b, value, factors, offsets, b.zero_point(x.type))
+    steps = sums * expr.load(expr.constant(multipliers.astype(np.float32)))
+    return at.layer(b, b.rounded(steps, out, activation, bounded), factors, offsets, b.zero_point(x.type))
 
 
 @rule("CONV_2D")

@@ -16,7 +16,7 @@ from edgerun.lowering.rules.filters import apply_filter
 from edgerun.lowering.rules.reduction import reduce_axes
 from edgerun.ops import Unsupported
 from edgerun.ops.matmul import BatchMatMul, FullyConnected, MatrixProduct
-from edgerun.ops.weighted import is_hybrid, rescale_wide, wide_multiplier
+from edgerun.ops.weighted import applied_multipliers, is_hybrid
 
 _EXACT_DEPTH = 1 << 10  # float32 holds the sum of this many products of int8 values exactly.
 
@@ -91,9 +91,6 @@ def _finish(
     if bias is not None:
         sums += expr.load(b.reshape(b.stored(bias), (bias.type.size,))).cast(FLOAT32)
     if x.dtype != FLOAT32:
-        multipliers = op.multipliers(out, x, weights)
-        if op.rescaler(x, weights, bias) is rescale_wide:  # What it drops of a multiplier is worth up to a step.
-            multiplier, shift = wide_multiplier(multipliers)
-            multipliers = np.ldexp(multiplier, -shift)
-        sums *= expr.load(expr.constant(multipliers.astype(np.float32)))
+        multipliers = applied_multipliers(op.rescaler(x, weights, bias), op.multipliers(out, x, weights))
+        sums *= expr.load(expr.constant(multipliers))
     return b.map(b.rounded(sums, out, op.fused_activation_function))

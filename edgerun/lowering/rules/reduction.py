@@ -12,6 +12,7 @@ from edgerun.lowering.layers import Reduce
 from edgerun.lowering.lower import rule
 from edgerun.ops import Unsupported
 from edgerun.ops.elementwise import is_quantized
+from edgerun.ops.fixed_point import INT32_MAX, INT32_MIN, cap_multiplier
 from edgerun.ops.reduction import ArgExtreme, Extreme, ReduceProd, Reduction, single_axis
 from edgerun.ops.weighted import wide_multiplier
 
@@ -52,7 +53,8 @@ def total(b: Builder, op: Reduction, out: TensorType, x: Tensor, axis: Tensor) -
         return b.map(value * (1 / divisor), sums.shape)
     value -= count * (b.zero_point(x.type) if is_quantized(out) else b.stored_value(out, 0))
     if is_quantized(out):
-        return b.map(b.rounded(value.cast(FLOAT32) * (x.type.scale / out.scale / divisor), out), sums.shape)
+        multiplier = cap_multiplier(x.type.scale / out.scale / divisor)
+        return b.map(b.rounded(value.cast(FLOAT32) * multiplier, out), sums.shape)
     return b.from_raw((value / divisor if divisor > 1 else value).cast(out.dtype), sums.shape)
 
 
@@ -76,7 +78,7 @@ def product(b: Builder, op: ReduceProd, out: TensorType, x: Tensor, axis: Tensor
         expr.centered(expr.load(row), b.zero_point(x.type), INT64) for row in b.views(rows, list, [None] * count)
     )
     for factor in factors:
-        value = rescaled(value * factor).cast(INT32).cast(INT64)
+        value = rescaled(value * factor).clamp(INT32_MIN, INT32_MAX)
     stored = (rescaled(value) + out.zero_point).clamp(*expr.limits(out.dtype))
     return b.from_raw(stored.cast(out.dtype), (out.size,))
 
