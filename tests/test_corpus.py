@@ -1,5 +1,7 @@
 """Real models give LiteRT's answers, and come with the labels that their authors packed."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -23,11 +25,16 @@ def rms(x):
     return np.sqrt(np.mean(np.square(x, dtype=np.float64)))
 
 
-def reference_kernels(data, feed):
+@cache
+def litert_answers(path):
+    """Inputs for a model, and the outputs of LiteRT's reference kernels and of its fast ones."""
+    data = path.read_bytes()
+    feed = noise(edgerun.load(path, backends=["CpuRef"]))
+    fast = litert(data, reference=False)(feed)
     try:
-        return litert(data)(feed)
+        return feed, litert(data)(feed), fast
     except RuntimeError:  # Only XNNPACK has MediaPipe's custom operators.
-        return litert(data, reference=False)(feed)
+        return feed, fast, fast
 
 
 def test_cpu_ref_gives_litert_answers_on_every_model(corpus, subtests):
@@ -36,15 +43,30 @@ def test_cpu_ref_gives_litert_answers_on_every_model(corpus, subtests):
     assert paths
     for path in paths:
         with subtests.test(path.stem):
-            data, model = path.read_bytes(), edgerun.load(path, backends=["CpuRef"])
-            feed = noise(model)
-            want, fast = reference_kernels(data, feed), litert(data, reference=False)(feed)
+            model = edgerun.load(path, backends=["CpuRef"])
+            feed, want, fast = litert_answers(path)
             for ours, exact, theirs in zip(model.run(feed), want, fast, strict=True):
                 assert (ours.shape, ours.dtype) == (exact.shape, exact.dtype)
                 if exact.dtype.kind == "f":
                     assert rms(ours - exact) <= 2 * rms(theirs - exact) + 1e-4 * rms(exact)
                 else:
                     np.testing.assert_array_equal(ours, exact)
+
+
+def test_cpu_acc_runs_every_model_and_is_as_close_to_litert_as_its_own_fast_kernels(corpus, subtests):
+    """Rounding builds up along a network, so the measure is how far LiteRT's fast kernels end from its reference."""
+    paths = sorted(corpus.glob("models/*.tflite"))
+    assert paths
+    for path in paths:
+        with subtests.test(path.stem):
+            model = edgerun.load(path, backends=["CpuAcc", "CpuRef"])
+            assert [stage.backend for stage in model.plan] == ["CpuAcc"], [stage.notes for stage in model.plan]
+            feed, want, fast = litert_answers(path)
+            for ours, exact, theirs in zip(model.run(feed), want, fast, strict=True):
+                assert (ours.shape, ours.dtype) == (exact.shape, exact.dtype)
+                rounding = 1e-4 * rms(exact) if exact.dtype.kind == "f" else 0.5
+                wide = exact.astype(np.float64)
+                assert rms(ours - wide) <= 2 * rms(theirs - wide) + rounding
 
 
 @pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])

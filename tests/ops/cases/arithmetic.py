@@ -19,21 +19,27 @@ from edgerun.ops.base import Activation
 from tests.ops.cases import case
 from tests.support.elementwise import broadcast_shapes, covering, operand, operands
 
+RUN_TIME_DIVISOR = "an integer divisor must be a constant"
+
 
 def activation(b):
     return b.choice(Activation.NONE, Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU_N1_TO_1)
 
 
 def away_from_zero(b, shape, dtype, quant=None, steps=1):
-    values, zero = b.random(shape, dtype), quant.zero_point if quant else 0
+    """Random values, which if they are integers lie at least `steps` from the zero point."""
+    values = b.random(shape, dtype)
+    zero = quant.zero_point if quant else 0
     if dtype.kind != "f":
         values[np.abs(values.astype(np.int64) - zero) < steps] = zero + steps
-    return operand(b, values, quant)
+    return values
 
 
-def plain_division_operands(b, dtype):
-    x_shape, y_shape = broadcast_shapes(b)
-    return b.input(x_shape, dtype, None), away_from_zero(b, y_shape, dtype)
+def divisor(b, shape, dtype, quant, constant):
+    """No constant is -1, which makes the quotient of the lowest plain integer overflow."""
+    if constant:
+        return b.constant(away_from_zero(b, shape, dtype, quant, steps=1 if quant else 2), quant=quant)
+    return b.input(shape, dtype, quant, away_from_zero(b, shape, dtype, quant))
 
 
 @case("float32", "uint8", "int8", "int16", "int32", "int64", over=(Add, Sub))
@@ -59,17 +65,29 @@ def multiply(b, dtype):
     return b.op(Mul(activation(b)), *operands(b, dtype), quant=b.quant(dtype, 12))
 
 
-@case()
+@case(declined="no kernel takes complex64")
 def multiply_complex(b):
     return b.op(Mul(), *operands(b, "complex64"))
 
 
-@case("float32", "uint8", "int8", "int16", "int32")
-def divide(b, dtype):
+def quotient(b, dtype, constant):
     x_shape, y_shape = broadcast_shapes(b)
+    quant = b.quant(dtype)
     # LiteRT's answer is noise for a quantised quotient under half a step; test_arithmetic.py covers that.
-    x = away_from_zero(b, x_shape, dtype, b.quant(dtype), steps=32)
-    return b.op(Div(activation(b)), x, away_from_zero(b, y_shape, dtype, b.quant(dtype)), quant=b.quant(dtype, 6))
+    x = b.input(x_shape, dtype, quant, away_from_zero(b, x_shape, dtype, quant, steps=32))
+    y = divisor(b, y_shape, dtype, b.quant(dtype), constant)
+    return b.op(Div(activation(b)), x, y, quant=b.quant(dtype, 6))
+
+
+@case("float32")
+@case("uint8", "int8", "int16", "int32", declined=RUN_TIME_DIVISOR)
+def divide(b, dtype):
+    return quotient(b, dtype, constant=False)
+
+
+@case("float32", "uint8", "int8", "int16", "int32")
+def divide_by_constant(b, dtype):
+    return quotient(b, dtype, constant=True)
 
 
 @case("float32", "int8", "int32")
@@ -82,27 +100,57 @@ def maximum_or_minimum(b, op, dtype):
     return b.op(op(), *operands(b, dtype, b.quant(dtype)))
 
 
-@case()
+@case(declined="the exponent must be a constant")
 def power_of_floats(b):
     x_shape, y_shape = broadcast_shapes(b)
     x = b.input(x_shape, data=b.rng.uniform(0.1, 3, x_shape))
     return b.op(Pow(), x, operand(b, b.random(y_shape, "float32")))
 
 
-@case("float32", "int32")
+@case("float32", "int32", declined="the exponent must be a constant")
 def whole_power(b, dtype):
     x_shape, y_shape = broadcast_shapes(b)
-    return b.op(Pow(), b.input(x_shape, dtype), operand(b, b.rng.integers(0, 5, y_shape).astype(dtype)))
+    return b.op(Pow(), b.input(x_shape, dtype), b.input(y_shape, dtype, data=b.rng.integers(0, 5, y_shape)))
 
 
-@case("float32", "int8", "int16", "int32")
+@case("float32", "int32", over=(1, 2, 3, 4))
+def small_constant_power(b, exponent, dtype):
+    return b.op(Pow(), b.input(b.shape(), dtype), b.constant(exponent, dtype))
+
+
+@case()
+def power_of_one_half(b):
+    shape = b.shape()
+    return b.op(Pow(), b.input(shape, data=b.rng.uniform(0, 9, shape)), b.constant(0.5))
+
+
+def floor_division(b, op, dtype, constant):
+    x_shape, y_shape = broadcast_shapes(b)
+    return b.op(op(), b.input(x_shape, dtype, None), divisor(b, y_shape, dtype, None, constant))
+
+
+def why_floor_division_is_declined(dtype):
+    return RUN_TIME_DIVISOR if dtype == "int32" else f"{dtype} input"
+
+
+@case("float32", "int8", "int16", "int32", declined=why_floor_division_is_declined)
 def floor_divide(b, dtype):
-    return b.op(FloorDiv(), *plain_division_operands(b, dtype))
+    return floor_division(b, FloorDiv, dtype, constant=False)
 
 
-@case("float32", "int8", "int16", "int32", "int64")
+@case("float32", "int8", "int16", "int32", "int64", declined=why_floor_division_is_declined)
 def floor_modulo(b, dtype):
-    return b.op(FloorMod(), *plain_division_operands(b, dtype))
+    return floor_division(b, FloorMod, dtype, constant=False)
+
+
+@case("int32", over=(FloorDiv, FloorMod))
+def floor_division_by_constant(b, op, dtype):
+    return floor_division(b, op, dtype, constant=True)
+
+
+@case("int8", over=(FloorDiv, FloorMod))
+def floor_division_by_scalar(b, op, dtype):
+    return b.op(op(), b.input(b.shape(), dtype, None), divisor(b, (), dtype, None, constant=True))
 
 
 @case("float32", "int32")

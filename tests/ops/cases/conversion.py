@@ -5,6 +5,8 @@ from edgerun.ops.conversion import Cast, Dequantize, Quantize
 from tests.ops.cases import case
 
 CAST_TYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
+NOT_PER_TENSOR = "not quantised per tensor to 8 or 16 bits"
+FLOAT16 = "no kernel takes float16"
 
 
 def per_channel(b, dtype):
@@ -27,7 +29,7 @@ def quantize_halfway_values(b, dtype):
     return b.op(Quantize(), x, dtype=dtype, quant=quant)
 
 
-@case("uint8", "int8", "int16")
+@case("uint8", "int8", "int16", declined=NOT_PER_TENSOR)
 def quantize_per_channel(b, dtype):
     shape, quant = per_channel(b, dtype)
     return b.op(Quantize(), b.input(shape), dtype=dtype, quant=quant)
@@ -38,12 +40,13 @@ def requantize_8_bits(b, source, dtype):
     return b.op(Quantize(), b.input(b.shape(), source), dtype=dtype, quant=b.quant(dtype))
 
 
-@case("int8", "int16", "int32")
+@case("int32", declined=NOT_PER_TENSOR)
+@case("int8", "int16")
 def requantize_int16(b, dtype):
     return b.op(Quantize(), b.input(b.shape(), "int16"), dtype=dtype, quant=b.quant(dtype) or Quant.of(3e-5))
 
 
-@case("int8", "int16")
+@case("int8", "int16", declined=NOT_PER_TENSOR)
 def requantize_int32(b, dtype):
     return b.op(Quantize(), b.input(b.shape(), "int32", Quant.of(0.037)), dtype=dtype, quant=b.quant(dtype))
 
@@ -55,18 +58,19 @@ def change_signedness(b, dtype):
     return b.op(Quantize(), x, dtype=other, quant=Quant.of(x.type.scale, x.type.zero_point + offset))
 
 
-@case("float16", "uint8", "int8", "int16")
+@case("uint8", "int8", "int16")
+@case("float16", declined=FLOAT16)
 def dequantize(b, dtype):
     return b.op(Dequantize(), b.input(b.shape(), dtype), dtype="float32")
 
 
-@case("uint8", "int8")
+@case("uint8", "int8", declined=NOT_PER_TENSOR)
 def dequantize_per_channel(b, dtype):
     shape, quant = per_channel(b, dtype)
     return b.op(Dequantize(), b.input(shape, dtype, quant), dtype="float32")
 
 
-@case(*CAST_TYPES, over=CAST_TYPES)
+@case(*CAST_TYPES, over=CAST_TYPES, declined=lambda *dtypes: FLOAT16 if "float16" in dtypes else None)
 def cast(b, source, dtype):
     shape = b.shape()
     data = b.random(shape, source)
@@ -75,7 +79,7 @@ def cast(b, source, dtype):
     return b.op(Cast(), b.input(shape, source, None, data), dtype=dtype, quant=None)
 
 
-@case("float32", "int32", "bool")
+@case("float32", "int32", "bool", declined="no kernel takes complex64")
 def cast_complex(b, dtype):
     shape = b.shape()
     real, complex_ = b.input(shape, dtype), b.input(shape, "complex64")

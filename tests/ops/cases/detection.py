@@ -3,7 +3,7 @@ import numpy as np
 from edgerun.graph import FLOAT32, INT32, Quant, TensorType
 from edgerun.ops.detection import DetectionPostProcess, NonMaxSuppressionV4, NonMaxSuppressionV5
 from edgerun.tflite import read_module
-from tests.ops.cases import case
+from tests.ops.cases import NO_KERNEL, case
 from tests.support.oracle import litert
 
 UNIT = Quant.of(1 / 255)
@@ -25,7 +25,14 @@ def in_unit_interval(values, dtype):
     return {"data": values} if dtype == FLOAT32 else {"data": np.round(values * 255), "quant": UNIT}
 
 
-@case("float32", "uint8", over=("fast", "several_classes", "regular"), oracle=litert_with_unused_slots_cleared)
+@case(
+    "float32",
+    "uint8",
+    over=("fast", "several_classes", "regular"),
+    oracle=litert_with_unused_slots_cleared,
+    declined=NO_KERNEL,
+    declined_by=["GpuAcc"],
+)
 def detection_post_process(b, mode, dtype):
     count, classes = b.integer(1, 150), b.integer(1, 20)
     op = DetectionPostProcess(
@@ -58,12 +65,12 @@ def suppression_inputs(b):
     return [boxes, scores, b.constant(b.integer(1, 30)), *settings]
 
 
-@case()
+@case(declined=NO_KERNEL)
 def non_max_suppression_v4(b):
     return b.node(NonMaxSuppressionV4(), suppression_inputs(b), [TensorType((), INT32)] * 2)
 
 
-@case()
+@case(declined=NO_KERNEL)
 def non_max_suppression_v5(b):
     inputs = [*suppression_inputs(b), b.constant(b.choice(0.0, 0.1, 0.5))]
     return b.node(NonMaxSuppressionV5(), inputs, [TensorType((), dtype) for dtype in (INT32, FLOAT32, INT32)])

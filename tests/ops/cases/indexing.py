@@ -2,7 +2,7 @@ import numpy as np
 
 from edgerun.graph import Quant
 from edgerun.ops.indexing import DynamicUpdateSlice, EmbeddingLookup, Gather, GatherNd, OneHot, ScatterNd, TopK
-from tests.ops.cases import case
+from tests.ops.cases import NO_KERNEL, case
 from tests.ops.cases.shape import TYPES
 
 
@@ -36,7 +36,7 @@ def gather_nd(b, dtype):
     return b.op(GatherNd(), x, indices(b, values, "int16", "int32", "int64"))
 
 
-@case("float32", "uint8", "int8", "int32", "int64", "bool")
+@case("float32", "uint8", "int8", "int32", "int64", "bool", declined=NO_KERNEL)
 def scatter_nd(b, dtype):
     shape, rows = b.shape(), few(b, 1, 2)
     depth = b.integer(1, len(shape))
@@ -62,7 +62,7 @@ def hybrid_embedding_lookup(b, dtype):
     return lookup(b, table, dtype="float32")
 
 
-@case("float32", "int32", "int64", "bool")
+@case("float32", "int32", "int64", "bool", declined=NO_KERNEL)
 def one_hot(b, dtype):
     shape, depth = few(b, 0, 3), b.channels()
     picks = b.input(shape, b.choice("int32", "int64"), data=b.rng.integers(-1, depth + 1, shape))
@@ -70,14 +70,14 @@ def one_hot(b, dtype):
     return b.op(OneHot(b.integer(-1, len(shape))), picks, b.constant(depth), on, off)
 
 
-@case("float32", "int8", "int16", "int32", "int64", "bool")
+@case("float32", "int8", "int16", "int32", "int64", "bool", declined=NO_KERNEL)
 def dynamic_update_slice(b, dtype):
     x = b.input(b.shape(), dtype)
     update = b.input([b.choice(n, b.integer(1, n)) for n in x.shape], dtype, x.type.quant)
     return b.op(DynamicUpdateSlice(), x, update, indices(b, [b.integer(-1, n) for n in x.shape], "int32", "int64"))
 
 
-@case("float32", "uint8", "int8", "int16", "int32", "int64")
+@case("float32", "uint8", "int8", "int16", "int32", "int64", declined=NO_KERNEL)
 def top_k(b, dtype):
     shape = b.shape()
     ties = b.rng.choice(b.random((5,), dtype), shape)

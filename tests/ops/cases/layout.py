@@ -14,6 +14,8 @@ from edgerun.ops.layout import (
 from tests.ops.cases import case
 from tests.ops.cases.shape import TYPES, any_axis
 
+RUN_TIME_START = "where it starts is known only at run time"
+
 
 def with_length(shape, axis, length):
     shape = list(shape)
@@ -39,7 +41,7 @@ def slice_box(b, dtype):
     return b.op(Slice(), x, b.constant(begin, index), b.constant(size, index))
 
 
-@case("float32", "int8")
+@case("float32", "int8", declined=RUN_TIME_START)
 def slice_at_run_time(b, dtype):
     x = b.input(b.shape(), dtype)
     size = [b.integer(1, n) for n in x.shape]
@@ -80,12 +82,13 @@ def strided_slice_with_ellipsis_and_new_axis(b, dtype):
     return b.op(op, x, *(b.constant(column) for column in columns))
 
 
-@case("float32", "int8")
-def strided_slice_with_offset(b, dtype):
+@case("float32", "int8", over=["run_time_start"], declined=RUN_TIME_START)
+@case("float32", "int8", over=["constant_start"])
+def strided_slice_with_offset(b, form, dtype):
     x = b.input(b.shape(), dtype)
     lengths = [b.integer(1, n) for n in x.shape]
     starts = [b.integer(0, n - length) for n, length in zip(x.shape, lengths, strict=True)]
-    begin = b.constant(starts) if b.choice(False, True) else b.input([x.rank], "int32", data=starts)
+    begin = b.constant(starts) if form == "constant_start" else b.input([x.rank], "int32", data=starts)
     strides = [b.integer(1, 3) for _ in x.shape]
     return b.op(StridedSlice(offset=True), x, begin, b.constant(lengths), b.constant(strides))
 

@@ -17,7 +17,13 @@ from tests.support.elementwise import broadcast_shapes, operand, operands
 COMPARISONS = (Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual)
 
 
-@case("float32", "uint8", "int8", "int16", "int32", "int64", over=COMPARISONS)
+def why_comparison_is_declined(op, dtype):
+    """LiteRT orders int16 tensors by their stored values, which needs no rounding."""
+    rounds = dtype.itemsize == 1 or (dtype == "int16" and op in (Equal, NotEqual))
+    return "LiteRT's own rounding" if rounds else None
+
+
+@case("float32", "uint8", "int8", "int16", "int32", "int64", over=COMPARISONS, declined=why_comparison_is_declined)
 def compare(b, op, dtype):
     if b.choice(True, False):
         return b.op(op(), *operands(b, dtype), dtype="bool")

@@ -70,14 +70,32 @@ def batch_matmul(b, dtype):
     return b.op(op, x, y, quant=output_quant(b, x))
 
 
-@case(over=(layers.FLOAT, layers.INT8_PER_TENSOR, INT16_PER_TENSOR, layers.HYBRID, layers.HYBRID_PER_TENSOR))
-def batch_matmul_with_constant_weights(b, scheme):
-    op = BatchMatMul(flag(b), flag(b), flag(b))
-    # With several batch axes, LiteRT's hybrid kernel applies the scales of the wrong rows.
-    left, right, depth = product_shapes(b, op, batch_axes=1 if scheme.name.startswith("hybrid") else 3)
+def product_with_constant(b, op, scheme, left, right, depth):
     x = b.input(left, scheme.dtype)
     weights = random_weights(b, scheme, right, axis=len(right) - 1 - op.adj_y, fan_in=depth)
     return b.op(op, x, weights, quant=output_quant(b, x))
+
+
+@case(over=(layers.FLOAT, layers.INT8_PER_TENSOR, INT16_PER_TENSOR))
+def batch_matmul_with_constant_weights(b, scheme):
+    op = BatchMatMul(flag(b), flag(b), flag(b))
+    return product_with_constant(b, op, scheme, *product_shapes(b, op))
+
+
+# With several batch axes, LiteRT's hybrid kernel applies the scales of the wrong rows.
+@case(over=(layers.HYBRID, layers.HYBRID_PER_TENSOR))
+def batch_matmul_with_one_constant_matrix(b, scheme):
+    op = BatchMatMul(flag(b), flag(b), flag(b))
+    left, right, depth = product_shapes(b, op, batch_axes=1)
+    return product_with_constant(b, op, scheme, left, b.choice([], [1]) + right[-2:], depth)
+
+
+@case(over=(layers.HYBRID, layers.HYBRID_PER_TENSOR), declined="hybrid weights must be one constant matrix")
+def batch_matmul_with_several_constant_matrices(b, scheme):
+    op = BatchMatMul(flag(b), flag(b), flag(b))
+    left, right, depth = product_shapes(b, op, batch_axes=0)
+    count = b.integer(2, 3)
+    return product_with_constant(b, op, scheme, b.choice([], [1], [count]) + left, [count, *right], depth)
 
 
 @case()

@@ -6,7 +6,7 @@ import numpy as np
 from edgerun.ops.pooling import AveragePool2D, AveragePool3D, L2Pool2D, MaxPool2D, MaxPool3D
 from edgerun.ops.window import Padding
 from edgerun.tflite import read_module
-from tests.ops.cases import case
+from tests.ops.cases import NO_KERNEL, case
 from tests.support.layers import random_activation
 
 
@@ -54,7 +54,7 @@ def pool_by_definition(model, feed):
     return [out]
 
 
-@case("float32", "int8", "int16", over=(AveragePool3D, MaxPool3D), oracle=pool_by_definition)
+@case("float32", "int8", "int16", over=(AveragePool3D, MaxPool3D), oracle=pool_by_definition, declined=NO_KERNEL)
 def pool_3d(b, kind, dtype):
     x = b.input((b.integer(1, 2), *(b.integer(3, 5) for _ in "dhw"), b.choice(1, 3, 8, 17)), dtype)
     ksize, strides = ((1, *(b.integer(1, 3) for _ in "dhw"), 1) for _ in range(2))

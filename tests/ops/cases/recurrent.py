@@ -6,6 +6,10 @@ from tests.support.lstm import lstm
 FORMS = {"float32": ("float32", "float32"), "hybrid": ("float32", "int8"), "int8": ("int8", "int8")}
 
 
+def why_declined(form):
+    return None if form == "float32" else "a quantised LSTM feeds its rounding back"
+
+
 def flag(b):
     return b.choice(False, True)
 
@@ -23,11 +27,11 @@ def random_lstm(b, form, kind, steps, **attributes):
     return lstm(b, op, x, cells, weights, coupled=flag(b), peephole=peephole, norm=flag(b), projection=projection)
 
 
-@case(over=FORMS)
+@case(over=FORMS, declined=why_declined)
 def lstm_step(b, form):
     return random_lstm(b, form, Lstm, [b.integer(1, 3)])
 
 
-@case(over=FORMS)
+@case(over=FORMS, declined=why_declined)
 def lstm_sequence(b, form):
     return random_lstm(b, form, UnidirectionalSequenceLstm, [b.integer(1, 4), b.integer(1, 4)], time_major=flag(b))

@@ -12,7 +12,7 @@ from edgerun.ops.reduction import (
     ReduceProd,
     Sum,
 )
-from tests.ops.cases import case
+from tests.ops.cases import NO_KERNEL, case
 
 
 def some_axes(b, rank):
@@ -73,7 +73,7 @@ def any_or_all(b, op):
     return b.op(op(keep_dims(b)), x, some_axes(b, x.rank))
 
 
-@case("float32", "int8", "int32", over=(Mean, Sum, ReduceMax, ReduceMin))
+@case("float32", "int8", "int32", over=(Mean, Sum, ReduceMax, ReduceMin), declined="no kernel takes empty tensors")
 def reduce_nothing(b, op, dtype):
     return b.op(op(keep_dims(b)), b.input((b.integer(1, 3), 0, 2), dtype), b.constant([1]))
 
@@ -87,7 +87,7 @@ def index_of_extreme(b, op, dtype):
     return b.op(op(index_type), x, axis, dtype=index_type)
 
 
-@case("float32", "int32", "int64")
+@case("float32", "int32", "int64", declined=NO_KERNEL)
 def cumulative_sum(b, dtype):
     x = addends(b, b.shape(), dtype)
     op = Cumsum(exclusive=b.choice(True, False), reverse=b.choice(True, False))

@@ -1,7 +1,7 @@
 import numpy as np
 
 from edgerun.ops.unary import Abs, Ceil, Cos, Exp, Floor, Log, Neg, Round, Rsqrt, Sign, Sin, Sqrt, Square
-from tests.ops.cases import case
+from tests.ops.cases import NO_KERNEL, case
 from tests.support.elementwise import covering
 
 
@@ -41,7 +41,8 @@ def sign(b, dtype):
     return b.op(Sign(), b.input(shape, dtype, data=b.random(shape, dtype) * b.random(shape, "bool")))
 
 
-@case(over=(Square, Sin, Cos))
+@case(over=(Sin, Cos), declined=NO_KERNEL)
+@case(over=[Square])
 def float_function(b, op):
     shape = b.shape()
     return b.op(op(), b.input(shape, data=b.random(shape, "float32") * b.choice(1, 10)))
