@@ -1,4 +1,14 @@
-"""Functions and control flow of the IR, written out as LLVM assembly."""
+"""Functions and control flow of the IR, written out as LLVM assembly.
+
+Running Python code describes the function: each operation on a `Value` appends one instruction. A `for` over
+`Function.range` runs its body once in Python and leaves a loop in the generated code, while a `for` over Python's own
+`range` is unrolled. This sums `count` floats:
+
+    state = {"sum": function.constant(0, F32)}
+    for i in function.range(0, count, state=state):
+        state["sum"] += (numbers + i).load()
+    function.finish(state["sum"])
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
@@ -11,8 +21,11 @@ from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import I64, U8, DType, Index, Value, literal, type_name
 
+# An argument of a call. A string is a constant with its type, such as `i32 1`.
 Argument = Value | Pointer | str
-# Values that a loop or branch reassigns. It replaces the entries in place, so read them from the dict afterwards.
+
+# The variables that a loop or a branch assigns to, under any keys. LLVM assigns each name only once, so the loop
+# replaces every entry with a phi node. Always read a variable from the mapping, and never keep it in a Python local.
 State = MutableMapping[Any, Value]
 
 
@@ -23,12 +36,12 @@ class Function:
         self.target = target
         self.arguments = [Pointer(self, f"%arg{i}", U8) for i in range(arity)]
         self.declarations: set[str] = set()
+        self.result_type = "void"
         self._lines: list[str] = []
-        self._entry: list[str] = []
-        self._known: dict[str, str] = {}  # The pure instructions that dominate this point.
+        self._entry_lines: list[str] = []
+        self._pure_results: dict[str, str] = {}  # The pure instructions that dominate this point, and their names.
         self._numbers = itertools.count()
-        self._block = "entry"
-        self._result = "void"
+        self._current_block = "entry"
 
     def effect(self, instruction: str) -> str:
         """Emit an instruction, and return the name of its result."""
@@ -37,159 +50,199 @@ class Function:
         return name
 
     def pure(self, instruction: str) -> str:
-        """Emit an instruction that has no side effects, unless its result is at hand already."""
-        name = self._known.get(instruction)
+        """Emit an instruction that has no side effects, or reuse the result of an equal one that is in scope."""
+        name = self._pure_results.get(instruction)
         if name is None:
-            name = self._known[instruction] = self.effect(instruction)
+            name = self._pure_results[instruction] = self.effect(instruction)
         return name
 
     def statement(self, instruction: str) -> None:
+        """Emit an instruction that has no result."""
         self._lines.append(instruction)
 
     def constant(self, value: Any, dtype: DType, lanes: int = 1) -> Value:
-        """A number in every lane, or a sequence of numbers."""
-        scalar = type_name(dtype)
-        listed = hasattr(value, "__len__")
-        if listed and len(value) > 1:
-            return Value(self, f"<{', '.join(f'{scalar} {literal(v, dtype)}' for v in value)}>", dtype, len(value))
-        text = literal(value[0] if listed else value, dtype)
-        return Value(self, text if lanes == 1 else f"splat ({scalar} {text})", dtype, lanes)
+        """Make a constant from one number, which fills all `lanes`, or from a sequence with a number for each lane."""
+        scalar_type = type_name(dtype)
+        if hasattr(value, "__len__"):
+            if len(value) > 1:
+                elements = ", ".join(f"{scalar_type} {literal(number, dtype)}" for number in value)
+                return Value(self, f"<{elements}>", dtype, len(value))
+            value = value[0]
+        text = literal(value, dtype)
+        if lanes > 1:
+            text = f"splat ({scalar_type} {text})"
+        return Value(self, text, dtype, lanes)
 
     def index(self, value: Index) -> Value:
+        """Return an index as a `Value`, even if it is known while the code is generated."""
         return value if isinstance(value, Value) else self.constant(value, I64)
 
     def allocate(self, dtype: DType, count: int) -> Pointer:
-        """An array on the stack."""
+        """Reserve an array on the stack, aligned to a cache line."""
         with self.at_entry():
             return Pointer(self, self.effect(f"alloca [{count * dtype.itemsize} x i8], align 64"), dtype)
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:
         """Emit straight-line code at the start of the function, where every other point can use its results."""
-        lines, known, self._lines, self._known = self._lines, self._known, self._entry, {}
+        saved_lines = self._lines
+        saved_results = self._pure_results
+        self._lines = self._entry_lines
+        self._pure_results = {}
         yield
-        self._lines, self._known = lines, known
-
-    def _call(self, name: str | Pointer, result: str, arguments: Sequence[Argument]) -> str:
-        typed = [a if isinstance(a, str) else a.typed for a in arguments]
-        if isinstance(name, str):
-            types = (
-                a.type if isinstance(a, Value) else t.rpartition(" ")[0] for a, t in zip(arguments, typed, strict=True)
-            )
-            self.declarations.add(f"declare {result} @{name}({', '.join(types)})")
-        return f"call {result} {f'@{name}' if isinstance(name, str) else name.ref}({', '.join(typed)})"
+        self._lines = saved_lines
+        self._pure_results = saved_results
 
     def call(self, name: str, dtype: DType, lanes: int, *arguments: Argument, pure: bool = True) -> Value:
-        """Call an intrinsic. A string argument is a typed constant, such as `i32 1`."""
-        instruction = self._call(name, type_name(dtype, lanes), arguments)
+        """Call an LLVM intrinsic whose result is `lanes` values of `dtype`."""
+        instruction = self._call_instruction(name, type_name(dtype, lanes), arguments)
         return Value(self, self.pure(instruction) if pure else self.effect(instruction), dtype, lanes)
 
     def call_libc(self, name: str, dtype: DType, *arguments: Argument) -> Value:
         """Call a C function, through a pointer that `Library` fills in."""
         self.declarations.add(f"@{LIBC_PREFIX}{name} = dso_local global ptr null")
         function = Pointer(self, f"@{LIBC_PREFIX}{name}", U8).load_pointer(U8)
-        return Value(self, self.effect(self._call(function, type_name(dtype), arguments)), dtype)
+        return Value(self, self.effect(self._call_instruction(function, type_name(dtype), arguments)), dtype)
 
     def call_void(self, name: str | Pointer, *arguments: Argument) -> None:
-        self.statement(self._call(name, "void", arguments))
+        """Call a function that returns nothing, by name or through a pointer."""
+        self.statement(self._call_instruction(name, "void", arguments))
 
-    def _label(self) -> str:
+    def _call_instruction(self, callee: str | Pointer, result_type: str, arguments: Sequence[Argument]) -> str:
+        """Return the text of a call. A function that is called by name is declared as well."""
+        typed = [argument if isinstance(argument, str) else argument.typed for argument in arguments]
+        if isinstance(callee, Pointer):
+            return f"call {result_type} {callee.ref}({', '.join(typed)})"
+        types = [
+            argument.type if isinstance(argument, Value) else text.rpartition(" ")[0]
+            for argument, text in zip(arguments, typed, strict=True)
+        ]
+        self.declarations.add(f"declare {result_type} @{callee}({', '.join(types)})")
+        return f"call {result_type} @{callee}({', '.join(typed)})"
+
+    def _new_label(self) -> str:
         return f"b{next(self._numbers)}"
 
-    def _start(self, label: str) -> None:
+    def _start_block(self, label: str) -> None:
         self._lines.append(f"{label}:")
-        self._block = label
+        self._current_block = label
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """Results computed inside are not reused outside."""
-        depth = len(self._known)
+        """Keep the results that are computed inside the block from being reused after it."""
+        outer_count = len(self._pure_results)
         yield
-        while len(self._known) > depth:
-            self._known.popitem()
+        while len(self._pure_results) > outer_count:
+            self._pure_results.popitem()
 
     @contextmanager
     def when(self, condition: Value, state: State | None = None) -> Iterator[None]:
-        """Run the block only if the scalar `condition` holds."""
-        state = {} if state is None else state
-        before, origin, body, after = {k: v.ref for k, v in state.items()}, self._block, self._label(), self._label()
+        """Run the block only if the scalar `condition` holds. The block may assign to the entries of `state`."""
+        if state is None:
+            state = {}
+        if_skipped = {key: value.ref for key, value in state.items()}
+        block_before = self._current_block
+        body = self._new_label()
+        after = self._new_label()
+
         self.statement(f"br {condition.typed}, label %{body}, label %{after}")
-        self._start(body)
+        self._start_block(body)
         with self.scope():
             yield
-            changed, last = {key: state[key].ref for key in before}, self._block
+            if_taken = {key: state[key].ref for key in if_skipped}
+        end_of_body = self._current_block
         self.statement(f"br label %{after}")
-        self._start(after)
-        for key, old in before.items():
+
+        self._start_block(after)
+        for key, old in if_skipped.items():
             value = state[key]
-            name = self.effect(f"phi {value.type} [{old}, %{origin}], [{changed[key]}, %{last}]")
+            name = self.effect(f"phi {value.type} [{old}, %{block_before}], [{if_taken[key]}, %{end_of_body}]")
             state[key] = Value(self, name, value.dtype, value.lanes)
 
     @contextmanager
     def repeat(self, state: State) -> Iterator[None]:
-        """Run the block, and again for as long as it leaves a true scalar in `state["again"]`."""
-        initial, origin, head, after = {k: v.ref for k, v in state.items()}, self._block, self._label(), self._label()
+        """Run the block once, and then again for as long as it leaves a true scalar in `state["again"]`."""
+        initial = {key: value.ref for key, value in state.items()}
+        block_before = self._current_block
+        head = self._new_label()
+        after = self._new_label()
+
         self.statement(f"br label %{head}")
-        self._start(head)
-        slots = {}
+        self._start_block(head)
+        # A phi node names the value that the body ends with, so its line is completed after the body.
+        phi_lines = {}
         for key in initial:
-            slots[key] = len(self._lines)
-            state[key] = Value(self, self.effect(f"phi {state[key].type}"), state[key].dtype, state[key].lanes)
+            value = state[key]
+            phi_lines[key] = len(self._lines)
+            state[key] = Value(self, self.effect(f"phi {value.type}"), value.dtype, value.lanes)
         with self.scope():
             yield
             again = state.pop("again")
-            for key, slot in slots.items():
+            for key, line in phi_lines.items():
                 final = state[key].ref
-                self._lines[slot] += f" [{initial[key]}, %{origin}], [{final}, %{self._block}]"
+                self._lines[line] += f" [{initial[key]}, %{block_before}], [{final}, %{self._current_block}]"
             self.statement(f"br {again.typed}, label %{head}, label %{after}")
-        self._start(after)
+        self._start_block(after)
 
     def range(self, start: Index, stop: Index, step: int = 1, state: State | None = None) -> Iterator[Index]:
-        """A loop, for use in a `for` statement whose body describes one iteration.
+        """Generate a loop. Use it in a `for` statement whose body describes one iteration.
 
         With constant bounds, an empty loop generates nothing and a single iteration gets a constant index.
         """
-        state = {} if state is None else state
+        if state is None:
+            state = {}
         if isinstance(start, int) and isinstance(stop, int):
-            count = len(range(start, stop, step))
-            yield from self._loop(start, stop, step, state) if count > 1 else [start] * count
+            iterations = len(range(start, stop, step))
+            if iterations == 1:
+                yield start
+            elif iterations > 1:
+                yield from self._loop_at_least_once(start, stop, step, state)
         else:
             with self.when(self.index(start) < stop, state):
-                yield from self._loop(start, stop, step, state)
+                yield from self._loop_at_least_once(start, stop, step, state)
 
-    def _loop(self, start: Index, stop: Index, step: int, state: State) -> Iterator[Index]:
-        counter = object()
+    def _loop_at_least_once(self, start: Index, stop: Index, step: int, state: State) -> Iterator[Index]:
+        counter = object()  # A key that no enclosing loop has.
         state[counter] = self.index(start)
         with self.repeat(state):
             yield state[counter]
-            following = state[counter].derive(f"add nsw {state[counter].typed}, {step}")
-            state[counter], state["again"] = following, following < stop
+            state[counter] = state[counter].derive(f"add nsw {state[counter].typed}, {step}")
+            state["again"] = state[counter] < stop
         del state[counter]
 
     def finish(self, result: Value | None = None) -> None:
         """Return from the function. One that returns nothing need not end with this."""
-        self._result = "void" if result is None else result.type
-        self.statement("ret void" if result is None else f"ret {result.typed}")
-        self._start(self._label())
+        if result is None:
+            self.result_type = "void"
+            self.statement("ret void")
+        else:
+            self.result_type = result.type
+            self.statement(f"ret {result.typed}")
+        self._start_block(self._new_label())
 
     @cached_property
     def body(self) -> str:
-        """Everything but the name, so equal functions have equal bodies. Nothing can be added after this."""
+        """The function's text without its name, so that equal functions have equal bodies.
+
+        Reading it ends the function: nothing can be added afterwards.
+        """
         parameters = ", ".join(argument.typed for argument in self.arguments)
-        ending = "ret void" if self._result == "void" else "unreachable"
-        text = "\n".join([f"({parameters}) #0 {{", "entry:", *self._entry, *self._lines, ending, "}"])
-        del self._entry, self._lines, self._known
+        ending = "ret void" if self.result_type == "void" else "unreachable"
+        text = "\n".join([f"({parameters}) #0 {{", "entry:", *self._entry_lines, *self._lines, ending, "}"])
+        del self._entry_lines, self._lines, self._pure_results
         return text
 
 
 def module_text(target: Target, functions: Mapping[str, Function]) -> str:
-    """The LLVM assembly of a module that exports `functions` under those names."""
-    bits = 8 * target.vector_bytes
-    return "\n".join(
-        [
-            *sorted(set().union(*(f.declarations for f in functions.values()))),
-            *(f"define {f._result} @{name}{f.body}" for name, f in functions.items()),
-            f'attributes #0 = {{ nounwind "no-builtins" "tune-cpu"="{target.name}" '
-            f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" }}',
-        ]
+    """Return the LLVM assembly of a module that exports `functions` under those names."""
+    declarations: set[str] = set()
+    definitions = []
+    for name, function in functions.items():
+        declarations |= function.declarations
+        definitions.append(f"define {function.result_type} @{name}{function.body}")
+    vector_bits = 8 * target.vector_bytes
+    attributes = (
+        f'attributes #0 = {{ nounwind "no-builtins" "tune-cpu"="{target.name}" '
+        f'"prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}" }}'
     )
+    return "\n".join([*sorted(declarations), *definitions, attributes])

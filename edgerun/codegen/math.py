@@ -5,13 +5,20 @@ from collections.abc import Sequence
 
 from edgerun.codegen.values import F32, I32, Value
 
-_LN2_HIGH = 355 / 512  # Few enough bits that its multiples are exact.
+_MANTISSA_BITS = 23
+_EXPONENT_BIAS = 127
+_ROUNDER = 1.5 * 2**_MANTISSA_BITS  # Adding this to a float leaves the nearest integer in the sum's low bits.
+
+# log(2) in two parts. The first has so few bits that its multiples are exact.
+_LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
-_ROUNDER = 1.5 * 2**23  # Adding it leaves the nearest integer in the low bits.
+
+_EXP_SERIES = [1 / math.factorial(n) for n in range(1, 7)]  # Of (exp(r) - 1) / r, in powers of r.
+_ATANH_SERIES = [2 / n for n in (1, 3, 5, 7, 9)]  # Of 2 * atanh(z) / z, in powers of z * z.
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """The constant term comes first."""
+    """Evaluate a polynomial by Horner's rule. The constant term comes first."""
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -19,11 +26,16 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _exp_parts(x: Value) -> tuple[Value, Value]:
-    """(s, t) with exp(x) = s + s * t, for x from -88 (where s is 0) to 89 (where it is infinite)."""
-    shifted = x * math.log2(math.e) + (_ROUNDER + 127)
-    n = shifted - (_ROUNDER + 127)
-    r = x - n * _LN2_HIGH - n * _LN2_LOW
-    return (shifted.view(I32) << 23).view(F32), r * _polynomial(r, [1 / math.factorial(k) for k in range(1, 7)])
+    """Return `scale`, a power of two, and `rest` such that exp(x) = scale + scale * rest.
+
+    `x` must lie between -88, where the scale is 0, and 89, where it is infinite.
+    """
+    # Write x as exponent * log(2) + remainder. The low bits of `biased` are then the exponent field of 2 ** exponent.
+    biased = x * math.log2(math.e) + (_ROUNDER + _EXPONENT_BIAS)
+    exponent = biased - (_ROUNDER + _EXPONENT_BIAS)
+    remainder = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
+    scale = (biased.view(I32) << _MANTISSA_BITS).view(F32)
+    return scale, remainder * _polynomial(remainder, _EXP_SERIES)
 
 
 def exp(x: Value) -> Value:
@@ -42,22 +54,26 @@ def logistic(x: Value) -> Value:
 
 
 def tanh(x: Value) -> Value:
-    grown = expm1((x + x).minimum(40))
-    return grown / (grown + 2)
+    growth = expm1((x + x).minimum(40))  # The result is 1 long before this limit, which keeps the quotient finite.
+    return growth / (growth + 2)
 
 
 def log(x: Value) -> Value:
-    # x = m * 2 ** e with m within a factor of sqrt(2) of 1; then log(m) = 2 * atanh((m - 1) / (m + 1)).
-    exponent = (x.view(I32) - x.like(math.sqrt(0.5)).view(I32)) >> 23
-    m = (x.view(I32) - (exponent << 23)).view(F32)
-    z = (m - 1) / (m + 1)
-    finite = exponent.astype(F32) * math.log(2) + z * _polynomial(z * z, [2 / k for k in (1, 3, 5, 7, 9)])
-    special = x.equals(0).select(x.like(-math.inf), (x < 0).select(x.like(math.nan), x))
-    return ((x > 0) & (x < math.inf)).select(finite, special)
+    # Write x as mantissa * 2 ** exponent, with the mantissa within a factor of sqrt(2) of 1.
+    exponent = (x.view(I32) - x.like(math.sqrt(0.5)).view(I32)) >> _MANTISSA_BITS
+    mantissa = (x.view(I32) - (exponent << _MANTISSA_BITS)).view(F32)
+    z = (mantissa - 1) / (mantissa + 1)  # So that log(mantissa) = 2 * atanh(z).
+    ordinary = exponent.astype(F32) * math.log(2) + z * _polynomial(z * z, _ATANH_SERIES)
+
+    # Zero gives minus infinity, and a negative number NaN. Infinity and NaN give themselves.
+    is_zero = x.equals(0)
+    if_not_zero = (x < 0).select(x.like(math.nan), x)
+    special = is_zero.select(x.like(-math.inf), if_not_zero)
+    return ((x > 0) & (x < math.inf)).select(ordinary, special)
 
 
 def erf(x: Value) -> Value:
-    """Formula 7.1.26 of Abramowitz and Stegun, whose absolute error is under 1.5e-7."""
+    """Approximate erf by formula 7.1.26 of Abramowitz and Stegun, whose absolute error is under 1.5e-7."""
     t = 1 / (x.intrinsic("fabs") * 0.3275911 + 1)
     series = t * _polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
     return (1 - series * exp(-(x * x))).intrinsic("copysign", x)

@@ -1,6 +1,7 @@
 """The few vector operations that each instruction set spells in its own way."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,14 +9,24 @@ from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import F32, I8, I16, I32, U8, U16, DType, Value, concat
 
-_X86_PREFIX = {16: "sse2", 32: "avx2", 64: "avx512"}
+# Wide x86 registers are made of segments of this size. Shuffles within a segment are cheap on every target.
+SEGMENT_BYTES = 16
+
+# The LLVM intrinsic for each x86 instruction, by the bytes in a vector.
+_X86_INTRINSICS = {
+    "pmaddwd": {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"},
+    "packssdw": {16: "sse2.packssdw.128", 32: "avx2.packssdw", 64: "avx512.packssdw.512"},
+    "packsswb": {16: "sse2.packsswb.128", 32: "avx2.packsswb", 64: "avx512.packsswb.512"},
+    "packuswb": {16: "sse2.packuswb.128", 32: "avx2.packuswb", 64: "avx512.packuswb.512"},
+    "pshufb": {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"},
+}
 
 
-def _x86(name: str, dtype: DType, *vectors: Value, prefix: str = "") -> Value:
-    size = vectors[0].lanes * vectors[0].dtype.itemsize
-    suffix = {16: ".128" if name.startswith(("pack", "pshuf")) else "", 32: "", 64: ".512"}[size]
-    full = f"llvm.x86.{prefix if prefix and size == 16 else _X86_PREFIX[size]}.{name}{suffix}"
-    return vectors[0].function.call(full, dtype, size // dtype.itemsize, *vectors)
+def _x86(instruction: str, result_dtype: DType, a: Value, b: Value) -> Value:
+    """Apply an x86 instruction to two whole vectors."""
+    vector_bytes = a.lanes * a.dtype.itemsize
+    name = f"llvm.x86.{_X86_INTRINSICS[instruction][vector_bytes]}"
+    return a.function.call(name, result_dtype, vector_bytes // result_dtype.itemsize, a, b)
 
 
 def by_vector(x: Value, operation: Callable[[Value], Value]) -> Value:
@@ -24,126 +35,185 @@ def by_vector(x: Value, operation: Callable[[Value], Value]) -> Value:
     return concat([operation(part.repeat(lanes))[: part.lanes] for part in x.split(lanes)])
 
 
-def byte_type(target: Target) -> DType:
-    """How 8-bit activations must be stored for `dot`."""
-    return I8 if target.has("dotprod") else U8
-
-
-def dot_operand(target: Target, inputs: DType = U8) -> tuple[DType, int]:
-    """The element type that `dot` multiplies integer `inputs` by, and how many products it adds to each lane."""
-    return (I8, 4) if target.dots_bytes and inputs.itemsize == 1 else (I16, 2 if target.is_x86 else 1)
-
-
-def dot(total: Value, x: Value, weights: Value) -> Value:
-    """Add to each lane of `total` the products of its group of `x` and `weights`. Exact for integers."""
-    f, lanes = total.function, total.lanes
-    if total.dtype == F32:
-        return x.intrinsic("fmuladd", weights, total)
-    if f.target.has("dotprod") and weights.dtype == I8:
-        # In this order, since only the last operand can be one lane of a register.
-        return f.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, lanes, total, weights, x)
-    if f.target.dots_bytes and f.target.is_x86:
-        name = "vpdpbusd" if weights.dtype == I8 else "vpdpwssd"
-        return f.call(f"llvm.x86.avx512.{name}.{32 * lanes}", I32, lanes, total, x.view(I32), weights.view(I32))
-    if f.target.is_x86:  # Never pmaddubsw, which saturates.
-        return total + _x86("pmaddw.d" if lanes == 16 else "pmadd.wd", I32, x.view(I16), weights)
-    return total + x.astype(I32) * weights.astype(I32)
-
-
-def _unpack(a: Value, b: Value) -> list[Value]:
-    """Interleave within each 16 bytes, which is the cheap way everywhere: the low halves, then the high halves."""
-    block = 16 // a.dtype.itemsize
-    low = [start + i + side for start in range(0, a.lanes, block) for i in range(block // 2) for side in (0, a.lanes)]
-    return [a.shuffle(low, b), a.shuffle([i + block // 2 for i in low], b)]
-
-
-def interleave(rows: Sequence[Value]) -> list[Value]:
-    """Turn up to a group of byte vectors into four `dot` operands, whose lanes are in `interleaved_order`."""
-    target = rows[0].function.target
-    group = dot_operand(target)[1]
-    if group == 1:
-        return rows[0].astype(I16).split(target.lanes)
-    zero = rows[0].like(0)
-    padded = [*rows, *[zero] * (group - len(rows))]
-    a, b, c, d = padded if group == 4 else (padded[0], zero, padded[1], zero)
-    pairs = zip(_unpack(a, b), _unpack(c, d), strict=True)
-    return [quad.view(a.dtype) for ab, cd in pairs for quad in _unpack(ab.view(U16), cd.view(U16))]
-
-
-def interleaved_order(target: Target) -> list[int]:
-    """For each lane of `interleave`'s results laid end to end, the byte of the rows that it came from."""
-    return np.arange(target.vector_bytes).reshape(-1, 4, 4).transpose(1, 0, 2).ravel().tolist()
-
-
-def round_to_int(x: Value) -> Value:
-    """To the nearest int32, ties to even. `x` must be less than 2 ** 31."""
-    f = x.function
-
-    def convert(v: Value) -> Value:
-        if not f.target.is_x86:
-            return f.call("llvm.aarch64.neon.fcvtns.v4i32.v4f32", I32, 4, v)
-        if v.lanes == 16:
-            zeros = f.constant(0, I32, 16)
-            return f.call("llvm.x86.avx512.mask.cvtps2dq.512", I32, 16, v, zeros, "i16 -1", "i32 4")
-        return f.call("llvm.x86.sse2.cvtps2dq" if v.lanes == 4 else "llvm.x86.avx.cvt.ps2dq.256", I32, v.lanes, v)
-
-    return by_vector(x, convert)
-
-
-def saturate(x: Value, zero_point: int, dtype: DType) -> Value:
-    """int32 values plus `zero_point`, clamped into an 8-bit or 16-bit type."""
-    target, limits = x.function.target, np.iinfo(dtype)
-    if dtype.itemsize == 2:
-        return (x.maximum(limits.min - zero_point).minimum(limits.max - zero_point) + zero_point).astype(dtype)
-
-    def shifted(words: Value) -> Value:
-        return words.intrinsic("sadd.sat", zero_point) if zero_point else words
-
-    if not target.is_x86:  # LLVM turns each clamp and truncation into one saturating narrow.
-        words = shifted(x.maximum(-(2**15)).minimum(2**15 - 1).astype(I16))
-        return words.maximum(limits.min).minimum(limits.max).astype(dtype)
-
-    def pack(block: Value) -> Value:
-        vectors = [part.repeat(target.lanes) for part in block.split(target.lanes)]
-        a, b, c, d = (vectors * 4)[:4]
-        words = shifted(_x86("packssdw", I16, a, b)), shifted(_x86("packssdw", I16, c, d))
-        packed = _x86("packuswb" if dtype == U8 else "packsswb", dtype, *words).view(I32)
-        # The packs work within each 16 bytes, which leaves groups of four out of order.
-        return packed.shuffle(np.arange(target.lanes).reshape(-1, 4).T.ravel().tolist()).view(dtype)[: block.lanes]
-
-    return concat([pack(block) for block in x.split(4 * target.lanes)])
-
-
-def lookup(index: Value, table: Pointer) -> Value:
-    """table[index] for each byte, taken as unsigned, in a table of 256 bytes."""
-    f, entries = index.function, table.cast(U8)
-
-    def permute(v: Value) -> Value:
-        a, b, c, d = ((entries + 64 * i).load(64) for i in range(4))
-        low, high = (f.call("llvm.x86.avx512.vpermi2var.qi.512", U8, 64, p, v, q) for p, q in ((a, b), (c, d)))
-        return (v.view(I8) < 0).select(high, low)
-
-    def shuffle_bytes(v: Value) -> Value:
-        # A byte shuffle looks up 16 entries and gives 0 where the index has its top bit set.
-        found = v.like(0)
-        for i in range(16):
-            local = (v ^ (16 * i)).intrinsic("uadd.sat", 0x70)
-            found |= _x86("pshuf.b", U8, (entries + 16 * i).load(16).repeat(v.lanes), local, prefix="ssse3")
-        return found
-
-    def table_lookup(v: Value) -> Value:
-        found = v.like(0)
-        for i in range(4):
-            quarter = [(entries + 64 * i + 16 * j).load(16) for j in range(4)]
-            found = f.call("llvm.aarch64.neon.tbx4.v16i8", U8, 16, found, *quarter, v - 64 * i)
-        return found
-
-    method = permute if f.target.has("avx512vbmi") else shuffle_bytes if f.target.is_x86 else table_lookup
-    return by_vector(index.view(U8), method).view(table.dtype)
-
-
 def fold(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
     """Combine all the lanes, of which there are a power of two, into a scalar."""
     while x.lanes > 1:
         x = combine(*x.split(x.lanes // 2))
     return x
+
+
+def byte_type(target: Target) -> DType:
+    """Return the type in which `dot` needs 8-bit activations: signed for Arm's `sdot`, and else unsigned."""
+    return I8 if target.has("dotprod") else U8
+
+
+class DotOperand(NamedTuple):
+    """The weights that `dot` takes."""
+
+    dtype: DType
+    products_per_lane: int  # How many neighbouring products are added into each 32-bit lane.
+
+
+def dot_operand(target: Target, inputs: DType = U8) -> DotOperand:
+    """Return the kind of weights by which `dot` multiplies `inputs` of this type."""
+    if inputs == F32:
+        return DotOperand(F32, 1)
+    if target.dots_bytes and inputs.itemsize == 1:
+        return DotOperand(I8, 4)
+    return DotOperand(I16, 2 if target.is_x86 else 1)
+
+
+def dot(total: Value, x: Value, weights: Value) -> Value:
+    """Multiply `x` by `weights`, and add each group of neighbouring products to one lane of `total`.
+
+    `dot_operand` gives the size of a group. The result is exact for integers.
+    """
+    if total.dtype == F32:
+        return x.intrinsic("fmuladd", weights, total)
+    function = total.function
+    target = function.target
+    if target.is_x86 and target.dots_bytes:
+        instruction = "vpdpbusd" if weights.dtype == I8 else "vpdpwssd"
+        name = f"llvm.x86.avx512.{instruction}.{32 * total.lanes}"
+        return function.call(name, I32, total.lanes, total, x.view(I32), weights.view(I32))
+    if target.is_x86:  # The instruction for bytes, pmaddubsw, would saturate.
+        return total + _x86("pmaddwd", I32, x.view(I16), weights)
+    if target.has("dotprod") and weights.dtype == I8:
+        # `x` comes last, since only the last operand can be one lane of a register.
+        return function.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, total.lanes, total, weights, x)
+    return total + x.astype(I32) * weights.astype(I32)
+
+
+def interleave_segments(a: Value, b: Value, segment_lanes: int) -> list[Value]:
+    """Alternate the lanes of `a` and `b` within each segment.
+
+    Return two vectors: one made from the low half of every segment, and one from the high half.
+    """
+    half = segment_lanes // 2
+    low = []
+    for segment in range(0, a.lanes, segment_lanes):
+        for lane in range(segment, segment + half):
+            low += [lane, a.lanes + lane]
+    high = [lane + half for lane in low]
+    return [a.shuffle(low, b), a.shuffle(high, b)]
+
+
+def interleave(rows: Sequence[Value]) -> list[Value]:
+    """Turn vectors of bytes into four operands for `dot`, in which each lane's group holds one byte of every row.
+
+    There may be as many rows as `dot` has products in a lane. The lanes come out in `interleaved_order`.
+    """
+    target = rows[0].function.target
+    products_per_lane = dot_operand(target).products_per_lane
+    if products_per_lane == 1:
+        return rows[0].astype(I16).split(target.lanes)
+    zero = rows[0].like(0)
+    padded = list(rows) + [zero] * (products_per_lane - len(rows))
+    if products_per_lane == 2:  # A zero after each byte widens it to 16 bits.
+        padded = [padded[0], zero, padded[1], zero]
+    first_pairs = interleave_segments(padded[0], padded[1], SEGMENT_BYTES)
+    second_pairs = interleave_segments(padded[2], padded[3], SEGMENT_BYTES)
+    operands = []
+    for first, second in zip(first_pairs, second_pairs, strict=True):
+        quads = interleave_segments(first.view(U16), second.view(U16), SEGMENT_BYTES // U16.itemsize)
+        operands += [quad.view(zero.dtype) for quad in quads]
+    return operands
+
+
+def interleaved_order(target: Target) -> list[int]:
+    """For each lane of `interleave`'s results laid end to end, return the position in the rows that it came from."""
+    positions = np.arange(target.vector_bytes).reshape(-1, 4, 4)  # [segment, operand, lane within the segment]
+    return positions.transpose(1, 0, 2).ravel().tolist()
+
+
+def round_to_int(x: Value) -> Value:
+    """Round to the nearest int32, with ties to even. `x` must be less than 2 ** 31."""
+    return by_vector(x, _round_vector)
+
+
+def _round_vector(x: Value) -> Value:
+    function = x.function
+    if not function.target.is_x86:
+        return function.call("llvm.aarch64.neon.fcvtns.v4i32.v4f32", I32, 4, x)
+    if x.lanes == 4:
+        return function.call("llvm.x86.sse2.cvtps2dq", I32, 4, x)
+    if x.lanes == 8:
+        return function.call("llvm.x86.avx.cvt.ps2dq.256", I32, 8, x)
+    zeros = function.constant(0, I32, 16)
+    every_lane = "i16 -1"
+    current_rounding_mode = "i32 4"
+    return function.call("llvm.x86.avx512.mask.cvtps2dq.512", I32, 16, x, zeros, every_lane, current_rounding_mode)
+
+
+def saturate(x: Value, zero_point: int, dtype: DType) -> Value:
+    """Add `zero_point` to int32 values, and clamp them into an 8-bit or 16-bit type."""
+    target = x.function.target
+    limits = np.iinfo(dtype)
+    if dtype.itemsize == 2:
+        clamped = x.maximum(limits.min - zero_point).minimum(limits.max - zero_point)
+        return (clamped + zero_point).astype(dtype)
+    if target.is_x86:
+        return concat([_pack_to_bytes(block, zero_point, dtype) for block in x.split(4 * target.lanes)])
+    # LLVM turns each clamp and truncation into one saturating narrow.
+    words = x.maximum(-(2**15)).minimum(2**15 - 1).astype(I16)
+    return _add_saturating(words, zero_point).maximum(limits.min).minimum(limits.max).astype(dtype)
+
+
+def _add_saturating(words: Value, number: int) -> Value:
+    return words.intrinsic("sadd.sat", number) if number else words
+
+
+def _pack_to_bytes(x: Value, zero_point: int, dtype: DType) -> Value:
+    """Narrow up to four vectors of int32 into one of bytes, with x86's saturating packs."""
+    lanes = x.function.target.lanes
+    vectors = [part.repeat(lanes) for part in x.split(lanes)]
+    vectors = (vectors * 4)[:4]  # Repeats stand in for any that are missing.
+    first_words = _add_saturating(_x86("packssdw", I16, vectors[0], vectors[1]), zero_point)
+    second_words = _add_saturating(_x86("packssdw", I16, vectors[2], vectors[3]), zero_point)
+    packed = _x86("packuswb" if dtype == U8 else "packsswb", dtype, first_words, second_words)
+    # The packs work within each segment, which leaves the groups of four bytes out of order.
+    order = np.arange(lanes).reshape(-1, 4).T.ravel().tolist()
+    return packed.view(I32).shuffle(order).view(dtype)[: x.lanes]
+
+
+def lookup(index: Value, table: Pointer) -> Value:
+    """Look up each byte of `index`, taken as unsigned, in a table of 256 bytes."""
+    target = index.function.target
+    if target.has("avx512vbmi"):
+        method = _lookup_by_permute
+    elif target.is_x86:
+        method = _lookup_by_shuffle
+    else:
+        method = _lookup_by_tbx
+    entries = table.cast(U8)
+    return by_vector(index.view(U8), lambda vector: method(vector, entries)).view(table.dtype)
+
+
+def _lookup_by_permute(index: Value, table: Pointer) -> Value:
+    """Look up both halves of the table with `vpermi2b`, and let the index's top bit choose between them."""
+    function = index.function
+    quarters = [(table + 64 * i).load(64) for i in range(4)]
+    name = "llvm.x86.avx512.vpermi2var.qi.512"
+    low = function.call(name, U8, 64, quarters[0], index, quarters[1])
+    high = function.call(name, U8, 64, quarters[2], index, quarters[3])
+    return (index.view(I8) < 0).select(high, low)
+
+
+def _lookup_by_shuffle(index: Value, table: Pointer) -> Value:
+    """Look up 16 entries at a time with `pshufb`, which gives 0 where the index has its top bit set."""
+    found = index.like(0)
+    for first in range(0, 256, 16):
+        # An index among these 16 entries becomes 0x70 to 0x7F, and any other gets its top bit set.
+        local = (index ^ first).intrinsic("uadd.sat", 0x70)
+        entries = (table + first).load(16).repeat(index.lanes)
+        found |= _x86("pshufb", U8, entries, local)
+    return found
+
+
+def _lookup_by_tbx(index: Value, table: Pointer) -> Value:
+    """Look up 64 entries at a time with Arm's `tbx`, which leaves a lane alone if its index is out of range."""
+    found = index.like(0)
+    for first in range(0, 256, 64):
+        entries = [(table + first + 16 * i).load(16) for i in range(4)]
+        found = index.function.call("llvm.aarch64.neon.tbx4.v16i8", U8, 16, found, *entries, index - first)
+    return found

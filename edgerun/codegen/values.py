@@ -1,4 +1,4 @@
-"""Typed values of the IR: scalars, vectors and pointers, with Python's operators.
+"""Typed values of the IR: scalars and vectors, with Python's operators.
 
 Each operation appends an LLVM instruction to its function, unless an equal one is in scope already.
 """
@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from edgerun.integers import ceil_div
 
 if TYPE_CHECKING:
     from edgerun.codegen.function import Function
@@ -29,6 +31,7 @@ BOOL: DType = np.dtype(np.bool_)
 
 @cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
+    """Return LLVM's name for a scalar or vector type, such as `<4 x float>`."""
     if dtype.kind == "f":
         scalar = "float" if dtype.itemsize == 4 else "half"
     else:
@@ -36,14 +39,23 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
     return scalar if lanes == 1 else f"<{lanes} x {scalar}>"
 
 
+@cache
+def intrinsic_suffix(dtype: DType, lanes: int) -> str:
+    """Return the way that a type is spelt in the name of an overloaded intrinsic, such as `v4f32`."""
+    letter = "f" if dtype.kind == "f" else "i"
+    scalar = f"{letter}{8 * dtype.itemsize}"
+    return scalar if lanes == 1 else f"v{lanes}{scalar}"
+
+
 def literal(value: float, dtype: DType) -> str:
+    """Spell a number. LLVM takes a float exactly only as the bits of the equal double."""
     if dtype.kind == "f":
         return "0x" + struct.pack(">d", float(np.float32(value))).hex()
     return str(int(value))
 
 
 @lru_cache(1024)
-def _mask(picks: tuple[int, ...]) -> str:
+def _shuffle_mask(picks: tuple[int, ...]) -> str:
     return f"<{len(picks)} x i32> <i32 {', i32 '.join(map(str, picks))}>"
 
 
@@ -53,10 +65,13 @@ class Value:
     __slots__ = ("dtype", "function", "lanes", "name", "parts", "shift")
 
     def __init__(self, function: Function, name: str, dtype: DType, lanes: int = 1, shift: int = 0) -> None:
-        self.function, self.name, self.dtype, self.lanes = function, name, dtype, lanes
+        self.function = function
+        self.name = name  # A register, or the text of a constant.
+        self.dtype = dtype
+        self.lanes = lanes
         # An index is kept as name + shift, so that neighbouring addresses share one register and differ by constants.
         self.shift = shift
-        self.parts: Sequence[Value] = ()  # What it was concatenated from.
+        self.parts: Sequence[Value] = ()  # The values that it was concatenated from, which a slice can reuse.
 
     @property
     def type(self) -> str:
@@ -64,10 +79,12 @@ class Value:
 
     @property
     def ref(self) -> str:
+        """The value as an operand of an instruction. For a shifted index, this emits the addition."""
         return self.function.pure(f"add i64 {self.name}, {self.shift}") if self.shift else self.name
 
     @property
     def typed(self) -> str:
+        """The value as an operand, with its type in front."""
         return f"{self.type} {self.ref}"
 
     @property
@@ -75,25 +92,33 @@ class Value:
         return self.lanes == 1 and self.dtype == I64
 
     def derive(self, instruction: str, dtype: DType | None = None, lanes: int | None = None) -> Value:
-        """The result of a pure instruction; by default it has this value's type."""
+        """Emit a pure instruction and return its result, which by default has this value's type."""
         dtype = self.dtype if dtype is None else dtype
         return Value(self.function, self.function.pure(instruction), dtype, lanes or self.lanes)
 
     def like(self, other: Value | float) -> Value:
-        """`other` as a value with as many lanes as this one."""
+        """Return `other` as a value with as many lanes as this one."""
         if not isinstance(other, Value):
             return self.function.constant(other, self.dtype, self.lanes)
         return other.repeat(self.lanes) if other.lanes == 1 else other
 
-    def _pair(self, other: Value | float) -> tuple[Value, Value]:
+    def _matched_with(self, other: Value | float) -> tuple[Value, Value]:
+        """Return this value and `other` in one type, by repeating whichever is a scalar."""
         b = self.like(other)
         a = b.like(self)
         assert (a.dtype, a.lanes) == (b.dtype, b.lanes), f"{a.dtype} {a.type} does not match {b.dtype} {b.type}"
         return a, b
 
     def _binary(self, other: Value | float, real: str, signed: str, unsigned: str = "") -> Value:
-        a, b = self._pair(other)
-        opcode = {"f": real, "i": signed}.get(a.dtype.kind, unsigned or signed)
+        """Apply the opcode for this value's kind of number. Without one for unsigned integers, `signed` serves both."""
+        a, b = self._matched_with(other)
+        kind = a.dtype.kind
+        if kind == "f":
+            opcode = real
+        elif kind == "i" or not unsigned:
+            opcode = signed
+        else:
+            opcode = unsigned
         return a.derive(f"{opcode} {a.typed}, {b.ref}")
 
     def _compare(self, other: Value | float, real: str, signed: str, unsigned: str) -> Value:
@@ -114,7 +139,9 @@ class Value:
 
     def __mul__(self, other: Value | float) -> Value:
         if self._is_index and isinstance(other, int):
-            return self if other == 1 else self.derive(f"mul i64 {self.name}, {other}") + self.shift * other
+            if other == 1:
+                return self
+            return self.derive(f"mul i64 {self.name}, {other}") + self.shift * other
         return self._binary(other, "fmul contract", "mul")
 
     __radd__ = __add__
@@ -124,14 +151,14 @@ class Value:
         return self.like(other) - self
 
     def __truediv__(self, other: Value | float) -> Value:
-        """For integers, rounds toward zero."""
+        """Divide. The quotient of integers is rounded toward zero."""
         return self._binary(other, "fdiv", "sdiv", "udiv")
 
     def __rtruediv__(self, other: float) -> Value:
         return self.like(other) / self
 
     def __divmod__(self, other: int) -> tuple[Index, Index]:
-        """Of an index, which is never negative."""
+        """Divide an index, which is never negative, and return the quotient and the remainder."""
         if other == 1:
             return self, 0
         return self._binary(other, "", "udiv"), self._binary(other, "", "urem")
@@ -173,39 +200,42 @@ class Value:
         return self._compare(other, "oeq", "eq", "eq")
 
     def within(self, size: int) -> Value:
-        """0 <= self < size"""
+        """Test whether 0 <= self < size, in one unsigned comparison."""
         return self._compare(size, "", "ult", "ult")
 
     def __bool__(self) -> bool:
         raise TypeError("an IR value has no truth value while the code is generated; use `select` or `when`")
 
     def select(self, yes: Value, no: Value | float) -> Value:
-        """For each lane of this condition, `yes` or `no`."""
-        a, b = (self.like(yes) if self.lanes > 1 else yes)._pair(no)
+        """Take `yes` in the lanes where this condition holds, and `no` in the others."""
+        if self.lanes > 1:
+            yes = self.like(yes)
+        a, b = yes._matched_with(no)
         return a.derive(f"select {self.typed}, {a.typed}, {b.typed}")
 
     def intrinsic(self, name: str, *others: Value | float) -> Value:
         """Call one of LLVM's intrinsics that are overloaded on this value's type, such as `sqrt`."""
-        scalar = f"{'f' if self.dtype.kind == 'f' else 'i'}{8 * self.dtype.itemsize}"
-        suffix = scalar if self.lanes == 1 else f"v{self.lanes}{scalar}"
-        arguments = [self, *(self.like(other) for other in others)]
-        return self.function.call(f"llvm.{name}.{suffix}", self.dtype, self.lanes, *arguments)
+        full_name = f"llvm.{name}.{intrinsic_suffix(self.dtype, self.lanes)}"
+        return self.function.call(full_name, self.dtype, self.lanes, self, *map(self.like, others))
 
     def minimum(self, other: Value | float) -> Value:
-        """Keeps a NaN in `self`."""
+        """Take the smaller value in each lane. A NaN in `self` is kept."""
         return self._extreme(other, "min")
 
     def maximum(self, other: Value | float) -> Value:
-        """Keeps a NaN in `self`."""
+        """Take the larger value in each lane. A NaN in `self` is kept."""
         return self._extreme(other, "max")
 
     def _extreme(self, other: Value | float, which: str) -> Value:
-        a, b = self._pair(other)
+        a, b = self._matched_with(other)
         if a.dtype.kind != "f":
-            return a.intrinsic(("s" if a.dtype.kind == "i" else "u") + which, b)
-        if a.function.target.is_x86:  # Each spelling is the one that the machine does in one instruction.
-            return (b < a if which == "min" else b > a).select(b, a)
-        return a.intrinsic(f"{which}imum", b)
+            sign = "s" if a.dtype.kind == "i" else "u"
+            return a.intrinsic(sign + which, b)
+        # For floats, each machine gets the spelling that it does in one instruction.
+        if a.function.target.is_x86:
+            b_wins = b < a if which == "min" else b > a
+            return b_wins.select(b, a)
+        return a.intrinsic("minimum" if which == "min" else "maximum", b)
 
     def astype(self, dtype: DType) -> Value:
         """Convert as C does. A float must be in the integer's range."""
@@ -213,15 +243,18 @@ class Value:
             return self
         if dtype == BOOL:
             return ~self.equals(0)
-        source, grows = self.dtype.kind, dtype.itemsize > self.dtype.itemsize
-        if source == "f":
-            opcode = {"f": "fpext" if grows else "fptrunc", "i": "fptosi", "u": "fptoui"}[dtype.kind]
+        kind = self.dtype.kind
+        grows = dtype.itemsize > self.dtype.itemsize
+        if kind == "f" and dtype.kind == "f":
+            opcode = "fpext" if grows else "fptrunc"
+        elif kind == "f":
+            opcode = "fptosi" if dtype.kind == "i" else "fptoui"
         elif dtype.kind == "f":
             if self.dtype.itemsize < 4:
                 return self.astype(I32).astype(dtype)
-            opcode = "sitofp" if source == "i" else "uitofp"
-        elif grows or source == "b":
-            opcode = "sext" if source == "i" else "zext"
+            opcode = "sitofp" if kind == "i" else "uitofp"
+        elif grows or kind == "b":
+            opcode = "sext" if kind == "i" else "zext"
         elif dtype.itemsize == self.dtype.itemsize:
             return self.view(dtype)
         else:
@@ -229,58 +262,72 @@ class Value:
         return self.derive(f"{opcode} {self.typed} to {type_name(dtype, self.lanes)}", dtype)
 
     def view(self, dtype: DType) -> Value:
-        """The same bits as another type."""
+        """Read the same bits as another type, with as many lanes as they fill."""
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
         if type_name(dtype, lanes) == self.type:
             return Value(self.function, self.ref, dtype, lanes)
         return self.derive(f"bitcast {self.typed} to {type_name(dtype, lanes)}", dtype, lanes)
 
     def _as_vector(self) -> str:
+        """Return the value as an operand of `shufflevector`, which takes a scalar only as a vector of one lane."""
         if self.lanes > 1:
             return self.typed
         vector = f"<1 x {self.type}>"
         return f"{vector} " + self.function.pure(f"insertelement {vector} poison, {self.typed}, i32 0")
 
     def shuffle(self, picks: Iterable[int], other: Value | None = None) -> Value:
-        """The picked lanes of this value followed by `other`, which has the same type."""
+        """Build a vector from the lanes numbered `picks`. Those of `other`, of the same type, are numbered on."""
         picks = tuple(picks)
         if len(picks) == self.lanes and picks == tuple(range(self.lanes)):
             return self
         if len(picks) == 1 and other is None:
             return self.derive(f"extractelement {self.typed}, i32 {picks[0]}", lanes=1)
         second = (self if other is None else other)._as_vector()
-        return self.derive(f"shufflevector {self._as_vector()}, {second}, {_mask(picks)}", lanes=len(picks))
+        return self.derive(f"shufflevector {self._as_vector()}, {second}, {_shuffle_mask(picks)}", lanes=len(picks))
 
     def __getitem__(self, lanes: slice) -> Value:
-        picks, start = range(self.lanes)[lanes], 0
-        for part in self.parts if picks.step == 1 else ():
-            if start <= picks.start and picks.stop <= start + part.lanes:
-                return part[picks.start - start : picks.stop - start]
-            start += part.lanes
+        """Take a slice of the lanes. One that lies within a part of a concatenation is taken from that part."""
+        picks = range(self.lanes)[lanes]
+        if picks.step == 1:
+            part_start = 0
+            for part in self.parts:
+                if part_start <= picks.start and picks.stop <= part_start + part.lanes:
+                    return part[picks.start - part_start : picks.stop - part_start]
+                part_start += part.lanes
         return self.shuffle(picks)
 
     def split(self, lanes: int) -> list[Value]:
+        """Cut the vector into pieces of `lanes` lanes. The last may have fewer."""
         return [self[start : start + lanes] for start in range(0, self.lanes, lanes)]
 
     def repeat(self, lanes: int) -> Value:
-        """This value over and over, until it fills `lanes`."""
-        return self if lanes == self.lanes else self.shuffle(([*range(self.lanes)] * -(-lanes // self.lanes))[:lanes])
+        """Repeat this value until it fills `lanes` lanes."""
+        if lanes == self.lanes:
+            return self
+        picks = list(range(self.lanes)) * ceil_div(lanes, self.lanes)
+        return self.shuffle(picks[:lanes])
 
     def widen(self, lanes: int) -> Value:
-        """This value, then zeros."""
-        return self if lanes == self.lanes else self.shuffle((min(i, self.lanes) for i in range(lanes)), self.like(0))
+        """Append zeros until the value has `lanes` lanes."""
+        if lanes == self.lanes:
+            return self
+        first_zero = self.lanes
+        return self.shuffle([min(i, first_zero) for i in range(lanes)], self.like(0))
 
 
 def concat(values: Sequence[Value]) -> Value:
+    """Join values end to end into one vector, which may be longer than a register."""
     if len(values) == 1:
         return values[0]
-    half = 1 << (len(values) - 1).bit_length() - 1
-    left, right = concat(values[:half]), concat(values[half:])
-    width = max(left.lanes, right.lanes)
+    half = 1 << ((len(values) - 1).bit_length() - 1)  # The largest power of two below their number.
+    left = concat(values[:half])
+    right = concat(values[half:])
+    width = max(left.lanes, right.lanes)  # A shuffle takes two vectors of the same length.
     picks = [*range(left.lanes), *range(width, width + right.lanes)]
     joined = left.repeat(width).shuffle(picks, right.repeat(width))
     joined.parts = (left, right)
     return joined
 
 
+# A position or a count: a Python integer if it is known while the code is generated, and else an int64 scalar.
 Index = Value | int
