@@ -1,4 +1,9 @@
-"""Running a group of layers a band of rows at a time, so that what passes between them never leaves the cache."""
+"""Running a group of layers a band of rows at a time, so that what passes between them never leaves the cache.
+
+The *kept* tensors are those that the group writes for others to read. Each thread takes a *strip* of their rows, and
+computes it in *bands*: every layer advances a few rows, and then the first layer goes on. The other tensors that the
+group writes need only their latest rows, in ring buffers.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -7,63 +12,92 @@ from typing import NamedTuple
 from edgerun.backends.cpu_acc.kernel import Span
 from edgerun.backends.cpu_acc.steps import Step
 from edgerun.graph import Tensor
+from edgerun.integers import round_up
 
 
 class Call(NamedTuple):
+    """One call of a step's kernel."""
+
     step: Step
     rows: Span
     parts: Span
 
 
 def share(total: int, index: int, count: int) -> Span:
+    """Return number `index` of the `count` nearly equal ranges that cover `total` items."""
     return total * index // count, total * (index + 1) // count
 
 
-def strip(steps: Sequence[Step], kept: Collection[Tensor], index: int, count: int) -> dict[Step, Span]:
-    """The rows of each step that go into one of `count` strips of the `kept` tensors. Neighbouring strips overlap."""
+def _covering(first: Span | None, second: Span) -> Span:
+    """Return the smallest range that contains both."""
+    if first is None:
+        return second
+    return min(first[0], second[0]), max(first[1], second[1])
+
+
+def strip_rows(steps: Sequence[Step], kept: Collection[Tensor], index: int, count: int) -> dict[Step, Span]:
+    """Return the rows that each step must compute for one of `count` strips of the `kept` tensors.
+
+    It works backwards from the last step. Windows reach past a strip's edge, so earlier steps' strips overlap.
+    """
     needed: dict[Tensor, Span] = {}
-    found = {}
+    rows = {}
     for step in reversed(steps):
-        wanted = [share(step.work.rows, index, count)] if step.writes in kept else []
-        wanted += [needed[step.writes]] if step.writes in needed else []
-        start, stop = min((s[0] for s in wanted), default=0), max((s[1] for s in wanted), default=0)
-        if start < stop:
-            stop = max(stop, step.work.granule)
-            found[step] = start, stop = min(start, stop - step.work.granule), stop
-            for owner, reach in step.reads:
-                if reach is not None:
-                    low, high = reach(start, stop)
-                    old = needed.get(owner, (low, high))
-                    needed[owner] = min(low, old[0]), max(high, old[1])
-    return dict(reversed(found.items()))
+        wanted = needed.get(step.writes)
+        if step.writes in kept:
+            wanted = _covering(wanted, share(step.work.rows, index, count))
+        start, stop = wanted or (0, 0)
+        if start >= stop:
+            continue
+        # A call cannot be given fewer rows than a granule.
+        stop = max(stop, step.work.granule)
+        start = min(start, stop - step.work.granule)
+        rows[step] = (start, stop)
+        for owner, reach in step.reads:
+            if reach is not None:
+                needed[owner] = _covering(needed.get(owner), reach(start, stop))
+    return dict(reversed(rows.items()))
 
 
 def band_calls(rows: dict[Step, Span], kept: Collection[Tensor], bands: int) -> Iterator[Call]:
-    """Each round advances the kept tensors by one band, and every other step just as far as that needs."""
-    done = {step: start for step, (start, _) in rows.items()}
+    """Yield the calls that compute a strip's `rows`, in order.
+
+    Each round advances the kept tensors by one band, and every other step just as far as that needs.
+    """
+    done_until = {step: start for step, (start, _) in rows.items()}
     for band in range(bands):
-        needed: defaultdict[Tensor, int] = defaultdict(int)
+        needed_until: defaultdict[Tensor, int] = defaultdict(int)
         calls = []
-        for step, (first, last) in reversed(rows.items()):
-            due = first + share(last - first, band, bands)[1] if step.writes in kept else 0
-            missing, granule = min(max(due, needed[step.writes]), last) - done[step], step.work.granule
-            if missing > 0:
-                stop = min(done[step] + -(-missing // granule) * granule, last)
-                start, done[step] = min(done[step], stop - granule), stop
-                calls.append(Call(step, (start, stop), (0, step.work.parts)))
-                for owner, reach in step.reads:
-                    if reach is not None:
-                        needed[owner] = max(needed[owner], reach(start, stop)[1])
+        for step, (strip_start, strip_stop) in reversed(rows.items()):
+            goal = needed_until[step.writes]
+            if step.writes in kept:
+                _, band_stop = share(strip_stop - strip_start, band, bands)
+                goal = max(goal, strip_start + band_stop)
+            missing = min(goal, strip_stop) - done_until[step]
+            if missing <= 0:
+                continue
+            granule = step.work.granule
+            stop = min(done_until[step] + round_up(missing, granule), strip_stop)
+            start = min(done_until[step], stop - granule)
+            done_until[step] = stop
+            calls.append(Call(step, (start, stop), (0, step.work.parts)))
+            for owner, reach in step.reads:
+                if reach is not None:
+                    _, read_stop = reach(start, stop)
+                    needed_until[owner] = max(needed_until[owner], read_stop)
         yield from reversed(calls)
 
 
 def ring_rows(calls: Sequence[Call], owners: Collection[Tensor]) -> dict[Tensor, int]:
-    """How many rows of each tensor must exist at once: from the oldest that is touched to the newest written."""
-    newest, size = dict.fromkeys(owners, 0), dict.fromkeys(owners, 1)
+    """Return how many rows of each tensor must exist at once: from the oldest in use to the newest written."""
+    written_until = dict.fromkeys(owners, 0)
+    sizes = dict.fromkeys(owners, 1)
     for step, (start, stop), _ in calls:
-        if step.writes in newest:
-            newest[step.writes] = max(newest[step.writes], stop)
-        for owner, oldest in [(step.writes, start), *((x, reach(start, stop)[0]) for x, reach in step.reads if reach)]:
-            if owner in size:
-                size[owner] = max(size[owner], newest[owner] - oldest)
-    return size
+        if step.writes in sizes:
+            written_until[step.writes] = max(written_until[step.writes], stop)
+            sizes[step.writes] = max(sizes[step.writes], written_until[step.writes] - start)
+        for owner, reach in step.reads:
+            if reach is not None and owner in sizes:
+                oldest, _ = reach(start, stop)
+                sizes[owner] = max(sizes[owner], written_until[owner] - oldest)
+    return sizes

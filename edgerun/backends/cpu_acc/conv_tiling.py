@@ -1,118 +1,172 @@
-"""Choosing the register tile of a convolution, and packing its weights in the order that the tile reads them."""
+"""Choosing the register tile of a convolution: estimate the cycles of every tile that fits, and take the cheapest.
 
+`kernels/conv.py` explains spans, steps, blocks and tiles. The constants here are estimates that were chosen on x86
+servers, and not measured on Arm; see `core_model.py`.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
-import numpy as np
-
+from edgerun.backends.cpu_acc import core_model
 from edgerun.codegen.simd import dot_operand
 from edgerun.codegen.targets import Target
-from edgerun.graph import FLOAT32, Array, DType
+from edgerun.graph import FLOAT32, DType
+from edgerun.integers import ceil_div
 
-_LEVEL_1_BYTES = 24 * 1024  # What weights may take of the first cache and still stay there.
-_LATENCY = 4  # Cycles before a multiply-add's result can be added to again.
+_MAX_TILE_PIXELS = 16
+_ARM_SPARE_REGISTERS = 3  # The schedule for an in-order core loads ahead. With this many to spare, nothing spills.
+_ARM_STEPS_PER_INPUT_LOAD = 4  # At least: a vector of inputs holds four floats, or four groups of four bytes.
+_SHORT_BLOCK_PENALTY = 1.02  # A factor on the cycles. A shorter last block is a second copy of the loops to compile.
+
+_STEP_OVERHEAD_CYCLES = 0.3  # For the inner loop's counter and branch.
+_TILE_OVERHEAD_CYCLES = 12  # For a tile's addresses, and for entering and leaving its loops.
+_FINISH_CYCLES_PER_VECTOR = 1  # For each vector of outputs that a tile ends with.
+_PAIRWISE_ADD_CYCLES = 2  # For merging two vectors of partial sums into one.
+
+_INPUT_BYTES_PER_LANE = 4  # One float, or one 32-bit group of integers.
+_LEVEL_1_WEIGHT_BYTES = 24 * 1024  # The most that a block of weights can take of the level-1 cache and stay there.
+_LEVEL_2_BYTES_PER_CYCLE = 8  # What can be streamed from the level-2 cache.
+_STALL_CYCLES_PER_BYTE = 1 / 64  # What streaming costs even where it is not the limit.
+_SEQUENTIAL_BYTE_COST = 1 / 4  # Of a byte of weights, which the hardware prefetches, relative to a byte of input.
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One group of a convolution, as a matrix product. Each window is `spans` stretches of `length` inputs."""
+    """One group of a convolution, seen as a matrix product of its windows and its weights."""
 
     dtype: DType  # Of the input.
-    height: int
-    width: int
-    outputs: int
-    spans: int
-    length: int
-    divisible: int  # If not 0, a step of the inner loop must divide this.
-    tall_tiles: bool
+    height: int  # Rows of output, over the whole batch.
+    width: int  # Columns of output.
+    outputs: int  # Output channels.
+    spans: int  # In one window.
+    span_length: int  # Inputs in one span.
+    step_must_divide: int | None  # If given, the inputs of a step must divide this number.
+    allows_tall_tiles: bool  # Whether a tile may have more than one row.
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """A tile is `height` by `width` pixels by `vectors` of accumulators.
-
-    Each step of the inner loop broadcasts `step` inputs of each pixel. With `fold` above 1, neighbouring lanes hold
-    partial sums of the same output, over different inputs: that keeps all lanes busy when there are few outputs.
-    """
+    """The chosen tile: `height` by `width` pixels, each with accumulators for `outputs_per_block` channels."""
 
     height: int
     width: int
-    vectors: int
-    fold: int
-    step: int
-    block: int  # Output channels in a tile.
-    cycles: float
+    outputs_per_block: int
+    # Usually 1. With more, neighbouring lanes hold partial sums of the same output over different inputs, which keeps
+    # every lane busy when there are few outputs.
+    lanes_per_output: int
+    inputs_per_step: int  # Of each pixel.
+    cycles: float  # The estimate for the whole problem.
 
 
-def choose_tiling(p: Problem, target: Target) -> Tiling:
-    group = 1 if p.dtype == FLOAT32 else dot_operand(target, p.dtype)[1]
-    folds = [1 << n for n in range(target.lanes.bit_length())]
-    folds = [fold for fold in folds if fold * group <= p.length and p.divisible % (fold * group) == 0]
-    fused = not target.is_x86 or (target.has("fma") if p.dtype == FLOAT32 else target.dots_bytes)
-    instructions = 1 if fused else 2  # For a multiply-add. The second needs a register for the product.
-    spare = instructions if target.is_x86 else 3  # An in-order core's schedule loads ahead.
-    candidates = []
-    for fold, vectors in product(folds, range(1, 9)):
-        channels = target.lanes // fold
-        needed = -(-p.outputs // channels)
-        # x86 broadcasts each pixel in turn into one register; Arm holds a vector of inputs for each.
-        fit = (target.registers - vectors - spare) // (vectors + (not target.is_x86))
-        pixels = min(max(fit, vectors <= target.registers - 4), 16)
-        if vectors > needed:
-            continue
-        across = -(-p.width // pixels)
-        width = -(-p.width // across)
-        for height in range(1, min(pixels // width, p.height) + 1 if p.tall_tiles else 2):
-            steps = p.spans * -(-p.length // (fold * group))
-            blocks = [vectors] * (needed // vectors) + [needed % vectors] * (needed % vectors > 0)
-            tile = sum(
-                _tile_cycles(height * p.width / across, n, steps, p.spans, fold, instructions, target) for n in blocks
-            )
-            cycles = tile * across * -(-p.height // height)
-            # A second copy of the loops costs compile time, so it has to earn its place.
-            score = cycles * (1.02 if needed % vectors else 1)
-            candidates.append((score, Tiling(height, width, vectors, fold, fold * group, vectors * channels, cycles)))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+def choose_tiling(problem: Problem, target: Target) -> Tiling:
+    """Return the tiling that is estimated to be the fastest. Of equal ones, the first that is tried wins."""
+
+    def score(tiling: Tiling) -> float:
+        vectors = tiling.outputs_per_block * tiling.lanes_per_output // target.lanes
+        has_short_block = _vectors_needed(problem, target, tiling.lanes_per_output) % vectors != 0
+        return tiling.cycles * _SHORT_BLOCK_PENALTY if has_short_block else tiling.cycles
+
+    candidates: list[Tiling] = []
+    for lanes_per_output in _lanes_per_output_choices(problem, target):
+        most_vectors = min(_vectors_needed(problem, target, lanes_per_output), core_model.MAX_TILE_VECTORS)
+        for vectors in range(1, most_vectors + 1):
+            candidates += _tilings(problem, target, lanes_per_output, vectors)
+    return min(candidates, key=score)
 
 
-def _tile_cycles(
-    pixels: float, vectors: int, steps: int, spans: int, fold: int, instructions: int, target: Target
-) -> float:
-    """For a core that does two vector operations and two loads in a cycle."""
-    accumulators, loads = pixels * vectors, pixels + vectors
-    if not target.is_x86 and fold == 1:  # One load then serves the pixel for four steps or more.
-        loads = pixels / 4 + vectors
-    step = max(accumulators * instructions / 2, loads / 2, _LATENCY) + 0.12 * loads + 0.3
-    # From the second cache come the inputs, once for each block of outputs, and the weights if they fill the first.
-    streamed = pixels * fold * 4 / spans
-    if steps * vectors * target.vector_bytes > _LEVEL_1_BYTES:
-        streamed += vectors * target.vector_bytes / 4  # In order, which the hardware foresees.
-    if steps * vectors * target.vector_bytes > target.cache_bytes // 4:  # Too many to prefetch, or even to keep.
-        streamed += vectors * target.vector_bytes / 4
-    step = max(step, streamed / 8) + streamed / 64
-    return steps * step + accumulators * (2 * (1 - 1 / fold) + 1 / fold) + 12
+def crowds_level_2(block_bytes: int, target: Target) -> bool:
+    """Return whether a block of weights is too large to stay in the level-2 cache while the next one is prefetched."""
+    return block_bytes > target.cache_bytes // 4
 
 
-def step_starts(length: int, step: int) -> list[int]:
-    """The last step moves back to end with the stretch, so nothing beyond it is ever read."""
-    return [min(start, length - step) for start in range(0, length, step)]
+def _inputs_per_step(problem: Problem, target: Target, lanes_per_output: int) -> int:
+    return lanes_per_output * dot_operand(target, problem.dtype).products_per_lane
 
 
-def pack_weights(weights: Array, tiling: Tiling, lanes: int) -> Array:
-    """From [groups, outputs, spans, length] to [groups, blocks, spans, steps, outputs of a block, inputs of a step].
-
-    Flat within a group, since its last block has only as many vectors as it needs.
-    """
-    groups, outputs, _, length = weights.shape
-    if overlap := -length % tiling.step:  # The inputs that the last step reads again get zero weights there.
-        weights = np.insert(weights, [length + overlap - tiling.step] * overlap, 0, axis=3)
-    weights = np.pad(weights, ((0, 0), (0, -outputs % (lanes // tiling.fold)), (0, 0), (0, 0)))
-    steps = weights.reshape(groups, weights.shape[1], -1, tiling.step)
-    blocks = (steps[:, start : start + tiling.block] for start in range(0, outputs, tiling.block))
-    return np.concatenate([block.swapaxes(1, 2).reshape(groups, -1) for block in blocks], axis=1)
+def _vectors_needed(problem: Problem, target: Target, lanes_per_output: int) -> int:
+    """Return how many vectors all the output channels of one pixel fill."""
+    return ceil_div(problem.outputs * lanes_per_output, target.lanes)
 
 
-def pack_bias(bias: Array, tiling: Tiling, lanes: int) -> Array:
-    """From [groups, outputs] to the accumulators' starting values, with zeros in the lanes that fold."""
-    padding = ((0, 0), (0, -bias.shape[1] % (lanes // tiling.fold)), (0, tiling.fold - 1))
-    return np.pad(bias[..., None], padding).reshape(len(bias), -1)
+def _lanes_per_output_choices(problem: Problem, target: Target) -> Iterator[int]:
+    """Yield the powers of two, up to a whole vector, whose steps fit the problem's spans."""
+    for exponent in range(target.lanes.bit_length()):
+        lanes_per_output = 2**exponent
+        step = _inputs_per_step(problem, target, lanes_per_output)
+        divides = problem.step_must_divide is None or problem.step_must_divide % step == 0
+        if step <= problem.span_length and divides:
+            yield lanes_per_output
+
+
+def _instructions_per_multiply_add(dtype: DType, target: Target) -> int:
+    if not target.is_x86:
+        return 1
+    is_fused = target.has("fma") if dtype == FLOAT32 else target.dots_bytes
+    return 1 if is_fused else 2
+
+
+def _most_pixels(problem: Problem, target: Target, vectors: int) -> int:
+    """Return the most pixels that a tile with `vectors` accumulators for each can keep in registers."""
+    # x86 needs a register for the broadcast input, and another for the product if that is added separately.
+    x86_spare_registers = _instructions_per_multiply_add(problem.dtype, target)
+    spare_registers = x86_spare_registers if target.is_x86 else _ARM_SPARE_REGISTERS
+    pixels = core_model.rows_that_fit(target, vectors, spare_registers)
+    return min(max(pixels, 1), _MAX_TILE_PIXELS)
+
+
+def _tilings(problem: Problem, target: Target, lanes_per_output: int, vectors: int) -> Iterator[Tiling]:
+    """Yield the tilings with `vectors` accumulators for each pixel: as wide as fits, and in every height that does."""
+    most_pixels = _most_pixels(problem, target, vectors)
+    tiles_across = ceil_div(problem.width, most_pixels)
+    width = ceil_div(problem.width, tiles_across)
+    most_rows = min(most_pixels // width, problem.height) if problem.allows_tall_tiles else 1
+    blocks = core_model.block_sizes(_vectors_needed(problem, target, lanes_per_output), vectors)
+
+    for height in range(1, most_rows + 1):
+        mean_pixels = height * problem.width / tiles_across
+        cycles_by_size = {
+            size: _tile_cycles(problem, target, lanes_per_output, mean_pixels, size) for size in set(blocks)
+        }
+        cycles_of_all_blocks = sum(cycles_by_size[size] for size in blocks)
+        yield Tiling(
+            height=height,
+            width=width,
+            outputs_per_block=vectors * target.lanes // lanes_per_output,
+            lanes_per_output=lanes_per_output,
+            inputs_per_step=_inputs_per_step(problem, target, lanes_per_output),
+            cycles=cycles_of_all_blocks * tiles_across * ceil_div(problem.height, height),
+        )
+
+
+def _tile_cycles(problem: Problem, target: Target, lanes_per_output: int, pixels: float, vectors: int) -> float:
+    """Estimate the cycles that one tile takes, from loading its bias to handing on its sums."""
+    accumulators = pixels * vectors
+    steps = problem.spans * ceil_div(problem.span_length, _inputs_per_step(problem, target, lanes_per_output))
+
+    input_loads = pixels
+    if not target.is_x86 and lanes_per_output == 1:
+        input_loads = pixels / _ARM_STEPS_PER_INPUT_LOAD
+    vector_ops = accumulators * _instructions_per_multiply_add(problem.dtype, target)
+    compute_cycles = core_model.step_cycles(vector_ops, input_loads + vectors) + _STEP_OVERHEAD_CYCLES
+
+    # Each block reads the inputs from the level-2 cache again. The overlapping windows share what they bring in.
+    input_bytes = pixels * lanes_per_output * _INPUT_BYTES_PER_LANE / problem.spans
+    streamed_bytes = _with_streamed_weights(input_bytes, target, vectors, steps)
+    stream_cycles = streamed_bytes / _LEVEL_2_BYTES_PER_CYCLE
+    step_cycles = max(compute_cycles, stream_cycles) + streamed_bytes * _STALL_CYCLES_PER_BYTE
+
+    share_left = 1 / lanes_per_output  # Of the accumulators, once the partial sums of each output are added up.
+    finish_cycles = _PAIRWISE_ADD_CYCLES * (1 - share_left) + _FINISH_CYCLES_PER_VECTOR * share_left
+    return steps * step_cycles + accumulators * finish_cycles + _TILE_OVERHEAD_CYCLES
+
+
+def _with_streamed_weights(input_bytes: float, target: Target, vectors: int, steps: int) -> float:
+    """Add to the bytes that one step streams its weights, once for each level of cache that their block overflows."""
+    weight_bytes = vectors * target.vector_bytes
+    block_bytes = steps * weight_bytes
+    streamed_bytes = input_bytes
+    if block_bytes > _LEVEL_1_WEIGHT_BYTES:
+        streamed_bytes += weight_bytes * _SEQUENTIAL_BYTE_COST
+    if crowds_level_2(block_bytes, target):
+        streamed_bytes += weight_bytes * _SEQUENTIAL_BYTE_COST
+    return streamed_bytes

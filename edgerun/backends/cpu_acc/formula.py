@@ -1,4 +1,4 @@
-"""A layer's formula as vector code: from its raw results to stored values."""
+"""A layer's formula as vector code, which turns its raw results into the values that are stored."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -6,12 +6,31 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand
-from edgerun.backends.cpu_acc.runs import Run, chunks, gap, load_runs, next_power_of_two, store_runs
+from edgerun.backends.cpu_acc.loops import next_power_of_two
+from edgerun.backends.cpu_acc.runs import Run, chunks, gap, load_runs, store_runs
 from edgerun.codegen import math, simd
 from edgerun.codegen.values import F32, I16, I32, I64, Value, concat
 from edgerun.graph import Tensor
 from edgerun.lowering.expr import Expr, Rounding, flipped, limits
 from edgerun.lowering.layers import Compute
+
+# The cycles that a node takes for one vector of 32-bit values. They are estimates that were chosen on x86 servers (see
+# `core_model.py`), and serve only to divide the work among threads.
+_CYCLES_BY_KIND = {
+    "number": 0,
+    "result": 0,
+    "quantize": 1,
+    "exp": 8,
+    "expm1": 8,
+    "div": 11,
+    "tanh": 16,
+    "logistic": 16,
+    "sqrt": 19,
+    "log": 20,
+    "erf": 24,
+}
+_SIMPLE_NODE_CYCLES = 0.5  # For every other kind.
+_STORE_CYCLES = 1
 
 
 def _intrinsic(name: str) -> Callable[[Value], Value]:
@@ -19,10 +38,24 @@ def _intrinsic(name: str) -> Callable[[Value], Value]:
 
 
 def _divide(x: Value, y: Value) -> Value:
-    """The spare lanes of a partial load hold zero, on which an integer division traps."""
-    return x / (y if y.dtype == F32 else y.equals(0).select(y.like(1), y))
+    if y.dtype == F32:
+        return x / y
+    # The spare lanes of a partial load hold zero, on which an integer division traps.
+    return x / y.equals(0).select(y.like(1), y)
 
 
+def _absolute(x: Value) -> Value:
+    if x.dtype == F32:
+        return x.intrinsic("fabs")
+    return (x < 0).select(-x, x)
+
+
+def _flip_sign_bit(x: Value) -> Value:
+    """Turn int8 into uint8 or back, by moving every value 128 along."""
+    return (x ^ -128).view(flipped(x.dtype))
+
+
+# The code for each kind of node that needs nothing but its arguments.
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -33,7 +66,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "neg": operator.neg,
     "min": Value.minimum,
     "max": Value.maximum,
-    "abs": lambda x: x.intrinsic("fabs") if x.dtype == F32 else (x < 0).select(-x, x),
+    "abs": _absolute,
     "sqrt": _intrinsic("sqrt"),
     "floor": _intrinsic("floor"),
     "ceil": _intrinsic("ceil"),
@@ -51,42 +84,55 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "or": operator.or_,
     "not": operator.invert,
     "select": Value.select,
-    "flip": lambda x: (x ^ -128).view(flipped(x.dtype)),
+    "flip": _flip_sign_bit,
 }
-_CYCLES = {"exp": 8, "expm1": 8, "log": 20, "tanh": 16, "logistic": 16, "erf": 24, "div": 11, "sqrt": 19, "quantize": 1}
 
 
 class Formula:
-    """Finishes and stores a layer's results. `rank` is that of the runs' indices."""
+    """Finishes a layer's results and stores them.
 
-    def __init__(self, k: Kernel, layer: Compute, rank: int, operands: Mapping[Tensor, Operand] | None = None) -> None:
+    `rank` is the length of the indices in the runs that it will be given. A kernel that has merged axes passes the
+    `operands` in their merged shape.
+    """
+
+    def __init__(
+        self, kernel: Kernel, layer: Compute, rank: int, operands: Mapping[Tensor, Operand] | None = None
+    ) -> None:
         if operands is None:
-            operands = {x: k.operand(x).with_rank(rank) for x in (layer.output, *layer.value.tensors())}
-        self._k, self._operands, self._output = k, operands, operands[layer.output]
+            operands = {x: kernel.operand(x).with_rank(rank) for x in (layer.output, *layer.value.tensors())}
+        self._kernel = kernel
+        self._operands = operands
+        self._output = operands[layer.output]
         self._nodes = list(layer.value.walk())
-        # As many lanes as fill one vector with the narrowest type, so that packing and tables work on whole vectors.
-        narrowest = [node.dtype for node in self._nodes if node.kind in ("quantize", "lookup")]
-        self.lanes = k.lanes(min([layer.output.dtype, *narrowest], key=lambda dtype: dtype.itemsize))
-        work = [node for node in self._nodes if node.kind not in ("number", "result")]
-        per_vector = sum(_CYCLES.get(node.kind, 0.5) * max(node.dtype.itemsize, 1) / 4 for node in work)
-        self.cycles = (per_vector + 1) * layer.output.type.size / k.lanes()
+
+        # As many lanes are computed at once as fill a vector with the narrowest type, so that packing and table
+        # look-ups work on whole vectors.
+        narrow_dtypes = [node.dtype for node in self._nodes if node.kind in ("quantize", "lookup")]
+        self.lanes = max(kernel.lanes(dtype) for dtype in (layer.output.dtype, *narrow_dtypes))
+
+        cycles_per_vector = sum(map(_node_cycles, self._nodes)) + _STORE_CYCLES
+        self.cycles = cycles_per_vector * layer.output.type.size / kernel.lanes()  # An estimate for the whole layer.
 
     def store(self, runs: Sequence[Run], result: Value | None = None, order: Sequence[int] | None = None) -> None:
-        """Compute and store the outputs at `runs`.
+        """Compute and store the outputs at `runs`, given the layer's `result` in the lanes of those runs.
 
-        With `order`, the runs are one chunk, and lane i of `result` belongs to lane order[i] of the runs.
+        With `order`, lane i of `result` belongs to lane order[i] of the runs, and all of them are computed at once.
         """
         start = 0
         for chunk in chunks(runs, self.lanes if order is None else len(order)):
-            lanes = sum(run.lanes for run in chunk)
+            stop = start + sum(run.lanes for run in chunk)
             if any(run.count for run in chunk):
-                padded = next_power_of_two(lanes)
-                part = result[start : start + lanes].repeat(padded) if result is not None else None
-                value = self._evaluate([*chunk, gap(padded - lanes)], part, order)
-                store_runs(self._output, chunk, value if order is None else value.shuffle(np.argsort(order).tolist()))
-            start += lanes
+                lanes = next_power_of_two(stop - start)
+                padded_runs = [*chunk, gap(lanes - (stop - start))]
+                padded_result = None if result is None else result[start:stop].repeat(lanes)
+                value = self._evaluate(padded_runs, padded_result, order)
+                if order is not None:
+                    value = value.shuffle(np.argsort(order).tolist())
+                store_runs(self._output, chunk, value)
+            start = stop
 
     def _evaluate(self, runs: Sequence[Run], result: Value | None, order: Sequence[int] | None) -> Value:
+        """Generate every node of the formula for these runs, and return the value of the last."""
         lanes = sum(run.lanes for run in runs)
         values: dict[Expr, Value] = {}
         for node in self._nodes:
@@ -94,7 +140,7 @@ class Formula:
                 value = load_runs(self._operands[node.detail], runs)
                 values[node] = value if order is None else value.shuffle(order)
             elif node.kind == "number":
-                values[node] = self._k.f.constant(node.detail, node.dtype, lanes)
+                values[node] = self._kernel.function.constant(node.detail, node.dtype, lanes)
             elif node.kind == "result":
                 assert result is not None
                 values[node] = result
@@ -107,25 +153,41 @@ class Formula:
             case "cast":
                 return x.astype(node.dtype)
             case "centered":
-                wide = x.astype(I16 if node.dtype == I16 else I32)
-                return (wide - node.detail if node.detail else wide).astype(node.dtype)
+                return _subtract_zero_point(x, node)
             case "lookup":
-                return simd.lookup(x, self._k.constant(node.detail))
+                return simd.lookup(x, self._kernel.constant(node.detail))
             case "gather":
-                table = self._k.constant(node.detail)
-                return concat([(table + i.astype(I64)).load() for i in x.split(1)])
+                table = self._kernel.constant(node.detail)
+                return concat([(table + index.astype(I64)).load() for index in x.split(1)])
             case "quantize":
                 return _quantize(x, node)
         return FUNCTIONS[node.kind](x, *others)
 
 
+def _node_cycles(node: Expr) -> float:
+    """Estimate the cycles that a node takes for as many values as fill a vector of 32-bit ones."""
+    return _CYCLES_BY_KIND.get(node.kind, _SIMPLE_NODE_CYCLES) * node.dtype.itemsize / F32.itemsize
+
+
+def _subtract_zero_point(stored: Value, node: Expr) -> Value:
+    zero_point: int = node.detail
+    wide = stored.astype(I16 if node.dtype == I16 else I32)
+    if zero_point:
+        wide -= zero_point
+    return wide.astype(node.dtype)
+
+
 def _quantize(x: Value, node: Expr) -> Value:
+    """Round floats to integers, add the zero point, and clamp the sums to the node's range."""
     rounding: Rounding = node.detail
-    least, most = limits(node.dtype)
+    type_min, type_max = limits(node.dtype)
     # On x86 a float beyond int32 converts to the lowest value, which is right only at the low end.
-    clamped = x.function.target.is_x86 and not rounding.bounded
-    steps = simd.round_to_int(x.minimum(rounding.high - rounding.zero_point) if clamped else x)
-    stored = simd.saturate(steps, rounding.zero_point, node.dtype)
-    if rounding.low > least:
+    clamps_high_first = x.function.target.is_x86 and not rounding.bounded
+    if clamps_high_first:
+        x = x.minimum(rounding.high - rounding.zero_point)
+    stored = simd.saturate(simd.round_to_int(x), rounding.zero_point, node.dtype)
+    if rounding.low > type_min:
         stored = stored.maximum(rounding.low)
-    return stored.minimum(rounding.high) if rounding.high < most and not clamped else stored
+    if rounding.high < type_max and not clamps_high_first:
+        stored = stored.minimum(rounding.high)
+    return stored

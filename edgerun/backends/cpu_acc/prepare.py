@@ -1,4 +1,4 @@
-"""Rewrites that bring layers into the forms which this target's kernels take."""
+"""Rewrites that bring integer convolutions into the forms which the target's dot-product instruction takes."""
 
 from dataclasses import replace
 
@@ -6,66 +6,111 @@ import numpy as np
 
 from edgerun.codegen.simd import dot_operand
 from edgerun.codegen.targets import Target
-from edgerun.graph import FLOAT32, INT16, INT32, Tensor
+from edgerun.graph import FLOAT32, INT16, INT32, Array, Tensor
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.layers import Conv, Lowered, Pad
 
+# The int16 copy of each 8-bit tensor that has one, by the tensor and the zero point that was subtracted.
+_Widened = dict[tuple[Tensor, int], Tensor]
+
 
 def prepare(graph: Lowered, target: Target) -> Lowered:
-    b = Builder()
-    widened: dict[tuple[Tensor, int], Tensor] = {}
+    """Rewrite each integer convolution for `target`, with any layers that it then needs in front of it."""
+    builder = Builder()
+    widened: _Widened = {}
     for layer in graph.layers:
-        b.origin = layer.origin
+        builder.origin = layer.origin
         if isinstance(layer, Conv) and layer.x.dtype != FLOAT32:
             if layer.x.dtype != INT16 and not target.dots_bytes:
-                layer = _widen(b, layer, widened)
-            layer = _fill_words(b, layer, dot_operand(target, layer.x.dtype)[1])
+                layer = _widen_input(builder, layer, widened)
+            layer = _lengthen_spans(builder, layer, dot_operand(target, layer.x.dtype).products_per_lane)
             if layer.x.dtype != INT16:
-                layer = _narrow_weights(b, layer)
-        b.layers.append(layer)
-    return replace(graph, layers=tuple(b.layers))
+                layer = _fit_weights_in_int8(builder, layer)
+        builder.layers.append(layer)
+    return replace(graph, layers=tuple(builder.layers))
 
 
-def _widen(b: Builder, conv: Conv, done: dict[tuple[Tensor, int], Tensor]) -> Conv:
-    """Without an exact product of bytes, the input becomes int16 once, not for every output that reads it."""
-    key = conv.x, conv.zero_point
-    if key not in done:
-        done[key] = b.map(expr.centered(expr.load(conv.x), conv.zero_point, INT16), conv.x.shape)
-    return replace(conv, x=done[key], zero_point=0)
+def _widen_input(builder: Builder, conv: Conv, widened: _Widened) -> Conv:
+    """Convert an 8-bit input to int16 in a layer of its own, so that it is not done again for every output."""
+    key = (conv.x, conv.zero_point)
+    if key not in widened:
+        widened[key] = builder.map(expr.centered(expr.load(conv.x), conv.zero_point, INT16), conv.x.shape)
+    return replace(conv, x=widened[key], zero_point=0)
 
 
-def _fill_words(b: Builder, conv: Conv, group: int) -> Conv:
-    """The inner loop takes inputs `group` at a time, so each stretch that it reads must have at least that many."""
-    depth, columns, shape = conv.weights.shape[3], conv.columns, conv.x.shape
-    if depth >= group:
+def _lengthen_spans(builder: Builder, conv: Conv, inputs_per_step: int) -> Conv:
+    """Make sure that each contiguous part of the window has as many inputs as one step of the inner loop reads."""
+    inputs_per_group = conv.weights.shape[3]
+    if inputs_per_group >= inputs_per_step:
         return conv
-    if depth == shape[-1] and columns.dilation == 1 and columns.taps * depth >= group:
-        # A first layer: with the border written out, a row of the window is one stretch.
-        widths = [(0, 0), (0, 0), (columns.before, columns.after), (0, 0)][-len(shape) :]
-        padded_shape = tuple(low + n + high for n, (low, high) in zip(shape, widths, strict=True))
-        # Even with no border, a pad is a tensor of its own, which nothing else can make strided.
-        source = b.add(Pad, padded_shape, conv.x.dtype, conv.x, tuple(low for low, _ in widths), conv.zero_point)
-        return replace(conv, x=source, columns=replace(columns, size=source.shape[-2], before=0))
-    groups = shape[-1] // depth
-    split = b.reshape(conv.x, (*shape[:-1], groups, depth))
-    padded = b.pad(split, [(0, 0)] * len(shape) + [(0, group - depth)], conv.zero_point)
-    weights = np.pad(conv.weights, [(0, 0)] * 3 + [(0, group - depth)])
-    return replace(conv, x=b.reshape(padded, (*shape[:-1], groups * group)), weights=weights)
+    has_one_group = inputs_per_group == conv.x.shape[-1]
+    inputs_per_window_row = conv.columns.taps * inputs_per_group
+    if has_one_group and conv.columns.dilation == 1 and inputs_per_window_row >= inputs_per_step:
+        return _write_out_side_padding(builder, conv)
+    return _pad_channels(builder, conv, inputs_per_step)
 
 
-def _narrow_weights(b: Builder, conv: Conv) -> Conv:
-    """uint8 weights less their zero point do not fit int8. Shift them, and add the shift times each window's sum."""
-    low, high = int(conv.weights.min()), int(conv.weights.max())
-    shift = max(high - 127, 0) + min(low + 128, 0)
+def _write_out_side_padding(builder: Builder, conv: Conv) -> Conv:
+    """Copy the input with its left and right padding, so that every row of a window is contiguous.
+
+    This serves a network's first layer, which has three channels. The copy is made even if there is no padding,
+    because the result of a `Pad` is a tensor of its own, which nothing else can make strided.
+    """
+    x = conv.x
+    columns = conv.columns
+    width = columns.before + x.shape[-2] + columns.after
+    shape = (*x.shape[:-2], width, x.shape[-1])
+    corner = (0,) * (x.rank - 2) + (columns.before, 0)
+    padded = builder.add(Pad, shape, x.dtype, x, corner, conv.zero_point)
+    return replace(conv, x=padded, columns=replace(columns, size=width, before=0))
+
+
+def _pad_channels(builder: Builder, conv: Conv, padded_inputs: int) -> Conv:
+    """Add channels with zero weights to each group, until it has `padded_inputs`."""
+    *pixels, channels = conv.x.shape
+    inputs_per_group = conv.weights.shape[3]
+    groups = channels // inputs_per_group
+    extra = (0, padded_inputs - inputs_per_group)
+    by_group = builder.reshape(conv.x, (*pixels, groups, inputs_per_group))
+    padded = builder.pad(by_group, [(0, 0)] * conv.x.rank + [extra], conv.zero_point)
+    return replace(
+        conv,
+        x=builder.reshape(padded, (*pixels, groups * padded_inputs)),
+        weights=np.pad(conv.weights, [(0, 0), (0, 0), (0, 0), extra]),
+    )
+
+
+def _fit_weights_in_int8(builder: Builder, conv: Conv) -> Conv:
+    """Shift the weights into the range of int8, which uint8 weights less their zero point may leave.
+
+    This uses sum(x * weights) = sum(x * (weights - shift)) + sum(x * shift). The last term is the same for all the
+    outputs of a group, so a second convolution with one output for each group computes it.
+    """
+    excess_above = max(int(conv.weights.max()) - 127, 0)
+    excess_below = min(int(conv.weights.min()) + 128, 0)
+    shift = excess_above + excess_below
     if not shift:
         return conv
-    groups, (*pixels, outputs) = conv.x.shape[-1] // conv.weights.shape[3], conv.output.shape
-    # A shift of 128 is no int8, but its negative is.
-    factors = np.full((groups, *conv.weights.shape[1:]), -shift if shift > 0 else shift, np.int16)
-    fields = conv.x, conv.rows, conv.columns, factors, np.zeros(groups, np.int32), conv.zero_point
-    sums = b.compute(Conv, (*pixels, groups), expr.result(INT32), *fields)
-    if groups > 1:
-        sums = b.view(sums, lambda a: np.broadcast_to(a[..., None], (*a.shape, outputs // groups)), conv.output.shape)
-    total = expr.result(INT32).apply("sub" if shift > 0 else "add", expr.load(sums))
-    return replace(conv, weights=conv.weights - shift, value=conv.value.substitute({}, total))
+    # A shift of 128 is no int8, but its negative is. So the weights of the second convolution are always negative.
+    correction = expr.load(_window_sums(builder, conv, factor=-abs(shift)))
+    corrected = expr.result(INT32).apply("sub" if shift > 0 else "add", correction)
+    return replace(conv, weights=conv.weights - shift, value=conv.value.substitute({}, corrected))
+
+
+def _window_sums(builder: Builder, conv: Conv, factor: int) -> Tensor:
+    """Add a layer that computes `factor` times the sum of each window, in a shape that broadcasts to the output's."""
+    *pixels, outputs = conv.output.shape
+    groups = conv.x.shape[-1] // conv.weights.shape[3]
+    weights = np.full((groups, *conv.weights.shape[1:]), factor, np.int16)
+    bias = np.zeros(groups, np.int32)
+    sums = builder.compute(
+        Conv, (*pixels, groups), expr.result(INT32), conv.x, conv.rows, conv.columns, weights, bias, conv.zero_point
+    )
+    if groups == 1:
+        return sums
+
+    def repeat_for_each_output(array: Array) -> Array:
+        return np.broadcast_to(array[..., None], (*array.shape, outputs // groups))
+
+    return builder.view(sums, repeat_for_each_output, conv.output.shape)

@@ -1,255 +1,241 @@
-"""Depthwise convolutions and pools, in which each channel keeps to its own lane."""
+"""The loops that depthwise convolutions and pools share. In both, each channel keeps to its own lane.
 
+A *block* is one vector of channels. A narrower last block is repeated for several neighbouring pixels, so that it still
+fills the vector. A *tap* is one position in the window. A *row group* is the input rows that are added to an output at
+once: one, or as many as a dot-product instruction sums into a lane.
+
+    for block in the parts of this call:
+        for each tile in the rows of this call:           a few vectors across, and one or two rows high
+            sums = initial_sums()                         for each vector of the tile
+            for each row group and each column of the window:
+                sums = add(sums, prepare(the inputs there))
+            store formula(sums)
+
+A small window is unrolled whole. Equal loads then merge, so that neighbouring outputs share their inputs. A larger one
+keeps a loop over its row groups. Tiles at the left and right edges get code of their own, and a constant row stands in
+for one above or below the image.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
-
-import numpy as np
+from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.formula import Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
-from edgerun.backends.cpu_acc.runs import Run, gap, load_runs, next_power_of_two
-from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, blocks, column_tiles, even_widths
-from edgerun.codegen import simd
+from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work
+from edgerun.backends.cpu_acc.loops import block_at, next_power_of_two
+from edgerun.backends.cpu_acc.runs import Run, gap, load_runs
+from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, column_tiles, even_widths
 from edgerun.codegen.function import State
-from edgerun.codegen.values import F32, I16, I32, Index, Value, concat
-from edgerun.graph import Array
-from edgerun.lowering.expr import limits
-from edgerun.lowering.layers import Depthwise, Pool, Windowed
-from edgerun.lowering.strided import dense_strides
+from edgerun.codegen.values import Index, Value, concat
+from edgerun.integers import ceil_div
+from edgerun.lowering.layers import Windowed
 
-_SMALL_WINDOW = 9  # Taps. Up to this, a window is unrolled whole and neighbouring outputs share their loads.
+# These limits are estimates that were chosen on x86 servers; see `core_model.py`.
+_MAX_UNROLLED_TAPS = 9  # A window with no more taps than this gets no loop.
+_MIN_ROWS_FOR_TALL_TILES = 8  # Rows of output.
+_MAX_PIXELS_PER_VECTOR = 16
+_MAX_TILE_VECTORS = 8  # Across a tile.
+_MAX_LOADS_IN_LOOP = 256  # Vectors across a tile times columns of the window. This bounds the size of the code.
+# Vectors across a tile with an unrolled window, if each has several accumulators.
+_WIDE_SUM_VECTORS_WITH_16_REGISTERS = 4
+_WIDE_SUM_VECTORS_WITH_32_REGISTERS = 7
 
 
-class _Sliding:
-    """The loops and the edges. A subclass says how a group of input rows adds to an output.
+class WindowPosition(NamedTuple):
+    """Which inputs are being added, which tells a convolution the weights for them."""
 
-    A vector holds one block of channels; a narrow last block is repeated for several neighbouring pixels.
-    """
+    block: Index
+    tile_row: int  # The row of the output within its tile.
+    row_group: Index  # Counted from the top of the window of the tile's first row.
+    column_tap: int
+
+
+class _Tile(NamedTuple):
+    """The outputs that are computed together."""
+
+    block: Index
+    first_channel: Index
+    channels: int
+    lanes_per_pixel: int
+    pixels_per_vector: int
+    image: Index
+    row: Index
+    column: Index
+    columns: ColumnTile
+
+    @property
+    def vector_starts(self) -> range:
+        """The first column of each vector, within the tile."""
+        return range(0, self.columns.width, self.pixels_per_vector)
+
+
+class SlidingWindow(ABC):
+    """Generates the loops and handles the edges. A subclass says how a group of input rows adds to an output."""
 
     rows_per_group = 1
-    sums_per_output = 1
-    order: Sequence[int] | None = None
-    fill: float = 0
+    sums_per_vector = 1  # The accumulators that one vector of inputs adds to.
+    lane_order: Sequence[int] | None = None  # The input lane that each lane of the sums belongs to, if they differ.
+    fill: float = 0  # What the padding holds.
 
-    def __init__(self, layer: Windowed, k: Kernel, lanes: int) -> None:
-        self.layer, self.k, self.lanes = layer, k, lanes
-        self.image, self.formula = Image(k, layer), Formula(k, layer, 4)
-        rows = layer.rows
-        self.unrolled = rows.taps * layer.columns.taps <= _SMALL_WINDOW
-        overlapping = self.unrolled and rows.stride == rows.dilation == 1 < rows.taps
-        self.height = 2 if overlapping and self.image.batch == 1 and rows.count >= 8 else 1
-        self.groups = -(-(rows.taps + self.height - 1) // self.rows_per_group)
+    def __init__(self, layer: Windowed, kernel: Kernel, lanes: int) -> None:
+        self.layer = layer
+        self.kernel = kernel
+        self.lanes = lanes  # Of a vector of inputs.
+        self.image = Image(kernel, layer)
+        self.formula = Formula(kernel, layer, rank=4)
+        self.is_unrolled = layer.rows.taps * layer.columns.taps <= _MAX_UNROLLED_TAPS
+        self.tile_height = self._choose_tile_height()
+        self.input_rows = layer.rows.taps + self.tile_height - 1  # That one tile reads.
+        self.row_groups = ceil_div(self.input_rows, self.rows_per_group)
 
-    def start(self, part: Index) -> list[Value]:
-        """An output's sums before any input is added."""
-        raise NotImplementedError
+    @abstractmethod
+    def initial_sums(self, block: Index) -> list[Value]:
+        """Return the accumulators of one vector of outputs, before any input is added."""
 
-    def prepare(self, rows: Sequence[Value]) -> list[Value]:
-        return list(rows)
+    def prepare(self, rows: list[Value]) -> list[Value]:
+        """Turn a vector from each row of a group into what `add` takes."""
+        return rows
 
-    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        """Add the prepared `group` of rows under column `tap` to an output in `row` of the tile."""
-        raise NotImplementedError
+    @abstractmethod
+    def add(self, sums: list[Value], inputs: list[Value], position: WindowPosition) -> list[Value]:
+        """Return the accumulators of one vector of outputs, with the prepared `inputs` added."""
 
-    def slot(self, channels: int) -> int:
-        return max(next_power_of_two(channels), self.lanes // 16, 1)
+    def lanes_per_pixel(self, channels: int) -> int:
+        """Return the lanes that one pixel takes in a block of `channels`."""
+        return max(next_power_of_two(channels), self.lanes // _MAX_PIXELS_PER_VECTOR)
 
-    def spread(self, array: Array) -> Array:
-        """From [..., channels] to [parts, ..., lanes], laid out as the inputs are."""
-        parts = []
-        for first in range(0, array.shape[-1], self.lanes):
-            block = array[..., first : first + self.lanes]
-            slot = self.slot(block.shape[-1])
-            padded = np.pad(block, [(0, 0)] * (array.ndim - 1) + [(0, slot - block.shape[-1])])
-            parts.append(np.tile(padded, self.lanes // slot))
-        return np.stack(parts)
+    def _choose_tile_height(self) -> int:
+        """Compute two rows at once where they can share most of their loads."""
+        rows = self.layer.rows
+        windows_overlap = rows.taps > 1 and rows.stride == 1 and rows.dilation == 1
+        is_one_tall_image = self.image.batch == 1 and rows.count >= _MIN_ROWS_FOR_TALL_TILES
+        return 2 if self.is_unrolled and windows_overlap and is_one_tall_image else 1
+
+    def _vectors_across_tile(self, pixels_per_vector: int) -> int:
+        registers = self.kernel.target.registers
+        if not self.is_unrolled:  # All the accumulators live through the loop, and may take half the registers.
+            that_fit = registers // 2 // self.sums_per_vector
+            vectors = min(that_fit, _MAX_TILE_VECTORS, _MAX_LOADS_IN_LOOP // self.layer.columns.taps)
+        elif self.sums_per_vector == 1:
+            vectors = _MAX_TILE_VECTORS
+        elif registers > 16:
+            vectors = _WIDE_SUM_VECTORS_WITH_32_REGISTERS
+        else:
+            vectors = _WIDE_SUM_VECTORS_WITH_16_REGISTERS
+        if pixels_per_vector > 1:  # Such vectors take more code to load, and neighbours share fewer of them.
+            vectors //= 2
+        return max(vectors, 1)
 
     def generate(self) -> Work:
-        k, layer, total = self.k, self.layer, self.image.channels
-        if self.unrolled:
-            vectors = 8 if self.sums_per_output == 1 else 7 if k.target.registers > 16 else 4
-        else:
-            vectors = max(min(k.target.registers // 2 // self.sums_per_output, 8, 256 // layer.columns.taps), 1)
-        for part in k.f.range(*k.parts):
-            for first, channels in blocks(k.f, part, total, self.lanes):
-                together = self.lanes // self.slot(channels)
-                widest = together * (vectors if together == 1 else max(vectors // 2, 1))
-                for image, row in self.image.row_tiles(self.height):
-                    for column, tile in column_tiles(
-                        k.f, layer.columns, even_widths(layer.columns.count, widest, together)
-                    ):
-                        self._tile((image, row, column, first), tile, part, channels)
-        taps = layer.rows.taps * layer.columns.taps
-        cycles = layer.output.type.size * taps * self.sums_per_output / self.rows_per_group / self.lanes
+        """Write the loops over blocks and tiles. Each block is one of the kernel's parts."""
+        function = self.kernel.function
+        for block in function.range(*self.kernel.parts):
+            for first_channel, channels in block_at(function, block, self.image.channels, self.lanes):
+                self._generate_tiles(block, first_channel, channels)
+
+        # The estimate allows one cycle for each addition to an accumulator.
+        taps = self.layer.rows.taps * self.layer.columns.taps
+        additions = self.layer.output.type.size * taps * self.sums_per_vector / self.rows_per_group / self.lanes
         return Work(
-            cycles + self.formula.cycles,
-            self.image.total_rows,
-            -(-total // self.lanes),
-            self.height,
-            self.image.reach(),
+            cycles=additions + self.formula.cycles,
+            rows=self.image.output_rows,
+            parts=ceil_div(self.image.channels, self.lanes),
+            granule=self.tile_height,
+            reach=self.image.reach(),
         )
 
-    def _tile(self, corner: tuple[Index, Index, Index, Index], tile: ColumnTile, part: Index, channels: int) -> None:
-        image, row, column, first = corner
-        rows, columns, slot = self.layer.rows, self.layer.columns, self.slot(channels)
-        together = self.lanes // slot
+    def _generate_tiles(self, block: Index, first_channel: Index, channels: int) -> None:
+        lanes_per_pixel = self.lanes_per_pixel(channels)
+        pixels_per_vector = self.lanes // lanes_per_pixel
+        widest = pixels_per_vector * self._vectors_across_tile(pixels_per_vector)
+        widths = even_widths(self.layer.columns.count, widest, unit=pixels_per_vector)
+        for image, row in self.image.row_tiles(self.tile_height):
+            for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+                tile = _Tile(
+                    block, first_channel, channels, lanes_per_pixel, pixels_per_vector, image, row, column, columns
+                )
+                if self.is_unrolled:
+                    self._generate_unrolled(tile)
+                else:
+                    self._generate_looped(tile)
 
-        def lines(group: Index) -> list[Operand]:
-            count = min(self.rows_per_group, rows.taps + self.height - 1)
-            taps = [group * self.rows_per_group + i for i in range(count)]
-            if isinstance(group, int):
-                taps = [tap for tap in taps if tap < rows.taps + self.height - 1]
-            elif rows.taps % self.rows_per_group:  # The rows that pad the last group have no weight, but are read.
-                taps = [self.k.f.index(tap).minimum(rows.taps - 1) for tap in taps]
-            return [
-                self.image.row(image, row * rows.stride + tap * rows.dilation - rows.before, self.fill) for tap in taps
-            ]
+    def _generate_unrolled(self, tile: _Tile) -> None:
+        """Finish one vector of outputs after another, so that few accumulators are in use at a time."""
+        rows_by_group = [self._rows_of_group(tile, group) for group in range(self.row_groups)]
+        for start, tile_row in product(tile.vector_starts, range(self.tile_height)):
+            first_group = tile_row // self.rows_per_group
+            end_group = ceil_div(tile_row + self.layer.rows.taps, self.rows_per_group)
+            sums = self.initial_sums(tile.block)
+            for tap, group in product(range(self.layer.columns.taps), range(first_group, end_group)):
+                position = WindowPosition(tile.block, tile_row, group, tap)
+                sums = self._add_inputs(sums, rows_by_group[group], tile, start, position)
+            self._store(sums, tile, tile_row, start)
 
-        def add_group(
-            sums: list[Value], inputs: Sequence[Operand], group: Index, i: int, j: int, tap: int
-        ) -> list[Value]:
-            runs = [
-                Run((column * columns.stride + columns.position(pixel, tap), first), channels, slot)
-                if pixel < tile.width and tile.inside[pixel][tap]
-                else gap(slot)
-                for pixel in range(j, j + together)
-            ]
-            if not any(run.count for run in runs) and not self.fill:
-                return sums
-            return self.add(
-                sums, self.prepare([load_runs(line, runs, self.fill) for line in inputs]), part, i, group, tap
-            )
+    def _generate_looped(self, tile: _Tile) -> None:
+        """Loop over the row groups of the window, with the accumulators of the whole tile in registers."""
+        columns = self.layer.columns
+        state: State = {}
 
-        def finish(sums: list[Value], i: int, j: int) -> None:
-            runs = [
-                Run((image, row + i, column + pixel, first), channels, slot) if pixel < tile.width else gap(slot)
-                for pixel in range(j, j + together)
-            ]
-            self.formula.store(runs, concat(sums), self.order)
+        def get_sums(start: int) -> list[Value]:
+            return [state[start, number] for number in range(self.sums_per_vector)]
 
-        starts = range(0, tile.width, together)
-        if self.unrolled:
-            inputs = [lines(group) for group in range(self.groups)]
-            for j, i in product(starts, range(self.height)):
-                sums = self.start(part)
-                for tap, group in product(range(columns.taps), range(self.groups)):
-                    if -self.rows_per_group < group * self.rows_per_group - i < rows.taps:
-                        sums = add_group(sums, inputs[group], group, i, j, tap)
-                finish(sums, i, j)
-            return
-        each = range(self.sums_per_output)
-        state: State = {(j, n): value for j in starts for n, value in enumerate(self.start(part))}
-        for looped in self.k.f.range(0, self.groups, state=state):
-            group_lines = lines(looped)
-            for j, tap in sorted(product(starts, range(columns.taps)), key=lambda at: columns.position(*at)):
-                sums = add_group([state[j, n] for n in each], group_lines, looped, 0, j, tap)
-                state.update({(j, n): sums[n] for n in each})
-        for j in starts:
-            finish([state[j, n] for n in each], 0, j)
+        def set_sums(start: int, sums: Sequence[Value]) -> None:
+            for number, value in enumerate(sums):
+                state[start, number] = value
 
+        for start in tile.vector_starts:
+            set_sums(start, self.initial_sums(tile.block))
+        # Going through the inputs from left to right brings all the uses of one load together.
+        left_to_right = sorted(product(tile.vector_starts, range(columns.taps)), key=lambda at: columns.position(*at))
+        for group in self.kernel.function.range(0, self.row_groups, state=state):
+            rows = self._rows_of_group(tile, group)
+            for start, tap in left_to_right:
+                position = WindowPosition(tile.block, 0, group, tap)
+                set_sums(start, self._add_inputs(get_sums(start), rows, tile, start, position))
+        for start in tile.vector_starts:
+            self._store(get_sums(start), tile, 0, start)
 
-class _Pool(_Sliding):
-    def __init__(self, layer: Pool, k: Kernel) -> None:
-        self.summing = layer.kind == "sum"
-        self.dtype = F32 if self.summing else layer.x.dtype
-        self.fill = 0 if self.summing else limits(self.dtype)[0]
-        super().__init__(layer, k, k.lanes(self.dtype))
+    def _rows_of_group(self, tile: _Tile, group: Index) -> list[Operand]:
+        """Return the input rows of one row group. The last group may have fewer than the others."""
+        rows = self.layer.rows
+        taps = [group * self.rows_per_group + i for i in range(min(self.rows_per_group, self.input_rows))]
+        if isinstance(group, int):
+            taps = taps[: self.input_rows - group * self.rows_per_group]
+        elif rows.taps % self.rows_per_group:
+            # In a loop every group has the same code. The last then repeats a row, with weights of zero.
+            taps = [self.kernel.function.index(tap).minimum(rows.taps - 1) for tap in taps]
+        return [
+            self.image.row(tile.image, tile.row * rows.stride + tap * rows.dilation - rows.before, self.fill)
+            for tap in taps
+        ]
 
-    def start(self, part: Index) -> list[Value]:
-        return [self.k.f.constant(self.fill, self.dtype, self.lanes)]
+    def _add_inputs(
+        self, sums: list[Value], rows: Sequence[Operand], tile: _Tile, start: int, position: WindowPosition
+    ) -> list[Value]:
+        """Add what `rows` hold under one column of the window to the vector of outputs that begins at `start`."""
+        columns = self.layer.columns
+        tap = position.column_tap
+        runs = []
+        for pixel in range(start, start + tile.pixels_per_vector):
+            if pixel < tile.columns.width and tile.columns.inside[pixel][tap]:
+                input_column = tile.column * columns.stride + columns.position(pixel, tap)
+                runs.append(Run((input_column, tile.first_channel), tile.channels, tile.lanes_per_pixel))
+            else:
+                runs.append(gap(tile.lanes_per_pixel))
+        is_all_padding = not any(run.count for run in runs)
+        if is_all_padding and self.fill == 0:
+            return sums
+        inputs = self.prepare([load_runs(row, runs, self.fill) for row in rows])
+        return self.add(sums, inputs, position)
 
-    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        return [sums[0] + inputs[0].astype(F32) if self.summing else sums[0].maximum(inputs[0])]
-
-
-class _FloatDepthwise(_Sliding):
-    def __init__(self, layer: Depthwise, k: Kernel) -> None:
-        super().__init__(layer, k, k.lanes())
-        self.weights, self.bias = _Table(k, self.spread(layer.weights)), _Table(k, self.spread(layer.bias))
-
-    def start(self, part: Index) -> list[Value]:
-        return [self.bias.load(part)]
-
-    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        return [simd.dot(sums[0], inputs[0], self.weights.load(part, group - row, tap))]
-
-
-class _WordDepthwise(_Sliding):
-    """int16 inputs. Where `dot` multiplies pairs, each input gets a lane to itself and the second weight is zero."""
-
-    def __init__(self, layer: Depthwise, k: Kernel) -> None:
-        super().__init__(layer, k, k.lanes())
-        self.paired = simd.dot_operand(k.target, I16)[1] == 2
-        weights = self.spread(layer.weights)
-        if self.paired:
-            weights = np.stack([weights, np.zeros_like(weights)], -1).reshape(*weights.shape[:-1], -1)
-        self.weights, self.bias = _Table(k, weights), _Table(k, self.spread(layer.bias))
-
-    def start(self, part: Index) -> list[Value]:
-        return [self.bias.load(part)]
-
-    def prepare(self, rows: Sequence[Value]) -> list[Value]:
-        return [row.astype(I32).view(I16) if self.paired else row for row in rows]
-
-    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        return [simd.dot(sums[0], inputs[0], self.weights.load(part, group - row, tap))]
-
-
-class _ByteDepthwise(_Sliding):
-    """Interleaves the bytes of several rows, so that the dot-product instruction sums down a column of the window."""
-
-    sums_per_output = 4
-
-    def __init__(self, layer: Depthwise, k: Kernel) -> None:
-        dtype, self.rows_per_group = simd.dot_operand(k.target)
-        super().__init__(layer, k, k.lanes(layer.x.dtype))
-        self.fill, self.order = layer.zero_point, simd.interleaved_order(k.target)
-        bias = (layer.bias - layer.zero_point * layer.weights.sum(axis=(0, 1), dtype=np.int64)).astype(np.int32)
-        self.bias = _Table(k, self.spread(bias)[:, self.order].reshape(-1, 4, k.lanes()))
-
-        # uint8 weights less their zero point need nine bits, so they go in as a sum of terms that have eight.
-        terms: list[Array] = []
-        rest = layer.weights
-        while not terms or rest.any():
-            terms.append(rest.clip(*limits(dtype)))
-            rest = rest - terms[-1]
-        total = self.groups * self.rows_per_group
-        placed = [np.pad(terms, ((0, 0), (i, total - layer.rows.taps - i), (0, 0), (0, 0))) for i in range(self.height)]
-        lanes = self.spread(np.array(placed, dtype))[..., self.order]  # [parts, row, term, input row, tap, lane]
-        grouped = lanes.reshape(*lanes.shape[:3], self.groups, self.rows_per_group, -1, 4, k.lanes())
-        packed = np.moveaxis(grouped, 4, -1)
-        self.weights = _Table(k, packed.reshape(*packed.shape[:-2], -1))
-        # Few weights need a second term, so most of its vectors are zero in every part. [row, term, tap, quarter]
-        self.needed = np.asarray(packed.any(axis=(0, 3, 6, 7)))
-
-    def start(self, part: Index) -> list[Value]:
-        return [self.bias.load(part, n) for n in range(4)]
-
-    def prepare(self, rows: Sequence[Value]) -> list[Value]:
-        return simd.interleave(rows)
-
-    def add(self, sums: list[Value], inputs: list[Value], part: Index, row: int, group: Index, tap: int) -> list[Value]:
-        sums = list(sums)
-        for term, n in np.argwhere(self.needed[row, :, tap]).tolist():
-            sums[n] = simd.dot(sums[n], inputs[n], self.weights.load(part, row, term, group, tap, n))
-        return sums
-
-
-class _Table:
-    """A constant array whose last axis is one vector."""
-
-    def __init__(self, k: Kernel, array: Array) -> None:
-        self._operand = Operand(k.constant(array), array.shape, dense_strides(array.shape))
-
-    def load(self, *index: Index) -> Value:
-        return self._operand.at(*index).load(self._operand.shape[-1])
-
-
-@generate.register
-def pool(layer: Pool, k: Kernel) -> Work:
-    return _Pool(layer, k).generate()
-
-
-@generate.register
-def depthwise(layer: Depthwise, k: Kernel) -> Work:
-    return {F32: _FloatDepthwise, I16: _WordDepthwise}.get(layer.x.dtype, _ByteDepthwise)(layer, k).generate()
+    def _store(self, sums: list[Value], tile: _Tile, tile_row: int, start: int) -> None:
+        """Apply the layer's formula to the vector of outputs that begins at `start`, and store it."""
+        runs = []
+        for pixel in range(start, start + tile.pixels_per_vector):
+            if pixel < tile.columns.width:
+                index = (tile.image, tile.row + tile_row, tile.column + pixel, tile.first_channel)
+                runs.append(Run(index, tile.channels, tile.lanes_per_pixel))
+            else:
+                runs.append(gap(tile.lanes_per_pixel))
+        self.formula.store(runs, concat(sums), self.lane_order)

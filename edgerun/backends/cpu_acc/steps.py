@@ -1,17 +1,26 @@
 """Generating a kernel for each layer, and what scheduling needs to know of the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import edgerun.backends.cpu_acc.kernels  # noqa: F401 - registers them.
-from edgerun.backends.cpu_acc.kernel import Kernel, Span, Work, generate, same_rows
+from edgerun.backends.cpu_acc.kernel import Kernel, Reach, Work, generate, same_rows
 from edgerun.codegen.function import Function
 from edgerun.codegen.targets import Target
 from edgerun.graph import Tensor
 from edgerun.lowering.layers import Compute
 from edgerun.lowering.storage import Region, Storage
 
-_SMALLEST_RING = 32 * 1024  # Bytes. A smaller tensor is not worth the arithmetic of wrapping its rows.
+# A smaller tensor is not worth the arithmetic of wrapping its rows. This is an estimate; see `core_model.py`.
+_MIN_RING_BYTES = 32 * 1024
+
+
+class Read(NamedTuple):
+    """Memory that a step reads, other than constants."""
+
+    owner: Tensor
+    reach: Reach | None  # Which rows of `owner` the step's rows read, or None if they may read any.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +31,8 @@ class Step:
     work: Work
     regions: tuple[Region, ...]  # In the order of the kernel's operand table.
     writes: Tensor  # The owner of the output's memory.
-    reads: tuple[tuple[Tensor, Callable[[int, int], Span] | None], ...]  # Owners, and the rows read of each, if known.
-    streams: bool  # Whether its rows are those of `writes`.
+    reads: tuple[Read, ...]
+    streams: bool  # Whether the kernel's rows are the rows of `writes`, so that it can run in bands.
 
     @property
     def constant_bytes(self) -> int:
@@ -31,33 +40,53 @@ class Step:
 
 
 def shares_rows(region: Region) -> bool:
-    """Whether the region is an image whose rows lie each within the same row of its owner."""
-    whole, part = region.owner.shape, region.geometry
-    if len(whole) != 4 or len(part.shape) != 4 or not whole[:2] == part.shape[:2] == (1, whole[1]) or whole[1] == 1:
+    """Return whether the region is one image, each of whose rows lies within the same row of its owner."""
+    geometry = region.geometry
+    if region.owner.rank != 4 or len(geometry.shape) != 4:
         return False
-    low, high = part.box((0, 0, 0, 0), (1, 1, *part.shape[2:])).span
-    return part.strides[1] == whole[2] * whole[3] and 0 <= low < high <= part.strides[1]
+    batch, rows, columns, channels = region.owner.shape
+    if batch != 1 or rows == 1 or geometry.shape[:2] != (1, rows):
+        return False
+    row_length = columns * channels
+    first_row = geometry.box((0, 0, 0, 0), (1, 1, *geometry.shape[2:]))
+    start, stop = first_row.span
+    return geometry.strides[1] == row_length and 0 <= start < stop <= row_length
 
 
 def ring_candidates(storage: Storage) -> set[Tensor]:
-    """The temporaries of which only a few rows at a time might need to exist."""
+    """Return the temporaries that a schedule may keep in ring buffers, because every layer uses them row by row."""
     regions = [storage.region(x) for layer in storage.layers for x in (layer.output, *layer.inputs) if x.data is None]
-    large = {region.owner for region in regions if region.owner.type.nbytes >= _SMALLEST_RING}
-    return large - {region.owner for region in regions if not shares_rows(region)} - {*storage.inputs, *storage.outputs}
+    large = {region.owner for region in regions if region.owner.type.nbytes >= _MIN_RING_BYTES}
+    used_across_rows = {region.owner for region in regions if not shares_rows(region)}
+    return large - used_across_rows - {*storage.inputs, *storage.outputs}
 
 
 def generate_steps(
     storage: Storage, ringed: set[Tensor], target: Target, weight_format: str
 ) -> Iterator[tuple[Step, Function]]:
+    """Generate the kernel of each layer in turn, and yield it with its step."""
     for layer in storage.layers:
-        k = Kernel(target, storage, ringed, weight_format)
-        work, output = generate(layer, k), storage.region(layer.output)
+        kernel = Kernel(target, storage, ringed, weight_format)
+        work = generate(layer, kernel)
+        output = storage.region(layer.output)
         streams = work.reach is not None and shares_rows(output)
-        reaches = [(x, work.reach) for x in layer.operands]
-        reaches += [(x, same_rows if x.shape[:2] == layer.output.shape[:2] else None) for x in layer.value.tensors()]
-        reads = tuple(
-            (region.owner, reach if streams and shares_rows(region) else None)
-            for x, reach in reaches
-            if (region := storage.region(x)).owner.data is None
+        step = Step(
+            layer=layer,
+            work=work,
+            regions=tuple(storage.region(x) for x in kernel.tensors),
+            writes=output.owner,
+            reads=tuple(_reads(layer, work, storage, streams)),
+            streams=streams,
         )
-        yield Step(layer, work, tuple(map(storage.region, k.tensors)), output.owner, reads, streams), k.f
+        yield step, kernel.function
+
+
+def _reads(layer: Compute, work: Work, storage: Storage, streams: bool) -> Iterator[Read]:
+    reaches = [(x, work.reach) for x in layer.operands]
+    for x in layer.value.tensors():  # A formula reads the output's own rows, unless it broadcasts along them.
+        has_output_rows = x.shape[:2] == layer.output.shape[:2]
+        reaches.append((x, same_rows if has_output_rows else None))
+    for x, reach in reaches:
+        region = storage.region(x)
+        if region.owner.data is None:
+            yield Read(region.owner, reach if streams and shares_rows(region) else None)

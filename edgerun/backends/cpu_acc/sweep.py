@@ -1,91 +1,78 @@
 """Loops that visit every element of a layer's output, a full vector at a time whatever its shape."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.formula import Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Span, Work, same_rows
-from edgerun.backends.cpu_acc.runs import Run, next_power_of_two
-from edgerun.codegen.function import Function, State
+from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Reach, Work, same_rows
+from edgerun.backends.cpu_acc.loops import nested_loops, next_power_of_two, overlapping_tiles, tile_start
+from edgerun.backends.cpu_acc.runs import Run
 from edgerun.codegen.values import Index, Value
 from edgerun.graph import Shape
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import Compute
 from edgerun.lowering.strided import Strided
 
-_LONG_ROW = 128  # Elements. Shorter rows of an image are not worth a loop of their own.
+# These limits are estimates that were chosen on x86 servers; see `core_model.py`.
+_MIN_ROW_ELEMENTS = 128  # Shorter rows of an image are not worth a loop of their own.
+_SHORT_AXIS_ELEMENTS = 8  # A shorter last axis is always packed end to end, where its strides allow.
+_MAX_PACKED_VECTORS = 3  # A longer one is, if its repeats come out even within this many vectors.
+
+# A function that generates a layer's result for some runs of its output.
+Result = Callable[[Sequence[Run]], Value]
 
 
-def previous_power_of_two(n: int) -> int:
-    return 1 << n.bit_length() - 1
-
-
-def tile_start(f: Function, start: Index, total: int, size: int) -> Index:
-    """A tile that would stick out moves back to overlap its neighbour, so that one body of code serves them all."""
-    if isinstance(start, int):
-        return min(start, total - size)
-    return 0 if total == size else start.minimum(total - size) if total % size else start
-
-
-def overlapping(f: Function, total: int, size: int, state: State | None = None) -> Iterator[Index]:
-    """Loop over the starts of tiles of `size` that cover `total`, which is no less."""
-    for start in f.range(0, total, size, state):
-        yield tile_start(f, start, total, size)
-
-
-def nest(f: Function, extents: Sequence[int], index: tuple[Index, ...] = ()) -> Iterator[tuple[Index, ...]]:
-    if not extents:
-        yield index
-        return
-    for i in f.range(0, extents[0]):
-        yield from nest(f, extents[1:], (*index, i))
-
-
-def unravel(flat: Index, shape: Sequence[int]) -> tuple[Index, ...]:
-    index: list[Index] = []
-    for n in reversed(shape[1:]):
-        flat, position = divmod(flat, n)
-        index.append(position)
-    return (flat if shape[0] > 1 else 0, *reversed(index)) if shape else ()
-
-
-class _Loop(NamedTuple):
+class _MergedAxis(NamedTuple):
     length: int
     strides: tuple[int, ...]  # Of each operand.
-    axis: int | None = None  # The one axis that it stands for, if that must stay apart.
+    original: int | None = None  # The one axis that it stands for, if that has to stay apart.
+
+    def can_absorb(self, inner: "_MergedAxis") -> bool:
+        """Return whether, in every operand, one step along this axis is a whole pass along `inner`."""
+        return self.original is None and self.strides == tuple(inner.length * stride for stride in inner.strides)
 
 
 def merge_axes(
     shape: Shape, operands: Sequence[Operand], apart: Collection[int] = (), by_rows: bool = False
 ) -> tuple[list[Operand], list[int | None]]:
-    """The operands in one shape of at least two axes, and for each of those the axis that was kept `apart` in it.
+    """Broadcast the operands to `shape`, and merge the neighbouring axes that all of them step through evenly.
 
-    Axes merge where every operand steps through them evenly. `by_rows` keeps an image's rows as the first of at least
-    three axes, which is what lets its operands be rings.
+    Return the operands in their new shape, which has at least two axes, and for each new axis the one of `apart` that
+    it stands for, if any. `by_rows` keeps an image's rows as the first of at least three axes, which is what allows
+    its operands to be ring buffers.
     """
-    steps = [Strided(operand.shape, operand.strides).broadcast(shape).strides for operand in operands]
-    loops: list[_Loop] = []
-    for axis, n in enumerate(shape):
-        strides = tuple(step[axis] for step in steps)
-        if axis in apart or (by_rows and axis == 1):
-            loops.append(_Loop(n, strides, axis))
-        elif n > 1:
-            if loops and loops[-1].axis is None and loops[-1].strides == tuple(n * stride for stride in strides):
-                n *= loops.pop().length
-            loops.append(_Loop(n, strides))
-    while len(loops) < 2 + by_rows:
-        loops.insert(by_rows, _Loop(1, (0,) * len(operands)))
-    lengths = tuple(loop.length for loop in loops)
-    merged = [
-        Operand(x.pointer, lengths, tuple(loop.strides[i] for loop in loops), x.ring if by_rows else None, row_axis=0)
-        for i, x in enumerate(operands)
-    ]
-    return merged, [loop.axis for loop in loops]
+    all_strides = [Strided(operand.shape, operand.strides).broadcast(shape).strides for operand in operands]
+    axes: list[_MergedAxis] = []
+    for original, length in enumerate(shape):
+        axis = _MergedAxis(length, tuple(strides[original] for strides in all_strides))
+        if original in apart or (by_rows and original == 1):
+            axes.append(axis._replace(original=original))
+        elif length == 1:
+            continue
+        elif axes and axes[-1].can_absorb(axis):
+            axes[-1] = _MergedAxis(axes[-1].length * length, axis.strides)
+        else:
+            axes.append(axis)
+
+    row_axes = 1 if by_rows else 0
+    while len(axes) < row_axes + 2:
+        axes.insert(row_axes, _MergedAxis(1, (0,) * len(operands)))
+
+    merged_shape = tuple(axis.length for axis in axes)
+    merged = []
+    for number, operand in enumerate(operands):
+        strides = tuple(axis.strides[number] for axis in axes)
+        merged.append(Operand(operand.pointer, merged_shape, strides, operand.ring if by_rows else None, row_axis=0))
+    return merged, [axis.original for axis in axes]
 
 
 class Sweep:
     """The loops of a layer whose every output is computed on its own.
+
+    Axes are merged first. The last that remains is called the channels here, and the one before it the pixels. One
+    iteration computes a tile: some of the channels, for one pixel or, if there are few channels, for several.
 
     A layer that resamples passes its `source`, which has the output's shape except along `axis`. Both are then
     available as attributes, in terms of the merged axes.
@@ -93,58 +80,98 @@ class Sweep:
 
     def __init__(
         self,
-        k: Kernel,
+        kernel: Kernel,
         layer: Compute,
         source: Operand | None = None,
         axis: int | None = None,
-        reach: Callable[[int, int], Span] | None = same_rows,
+        reach: Reach | None = same_rows,
     ) -> None:
-        shape, tensors = layer.output.shape, (layer.output, *layer.value.tensors())
-        operands = [k.operand(x) for x in tensors] + ([] if source is None else [source])
-        is_image = len(shape) == 4 and shape[0] == 1 < shape[1] and axis != 0 and reach is not None
-        by_rows = is_image and (any(x.ring for x in operands) or math.prod(shape[2:]) >= _LONG_ROW)
-        operands, axes = merge_axes(shape, operands, () if axis is None else (axis,), by_rows)
-        self._k, self._reach, self._output = k, reach if by_rows else None, operands[0]
+        tensors = (layer.output, *layer.value.tensors())
+        operands = [kernel.operand(x) for x in tensors]
+        if source is not None:
+            operands.append(source)
+        by_rows = reach is not None and axis != 0 and _is_worth_sweeping_by_rows(layer.output.shape, operands)
+        apart = () if axis is None else (axis,)
+        operands, original_axes = merge_axes(layer.output.shape, operands, apart, by_rows)
+
+        self._kernel = kernel
+        self._reach = reach if by_rows else None
+        self._output = operands[0]
         self.shape = self._output.shape
-        self._formula = Formula(k, layer, len(self.shape), dict(zip(tensors, operands, strict=False)))
+        self._formula = Formula(kernel, layer, len(self.shape), dict(zip(tensors, operands, strict=False)))
+        self._lanes_per_pixel, self._tile_pixels = self._choose_tile()
+        self._tile_channels = min(self._lanes_per_pixel, self.shape[-1])
+
         if source is not None and axis is not None:
-            self.axis = axes.index(axis)
-            lengths = (*self.shape[: self.axis], source.shape[axis], *self.shape[self.axis + 1 :])
-            self.source = replace(operands[-1], shape=lengths)
+            self.axis = original_axes.index(axis)
+            source_shape = list(self.shape)
+            source_shape[self.axis] = source.shape[axis]
+            self.source = replace(operands[-1], shape=tuple(source_shape))
 
-    def run(self, result: Callable[[Sequence[Run]], Value] | None = None, cycles: float = 0) -> Work:
-        """`result` computes the layer's result for some runs of the output, in about `cycles` for each vector."""
-        f, (*outer, pixels, length) = self._k.f, self.shape
-        slot, together = self._tile()
-        count = min(slot, length)
+    def _choose_tile(self) -> tuple[int, int]:
+        """Return the lanes that each pixel of a tile takes, and the number of pixels."""
+        lanes = self._formula.lanes
+        pixels, channels = self.shape[-2:]
 
-        def store(leading: Sequence[Index], pixel: Index, start: Index) -> None:
-            runs = [Run((*leading, pixel + i, start), count, slot) for i in range(together)]
-            self._formula.store(runs, result(runs) if result else None)
+        # Packed end to end with no spare lanes, this many pixels fill a whole number of vectors.
+        packed_pixels = lanes // math.gcd(lanes, channels)
+        packed_vectors = packed_pixels * channels // lanes
+        is_short = channels < _SHORT_AXIS_ELEMENTS or (channels < lanes and packed_vectors <= _MAX_PACKED_VECTORS)
+        is_dense = self._output.strides[-2:] == (channels, 1)
+        if is_short and is_dense and pixels >= packed_pixels:
+            return channels, packed_pixels
 
-        def store_row(leading: Sequence[Index], pixel: Index) -> None:
-            for start in overlapping(f, length, count):
-                store(leading, pixel, start)
+        lanes_per_pixel = min(next_power_of_two(channels), lanes)
+        return lanes_per_pixel, min(lanes // lanes_per_pixel, pixels)
 
-        rows = outer[0] if outer else -(-pixels // together) if pixels > 1 else -(-length // count)
-        for row in f.range(*self._k.rows):
-            if outer:
-                for leading in nest(f, outer[1:], (row,)):
-                    for pixel in overlapping(f, pixels, together):
-                        store_row(leading, pixel)
-            elif pixels > 1:
-                store_row((), tile_start(f, row * together, pixels, together))
-            else:
-                store((), 0, tile_start(f, row * count, length, count))
-        cycles *= math.prod(self.shape) / self._k.lanes()
-        return Work(self._formula.cycles + cycles, rows, reach=self._reach)
+    def run(self, result: Result | None = None, cycles_per_vector: float = 0) -> Work:
+        """Generate the loops. `result` is needed if the formula uses one, and takes about `cycles_per_vector`."""
+        if len(self.shape) > 2:
+            rows = self._divide_first_axis(result)
+        elif self.shape[0] > 1:
+            rows = self._divide_pixels(result)
+        else:
+            rows = self._divide_channels(result)
+        vectors = math.prod(self.shape) / self._kernel.lanes()
+        return Work(self._formula.cycles + cycles_per_vector * vectors, rows, reach=self._reach)
 
-    def _tile(self) -> tuple[int, int]:
-        """The lanes that a stretch of the last axis takes, and how many such stretches are computed together."""
-        lanes, (pixels, length) = self._formula.lanes, self.shape[-2:]
-        common = math.gcd(lanes, length)
-        few_vectors = length < 8 or (length < lanes and length // common <= 3)
-        if few_vectors and self._output.strides[-2:] == (length, 1) and pixels >= lanes // common:
-            return length, lanes // common  # End to end, short rows fill a whole number of vectors.
-        slot = min(next_power_of_two(length), lanes)
-        return slot, min(lanes // slot, pixels)
+    # Each of the next three methods makes a different axis the kernel's rows, and returns how many there are.
+
+    def _divide_first_axis(self, result: Result | None) -> int:
+        function = self._kernel.function
+        rows, *between, pixels, _ = self.shape
+        for row in function.range(*self._kernel.rows):
+            for leading in nested_loops(function, between, (row,)):
+                for pixel in overlapping_tiles(function, pixels, self._tile_pixels):
+                    self._store_all_channels(result, leading, pixel)
+        return rows
+
+    def _divide_pixels(self, result: Result | None) -> int:
+        pixels, _ = self.shape
+        for tile in self._kernel.function.range(*self._kernel.rows):
+            self._store_all_channels(result, (), tile_start(tile * self._tile_pixels, pixels, self._tile_pixels))
+        return ceil_div(pixels, self._tile_pixels)
+
+    def _divide_channels(self, result: Result | None) -> int:
+        _, channels = self.shape
+        for tile in self._kernel.function.range(*self._kernel.rows):
+            self._store_tile(result, (), 0, tile_start(tile * self._tile_channels, channels, self._tile_channels))
+        return ceil_div(channels, self._tile_channels)
+
+    def _store_all_channels(self, result: Result | None, leading: Sequence[Index], pixel: Index) -> None:
+        for channel in overlapping_tiles(self._kernel.function, self.shape[-1], self._tile_channels):
+            self._store_tile(result, leading, pixel, channel)
+
+    def _store_tile(self, result: Result | None, leading: Sequence[Index], pixel: Index, channel: Index) -> None:
+        runs = [
+            Run((*leading, pixel + i, channel), self._tile_channels, self._lanes_per_pixel)
+            for i in range(self._tile_pixels)
+        ]
+        self._formula.store(runs, result(runs) if result else None)
+
+
+def _is_worth_sweeping_by_rows(shape: Shape, operands: Sequence[Operand]) -> bool:
+    """Return whether the output is one image whose rows should stay an axis, so that it can be computed in bands."""
+    is_one_image = len(shape) == 4 and shape[0] == 1 and shape[1] > 1
+    has_ring = any(operand.ring is not None for operand in operands)
+    return is_one_image and (has_ring or math.prod(shape[2:]) >= _MIN_ROW_ELEMENTS)

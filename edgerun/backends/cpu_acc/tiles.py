@@ -1,33 +1,23 @@
-"""Loops over tiles, with the tiles at the edges peeled off so that the inner ones test nothing."""
+"""Loops over the tiles of a windowed layer. Those at the edges get code of their own, so the others test nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Span
+from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Reach, Span
 from edgerun.codegen.function import Function
+from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import Index
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import Windowed
 from edgerun.ops.window import Slide
 
 
-def blocks(f: Function, part: Index, total: int, size: int) -> Iterator[tuple[Index, int]]:
-    """The start and length of block `part` of `total` items; the body is generated again for a shorter last one."""
-    whole, rest = divmod(total, size)
-    if not whole or not rest:
-        yield (part * size if whole > 1 else 0), min(size, total)
-        return
-    with f.when(f.index(part) < whole):
-        yield (part * size if whole > 1 else 0), size
-    with f.when(f.index(part) >= whole):
-        yield whole * size, rest
-
-
 class ColumnTile(NamedTuple):
-    """Neighbouring outputs of a row. inside[i][tap] says whether that tap of output i falls within the input."""
+    """Neighbouring outputs of a row. `inside[column][tap]` says whether that tap reads the input and not padding."""
 
     inside: tuple[tuple[bool, ...], ...]
 
@@ -37,65 +27,100 @@ class ColumnTile(NamedTuple):
 
 
 def even_widths(total: int, widest: int, unit: int = 1) -> list[int]:
-    """The fewest widths up to `widest`, as equal as multiples of `unit` can be, that add up to `total`."""
-    units = -(-total // unit)
-    count = -(-units // (widest // unit))
-    widths = [(units // count + (i < units % count)) * unit for i in range(count)]
+    """Cut `total` into the fewest widths of at most `widest`, as nearly equal as multiples of `unit` can be.
+
+    The last width is cut short if `total` is no multiple of `unit`.
+    """
+    units = ceil_div(total, unit)
+    tiles = ceil_div(units, widest // unit)
+    units_per_tile, wider_tiles = divmod(units, tiles)
+    widths = [(units_per_tile + 1) * unit] * wider_tiles + [units_per_tile * unit] * (tiles - wider_tiles)
     widths[-1] -= units * unit - total
     return widths
 
 
-def column_tiles(f: Function, slide: Slide, widths: Sequence[int]) -> Iterator[tuple[Index, ColumnTile]]:
-    """Yield each tile's first column, in a loop for each stretch of tiles that are alike."""
-    taps = np.arange(slide.taps) * slide.dilation
-    positions = np.arange(slide.count)[:, None] * slide.stride - slide.before + taps
-    inside = list(map(tuple, ((positions >= 0) & (positions < slide.size)).tolist()))
-    starts = np.cumsum([0, *widths]).tolist()
-    tiles = (ColumnTile(tuple(inside[start : start + width])) for start, width in zip(starts, widths, strict=False))
+def column_tiles(function: Function, slide: Slide, widths: Sequence[int]) -> Iterator[tuple[Index, ColumnTile]]:
+    """Yield the first column of each tile of a row, and the tile. Neighbouring tiles that are alike share a loop."""
+    window_starts = np.arange(slide.count) * slide.stride - slide.before
+    positions = window_starts[:, None] + np.arange(slide.taps) * slide.dilation  # [output column, tap]
+    is_inside = (positions >= 0) & (positions < slide.size)
+    inside = [tuple(taps) for taps in is_inside.tolist()]
+    tiles = [ColumnTile(tuple(inside[start:stop])) for start, stop in pairwise(accumulate(widths, initial=0))]
+
     start = 0
     for tile, alike in groupby(tiles):
         stop = start + tile.width * len(list(alike))
-        for column in f.range(start, stop, tile.width):
+        for column in function.range(start, stop, tile.width):
             yield column, tile
         start = stop
 
 
 class Image:
-    """The input of a windowed layer, and the rows of output that a call covers. Images of a batch follow on."""
+    """The input of a windowed layer, and the loop over the rows of output that one call computes.
 
-    def __init__(self, k: Kernel, layer: Windowed) -> None:
-        self._k, self._slide = k, layer.rows
-        self.operand = k.operand(layer.x).with_rank(4)
-        self.batch, _, _, self.channels = self.operand.shape
-        self.pitch = self.operand.strides[2]
-        self.total_rows = self.batch * layer.rows.count
+    The output rows of a batch are numbered through, one image after another.
+    """
+
+    def __init__(self, kernel: Kernel, layer: Windowed) -> None:
+        self._kernel = kernel
+        self._slide = layer.rows
+        self._operand = kernel.operand(layer.x).with_rank(4)
+        self.batch, _, self._width, self.channels = self._operand.shape
+        self.pixel_stride = self._operand.strides[2]  # Elements from one pixel of a row to the next.
+        self.output_rows = self.batch * layer.rows.count
 
     def row_tiles(self, height: int) -> Iterator[tuple[Index, Index]]:
-        """The image and first row of each tile. The last tile moves up to overlap, rather than be shorter."""
-        f, (start, stop) = self._k.f, self._k.rows
+        """Loop over the call's rows in tiles of `height`, and yield the image and the first row of each.
+
+        A last tile that would stick out moves up to overlap the one before it.
+        """
         assert height == 1 or self.batch == 1
-        if self.total_rows == height:
+        if self.output_rows == height:
             yield 0, 0
             return
-        for row in f.range(start, stop, height):
-            first = f.index(row).minimum(stop - height) if height > 1 else row
-            yield divmod(first, self._slide.count) if self.batch > 1 else (0, first)
+        function = self._kernel.function
+        start, stop = self._kernel.rows
+        for row in function.range(start, stop, height):
+            if self.batch > 1:
+                yield divmod(row, self._slide.count)
+            elif height > 1:
+                yield 0, function.index(row).minimum(stop - height)
+            else:
+                yield 0, row
 
-    def row(self, image: Index, y: Index, fill: float | None) -> Operand:
-        """An input row as [columns, channels]. Given `fill`, a row of that takes the place of one outside."""
-        x = self.operand
-        row = Operand(x.at(image, y), x.shape[2:], x.strides[2:])
+    def row(self, image: Index, input_row: Index, fill: float | None) -> Operand:
+        """Return a row of the input as [column, channel].
+
+        If it lies above or below the image, a constant row of `fill` takes its place. With `fill` of None, the caller
+        must know that it lies inside.
+        """
+        operand = self._operand
+        row = Operand(operand.at(image, input_row), operand.shape[2:], operand.strides[2:])
         if fill is None or not self._slide.padded:
             return row
-        reach = (x.shape[2] - 1) * self.pitch
-        filler = self._k.constant(np.full(abs(reach) + self.channels, fill, x.pointer.dtype)) + max(-reach, 0)
-        return replace(row, pointer=filler.unless(self._k.f.index(y).within(self._slide.size), row.pointer))
+        padding = self._constant_row(fill)
+        is_inside = self._kernel.function.index(input_row).within(self._slide.size)
+        return replace(row, pointer=padding.unless(is_inside, row.pointer))
 
-    def reach(self) -> Callable[[int, int], Span] | None:
+    def _constant_row(self, fill: float) -> Pointer:
+        """Return the first pixel of a row of `fill` that has the input's strides, which may be negative."""
+        to_last_pixel = (self._width - 1) * self.pixel_stride
+        elements = np.full(abs(to_last_pixel) + self.channels, fill, self._operand.pointer.dtype)
+        return self._kernel.constant(elements) + max(-to_last_pixel, 0)
+
+    def reach(self) -> Reach | None:
+        """Return the function that gives the input rows which some output rows read, or None for a batch."""
+        if self.batch > 1:
+            return None
         slide = self._slide
 
         def rows_read(start: int, stop: int) -> Span:
-            low, high = slide.position(start, 0), slide.position(stop - 1, slide.taps - 1) + 1
-            return min(max(low, 0), slide.size - 1), max(min(high, slide.size), 1)
+            first = slide.position(start, 0)
+            last = slide.position(stop - 1, slide.taps - 1)
+            return _clamp(first, 0, slide.size - 1), _clamp(last, 0, slide.size - 1) + 1
 
-        return rows_read if self.batch == 1 else None
+        return rows_read
+
+
+def _clamp(number: int, low: int, high: int) -> int:
+    return min(max(number, low), high)

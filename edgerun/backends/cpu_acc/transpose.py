@@ -1,56 +1,98 @@
-"""Copies whose source is contiguous along another axis than their destination, transposed in registers."""
+"""Copies whose source is contiguous along another axis than their destination, transposed in registers.
+
+Rows, columns, width and height here are those of the source, whose rows are contiguous. It is cut into strips that are
+one cache line wide, so that each line is used up before the next is touched. A strip is copied in tiles, each of which
+is a few squares above one another: as many as lie side by side in one vector.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Work
-from edgerun.backends.cpu_acc.sweep import merge_axes, overlapping, previous_power_of_two, tile_start, unravel
+from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES
+from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work
+from edgerun.backends.cpu_acc.loops import overlapping_tiles, previous_power_of_two, tile_start, unravel
+from edgerun.backends.cpu_acc.sweep import merge_axes
+from edgerun.codegen.simd import SEGMENT_BYTES, interleave_segments
 from edgerun.codegen.values import Index, Value, concat
 from edgerun.graph import Tensor
+from edgerun.integers import ceil_div
 
-_LINE = 64  # Bytes of a cache line.
-_SEGMENT = 16  # Bytes. Shuffles that stay within such a part of a vector are cheap on every target.
+# These are estimates that were chosen on x86 servers; see `core_model.py`.
+_MIN_SIDE_OF_WORDS = 4  # The least width and height worth transposing, for elements of four bytes or more.
+_MIN_SIDE_OF_NARROWER = 5  # The same for narrower elements.
+_STORE_CYCLES = 2  # For each vector. Its loads and its rounds of shuffles count one cycle each.
 
 
-def transposing_copy(k: Kernel, output: Tensor, x: Tensor) -> Work | None:
-    """None if the copy is no transpose, or so narrow a one that shuffling whole vectors does better."""
-    (destination, source), _ = merge_axes(output.shape, [k.operand(output), k.operand(x)])
+def transposing_copy(kernel: Kernel, output: Tensor, x: Tensor) -> Work | None:
+    """Generate the copy of `x` to `output`.
+
+    Return None instead if it is no transpose, or so narrow a one that a `Sweep` does better.
+    """
+    (destination, source), _ = merge_axes(output.shape, [kernel.operand(output), kernel.operand(x)])
     if destination.strides[-1] != 1 or source.strides[-1] in (0, 1) or 1 not in source.strides:
         return None
-    across, shape, size = source.strides.index(1), destination.shape, x.dtype.itemsize
-    width, height = shape[across], shape[-1]  # Of the source, whose rows are contiguous.
-    if min(width, height) < (4 if size >= 4 else 5):
+    column_axis = source.strides.index(1)
+    min_side = _MIN_SIDE_OF_WORDS if x.dtype.itemsize >= 4 else _MIN_SIDE_OF_NARROWER
+    if min(source.shape[column_axis], source.shape[-1]) < min_side:
         return None
-    f, bits = k.f, np.dtype(f"u{size}")
-    side = min(_SEGMENT // size, previous_power_of_two(min(width, height)))
-    tall = min(k.lanes(bits) * side * size // _SEGMENT, previous_power_of_two(height))
-    wide = min(_LINE // size, width)  # Each line of the source is used up before the next is touched.
-    strips = (*shape[:across], -(-width // wide), *shape[across + 1 : -1])
+    return _Transpose(kernel, destination, source, column_axis).generate()
 
-    def tile(index: Sequence[Index], column: Index, row: Index) -> None:
-        before, after = index[:across], index[across + 1 :]
-        rows = [source.at(*before, column, *after, row + i).cast(bits).load(side) for i in range(tall)]
-        for i, value in enumerate(_transpose_squares([concat(rows[i::side]) for i in range(side)])):
-            destination.at(*before, column + i, *after, row).cast(bits).store(value)
 
-    for strip in f.range(*k.rows):
-        index = unravel(strip, strips)
-        first = tile_start(f, index[across] * wide, width, wide)
-        for row in overlapping(f, height, tall):
-            for column in overlapping(f, wide, side):
-                tile(index, first + column, row)
-    return Work(output.type.size / tall * (2 + math.log2(side) + tall / side), math.prod(strips))
+class _Transpose:
+    """The loops of one copy. Both operands have the same shape, whose last axis counts the source's rows."""
+
+    def __init__(self, kernel: Kernel, destination: Operand, source: Operand, column_axis: int) -> None:
+        self.kernel = kernel
+        self.destination = destination
+        self.source = source
+        self.column_axis = column_axis
+        self.width = source.shape[column_axis]
+        self.height = source.shape[-1]
+
+        itemsize = source.pointer.dtype.itemsize
+        self.bits = np.dtype(f"u{itemsize}")  # Only the size of the elements matters to a copy.
+        self.side = min(SEGMENT_BYTES // itemsize, previous_power_of_two(min(self.width, self.height)))
+        squares_per_vector = kernel.target.vector_bytes // SEGMENT_BYTES
+        self.tile_height = min(squares_per_vector * self.side, previous_power_of_two(self.height))
+        self.strip_width = min(CACHE_LINE_BYTES // itemsize, self.width)
+
+    def generate(self) -> Work:
+        """Write the loops. Each strip is one of the kernel's rows."""
+        function = self.kernel.function
+        strips = list(self.source.shape[:-1])
+        strips[self.column_axis] = ceil_div(self.width, self.strip_width)
+        for strip in function.range(*self.kernel.rows):
+            index = unravel(strip, strips)
+            first_column = tile_start(index[self.column_axis] * self.strip_width, self.width, self.strip_width)
+            for row in overlapping_tiles(function, self.height, self.tile_height):
+                for column in overlapping_tiles(function, self.strip_width, self.side):
+                    self._copy_tile(index, first_column + column, row)
+
+        vectors = math.prod(self.source.shape) / self.tile_height
+        shuffle_rounds = math.log2(self.side)
+        loads_per_vector = self.tile_height / self.side
+        return Work(vectors * (_STORE_CYCLES + shuffle_rounds + loads_per_vector), rows=math.prod(strips))
+
+    def _copy_tile(self, index: Sequence[Index], column: Index, row: Index) -> None:
+        before = index[: self.column_axis]
+        after = index[self.column_axis + 1 :]
+        rows = [
+            self.source.at(*before, column, *after, row + i).cast(self.bits).load(self.side)
+            for i in range(self.tile_height)
+        ]
+        squares = [concat(rows[i :: self.side]) for i in range(self.side)]
+        for i, transposed in enumerate(_transpose_squares(squares)):
+            self.destination.at(*before, column + i, *after, row).cast(self.bits).store(transposed)
 
 
 def _transpose_squares(vectors: list[Value]) -> list[Value]:
-    """n vectors hold squares of n by n side by side. Transpose each, in log2(n) rounds of interleaving."""
-    side, lanes = len(vectors), vectors[0].lanes
-    half = side // 2
-    low = [start + i + operand for start in range(0, lanes, side) for i in range(half) for operand in (0, lanes)]
-    high = [i + half for i in low]
+    """Transpose each of the squares of n by n that n vectors hold side by side, in log2(n) rounds of interleaving."""
+    side = len(vectors)
     for _ in range(side.bit_length() - 1):
-        pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [a.shuffle(picks, b) for a, b in pairs for picks in (low, high)]
+        interleaved = []
+        for upper, lower in zip(vectors[: side // 2], vectors[side // 2 :], strict=True):
+            interleaved += interleave_segments(upper, lower, side)
+        vectors = interleaved
     return vectors

@@ -1,199 +1,415 @@
-"""Convolutions and fully connected layers: a register tile of pixels by output channels, over packed weights."""
+"""Convolutions and fully connected layers, computed directly from the image, one register tile at a time.
+
+A fully connected layer arrives as a convolution with a window of 1 by 1. Images are [batch, row, column, channel].
+
+Terms:
+
+- A *block* is a few vectors of neighbouring output channels.
+- A *tile* is a few neighbouring output pixels by one block. Its sums stay in registers, the *accumulators*, while the
+  whole window is added to them. `conv_tiling.py` chooses its size.
+- A *tap* is one position in the window.
+- A *span* is a part of the window that is contiguous in memory. It is a whole row of the window where the pixels lie
+  end to end, and otherwise the channels of one tap.
+- A *step* is the inputs of a span that one multiply-add takes from a pixel. That is one float, or the one, two or four
+  integers whose products the target's instruction adds into each 32-bit lane.
+
+The generated code is this loop nest. The loops marked * are unrolled.
+
+    for block in the parts of this call:                          _Convolution.generate
+        for each tile in the rows of this call:
+            sums[pixel, vector] = bias[vector]                    _Tile.__init__
+            for each row of the window:                           _Tile.add_window
+                for each span in that row:                        _Tile._add_window_row
+                    for each step along the span:                 _Tile._add_span
+                        w = the next vectors of packed weights    _Tile._add_steps
+                        for pixel in the tile: *
+                            x = the step's inputs at that pixel, repeated to fill a vector
+                            for vector in the block: *
+                                sums[pixel, vector] += dot(x, w[vector])
+            store formula(sums)                                   _Tile.store
+
+So each vector of weights is loaded once for all the pixels, and each input once for all the vectors. The formula
+(requantisation, activation, a residual add) is applied on the way from the registers to memory.
+
+The weights are packed at compile time, by `conv_packing.py`, so that a tile reads them from start to end:
+
+    [group][block][span][step][output of the block][input of the step]
+
+With vectors of 4 lanes, a block of 8 outputs and 2 inputs in a step, where `o3i1` is output 3's weight for input 1:
+
+    step 0:  | o0i0 o0i1  o1i0 o1i1  o2i0 o2i1  o3i0 o3i1 | o4i0 o4i1  ...  o7i0 o7i1 |
+    step 1:  | o0i2 o0i3  o1i2 o1i3  o2i2 o2i3  o3i2 o3i3 | o4i2 o4i3  ...  o7i2 o7i3 |
+               lane 0     lane 1     lane 2     lane 3      the second vector
+
+Three cases add to this picture.
+
+- Zero points. The input's zero point is folded into the bias, so stored integers are multiplied as they are. A tap in
+  the padding must then contribute the zero point. Only where that is 0 can the tap be left out.
+- Edges. No padded copy of the image is made. Tiles at the left and right edges get code of their own, in which it is
+  known which taps fall outside. A row above or below the image is skipped, or replaced by a constant row.
+- Few outputs. Where there are too few to fill a vector, each output takes several lanes, and a step takes as many times
+  more inputs. Those lanes are added together before the formula.
+"""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from itertools import groupby, product
+from typing import NamedTuple
 
-import numpy as np
-
-from edgerun.backends.cpu_acc.conv_tiling import Problem, choose_tiling, pack_bias, pack_weights, step_starts
+from edgerun.backends.cpu_acc.conv_packing import bias_with_zero_point, pack_bias, pack_weights, step_starts
+from edgerun.backends.cpu_acc.conv_tiling import Problem, choose_tiling, crowds_level_2
+from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.loops import block_at
 from edgerun.backends.cpu_acc.runs import Run
-from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, blocks, column_tiles, even_widths
-from edgerun.backends.cpu_acc.weights import load_weights, narrow
+from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, column_tiles, even_widths
+from edgerun.backends.cpu_acc.weights import load_weights, narrow_weights
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.simd import dot, dot_operand
-from edgerun.codegen.values import F32, I16, I32, I64, Index, concat
+from edgerun.codegen.values import F32, I16, I32, I64, DType, Index, Value, concat
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import Conv
 
-_LINE_BYTES = 64
-_WORTH_PREFETCHING = 16 * 1024  # Weights. Fetching fewer is no part of a layer's time.
-Pixel = tuple[int, int]  # Row and column within a tile.
+# These limits are estimates that were chosen on x86 servers; see `core_model.py`.
+_MIN_WEIGHTS_TO_PREFETCH = 16 * 1024  # Fetching fewer weights than this is no part of a layer's time.
+_MAX_UNROLLED_MULTIPLY_ADDS = 96  # A span that takes no more than this many gets no loop.
+_MAX_ACCUMULATORS_TO_UNROLL = 12  # A step with more is long enough to hide the loop's own instructions.
+
+# A row and a column within a tile.
+Pixel = tuple[int, int]
+# For each pixel, the address of the first input in one row of its window, or None where it reads padding.
+Sources = dict[Pixel, Pointer | None]
 
 
 @generate.register
-def conv(layer: Conv, k: Kernel) -> Work:
-    return _Conv(layer, k).generate()
+def conv(layer: Conv, kernel: Kernel) -> Work:
+    return _Convolution(layer, kernel).generate()
 
 
-class _Conv:
-    def __init__(self, layer: Conv, k: Kernel) -> None:
-        self.layer, self.k, self.f = layer, k, k.f
-        self.image, self.formula = Image(k, layer), Formula(k, layer, 4)
-        outputs, rows, columns, self.depth = layer.weights.shape
-        self.groups = self.image.channels // self.depth
-        self.outputs = outputs // self.groups
-        dtype, group = (F32, 1) if layer.x.dtype == F32 else dot_operand(k.target, layer.x.dtype)
+class _Block(NamedTuple):
+    """Neighbouring output channels of one group."""
 
-        # Where a window's row is contiguous in memory, the inner loop runs along all of it.
-        contiguous = self.image.pitch == self.depth and layer.columns.dilation == 1
-        self.merged = columns > 1 and contiguous and not (layer.columns.padded and self.depth % group)
-        spans, self.length = (rows, columns * self.depth) if self.merged else (rows * columns, self.depth)
-        divisible = self.depth if self.merged and layer.columns.padded else 0
-        shape = self.image.total_rows, layer.columns.count, self.outputs, spans, self.length
-        self.tiling = choose_tiling(Problem(dtype, *shape, divisible, self.image.batch == 1), k.target)
-        self.starts = step_starts(self.length, self.tiling.step)
-        self.weight_lanes = k.lanes() * group
-        # Arm multiplies by a lane of a register, so it loads a vector of inputs for several steps.
-        self.by_lane = 1 if k.target.is_x86 else k.lanes(layer.x.dtype) // self.tiling.step
-        self._ahead: Index | None = None
+    group: Index
+    first_output: Index  # Within the group.
+    outputs: int
 
-        weights = layer.weights.astype(dtype, copy=False).reshape(self.groups, self.outputs, spans, self.length)
-        packed = pack_weights(weights, self.tiling, k.lanes())
-        self.weights = k.constant(narrow(packed, k.weight_format) if dtype == F32 else packed)
-        self.weights_per_group, self.weights_per_output = packed.shape[1], spans * len(self.starts) * self.tiling.step
-        bias = layer.bias
-        if layer.zero_point:
-            bias = (bias - layer.zero_point * layer.weights.sum(axis=(1, 2, 3), dtype=np.int64)).astype(np.int32)
-        bias = pack_bias(bias.reshape(self.groups, -1), self.tiling, k.lanes())
-        self.bias, self.bias_per_group = k.constant(bias), bias.shape[1]
 
-    def generate(self) -> Work:
-        tiling, f = self.tiling, self.f
-        per_group = -(-self.outputs // tiling.block)
-        widths = even_widths(self.layer.columns.count, tiling.width)
-        for part in f.range(*self.k.parts):
-            group, block = divmod(part, per_group) if self.groups > 1 else (0, part)
-            for first, channels in blocks(f, block, self.outputs, tiling.block):
-                for image, row in self.image.row_tiles(tiling.height):
-                    for column, tile in column_tiles(f, self.layer.columns, widths):
-                        self._tile((image, row, column), tile, group, first, channels)
-        halved = self.layer.x.dtype == F32 and self.weights.dtype != F32
-        note = f"convolution and fully connected weights are stored as {self.k.weight_format}" if halved else ""
-        cycles = tiling.cycles * self.groups + self.formula.cycles
-        return Work(cycles, self.image.total_rows, self.groups * per_group, tiling.height, self.image.reach(), note)
+class _Corner(NamedTuple):
+    """The top left pixel of a tile, in the output."""
 
-    def _tile(
-        self, corner: tuple[Index, Index, Index], tile: ColumnTile, group: Index, first: Index, channels: int
-    ) -> None:
-        layer, tiling, f, lanes = self.layer, self.tiling, self.f, self.k.lanes()
-        image, row, column = corner
-        vectors = -(-channels * tiling.fold // lanes)
-        pixels = list(product(range(tiling.height), range(tile.width)))
-        bias = self.bias + group * self.bias_per_group + first * tiling.fold
-        sums: State = {(pixel, v): (bias + v * lanes).load(lanes) for pixel in pixels for v in range(vectors)}
-        weights = self.weights + group * self.weights_per_group + first * self.weights_per_output
-        per_step = vectors * self.weight_lanes
-        per_row = per_step * len(self.starts) * (1 if self.merged else layer.columns.taps)
-        self._ahead = self._prefetch_distance(row, column, vectors)
+    image: Index
+    row: Index
+    column: Index
 
-        # A row outside the image adds nothing, unless its zeros are stored as something else.
-        skips = layer.rows.padded and tiling.height == 1 and not layer.zero_point
-        for tap_row in f.range(0, layer.rows.taps, state=sums):
-            ys = [
-                (row + i) * layer.rows.stride + tap_row * layer.rows.dilation - layer.rows.before
-                for i in range(tiling.height)
-            ]
-            with f.when(f.index(ys[0]).within(layer.rows.size), sums) if skips else nullcontext():
-                lines = [self.image.row(image, y, None if skips else layer.zero_point).pointer for y in ys]
-                origin = (column * layer.columns.stride - layer.columns.before) * self.image.pitch + group * self.depth
-                self._window_row(sums, [line + origin for line in lines], tile, weights + tap_row * per_row, vectors)
 
-        results = list(sums.values())
-        for _ in range(tiling.fold.bit_length() - 1):
-            pairs = (concat(results[i : i + 2]) for i in range(0, len(results), 2))
-            results = [pair[0::2] + pair[1::2] for pair in pairs]
-        channel, width = group * self.outputs + first, vectors * lanes // tiling.fold
-        self.formula.store(
-            [Run((image, row + i, column + j, channel), channels, width) for i, j in pixels], concat(results)
+class _Convolution:
+    """What all the tiles of a layer share: the tiling, the packed constants, and the loops over blocks and tiles."""
+
+    def __init__(self, layer: Conv, kernel: Kernel) -> None:
+        self.layer = layer
+        self.kernel = kernel
+        self.image = Image(kernel, layer)
+        self.formula = Formula(kernel, layer, rank=4)
+
+        all_outputs, window_rows, window_columns, self.inputs_per_group = layer.weights.shape
+        self.groups = self.image.channels // self.inputs_per_group
+        self.outputs_per_group = all_outputs // self.groups
+        self.dot_operand = dot_operand(kernel.target, layer.x.dtype)
+        self.weights_per_vector = kernel.lanes() * self.dot_operand.products_per_lane
+
+        self.row_is_one_span = self._is_window_row_one_span()
+        self.spans_per_row = 1 if self.row_is_one_span else window_columns
+        spans = window_rows * self.spans_per_row
+        span_length = window_columns * self.inputs_per_group // self.spans_per_row
+        self.tiling = choose_tiling(self._problem(spans, span_length), kernel.target)
+        self.step_starts = step_starts(span_length, self.tiling.inputs_per_step)
+        self.weights_per_output = spans * len(self.step_starts) * self.tiling.inputs_per_step
+
+        # x86 broadcasts a step's inputs straight from memory. Arm multiplies by one lane of a register, so it loads a
+        # whole vector of inputs and takes several steps from that.
+        self.steps_per_load = 1
+        if not kernel.target.is_x86:
+            self.steps_per_load = kernel.lanes(layer.x.dtype) // self.tiling.inputs_per_step
+
+        self.weights, self.weights_per_group = self._store_weights(spans, span_length)
+        self.bias, self.bias_per_group = self._store_bias()
+
+    def _is_window_row_one_span(self) -> bool:
+        """Return whether the inner loop can run along a whole row of the window, rather than one tap at a time."""
+        columns = self.layer.columns
+        is_contiguous = self.image.pixel_stride == self.inputs_per_group and columns.dilation == 1
+        # A step reads either inputs or padding, so with padding no step may lie across two taps.
+        steps_straddle_taps = self.inputs_per_group % self.dot_operand.products_per_lane != 0
+        return columns.taps > 1 and is_contiguous and not (columns.padded and steps_straddle_taps)
+
+    def _problem(self, spans: int, span_length: int) -> Problem:
+        span_meets_padding = self.row_is_one_span and self.layer.columns.padded
+        return Problem(
+            dtype=self.dot_operand.dtype,
+            height=self.image.output_rows,
+            width=self.layer.columns.count,
+            outputs=self.outputs_per_group,
+            spans=spans,
+            span_length=span_length,
+            step_must_divide=self.inputs_per_group if span_meets_padding else None,
+            allows_tall_tiles=self.image.batch == 1,
         )
 
-    def _prefetch_distance(self, row: Index, column: Index, vectors: int) -> Index | None:
-        """While its tiles work on one block of weights, they take turns to fetch a line of each step of the next."""
-        tiling, line = self.tiling, _LINE_BYTES // self.weights.dtype.itemsize
-        across = -(-self.layer.columns.count // tiling.width)
-        block = vectors * self.k.lanes() // tiling.fold * self.weights_per_output
-        crowds = block * self.weights.dtype.itemsize > self.k.target.cache_bytes // 4
-        if crowds or self.layer.weights.size < _WORTH_PREFETCHING or self.image.total_rows * across < 2 * tiling.height:
-            return None
-        turn = divmod(row, tiling.height)[0] * across + divmod(column, tiling.width - 1 or 1)[0]
-        lines = -(-vectors * self.weight_lanes * self.by_lane // line)
-        return divmod(turn, lines)[1] * line + block
+    def _store_weights(self, spans: int, span_length: int) -> tuple[Pointer, int]:
+        """Pack the weights as a constant of the program. Return its address, and the length of each group in it."""
+        weights = self.layer.weights.astype(self.dot_operand.dtype, copy=False)
+        weights = weights.reshape(self.groups, self.outputs_per_group, spans, span_length)
+        packed = pack_weights(weights, self.tiling, self.kernel.lanes())
+        if packed.dtype == F32:
+            packed = narrow_weights(packed, self.kernel.weight_format)
+        return self.kernel.constant(packed), packed.shape[1]
 
-    def _window_row(
-        self, sums: State, lines: Sequence[Pointer], tile: ColumnTile, weights: Pointer, vectors: int
-    ) -> None:
-        """Add one row of the window. Taps that fall outside for the same pixels share a loop."""
-        slide, step, pitch = self.layer.columns, self.tiling.step, self.image.pitch
-        per_step = vectors * self.weight_lanes
-        tap = 0
-        for inside, alike in groupby(zip(*tile.inside, strict=True)):
-            count = len(list(alike))
-            sources = {
-                (i, j): line + j * slide.stride * pitch if inside[j] else None
-                for i, line in enumerate(lines)
-                for j in range(tile.width)
-                if inside[j] or self.layer.zero_point
-            }
-            if self.merged:
-                starts = self.starts[tap * self.depth // step : -(-(tap + count) * self.depth // step)]
-                self._stretch(sums, sources, 0, starts, weights + starts[0] // step * per_step, vectors)
-            else:
-                for t in self.f.range(tap, tap + count, state=sums):
-                    at = weights + t * (len(self.starts) * per_step)
-                    self._stretch(sums, sources, t * (slide.dilation * pitch), self.starts, at, vectors)
-            tap += count
+    def _store_bias(self) -> tuple[Pointer, int]:
+        """Pack the bias as a constant of the program. Return its address, and the length of each group in it."""
+        bias = bias_with_zero_point(self.layer).reshape(self.groups, self.outputs_per_group)
+        packed = pack_bias(bias, self.tiling, self.kernel.lanes())
+        return self.kernel.constant(packed), packed.shape[1]
 
-    def _stretch(
-        self,
-        sums: State,
-        sources: dict[Pixel, Pointer | None],
-        offset: Index,
-        starts: Sequence[int],
-        weights: Pointer,
-        vectors: int,
-    ) -> None:
-        """The inner loop: one step for each of `starts`, which are evenly spaced but for the last."""
-        step, target, by_lane = self.tiling.step, self.k.target, self.by_lane
-        per_step = vectors * self.weight_lanes
-        regular = len(starts) - (starts[-1] != starts[0] + (len(starts) - 1) * step)
-        doubled = len(sums) <= 12 and target.has("fma")  # With SSE's two operands, it would spill.
-        unroll = by_lane if by_lane > 1 else regular if regular * len(sums) <= 96 else 1 + doubled
-        looped = regular - regular % unroll if unroll else 0
-        for i in self.f.range(0, looped, max(unroll, 1), sums):
-            for j in range(0, unroll, by_lane):
-                self._steps(
-                    sums, sources, offset + starts[0] + (i + j) * step, weights + (i + j) * per_step, vectors, by_lane
-                )
-        for i in range(looped, len(starts)):
-            self._steps(sums, sources, offset + starts[i], weights + i * per_step, vectors, 1)
+    def generate(self) -> Work:
+        """Write the loops over blocks and tiles. Each block of each group is one of the kernel's parts."""
+        function = self.kernel.function
+        outputs_per_block = self.tiling.outputs_per_block
+        blocks_per_group = ceil_div(self.outputs_per_group, outputs_per_block)
+        for part in function.range(*self.kernel.parts):
+            group, block_number = divmod(part, blocks_per_group) if self.groups > 1 else (0, part)
+            for first_output, outputs in block_at(function, block_number, self.outputs_per_group, outputs_per_block):
+                self._generate_tiles(_Block(group, first_output, outputs))
+        return Work(
+            cycles=self.tiling.cycles * self.groups + self.formula.cycles,
+            rows=self.image.output_rows,
+            parts=self.groups * blocks_per_group,
+            granule=self.tiling.height,
+            reach=self.image.reach(),
+            note=self._precision_note(),
+        )
 
-    def _steps(
-        self,
-        sums: State,
-        sources: dict[Pixel, Pointer | None],
-        offset: Index,
-        weights: Pointer,
-        vectors: int,
-        count: int,
-    ) -> None:
-        step, dtype = self.tiling.step, self.layer.x.dtype
-        # Inputs are broadcast as whole words, which is what the load ports can do unaided.
-        word = F32 if dtype == F32 and step == 1 else {2: I16, 4: I32}.get(step * dtype.itemsize, I64)
-        words = step * dtype.itemsize // word.itemsize
-        padding = self.f.constant(self.layer.zero_point, dtype, self.weight_lanes)
-        if self._ahead is not None:
-            (weights + self._ahead).prefetch(level=2)
-        for n in range(count):
-            factors = [
-                load_weights(weights + (n * vectors + v) * self.weight_lanes, self.weight_lanes) for v in range(vectors)
+    def _generate_tiles(self, block: _Block) -> None:
+        widths = even_widths(self.layer.columns.count, self.tiling.width)
+        for image, row in self.image.row_tiles(self.tiling.height):
+            for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+                tile = _Tile(self, block, _Corner(image, row, column), columns)
+                tile.add_window()
+                tile.store()
+
+    def _precision_note(self) -> str:
+        if self.layer.x.dtype == F32 and self.weights.dtype != F32:
+            return f"convolution and fully connected weights are stored as {self.kernel.weight_format}"
+        return ""
+
+
+class _Tile:
+    """The accumulators of one tile, and the loops that add the window to them."""
+
+    def __init__(self, conv: _Convolution, block: _Block, corner: _Corner, columns: ColumnTile) -> None:
+        self.conv = conv
+        self.layer = conv.layer
+        self.tiling = conv.tiling
+        self.function = conv.kernel.function
+        self.lanes = conv.kernel.lanes()
+        self.block = block
+        self.corner = corner
+        self.columns = columns
+
+        self.pixels: list[Pixel] = list(product(range(self.tiling.height), range(columns.width)))
+        self.vectors = ceil_div(block.outputs * self.tiling.lanes_per_output, self.lanes)  # For each pixel.
+        self.outputs_with_spare = self.vectors * self.lanes // self.tiling.lanes_per_output
+        self.weights_per_step = self.vectors * conv.weights_per_vector
+        self.weights_per_span = self.weights_per_step * len(conv.step_starts)
+
+        bias = conv.bias + block.group * conv.bias_per_group + block.first_output * self.tiling.lanes_per_output
+        self.sums: State = {}
+        for pixel, vector in product(self.pixels, range(self.vectors)):
+            self.sums[pixel, vector] = (bias + vector * self.lanes).load(self.lanes)
+
+        group_weights = conv.weights + block.group * conv.weights_per_group
+        self.weights = group_weights + block.first_output * conv.weights_per_output
+        self.prefetch_distance = self._prefetch_distance() if self._should_prefetch() else None
+
+    def add_window(self) -> None:
+        """Loop over the rows of the window, and add each to the accumulators."""
+        rows = self.layer.rows
+        # Padding adds nothing if it is stored as 0. A row of it can then be skipped, if that suits the whole tile.
+        skips_padding = rows.padded and self.tiling.height == 1 and not self.layer.zero_point
+        for window_row in self.function.range(0, rows.taps, state=self.sums):
+            input_rows = [
+                (self.corner.row + row) * rows.stride + window_row * rows.dilation - rows.before
+                for row in range(self.tiling.height)
             ]
+            if skips_padding:
+                is_inside = self.function.index(input_rows[0]).within(rows.size)
+                with self.function.when(is_inside, self.sums):
+                    self._add_window_row(window_row, self._window_starts(input_rows, fill=None))
+            else:
+                self._add_window_row(window_row, self._window_starts(input_rows, fill=self.layer.zero_point))
+
+    def _window_starts(self, input_rows: Sequence[Index], fill: int | None) -> list[Pointer]:
+        """Return the address, in each of these rows, at which the window of the tile's first column starts."""
+        image = self.conv.image
+        row_starts = [image.row(self.corner.image, row, fill).pointer for row in input_rows]
+        input_column = self.corner.column * self.layer.columns.stride - self.layer.columns.before
+        offset = input_column * image.pixel_stride + self.block.group * self.conv.inputs_per_group
+        return [start + offset for start in row_starts]
+
+    def _add_window_row(self, window_row: Index, window_starts: Sequence[Pointer]) -> None:
+        """Add one row of the window. Neighbouring taps that read padding at the same pixels share their code."""
+        weights = self.weights + window_row * (self.weights_per_span * self.conv.spans_per_row)
+        inside_by_tap = zip(*self.columns.inside, strict=True)
+        first_tap = 0
+        for inside, alike in groupby(inside_by_tap):
+            taps = range(first_tap, first_tap + len(list(alike)))
+            sources = self._sources(window_starts, inside)
+            if self.conv.row_is_one_span:
+                self._add_taps_as_one_span(taps, sources, weights)
+            else:
+                self._add_taps_in_turn(taps, sources, weights)
+            first_tap = taps.stop
+
+    def _sources(self, window_starts: Sequence[Pointer], inside: Sequence[bool]) -> Sources:
+        """Find what each pixel reads, given which columns are `inside` the image. Those that add 0 are left out."""
+        column_distance = self.layer.columns.stride * self.conv.image.pixel_stride
+        sources: Sources = {}
+        for row, column in self.pixels:
+            if inside[column]:
+                sources[row, column] = window_starts[row] + column * column_distance
+            elif self.layer.zero_point:
+                sources[row, column] = None
+        return sources
+
+    def _add_taps_as_one_span(self, taps: range, sources: Sources, row_weights: Pointer) -> None:
+        first_step = taps.start * self.conv.inputs_per_group // self.tiling.inputs_per_step
+        end_step = ceil_div(taps.stop * self.conv.inputs_per_group, self.tiling.inputs_per_step)
+        weights = row_weights + first_step * self.weights_per_step
+        self._add_span(sources, 0, self.conv.step_starts[first_step:end_step], weights)
+
+    def _add_taps_in_turn(self, taps: range, sources: Sources, row_weights: Pointer) -> None:
+        tap_distance = self.layer.columns.dilation * self.conv.image.pixel_stride
+        for tap in self.function.range(taps.start, taps.stop, state=self.sums):
+            weights = row_weights + tap * self.weights_per_span
+            self._add_span(sources, tap * tap_distance, self.conv.step_starts, weights)
+
+    def _add_span(self, sources: Sources, span_offset: Index, starts: Sequence[int], weights: Pointer) -> None:
+        """Write the inner loop, which takes one step for each of `starts`: the steps' first inputs within the span."""
+        inputs_per_step = self.tiling.inputs_per_step
+        steps_per_load = self.conv.steps_per_load
+        last_moved_back = starts[-1] != starts[0] + (len(starts) - 1) * inputs_per_step
+        evenly_spaced_steps = len(starts) - 1 if last_moved_back else len(starts)
+        unroll = self._unroll_factor(evenly_spaced_steps)
+        looped_steps = evenly_spaced_steps // unroll * unroll
+
+        for first_step in self.function.range(0, looped_steps, unroll, self.sums):
+            for unrolled in range(0, unroll, steps_per_load):
+                step = first_step + unrolled
+                offset = span_offset + starts[0] + step * inputs_per_step
+                self._add_steps(sources, offset, weights + step * self.weights_per_step, steps_per_load)
+        for step in range(looped_steps, len(starts)):
+            self._add_steps(sources, span_offset + starts[step], weights + step * self.weights_per_step, 1)
+
+    def _unroll_factor(self, steps: int) -> int:
+        """Unroll short loops completely, and others just enough to hide the loop's own instructions."""
+        if self.conv.steps_per_load > 1:
+            return self.conv.steps_per_load
+        accumulators = len(self.sums)  # Roughly: the counters of the enclosing loops are in there too.
+        if steps * accumulators <= _MAX_UNROLLED_MULTIPLY_ADDS:
+            return steps
+        # SSE, which has no FMA, overwrites an operand of each instruction. Unrolled, it would spill registers.
+        if accumulators <= _MAX_ACCUMULATORS_TO_UNROLL and self.function.target.has("fma"):
+            return 2
+        return 1
+
+    def _add_steps(self, sources: Sources, offset: Index, weights: Pointer, steps: int) -> None:
+        """Write the multiply-adds of `steps` steps in a row, whose inputs start at `offset` from each source."""
+        per_vector = self.conv.weights_per_vector
+        padding = self.function.constant(self.layer.zero_point, self.layer.x.dtype, per_vector)
+        if self.prefetch_distance is not None:
+            (weights + self.prefetch_distance).prefetch(level=2)
+        for step in range(steps):
+            step_weights = weights + step * self.weights_per_step
+            weight_vectors = [load_weights(step_weights + i * per_vector, per_vector) for i in range(self.vectors)]
+            broadcast = _Broadcast(self.layer.x.dtype, self.tiling.inputs_per_step, per_vector, step, steps)
             for pixel, source in sources.items():
-                x = padding
-                if source is not None:
-                    picks = (n * words + i % words for i in range(self.weight_lanes * dtype.itemsize // word.itemsize))
-                    x = (source + offset).cast(word).load(count * words).shuffle(picks).view(dtype)
-                for v, factor in enumerate(factors):
-                    sums[pixel, v] = dot(sums[pixel, v], x, factor)
+                inputs = padding if source is None else broadcast.load(source + offset)
+                for vector, weight_vector in enumerate(weight_vectors):
+                    self.sums[pixel, vector] = dot(self.sums[pixel, vector], inputs, weight_vector)
+
+    def store(self) -> None:
+        """Apply the layer's formula to the sums, and store the results."""
+        sums = list(self.sums.values())
+        lanes_per_output = self.tiling.lanes_per_output
+        while lanes_per_output > 1:
+            sums = _add_neighbouring_lanes(sums)
+            lanes_per_output //= 2
+        image, top, left = self.corner
+        channel = self.block.group * self.conv.outputs_per_group + self.block.first_output
+        runs = [
+            Run((image, top + row, left + column, channel), self.block.outputs, self.outputs_with_spare)
+            for row, column in self.pixels
+        ]
+        self.conv.formula.store(runs, concat(sums))
+
+    @property
+    def _weights_per_block(self) -> int:
+        return self.outputs_with_spare * self.conv.weights_per_output
+
+    @property
+    def _tiles_across(self) -> int:
+        return ceil_div(self.layer.columns.count, self.tiling.width)
+
+    def _should_prefetch(self) -> bool:
+        """Return whether to fetch the next block's weights into the level-2 cache while this block is computed."""
+        has_many_weights = self.layer.weights.size >= _MIN_WEIGHTS_TO_PREFETCH
+        has_room = not crowds_level_2(self._weights_per_block * self.weights.dtype.itemsize, self.function.target)
+        has_several_tiles = self.conv.image.output_rows * self._tiles_across >= 2 * self.tiling.height
+        return has_many_weights and has_room and has_several_tiles
+
+    def _prefetch_distance(self) -> Index:
+        """Return how far ahead of the weights that it reads this tile prefetches, in weights.
+
+        One call of `_add_steps` reads several cache lines of weights but prefetches only one, a block ahead. The tiles
+        take turns at those lines, so that between them they fetch all of the next block.
+        """
+        weights_per_line = CACHE_LINE_BYTES // self.weights.dtype.itemsize
+        lines = ceil_div(self.weights_per_step * self.conv.steps_per_load, weights_per_line)
+        tile_row, _ = divmod(self.corner.row, self.tiling.height)
+        tiles_above = tile_row * self._tiles_across
+        narrowest_tile = max(self.tiling.width - 1, 1)
+        tiles_to_the_left, _ = divmod(self.corner.column, narrowest_tile)  # Roughly, which is enough for taking turns.
+        _, line = divmod(tiles_above + tiles_to_the_left, lines)
+        return line * weights_per_line + self._weights_per_block
+
+
+class _Broadcast:
+    """Loads the inputs of `steps` steps in a row, and repeats those of number `step` until there are `length`.
+
+    Equal loads merge, so the steps share one. The inputs are moved as whole words rather than one by one, because a
+    load instruction can broadcast a word unaided.
+    """
+
+    def __init__(self, dtype: DType, inputs_per_step: int, length: int, step: int, steps: int) -> None:
+        step_bytes = inputs_per_step * dtype.itemsize
+        if dtype == F32 and inputs_per_step == 1:
+            self._word = F32
+        else:
+            self._word = {2: I16, 4: I32}.get(step_bytes, I64)
+        words_per_step = step_bytes // self._word.itemsize
+        step_words = range(step * words_per_step, (step + 1) * words_per_step)
+        self._picks = tuple(step_words) * (length // inputs_per_step)
+        self._loaded_words = steps * words_per_step
+        self._dtype = dtype
+
+    def load(self, inputs: Pointer) -> Value:
+        return inputs.cast(self._word).load(self._loaded_words).shuffle(self._picks).view(self._dtype)
+
+
+def _add_neighbouring_lanes(vectors: Sequence[Value]) -> list[Value]:
+    """Add each even lane to the odd lane after it, which makes one vector out of every two."""
+    halved = []
+    for first in range(0, len(vectors), 2):
+        pair = concat(vectors[first : first + 2])
+        halved.append(pair[0::2] + pair[1::2])
+    return halved

@@ -1,141 +1,207 @@
-"""Greedy non-maximum suppression, with no sorting: each detection costs two vector passes over its group's boxes."""
+"""Greedy non-maximum suppression, with no sorting: each detection costs two vector passes over its group's boxes.
+
+live[group, box] = the box's score, or minus infinity if that is too low
+repeat until the limit is reached or no box is live:
+    find the group with the best live score, and its first box with that score      (the first pass)
+    report that box
+    set live to minus infinity for it, and for the group's boxes that overlap it    (the second pass)
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.sweep import overlapping, previous_power_of_two
+from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
+from edgerun.backends.cpu_acc.loops import overlapping_tiles, previous_power_of_two
 from edgerun.codegen import simd
 from edgerun.codegen.function import Function, State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F32, I32, I64, Index, Value
 from edgerun.lowering.layers import Detect
 
-_GONE = -math.inf  # The score of a box that is out of the running.
+_DROPPED = -math.inf  # The live score of a box that can no longer be taken.
+_CORNERS = 4
+_VALUES_PER_SLOT = _CORNERS + 2  # With the class and the score.
+_SUPPRESS_CYCLES_PER_VECTOR = 20  # For both passes over a vector of boxes. This is an estimate; see `core_model.py`.
+
+# A function that generates the `lanes` values from `start` on.
+Values = Callable[[Index, int], Value]
 
 
 @generate.register
-def detect(layer: Detect, k: Kernel) -> Work:
-    _Detector(layer, k).generate()
-    return Work(layer.scores.type.size / k.lanes() + 20 * layer.limit * layer.boxes.shape[1] / k.lanes())
+def detect(layer: Detect, kernel: Kernel) -> Work:
+    _Detector(layer, kernel).generate()
+    _, boxes = layer.scores.shape
+    admit_cycles = layer.scores.type.size / kernel.lanes()
+    suppress_cycles = _SUPPRESS_CYCLES_PER_VECTOR * layer.limit * boxes / kernel.lanes()
+    return Work(admit_cycles + suppress_cycles)
+
+
+class _Box(NamedTuple):
+    """The corners of one box, or of a box in each lane."""
+
+    top: Value
+    left: Value
+    bottom: Value
+    right: Value
+
+    def area(self) -> Value:
+        return (self.bottom - self.top) * (self.right - self.left)
 
 
 class _Detector:
-    def __init__(self, layer: Detect, k: Kernel) -> None:
-        self.layer, self.f = layer, k.f
-        self.groups, self.count = layer.scores.shape
-        self.boxes, self.scores = k.operand(layer.boxes), k.operand(layer.scores)
-        self.table = None if layer.table is None else k.operand(layer.table)
-        self.output = k.operand(layer.output, readonly=False).pointer
-        self.live = k.scratch(F32, self.groups * self.count)
-        self.best, self.taken = k.scratch(F32, self.groups), k.scratch(I32, self.groups)
+    def __init__(self, layer: Detect, kernel: Kernel) -> None:
+        self.layer = layer
+        self.function = kernel.function
+        self.groups, self.box_count = layer.scores.shape
+        self.boxes = kernel.operand(layer.boxes)
+        self.scores = kernel.operand(layer.scores)
+        self.class_scores = None if layer.table is None else kernel.operand(layer.table)
+        self.output = kernel.operand(layer.output, readonly=False).pointer
+        self.live_scores = kernel.scratch(F32, self.groups * self.box_count)
+        self.best_in_group = kernel.scratch(F32, self.groups)
+        self.taken_from_group = kernel.scratch(I32, self.groups)
 
     def generate(self) -> None:
-        f, layer, size = self.f, self.layer, self.layer.output.type.size
-        for start in overlapping(f, size, _lanes(f, size)):
-            (self.output + start).store(f.constant(0, F32, _lanes(f, size)))
-        for group in f.range(0, self.groups):
-            self._admit(group)
-        state: State = {"found": f.index(0)}
-        with f.repeat(state):
-            score = _largest(f, self.groups, lambda start, lanes: (self.best + start).load(lanes))
-            with f.when(score > _GONE, state):
-                group = _first_equal(self.best, self.groups, score)
-                box = _first_equal(self.live + group * self.count, self.count, score)
-                corners = [self.boxes.at(i, box).load() for i in range(4)]
-                self._report(state["found"] * layer.slots_per_box, corners, group, box, score)
-                self._suppress(group, box, corners)
+        function = self.function
+        self._clear_output()
+        for group in function.range(0, self.groups):
+            self._admit_boxes(group)
+
+        state: State = {"found": function.index(0)}
+        with function.repeat(state):
+            score = _largest(function, self.groups, lambda start, lanes: (self.best_in_group + start).load(lanes))
+            with function.when(score > _DROPPED, state):
+                group = _first_equal(self.best_in_group, self.groups, score)
+                number = _first_equal(self._live_scores_of(group), self.box_count, score)
+                box = self._load_boxes(number, lanes=1)
+                self._report(state["found"] * self.layer.slots_per_box, box, group, number, score)
+                self._suppress(group, number, box)
                 state["found"] += 1
-            state["again"] = (score > _GONE) & (state["found"] < layer.limit)
-        (self.output + (size - 1)).store(state["found"].astype(F32))
+            state["again"] = (score > _DROPPED) & (state["found"] < self.layer.limit)
+        count_position = self.layer.output.type.size - 1
+        (self.output + count_position).store(state["found"].astype(F32))
 
-    def _admit(self, group: Index) -> None:
-        def eligible(start: Index, lanes: int) -> Value:
+    def _live_scores_of(self, group: Index) -> Pointer:
+        return self.live_scores + group * self.box_count
+
+    def _load_boxes(self, start: Index, lanes: int) -> _Box:
+        return _Box(*(self.boxes.at(corner, start).load(lanes) for corner in range(_CORNERS)))
+
+    def _clear_output(self) -> None:
+        size = self.layer.output.type.size
+        lanes = _lanes_for(self.function, size)
+        for start in overlapping_tiles(self.function, size, lanes):
+            (self.output + start).store(self.function.constant(0, F32, lanes))
+
+    def _admit_boxes(self, group: Index) -> None:
+        """Start a group with the boxes whose scores are high enough."""
+
+        def high_enough(start: Index, lanes: int) -> Value:
             scores = self.scores.at(group, start).load(lanes)
-            return (scores >= self.layer.least_score).select(scores, _GONE)
+            return (scores >= self.layer.least_score).select(scores, _DROPPED)
 
-        (self.best + group).store(self._rescore(group, eligible))
-        (self.taken + group).store(self.f.constant(0, I32))
+        (self.best_in_group + group).store(self._replace_live_scores(group, high_enough))
+        (self.taken_from_group + group).store(self.function.constant(0, I32))
 
-    def _suppress(self, group: Index, box: Index, corners: Sequence[Value]) -> None:
-        live = self.live + group * self.count
+    def _suppress(self, group: Index, number: Index, box: _Box) -> None:
+        """Drop the box that was taken and those that overlap it, or the whole group if it has reached its limit."""
+        live_scores = self._live_scores_of(group)
 
         def surviving(start: Index, lanes: int) -> Value:
-            others = [self.boxes.at(i, start).load(lanes) for i in range(4)]
-            return (~_overlaps(corners, others, self.layer.most_overlap)).select((live + start).load(lanes), _GONE)
+            survives = ~_overlaps(box, self._load_boxes(start, lanes), self.layer.most_overlap)
+            return survives.select((live_scores + start).load(lanes), _DROPPED)
 
-        (live + box).store(self.f.constant(_GONE, F32))
-        best, taken = self._rescore(group, surviving), (self.taken + group).load() + 1
-        (self.taken + group).store(taken)
-        (self.best + group).store((taken < self.layer.limit_per_group).select(best, _GONE))
+        (live_scores + number).store(self.function.constant(_DROPPED, F32))
+        best = self._replace_live_scores(group, surviving)
+        taken = (self.taken_from_group + group).load() + 1
+        (self.taken_from_group + group).store(taken)
+        (self.best_in_group + group).store((taken < self.layer.limit_per_group).select(best, _DROPPED))
 
-    def _rescore(self, group: Index, scores: Callable[[Index, int], Value]) -> Value:
-        """Replace a group's live scores, and return the largest."""
+    def _replace_live_scores(self, group: Index, new_scores: Values) -> Value:
+        """Store new live scores for a group, and return the largest."""
 
-        def replaced(start: Index, lanes: int) -> Value:
-            values = scores(start, lanes)
-            (self.live + group * self.count + start).store(values)
-            return values
+        def stored(start: Index, lanes: int) -> Value:
+            scores = new_scores(start, lanes)
+            (self._live_scores_of(group) + start).store(scores)
+            return scores
 
-        return _largest(self.f, self.count, replaced)
+        return _largest(self.function, self.box_count, stored)
 
-    def _report(self, slot: Value, corners: Sequence[Value], group: Index, box: Index, score: Value) -> None:
-        f, layer = self.f, self.layer
-        if self.table is None:
-            self._fill_slot(slot, corners, group, score)
+    def _report(self, first_slot: Value, box: _Box, group: Index, number: Index, score: Value) -> None:
+        """Write a box to the output: once with its group as the class, or once for each of its best classes."""
+        if self.class_scores is None:
+            self._fill_slot(first_slot, box, group, score)
             return
-        classes = self.table.shape[1]
-        last: State = {"class": f.index(-1), "score": f.constant(math.inf, F32)}
-        for rank in f.range(0, min(layer.slots_per_box, classes), state=last):
-            best: State = {"class": f.index(0), "score": f.constant(-math.inf, F32)}
-            for i in f.range(0, classes, state=best):
-                found = self.table.at(box, i).load().astype(F32)
-                unused = (found < last["score"]) | (found.equals(last["score"]) & (last["class"] < i))
-                better = unused & (found > best["score"])
-                best["class"] = better.select(f.index(i), best["class"])
-                best["score"] = better.select(found, best["score"])
-            self._fill_slot(slot + rank, corners, best["class"], (best["score"] - layer.zero_point) * layer.scale)
-            last.update(best)
+        _, classes = self.class_scores.shape
+        previous: State = {"class": self.function.index(-1), "score": self.function.constant(math.inf, F32)}
+        for rank in self.function.range(0, min(self.layer.slots_per_box, classes), state=previous):
+            best = self._next_best_class(self.class_scores, number, previous)
+            slot = first_slot + rank
+            self._fill_slot(slot, box, best["class"], (best["score"] - self.layer.zero_point) * self.layer.scale)
+            previous.update(best)
 
-    def _fill_slot(self, slot: Value, corners: Sequence[Value], label: Index, score: Value) -> None:
-        slots = self.layer.output.type.size // 6
-        for i, corner in enumerate(corners):
-            (self.output + slot * 4 + i).store(corner)
-        (self.output + 4 * slots + slot).store(self.f.index(label).astype(F32))
-        (self.output + 5 * slots + slot).store(score)
+    def _next_best_class(self, class_scores: Operand, number: Index, previous: State) -> State:
+        """Find the class and score that come after `previous` for a box. Of equal scores, the lower class is first."""
+        function = self.function
+        _, classes = class_scores.shape
+        best: State = {"class": function.index(0), "score": function.constant(-math.inf, F32)}
+        for label in function.range(0, classes, state=best):
+            score = class_scores.at(number, label).load().astype(F32)
+            is_lower = score < previous["score"]
+            is_later_tie = score.equals(previous["score"]) & (previous["class"] < label)
+            is_best_so_far = (is_lower | is_later_tie) & (score > best["score"])
+            best["class"] = is_best_so_far.select(function.index(label), best["class"])
+            best["score"] = is_best_so_far.select(score, best["score"])
+        return best
+
+    def _fill_slot(self, slot: Value, box: _Box, label: Index, score: Value) -> None:
+        slots = self.layer.output.type.size // _VALUES_PER_SLOT
+        labels = self.output + _CORNERS * slots
+        scores = labels + slots
+        for i, corner in enumerate(box):
+            (self.output + slot * _CORNERS + i).store(corner)
+        (labels + slot).store(self.function.index(label).astype(F32))
+        (scores + slot).store(score)
 
 
-def _lanes(f: Function, count: int) -> int:
-    return min(f.target.lanes, previous_power_of_two(count))
+def _lanes_for(function: Function, count: int) -> int:
+    """Return the lanes of the widest vector that `count` values can fill."""
+    return min(function.target.lanes, previous_power_of_two(count))
 
 
-def _largest(f: Function, count: int, values: Callable[[Index, int], Value]) -> Value:
-    """`values(start, lanes)` gives some of the `count` values. It may be asked for one twice."""
-    lanes = _lanes(f, count)
-    state: State = {"most": f.constant(_GONE, F32, lanes)}
-    for start in overlapping(f, count, lanes, state):
-        state["most"] = state["most"].maximum(values(start, lanes))
-    return simd.fold(state["most"], Value.maximum)
+def _largest(function: Function, count: int, values: Values) -> Value:
+    """Return the largest of `count` values. The last vector may overlap the one before, so some are asked for twice."""
+    lanes = _lanes_for(function, count)
+    state: State = {"largest": function.constant(_DROPPED, F32, lanes)}
+    for start in overlapping_tiles(function, count, lanes, state):
+        state["largest"] = state["largest"].maximum(values(start, lanes))
+    return simd.fold(state["largest"], Value.maximum)
 
 
 def _first_equal(values: Pointer, count: int, wanted: Value) -> Index:
+    """Return the position of the first of `count` values that equals `wanted`, or the last position if none does."""
     if count == 1:
         return 0
-    f = values.function
-    lanes = _lanes(f, count)
-    state: State = {"first": f.constant(count - 1, I32, lanes)}
-    for start in overlapping(f, count, lanes, state):
-        positions = f.constant(np.arange(lanes), I32) + f.index(start).astype(I32)
-        state["first"] = state["first"].minimum((values + start).load(lanes).equals(wanted).select(positions, count))
+    function = values.function
+    lanes = _lanes_for(function, count)
+    state: State = {"first": function.constant(count - 1, I32, lanes)}
+    for start in overlapping_tiles(function, count, lanes, state):
+        positions = function.constant(np.arange(lanes), I32) + function.index(start).astype(I32)
+        is_equal = (values + start).load(lanes).equals(wanted)
+        state["first"] = state["first"].minimum(is_equal.select(positions, count))
     return simd.fold(state["first"], Value.minimum).astype(I64)
 
 
-def _overlaps(box: Sequence[Value], others: Sequence[Value], threshold: float) -> Value:
-    """Whether the intersection over union exceeds the threshold. Without an area there is no intersection."""
-    area, areas = ((b[2] - b[0]) * (b[3] - b[1]) for b in (box, others))
-    height, width = ((others[i + 2].minimum(box[i + 2]) - others[i].maximum(box[i])).maximum(0) for i in range(2))
-    shared = height * width
+def _overlaps(box: _Box, others: _Box, threshold: float) -> Value:
+    """Test whether the intersection over union exceeds `threshold`. A box without an area intersects nothing."""
+    area = box.area()
+    other_areas = others.area()
+    height = (others.bottom.minimum(box.bottom) - others.top.maximum(box.top)).maximum(0)
+    width = (others.right.minimum(box.right) - others.left.maximum(box.left)).maximum(0)
+    intersection = height * width
+    union = other_areas + area - intersection
     # Fused multiply-adds can take the ratio of two equal boxes just past 1.
-    return (shared / (areas + area - shared)).minimum(1) > threshold
+    return (intersection / union).minimum(1) > threshold

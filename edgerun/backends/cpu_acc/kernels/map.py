@@ -7,7 +7,10 @@ from edgerun.lowering.layers import Map
 
 
 @generate.register
-def elementwise(layer: Map, k: Kernel) -> Work:
-    if layer.value.kind == "load" and (work := transposing_copy(k, layer.output, layer.value.detail)):
-        return work
-    return Sweep(k, layer).run()
+def elementwise(layer: Map, kernel: Kernel) -> Work:
+    is_plain_copy = layer.value.kind == "load"
+    if is_plain_copy:
+        work = transposing_copy(kernel, layer.output, layer.value.detail)
+        if work is not None:
+            return work
+    return Sweep(kernel, layer).run()

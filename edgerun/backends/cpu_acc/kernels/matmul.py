@@ -1,91 +1,179 @@
-"""Products of run-time matrices: a register tile of rows by columns, over a panel of the right-hand one."""
+"""Products of two matrices that are both known only at run time, in float32, one register tile at a time.
+
+The generated code is this loop nest. The loops marked * are unrolled.
+
+    for each block of columns in the parts of this call:
+        for each matrix of the batch, and each tile of its rows, in the rows of this call:
+            copy the block's columns of `y` to a panel on the stack, if that pays and they are not there yet
+            sums[row, vector] = 0
+            for step in range(depth):
+                for row in the tile: *
+                    for vector in the block: *
+                        sums[row, vector] += x[row, step] * y[step, vector]
+            store formula(sums)
+"""
 
 import math
+from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
+from edgerun.backends.cpu_acc import core_model
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.loops import block_at
 from edgerun.backends.cpu_acc.runs import Run
-from edgerun.backends.cpu_acc.tiles import blocks
 from edgerun.codegen.function import State
+from edgerun.codegen.memory import Pointer
 from edgerun.codegen.simd import dot
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import F32, Index, Value, concat
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import MatMul
 
-_TALLEST = 12
-_MAX_PANEL = 128 * 1024  # Bytes of stack.
-_LEAST_REUSE = 4  # Tiles that must share a panel for copying it to pay.
-_LATENCY = 4  # Cycles before a multiply-add's result can be added to again.
+# These are estimates that were chosen on x86 servers; see `core_model.py`.
+_MAX_TILE_ROWS = 12
+_SPARE_REGISTERS = 2  # For a broadcast element of `x`, and for a product where it is added separately.
+_STEP_OVERHEAD_CYCLES = 0.5  # For the inner loop's counter and branch.
+_MIN_TILES_PER_PANEL = 4  # This many must share a panel for copying it to pay.
+_MAX_PANEL_BYTES = 128 * 1024  # Of the thread's stack.
 
 
 @generate.register
-def matmul(layer: MatMul, k: Kernel) -> Work:
-    f, lanes, rank = k.f, k.lanes(), layer.output.rank
-    *batch, rows, columns = layer.output.shape
-    x, y, formula = k.operand(layer.x).with_rank(rank), k.operand(layer.y).with_rank(rank), Formula(k, layer, rank)
-    depth = x.shape[-1]
-    cycles, height, vectors = _choose_tile(rows, columns, k.target)
-    tiles = -(-rows // height)
-    # Arm multiplies by a lane of a register, so it loads a vector of each row for several steps.
-    by_lane = 1 if k.target.is_x86 else lanes
-    # Rows of `y` that lie far apart compete for a few sets of the cache, and seldom start on a line.
-    pitch = vectors * lanes
-    copied = tiles >= _LEAST_REUSE and y.strides[-2] != pitch and depth * pitch * F32.itemsize <= _MAX_PANEL
-    panel = f.allocate(F32, depth * pitch) if copied else None
-
-    def tile(matrix: list[Index], row: Index, column: Index, width: int, fresh: Value) -> None:
-        counts = [min(lanes, width - start) for start in range(0, width, lanes)]
-        sums: State = dict.fromkeys(product(range(height), range(len(counts))), f.constant(0, F32, lanes))
-        left, right, stride = x.at(*matrix, row), y.at(*matrix, 0, column), y.strides[-2]
-        if panel is not None:
-            with f.when(fresh):
-                for n in f.range(0, depth):
-                    for v, present in enumerate(counts):
-                        (panel + n * pitch + v * lanes).store((right + n * stride + v * lanes).load(lanes, present))
-            right, stride, counts = panel, pitch, [lanes] * len(counts)
-
-        def steps(first: Index, count: int) -> None:
-            for n in range(count):
-                line = right + (first + n) * stride
-                factors = [(line + v * lanes).load(lanes, present) for v, present in enumerate(counts)]
-                for i in range(height):
-                    value = (left + first + i * x.strides[-2]).load(count).shuffle([n] * lanes)
-                    for v, factor in enumerate(factors):
-                        sums[i, v] = dot(sums[i, v], value, factor)
-
-        looped = depth - depth % by_lane
-        for first in f.range(0, looped, by_lane, sums):
-            steps(first, by_lane)
-        for first in f.range(looped, depth, state=sums):
-            steps(first, 1)
-        runs = [Run((*matrix, row + i, column), width, len(counts) * lanes) for i in range(height)]
-        formula.store(runs, concat(list(sums.values())))
-
-    for part in f.range(*k.parts):
-        for column, width in blocks(f, part, columns, vectors * lanes):
-            for unit in f.range(*k.rows):
-                flat, band = divmod(unit, tiles)
-                matrix: list[Index] = []
-                for n in reversed(batch):
-                    flat, position = divmod(flat, n)
-                    matrix.insert(0, position)
-                # The last tile moves up to overlap, rather than be shorter.
-                row = f.index(band * height).minimum(rows - height) if tiles > 1 else 0
-                tile(matrix, row, column, width, fresh=f.index(band).equals(0) | f.index(unit).equals(k.rows[0]))
-    matrices = math.prod(batch)
-    return Work(matrices * depth * cycles + formula.cycles, matrices * tiles, -(-columns // (vectors * lanes)))
+def matmul(layer: MatMul, kernel: Kernel) -> Work:
+    return _MatrixProduct(layer, kernel).generate()
 
 
-def _choose_tile(rows: int, columns: int, target: Target) -> tuple[float, int, int]:
-    """The cycles that all the tiles take for one step of depth, and a tile's rows and vectors."""
-    needed, candidates = -(-columns // target.lanes), []
-    for vectors in range(1, min(needed, 8) + 1):
-        fit = (target.registers - vectors - 2) // (vectors + (not target.is_x86))
-        if fit:
-            tiles = -(-rows // min(fit, _TALLEST))
-            height = -(-rows // tiles)
-            widths = [vectors] * (needed // vectors) + [needed % vectors] * (needed % vectors > 0)
-            step = sum(max(height * n / 2, (height + n) / 2, _LATENCY) + 0.12 * (height + n) + 0.5 for n in widths)
-            candidates.append((tiles * step, height, vectors))
+class _Tiling(NamedTuple):
+    cycles_per_step: float  # The estimate for all the tiles of one matrix to take one step along the depth.
+    height: int
+    vectors: int
+
+
+class _Columns(NamedTuple):
+    """A block of columns of `y`, in its own memory or in the panel."""
+
+    start: Pointer
+    row_stride: int
+    counts: Sequence[int]  # The elements to read for each vector of a row.
+
+    def load(self, row: Index, vector: int) -> Value:
+        lanes = self.start.function.target.lanes
+        return (self.start + row * self.row_stride + vector * lanes).load(lanes, self.counts[vector])
+
+
+class _MatrixProduct:
+    def __init__(self, layer: MatMul, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.function = kernel.function
+        self.lanes = kernel.lanes()
+        self.x = kernel.operand(layer.x).with_rank(layer.output.rank)
+        self.y = kernel.operand(layer.y).with_rank(layer.output.rank)
+        self.formula = Formula(kernel, layer, layer.output.rank)
+
+        *self.batch, self.rows, self.columns = layer.output.shape
+        self.depth = self.x.shape[-1]
+        self.tiling = _choose_tiling(self.rows, self.columns, kernel.target)
+        self.tiles_down = ceil_div(self.rows, self.tiling.height)
+        self.block_width = self.tiling.vectors * self.lanes
+        self.panel = self.function.allocate(F32, self.depth * self.block_width) if self._needs_panel() else None
+
+    def _needs_panel(self) -> bool:
+        """Return whether to copy each block of `y` before using it.
+
+        Rows of `y` that lie far apart compete for a few sets of the cache, and seldom start on a cache line.
+        """
+        is_dense_already = self.y.strides[-2] == self.block_width
+        fits = self.depth * self.block_width * F32.itemsize <= _MAX_PANEL_BYTES
+        return self.tiles_down >= _MIN_TILES_PER_PANEL and fits and not is_dense_already
+
+    def generate(self) -> Work:
+        """Write the loops. A block of columns is one of the kernel's parts, and a tile of rows one of its rows."""
+        function = self.function
+        for part in function.range(*self.kernel.parts):
+            for column, width in block_at(function, part, self.columns, self.block_width):
+                for tile in function.range(*self.kernel.rows):
+                    self._generate_tile(tile, column, width)
+        matrices = math.prod(self.batch)
+        return Work(
+            cycles=matrices * self.depth * self.tiling.cycles_per_step + self.formula.cycles,
+            rows=matrices * self.tiles_down,
+            parts=ceil_div(self.columns, self.block_width),
+        )
+
+    def _generate_tile(self, tile: Index, column: Index, width: int) -> None:
+        function = self.function
+        height = self.tiling.height
+        matrix_number, tile_in_matrix = divmod(tile, self.tiles_down)
+        matrix = self._batch_index(matrix_number)
+        row: Index = 0
+        if self.tiles_down > 1:  # A last tile that would stick out moves up to overlap the one before it.
+            row = function.index(tile_in_matrix * height).minimum(self.rows - height)
+        starts_matrix = function.index(tile_in_matrix).equals(0)
+        starts_call = function.index(tile).equals(self.kernel.rows[0])
+        is_panel_stale = starts_matrix | starts_call
+
+        x_rows = self.x.at(*matrix, row)
+        counts = core_model.block_sizes(width, self.lanes)
+        y_columns = _Columns(self.y.at(*matrix, 0, column), self.y.strides[-2], counts)
+        if self.panel is not None:
+            with function.when(is_panel_stale):
+                self._fill_panel(self.panel, y_columns)
+            y_columns = _Columns(self.panel, self.block_width, [self.lanes] * len(counts))
+
+        sums = self._multiply(x_rows, y_columns)
+        runs = [Run((*matrix, row + i, column), width, len(counts) * self.lanes) for i in range(height)]
+        self.formula.store(runs, concat(sums))
+
+    def _batch_index(self, matrix_number: Index) -> list[Index]:
+        index: list[Index] = []
+        for length in reversed(self.batch):
+            matrix_number, position = divmod(matrix_number, length)
+            index.insert(0, position)
+        return index
+
+    def _fill_panel(self, panel: Pointer, y_columns: _Columns) -> None:
+        for row in self.function.range(0, self.depth):
+            for vector in range(len(y_columns.counts)):
+                destination = panel + row * self.block_width + vector * self.lanes
+                destination.store(y_columns.load(row, vector))
+
+    def _multiply(self, x_rows: Pointer, y_columns: _Columns) -> list[Value]:
+        """Write the inner loop, and return the tile's sums row by row."""
+        accumulators = product(range(self.tiling.height), range(len(y_columns.counts)))
+        sums: State = dict.fromkeys(accumulators, self.function.constant(0, F32, self.lanes))
+        # Arm multiplies by one lane of a register, so it loads a vector of each row and takes several steps from it.
+        steps_per_load = 1 if self.kernel.target.is_x86 else self.lanes
+        whole_loads_end = self.depth // steps_per_load * steps_per_load
+        for step in self.function.range(0, whole_loads_end, steps_per_load, sums):
+            self._add_steps(sums, x_rows, y_columns, step, steps_per_load)
+        for step in self.function.range(whole_loads_end, self.depth, state=sums):
+            self._add_steps(sums, x_rows, y_columns, step, 1)
+        return list(sums.values())
+
+    def _add_steps(self, sums: State, x_rows: Pointer, y_columns: _Columns, first_step: Index, steps: int) -> None:
+        for step in range(steps):
+            y_vectors = [y_columns.load(first_step + step, vector) for vector in range(len(y_columns.counts))]
+            for row in range(self.tiling.height):
+                x_elements = (x_rows + first_step + row * self.x.strides[-2]).load(steps)
+                broadcast = x_elements.shuffle([step] * self.lanes)
+                for vector, y_vector in enumerate(y_vectors):
+                    sums[row, vector] = dot(sums[row, vector], broadcast, y_vector)
+
+
+def _choose_tiling(rows: int, columns: int, target: Target) -> _Tiling:
+    """Return the register tile that is estimated to be the fastest. Of equal ones, the one with fewest rows wins."""
+    vectors_needed = ceil_div(columns, target.lanes)
+    candidates = []
+    for vectors in range(1, min(vectors_needed, core_model.MAX_TILE_VECTORS) + 1):
+        most_rows = min(core_model.rows_that_fit(target, vectors, _SPARE_REGISTERS), _MAX_TILE_ROWS)
+        if not most_rows:
+            continue
+        tiles_down = ceil_div(rows, most_rows)
+        height = ceil_div(rows, tiles_down)
+        cycles_of_all_blocks = sum(
+            core_model.step_cycles(vector_ops=height * size, loads=height + size) + _STEP_OVERHEAD_CYCLES
+            for size in core_model.block_sizes(vectors_needed, vectors)
+        )
+        candidates.append(_Tiling(tiles_down * cycles_of_all_blocks, height, vectors))
     return min(candidates)
