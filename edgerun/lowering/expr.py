@@ -37,6 +37,7 @@ class Expr:
         return self if other == 0 else self.apply("sub", other)
 
     def __mul__(self, other: Expr | float) -> Expr:
+        # Two constant factors become one, unless that would be too large or too small for float32.
         if not isinstance(other, Expr) and self.kind == "mul" and self.args[1].kind == "number":
             combined = self.args[1].detail * other
             if self.dtype != FLOAT32 or _is_normal(combined):
@@ -66,12 +67,15 @@ class Expr:
         return self.apply("equal", other, dtype=BOOL)
 
     def like(self, other: Expr | float) -> Expr:
+        """Return `other` as a formula, in this one's dtype if it is a number."""
         return other if isinstance(other, Expr) else number(other, self.dtype)
 
     def apply(self, kind: str, *others: Expr | float, dtype: DType | None = None) -> Expr:
+        """Return a node of this kind, with this formula as its first argument."""
         return Expr(kind, self.dtype if dtype is None else dtype, (self, *map(self.like, others)))
 
     def select(self, yes: Expr, no: Expr | float) -> Expr:
+        """Return `yes` where this Boolean formula holds, and `no` elsewhere."""
         return Expr("select", yes.dtype, (self, yes, yes.like(no)))
 
     def cast(self, dtype: DType) -> Expr:
@@ -79,13 +83,13 @@ class Expr:
         return self if dtype == self.dtype else Expr("cast", dtype, (self,))
 
     def clamp(self, low: float, high: float) -> Expr:
-        """Bounds at or beyond those of the type cost nothing."""
+        """Limit the values. A bound at or beyond that of the dtype costs nothing."""
         least, most = limits(self.dtype)
         raised = self if low <= least else self.apply("max", low)
         return raised if high >= most else raised.apply("min", high)
 
     def walk(self) -> Iterator[Expr]:
-        """Each node once, after its arguments."""
+        """Yield each node once, after its arguments."""
         seen: set[Expr] = set()
 
         def visit(node: Expr) -> Iterator[Expr]:
@@ -98,24 +102,25 @@ class Expr:
         return visit(self)
 
     def tensors(self) -> list[Tensor]:
+        """Return the tensors that the formula loads, each once."""
         return list(dict.fromkeys(node.detail for node in self.walk() if node.kind == "load"))
 
     def substitute(self, tensors: Mapping[Tensor, Expr], result: Expr | None = None) -> Expr:
-        """This formula with other formulas in place of some loads, and of the layer's result."""
-        made: dict[Expr, Expr] = {}
+        """Return this formula with other formulas in place of some loads, and of the layer's result."""
+        rebuilt: dict[Expr, Expr] = {}
         for node in self.walk():
-            args = tuple(made[arg] for arg in node.args)
+            args = tuple(rebuilt[arg] for arg in node.args)
             if node.kind == "load":
-                made[node] = tensors.get(node.detail, node)
+                rebuilt[node] = tensors.get(node.detail, node)
             elif node.kind == "result":
-                made[node] = result or node
+                rebuilt[node] = result or node
             elif node.kind == "centered":  # These two simplify against what they are now applied to.
-                made[node] = centered(args[0], node.detail, node.dtype)
+                rebuilt[node] = centered(args[0], node.detail, node.dtype)
             elif node.kind == "flip":
-                made[node] = flip(args[0])
+                rebuilt[node] = flip(args[0])
             else:
-                made[node] = Expr(node.kind, node.dtype, args, node.detail)
-        return made[self]
+                rebuilt[node] = Expr(node.kind, node.dtype, args, node.detail)
+        return rebuilt[self]
 
 
 def _is_normal(factor: float) -> bool:
@@ -123,7 +128,11 @@ def _is_normal(factor: float) -> bool:
 
 
 def limits(dtype: DType) -> tuple[float, float]:
-    return (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)) if dtype.kind in "iu" else (-np.inf, np.inf)
+    """Return the least and the greatest value of an integer dtype, or the infinities for any other."""
+    if dtype.kind not in "iu":
+        return -np.inf, np.inf
+    info = np.iinfo(dtype)
+    return int(info.min), int(info.max)
 
 
 def number(value: float, dtype: DType = FLOAT32) -> Expr:
@@ -131,10 +140,12 @@ def number(value: float, dtype: DType = FLOAT32) -> Expr:
 
 
 def result(dtype: DType) -> Expr:
+    """Return the leaf that stands for what the layer has computed, such as a convolution's sums."""
     return Expr("result", dtype)
 
 
 def load(x: Tensor) -> Expr:
+    """Return a formula that reads a tensor. A constant whose values are all equal becomes a number."""
     if x.data is not None and x.data.size and (x.data == x.data.flat[0]).all():
         return number(x.data.flat[0].item(), x.dtype)
     return Expr("load", x.dtype, detail=x)
@@ -144,9 +155,14 @@ def constant(array: Array) -> Tensor:
     return Tensor("constant", TensorType(array.shape, array.dtype), np.asarray(array, order="C"))
 
 
+def load_constant(values: Array, dtype: DType | None = None) -> Expr:
+    """Return a formula that reads these constants, converted to `dtype` if that is given."""
+    return load(constant(np.asarray(values, dtype)))
+
+
 @dataclass(frozen=True, slots=True)
 class Rounding:
-    """stored = clamp(round_to_even(x) + zero_point, low, high)"""
+    """A float x is stored as clamp(round_to_even(x) + zero_point, low, high)."""
 
     zero_point: int
     low: int
@@ -155,39 +171,44 @@ class Rounding:
 
 
 def quantize(steps: Expr, dtype: DType, rounding: Rounding) -> Expr:
-    """From a float, in steps of the output's scale, to an 8-bit or 16-bit integer."""
+    """Convert a float, in steps of the output's scale, to an 8-bit or 16-bit integer."""
     return Expr("quantize", dtype, (steps,), rounding)
 
 
 def centered(stored: Expr, zero_point: int, dtype: DType = FLOAT32) -> Expr:
-    """stored - zero_point, in a wider type."""
+    """Compute stored - zero_point in a wider type."""
     if stored.kind == "number":
         return number(stored.detail - zero_point, dtype)
     if stored.kind == "flip":
         return centered(stored.args[0], zero_point - flip_offset(stored.args[0].dtype), dtype)
     if stored.kind == "quantize" and dtype == FLOAT32:  # The same rounding, without the trip through integers.
-        own: Rounding = stored.detail
-        steps = stored.args[0].clamp(own.low - own.zero_point, own.high - own.zero_point).apply("round")
-        return steps + (own.zero_point - zero_point)
+        rounding: Rounding = stored.detail
+        low = rounding.low - rounding.zero_point
+        high = rounding.high - rounding.zero_point
+        steps = stored.args[0].clamp(low, high).apply("round")
+        return steps + (rounding.zero_point - zero_point)
     return Expr("centered", dtype, (stored,), zero_point)
 
 
 def flipped(dtype: DType) -> DType:
+    """Return the 8-bit dtype of the other signedness."""
     return UINT8 if dtype == INT8 else INT8
 
 
 def flip_offset(dtype: DType) -> int:
-    """What `flip` adds to a value of this type."""
+    """Return what `flip` adds to a value of this dtype."""
     return 128 if dtype == INT8 else -128
 
 
 def flip_array(array: Array) -> Array:
+    """Do to an array what `flip` does to a formula."""
     return np.asarray(array.view(np.uint8) ^ np.uint8(128)).view(flipped(array.dtype))
 
 
 def flip(stored: Expr) -> Expr:
-    """int8 to uint8 or back, by moving every value 128 along."""
-    dtype, offset = flipped(stored.dtype), flip_offset(stored.dtype)
+    """Convert int8 to uint8 or back, by moving every value 128 along."""
+    dtype = flipped(stored.dtype)
+    offset = flip_offset(stored.dtype)
     match stored.kind:
         case "flip":
             return stored.args[0]
@@ -196,21 +217,26 @@ def flip(stored: Expr) -> Expr:
         case "lookup":
             return lookup(stored.args[0], flip_array(stored.detail))
         case "quantize":
-            own: Rounding = stored.detail
-            moved = Rounding(own.zero_point + offset, own.low + offset, own.high + offset, own.bounded)
+            rounding: Rounding = stored.detail
+            moved = Rounding(
+                rounding.zero_point + offset, rounding.low + offset, rounding.high + offset, rounding.bounded
+            )
             return quantize(stored.args[0], dtype, moved)
     return Expr("flip", dtype, (stored,))
 
 
 def gather(index: Expr, table: Array) -> Expr:
-    """table[index], for an int32 index, which is clamped to the table."""
+    """Read table[index] for an int32 index, which is clamped to the table."""
     return Expr("gather", table.dtype, (index.clamp(0, len(table) - 1),), table)
 
 
 def lookup(index: Expr, table: Array) -> Expr:
-    """table[index], where the index is a byte whose bits are read as unsigned and the table has 256 bytes."""
-    every = np.arange(256, dtype=np.uint8).view(index.dtype)
-    same, source = (every, index) if table.dtype == index.dtype else (flip_array(every), flip(index))
-    if (table == same.clip(table.min(), table.max())).all():
+    """Read a table of 256 bytes. The index is a byte too, whose bits are read as unsigned."""
+    identity = np.arange(256, dtype=np.uint8).view(index.dtype)
+    source = index
+    if table.dtype != index.dtype:
+        identity = flip_array(identity)
+        source = flip(index)
+    if (table == identity.clip(table.min(), table.max())).all():  # The table only clamps, as that of a RELU does.
         return source.clamp(int(table.min()), int(table.max()))
     return Expr("lookup", table.dtype, (index,), table)

@@ -10,7 +10,9 @@ MAX_FORMULA = 40  # Nodes. A kernel repeats its formula for each vector of a til
 
 
 def prune(graph: Lowered) -> Lowered:
-    needed, kept = set(graph.outputs), []
+    """Drop the layers that no output depends on."""
+    needed = set(graph.outputs)
+    kept = []
     for layer in reversed(graph.layers):
         if layer.output in needed:
             kept.append(layer)
@@ -21,19 +23,25 @@ def prune(graph: Lowered) -> Lowered:
 def fold_pads(graph: Lowered) -> Lowered:
     """Let a filter's own padding stand for a `Pad` of zeros in front of it."""
     pads = {layer.output: layer for layer in graph.layers if isinstance(layer, Pad)}
+    layers: list[Layer] = []
+    for layer in graph.layers:
+        if isinstance(layer, Filter) and layer.x in pads:
+            layer = _fold_pad(layer, pads[layer.x])
+        layers.append(layer)
+    return prune(replace(graph, layers=tuple(layers)))
 
-    def fold(layer: Layer) -> Layer:
-        if not isinstance(layer, Filter) or (pad := pads.get(layer.x)) is None or pad.x.rank != 4:
-            return layer
-        if pad.fill != layer.zero_point or pad.x.shape[::3] != layer.x.shape[::3]:
-            return layer
-        rows, columns = (
-            replace(slide, size=pad.x.shape[axis], before=slide.before + pad.corner[axis])
-            for axis, slide in ((1, layer.rows), (2, layer.columns))
-        )
-        return replace(layer, x=pad.x, rows=rows, columns=columns)
 
-    return prune(replace(graph, layers=tuple(map(fold, graph.layers))))
+def _fold_pad(layer: Filter, pad: Pad) -> Filter:
+    """Return a filter that reads the pad's input, if the pad adds only rows and columns of real zeros."""
+    if pad.x.rank != 4 or pad.fill != layer.zero_point:
+        return layer
+    batch, height, width, channels = pad.x.shape
+    if batch != layer.x.shape[0] or channels != layer.x.shape[3]:
+        return layer
+    _, top, left, _ = pad.corner
+    rows = replace(layer.rows, size=height, before=layer.rows.before + top)
+    columns = replace(layer.columns, size=width, before=layer.columns.before + left)
+    return replace(layer, x=pad.x, rows=rows, columns=columns)
 
 
 def fuse(graph: Lowered) -> Lowered:
@@ -45,17 +53,11 @@ def fuse(graph: Lowered) -> Lowered:
     position = {layer.output: i for i, layer in enumerate(graph.layers)}
 
     def absorbable(layer: Compute) -> Compute | None:
-        """The latest is best: the others have to be stored for it to run anyway."""
-        for x in sorted(set(layer.value.tensors()) & writers.keys(), key=position.__getitem__, reverse=True):
+        """Return the latest layer that can merge into this one. Earlier ones must be stored for it to run anyway."""
+        computed = set(layer.value.tensors()) & writers.keys()
+        for x in sorted(computed, key=position.__getitem__, reverse=True):
             writer = writers[x]
-            if (
-                isinstance(writer, Compute)
-                and (isinstance(writer, Map) or isinstance(layer, Map))
-                and readers[x] == 1
-                and x.shape == layer.output.shape
-                and x not in layer.operands
-                and len([*writer.value.walk(), *layer.value.walk()]) <= MAX_FORMULA
-            ):
+            if isinstance(writer, Compute) and readers[x] == 1 and _can_merge(writer, layer):
                 return writer
         return None
 
@@ -63,11 +65,25 @@ def fuse(graph: Lowered) -> Lowered:
         while isinstance(layer, Compute) and (writer := absorbable(layer)):
             readers.subtract(set(writer.inputs) & set(layer.inputs))
             del writers[writer.output]
-            layer = replace(
-                layer if isinstance(writer, Map) else writer,
-                output=layer.output,
-                origin=tuple(sorted({*writer.origin, *layer.origin})),
-                value=layer.value.substitute({writer.output: writer.value}),
-            )
+            layer = _merge(writer, layer)
         writers[layer.output] = layer
     return replace(graph, layers=tuple(writers.values()))
+
+
+def _can_merge(writer: Compute, reader: Compute) -> bool:
+    """Return whether the reader's formula can take in the writer's, element for element."""
+    if not isinstance(writer, Map) and not isinstance(reader, Map):
+        return False
+    if writer.output.shape != reader.output.shape or writer.output in reader.operands:
+        return False
+    return len([*writer.value.walk(), *reader.value.walk()]) <= MAX_FORMULA
+
+
+def _merge(writer: Compute, reader: Compute) -> Compute:
+    """Return one layer that does the work of both. It has the kind of the one that is not a `Map`, if either."""
+    return replace(
+        reader if isinstance(writer, Map) else writer,
+        output=reader.output,
+        origin=tuple(sorted({*writer.origin, *reader.origin})),
+        value=reader.value.substitute({writer.output: writer.value}),
+    )

@@ -16,17 +16,18 @@ class Layer:
 
     @property
     def operands(self) -> list[Tensor]:
-        """The tensors that it reads in a pattern of its own: by default, the fields that hold one."""
+        """The tensors that the layer reads in a pattern of its own. By default, these are its tensor fields."""
         return [x for name, x in vars(self).items() if isinstance(x, Tensor) and name != "output"]
 
     @property
     def inputs(self) -> list[Tensor]:
+        """All the tensors that the layer reads."""
         return self.operands
 
 
 @dataclass(frozen=True, eq=False)
 class View(Layer):
-    """The elements of `x` that `geometry` picks, in order. Usually no more than another name for its memory."""
+    """Pick the elements of `x` that `geometry` gives, in order. Usually this only renames the memory of `x`."""
 
     x: Tensor
     geometry: Strided
@@ -34,7 +35,7 @@ class View(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Join(Layer):
-    """Tensors that tile the output, each with its first corner. Usually they are written there in the first place."""
+    """Tile the output with tensors, each at its first corner. Usually they are written there in the first place."""
 
     pieces: tuple[tuple[Tensor, Shape], ...]
 
@@ -45,7 +46,7 @@ class Join(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Pad(Layer):
-    """`x`, starting at `corner`, surrounded by `fill`."""
+    """Place `x` at `corner` of the output, and surround it with `fill`."""
 
     x: Tensor
     corner: Shape
@@ -69,12 +70,12 @@ class Compute(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Map(Compute):
-    """Nothing but the formula."""
+    """Store a formula, and compute nothing else."""
 
 
 @dataclass(frozen=True, eq=False)
 class Windowed(Compute):
-    """Slides over `x`. It and the output are [batch, rows, columns, channels], less any leading axes of one."""
+    """Slide a window over `x`. It and the output are [batch, rows, columns, channels], less leading axes of 1."""
 
     x: Tensor
     rows: Slide
@@ -83,7 +84,7 @@ class Windowed(Compute):
 
 @dataclass(frozen=True, eq=False)
 class Filter(Windowed):
-    """result = bias + sum((x - zero_point) * weights), over the part of each window that is inside `x`.
+    """The result is bias + sum((x - zero_point) * weights), over the part of each window that is inside `x`.
 
     Either all is float32, or `x` holds small integers, the weights int16, and the bias and the result int32.
     """
@@ -100,19 +101,19 @@ class Conv(Filter):
 
 @dataclass(frozen=True, eq=False)
 class Depthwise(Filter):
-    """Weights are [rows, columns, channels], and each channel keeps to itself."""
+    """Weights are [rows, columns, channels], and each output channel reads only the same input channel."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pool(Windowed):
-    """The largest value of each window in the type of `x`, or its sum as float32. Padding takes no part."""
+    """Take the largest value of each window in the type of `x`, or its sum as float32. Padding takes no part."""
 
     kind: Literal["max", "sum"]
 
 
 @dataclass(frozen=True, eq=False)
 class Reduce(Compute):
-    """Combines `x` of [outer, count, inner] along its middle axis, in the type that `value` gives its `result`.
+    """Combine `x` of [outer, count, inner] along its middle axis, in the type that `value` gives its `result`.
 
     The output has outer * inner elements, in any shape whose last axis is `inner` (or any at all, if that is 1).
     """
@@ -127,7 +128,7 @@ class Reduce(Compute):
 
 @dataclass(frozen=True, eq=False)
 class MatMul(Compute):
-    """The float32 product of run-time matrices: `x` of [..., m, k] and `y` of [..., k, n], which broadcast."""
+    """Multiply float32 matrices at run time: `x` of [..., m, k] by `y` of [..., k, n], which broadcast."""
 
     x: Tensor
     y: Tensor
@@ -135,7 +136,7 @@ class MatMul(Compute):
 
 @dataclass(frozen=True, eq=False)
 class Take(Compute):
-    """Picks along one axis of `x` by a vector of int32 indices, which are clamped to the axis."""
+    """Pick along one axis of `x` by a vector of int32 indices, which are clamped to the axis."""
 
     x: Tensor
     axis: int
@@ -144,7 +145,7 @@ class Take(Compute):
 
 @dataclass(frozen=True, eq=False)
 class Blend(Compute):
-    """Interpolates along one axis, in float32: x[lower] + (x[upper] - x[lower]) * fraction, from constant vectors."""
+    """Interpolate along one axis in float32, as x[lower] + (x[upper] - x[lower]) * fraction with constant vectors."""
 
     x: Tensor
     axis: int
@@ -155,7 +156,7 @@ class Blend(Compute):
 
 @dataclass(frozen=True, eq=False)
 class Detect(Compute):
-    """Takes the best-scoring box and drops those of its group that overlap it, over and over. The first of equals wins.
+    """Take the best-scoring box and drop those of its group that overlap it, over and over. The first of equals wins.
 
     The output is a float32 vector of 6 * slots + 1: the corners of each slot, then each class, each score, and the
     number of boxes taken. Unused slots are zero, and `value` is just the result.
@@ -170,7 +171,7 @@ class Detect(Compute):
     slots_per_box: int
     # Without a table, a box's class is its group. With one of [boxes, classes], its best classes fill its slots.
     table: Tensor | None
-    scale: float  # Of the table.
+    scale: float  # This and the zero point give the real values of the table.
     zero_point: int
 
 

@@ -1,4 +1,4 @@
-"""A graph of operators into layers, by the rule for each."""
+"""Turning a graph of operators into layers, by the rule for each operator."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from edgerun.ops.stand_in import StandIn
 from edgerun.passes.transposes import sink_transposes
 
 DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
-_TAKE_COMPLEX = ("RFFT2D", "COMPLEX_ABS", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+_COMPLEX_OPERATORS = ("RFFT2D", "COMPLEX_ABS", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 _RULES: dict[str, Callable[..., Any]] = {}
@@ -33,46 +33,49 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 def try_node(node: Node[Operator]) -> list[Layer]:
-    """The layers that this node would need on its own. Raises `Unsupported`, with the reason, if there are none."""
-    b = Builder()
-    _lower_node(b, Tables(), node)
-    return b.layers
+    """Return the layers that this node would need on its own, or raise `Unsupported` with the reason."""
+    builder = Builder()
+    _lower_node(builder, Tables(), node)
+    return builder.layers
 
 
 def lower(graph: Graph[Operator], byte_type: DType | None = None) -> Lowered:
-    b, tables = Builder(byte_type), Tables()
+    """Lower a graph that `try_node` accepts throughout. `Builder` explains `byte_type`."""
+    builder = Builder(byte_type)
+    tables = Tables()
     for node in sink_transposes(graph).nodes:
-        _lower_node(b, tables, node)
-    inputs = tuple(b.stored(x) if x.dtype == COMPLEX64 else x for x in graph.inputs)
-    return Lowered(inputs, tuple(_deliver(b, x) for x in graph.outputs), tuple(b.layers))
+        _lower_node(builder, tables, node)
+    inputs = tuple(builder.stored(x) if x.dtype == COMPLEX64 else x for x in graph.inputs)
+    outputs = tuple(_deliver(builder, x) for x in graph.outputs)
+    return Lowered(inputs, outputs, tuple(builder.layers))
 
 
-def _lower_node(b: Builder, tables: Tables, node: Node[Operator]) -> None:
+def _lower_node(builder: Builder, tables: Tables, node: Node[Operator]) -> None:
     import edgerun.lowering.rules  # noqa: F401 - fills the registry, and needs this module to do so.
 
-    b.origin = (node.index,)
+    builder.origin = (node.index,)
     if isinstance(node.op, StandIn):
         raise Unsupported(node.op.reason)
     for x in (*node.sources, *node.outputs):
-        if x.dtype not in DTYPES and not (x.dtype == COMPLEX64 and node.op.name in _TAKE_COMPLEX):
+        if x.dtype not in DTYPES and not (x.dtype == COMPLEX64 and node.op.name in _COMPLEX_OPERATORS):
             raise Unsupported(f"no kernel takes {x.dtype} tensors")
     if any(not x.type.size for x in node.sources):
         raise Unsupported("no kernel takes empty tensors")
-    if (tabulated := tables.lower(b, node)) is not None:
+    if (tabulated := tables.lower(builder, node)) is not None:
         results = [tabulated]
     elif node.op.name not in _RULES:
         raise Unsupported("it has no kernel")
     elif node.op.multiple_outputs:
-        results = _RULES[node.op.name](b, node.op, [x.type for x in node.outputs], *node.inputs)
+        results = _RULES[node.op.name](builder, node.op, [x.type for x in node.outputs], *node.inputs)
     else:
-        results = [_RULES[node.op.name](b, node.op, node.outputs[0].type, *node.inputs)]
+        results = [_RULES[node.op.name](builder, node.op, node.outputs[0].type, *node.inputs)]
     for x, stored in zip(node.outputs, results, strict=True):
-        b.bind(x, stored)
+        builder.bind(x, stored)
 
 
-def _deliver(b: Builder, x: Tensor) -> Tensor:
-    """A new tensor that holds an output of the graph as the file has it."""
-    stored = b.stored(x)
-    if b.flips(x.dtype) or stored.data is not None:
-        return b.compute(Map, stored.shape, b.raw(x))
-    return b.add(View, stored.shape, stored.dtype, stored, Strided.dense(stored.shape))
+def _deliver(builder: Builder, x: Tensor) -> Tensor:
+    """Add a layer that writes an output of the graph as the file has it."""
+    stored = builder.stored(x)
+    if builder.flips(x.dtype) or stored.data is not None:
+        return builder.compute(Map, stored.shape, builder.raw(x))
+    return builder.add(View, stored.shape, stored.dtype, stored, Strided.dense(stored.shape))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from edgerun.graph import Shape, Tensor
+from edgerun.integers import round_up
 from edgerun.lowering import expr
 from edgerun.lowering.layers import Compute, Join, Layer, Lowered, Map, Pad, View
 from edgerun.lowering.strided import Strided
@@ -28,12 +29,14 @@ class Storage:
     """
 
     def __init__(self, graph: Lowered) -> None:
-        self.inputs, self.outputs = graph.inputs, graph.outputs
+        self.inputs = graph.inputs
+        self.outputs = graph.outputs
         self.layers: list[Compute] = []
         self._regions = {x: Region.whole(x) for x in (*graph.inputs, *graph.outputs)}
         layers = [part for layer in graph.layers for part in _expand_pad(layer)]
         self._writers = {layer.output: layer for layer in layers}
-        self._in_place: dict[tuple[Layer, int], bool] = {}  # By the position of the input.
+        # For a layer and the position of an input: whether that input is written straight into the layer's output.
+        self._in_place: dict[tuple[Layer, int], bool] = {}
         for layer in reversed(layers):
             self._place_inputs(layer)
         for layer in layers:
@@ -52,6 +55,7 @@ class Storage:
             self._in_place[layer, 0] = self._place(layer.x, region.owner, region.geometry.reshaped(layer.x.shape))
 
     def _place(self, x: Tensor, owner: Tensor, geometry: Strided | None) -> bool:
+        """Have `x` written to this region if its writer can do that, and return whether it can."""
         writer = self._writers.get(x)
         if writer is None or x in self._regions or geometry is None or not _has_rows(geometry):
             return False
@@ -61,6 +65,7 @@ class Storage:
         return True
 
     def _realize(self, layer: Layer) -> None:
+        """Add the layer if it computes, or else the copies that addresses could not stand for."""
         if isinstance(layer, Compute):
             self.layers.append(layer)
         elif isinstance(layer, Join):
@@ -75,7 +80,8 @@ class Storage:
         source = self.region(view.x)
         picked = source.geometry.through(view.geometry)
         if picked is None:  # The source is itself strided, in a way that this view cuts across.
-            source, picked = Region.whole(Tensor(view.x.name, view.x.type)), view.geometry
+            source = Region.whole(Tensor(view.x.name, view.x.type))
+            picked = view.geometry
             self._copy(view, source.owner, view.x)
         shaped = picked.reshaped(view.output.shape)
         if shaped is not None and _has_rows(shaped) and view.output not in self._regions:
@@ -87,6 +93,7 @@ class Storage:
         self._copy(view, self._alias(view.x, target.owner, destination), self._alias(view.x, source.owner, picked))
 
     def _alias(self, like: Tensor, owner: Tensor, geometry: Strided) -> Tensor:
+        """Return a new tensor that names this region."""
         x = Tensor(like.name, like.type.with_shape(geometry.shape))
         self._regions[x] = Region(owner, geometry)
         return x
@@ -96,15 +103,17 @@ class Storage:
 
 
 def pack_constants(owners: Iterable[Tensor], alignment: int) -> tuple[bytearray, dict[Tensor, int]]:
-    """The data of those that are constants, in order and each distinct one once, and the offset of each."""
+    """Pack the data of those that are constants, each distinct one once. Return it, and the offset of each."""
     blob = bytearray()
     offsets: dict[bytes, int] = {}
     places = {}
-    for x in (x for x in owners if x.data is not None):
+    for x in owners:
+        if x.data is None:
+            continue
         data = x.array.tobytes()
         if data not in offsets:
             offsets[data] = len(blob)
-            blob += data + bytes(-len(data) % alignment)
+            blob += data.ljust(round_up(len(data), alignment), b"\0")
         places[x] = offsets[data]
     return blob, places
 
@@ -114,20 +123,27 @@ def _is_reshape(view: View) -> bool:
 
 
 def _has_rows(geometry: Strided) -> bool:
+    """Return whether the elements along the last axis are neighbours in memory."""
     return geometry.shape[-1:] in ((), (1,)) or geometry.strides[-1] == 1
 
 
 def _expand_pad(layer: Layer) -> Iterator[Layer]:
-    """A pad is a join of its input and slabs of the fill value."""
+    """Replace a pad by a join of its input and slabs of the fill value. Any other layer stays as it is."""
     if not isinstance(layer, Pad):
         yield layer
         return
-    x, whole = layer.x, layer.output.shape
+    x = layer.x
+    padded_shape = layer.output.shape
     pieces: list[tuple[Tensor, Shape]] = [(x, layer.corner)]
-    for axis, (start, n) in enumerate(zip(layer.corner, x.shape, strict=True)):
-        for first, length in ((0, start), (start + n, whole[axis] - start - n)):
-            if length:
-                slab = replace(x, type=x.type.with_shape((*x.shape[:axis], length, *whole[axis + 1 :])), data=None)
-                pieces.append((slab, (*layer.corner[:axis], first, *[0] * (x.rank - axis - 1))))
-                yield Map(slab, layer.origin, expr.number(layer.fill, x.dtype))
+    for axis, start in enumerate(layer.corner):
+        end = start + x.shape[axis]
+        for first, length in ((0, start), (end, padded_shape[axis] - end)):
+            if not length:
+                continue
+            # A slab spans the input along earlier axes, whose borders are filled already, and all of the later ones.
+            shape = (*x.shape[:axis], length, *padded_shape[axis + 1 :])
+            corner = layer.corner[:axis] + (first,) + (0,) * (x.rank - axis - 1)
+            slab = replace(x, type=x.type.with_shape(shape), data=None)
+            pieces.append((slab, corner))
+            yield Map(slab, layer.origin, expr.number(layer.fill, x.dtype))
     yield Join(layer.output, layer.origin, tuple(pieces))

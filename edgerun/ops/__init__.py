@@ -1,4 +1,4 @@
-"""The operators: a module per family, each with attributes, shape rules and NumPy reference kernels."""
+"""The operators. Each family has a module with its attributes, shape rules and NumPy reference kernels."""
 
 import importlib
 import pkgutil

@@ -21,6 +21,8 @@ from edgerun.ops.fixed_point import (
 )
 from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Function, Tabulated, exact_log2, libm, logistic_int16, tanh_int16
 
+GELU_CUBIC_COEFFICIENT = 0.044715  # From Hendrycks and Gimpel's approximation of GELU by tanh.
+
 
 class Clamp(Unary):
     """Limit real values to `bounds`."""
@@ -33,7 +35,8 @@ class Clamp(Unary):
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         low, high = round_half_away(np.array(self.bounds, np.float32) / np.float32(out.scale))
-        return saturate(np.clip(rescale(centered(x), x.type.scale / out.scale), low, high) + out.zero_point, out)
+        steps = rescale(centered(x), x.type.scale / out.scale)
+        return saturate(np.clip(steps, low, high) + out.zero_point, out)
 
 
 @operator("RELU")
@@ -70,7 +73,8 @@ class LeakyRelu(Unary):
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         steps = centered(x)
-        kept, leaked = (rescale(steps, x.type.scale * slope / out.scale) for slope in (1.0, abs(self.alpha)))
+        kept = rescale(steps, x.type.scale / out.scale)
+        leaked = rescale(steps, x.type.scale * abs(self.alpha) / out.scale)
         if self.alpha < 0:  # The sign goes on after rounding, which decides ties.
             leaked = -leaked
         return saturate(np.where(steps >= 0, kept, leaked) + out.zero_point, out)
@@ -89,13 +93,15 @@ class Elu(Tabulated):
 
 @cache
 def _erfc_series() -> Array:
-    """Chebyshev coefficients of erfc(z) * exp(z * z), a smooth function of 1 / (2 + z), for z in [0, 14]."""
-    t = np.polynomial.chebyshev.chebpts1(16)
-    return np.polynomial.chebyshev.chebfit(t, [math.erfc(z) * math.exp(z * z) for z in 32 / (7 * t + 9) - 2], 15)
+    """Fit Chebyshev coefficients to erfc(z) * exp(z * z), which for z in [0, 14] is smooth in 1 / (2 + z)."""
+    nodes = np.polynomial.chebyshev.chebpts1(16)
+    arguments = 32 / (7 * nodes + 9) - 2  # This maps [-1, 1] to [14, 0].
+    samples = [math.erfc(z) * math.exp(z * z) for z in arguments]
+    return np.polynomial.chebyshev.chebfit(nodes, samples, 15)
 
 
 def _erfc(x: Array) -> Array:
-    """The complementary error function, which NumPy lacks, as float64."""
+    """Compute the complementary error function, which NumPy lacks, in float64."""
     z = np.minimum(np.abs(x, dtype=np.float64), 14)
     tail = np.exp(-z * z) * np.polynomial.chebyshev.chebval((32 / (2 + z) - 9) / 7, _erfc_series())
     return np.where(x < 0, 2 - tail, tail)
@@ -115,18 +121,19 @@ class Gelu(Tabulated):
 
     def _gelu(self, x: Array, tanh: Function, erfc: Function) -> Array:
         if self.approximate:
-            return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+            return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + GELU_CUBIC_COEFFICIENT * x * x * x)))
         return 0.5 * x * erfc(x * -math.sqrt(0.5))
 
 
 def _multiply_int16(x: Array, multiplier: Array) -> Array:
-    """A rounded 16-bit fixed-point product with the top half of a 32-bit multiplier."""
-    return (x * np.minimum((multiplier + 2**15) >> 16, INT16_MAX) + 2**14) >> 15
+    """Multiply 16-bit fixed-point values by the top half of a 32-bit multiplier, and round."""
+    top_half = np.minimum((multiplier + 2**15) >> 16, INT16_MAX)
+    return (x * top_half + 2**14) >> 15
 
 
 @operator("HARD_SWISH", "HardSwishOptions")
 class HardSwish(Unary):
-    """x * relu6(x + 3) / 6"""
+    """Compute x * relu6(x + 3) / 6."""
 
     dtypes = (FLOAT32, UINT8, INT8)
 
@@ -139,10 +146,13 @@ class HardSwish(Unary):
             return self.quantized_in_float64(out, x)
 
         # LiteRT works in 16 bits throughout, and each of its roundings shows in the result.
-        fine, fine_scale = centered(x) << 7, np.float32(x.type.scale) / 128
+        fine = centered(x) << 7
+        fine_scale = np.float32(x.type.scale) / 128
 
         multiplier, shift = quantize_multiplier(fine_scale / np.float32(3 / 2**15))
-        thirds = _multiply_int16(np.clip(shift_left(fine, max(int(shift) - 1, 0)), INT16_MIN, INT16_MAX), multiplier)
+        widened = np.clip(shift_left(fine, max(int(shift) - 1, 0)), INT16_MIN, INT16_MAX)
+        thirds = _multiply_int16(widened, multiplier)
+        # The last bit of a left shift comes after the multiplication.
         thirds = np.clip(thirds * 2, INT16_MIN, INT16_MAX) if shift > 0 else rounding_shift(thirds, -shift)
         gate = (thirds + 2**15) >> 1  # x / 3 in [-1, 1], moved to [0, 1].
 
@@ -153,7 +163,7 @@ class HardSwish(Unary):
 
 
 class Sigmoidal(Tabulated):
-    """LOGISTIC and TANH, whose int16 forms share a fixed table and so have a fixed output scale."""
+    """The int16 forms of LOGISTIC and TANH share a fixed table, and so have a fixed output scale."""
 
     dtypes = (FLOAT32, *QUANTIZED)
 

@@ -25,13 +25,14 @@ from edgerun.ops.transcendental import bit_length, reciprocal
 
 
 def _nonzero(divisor: Array) -> Array:
+    """Return the divisor, unless it holds an integer zero."""
     if divisor.dtype.kind != "f" and not divisor.all():
         raise InputError("integer division by zero")
     return divisor
 
 
 class Arithmetic(Binary):
-    """A function of real values: quantised inputs are rescaled, and the result is clamped."""
+    """A function of real values, so quantised inputs are rescaled and the result is clamped."""
 
     fused_activation_function: Activation = Activation.NONE  # An attribute only where a subclass declares it.
 
@@ -52,11 +53,11 @@ class Arithmetic(Binary):
         return self.fused_activation_function.clamp(result, TensorType(out.shape, out.dtype))
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
-        """What the integer result is multiplied by to bring it to the output's scale."""
+        """Return the factor that brings the integer result to the output's scale."""
         raise NotImplementedError
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
-        """The result in steps of the output's scale, before the zero point is added."""
+        """Compute the result in steps of the output's scale, before the zero point is added."""
         raise NotImplementedError
 
 
@@ -84,7 +85,7 @@ class Aligning(Arithmetic):
 
 
 class Additive(Aligning):
-    """ADD and SUB."""
+    """This is what ADD and SUB have in common."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
     pot_scale_int16: bool
@@ -97,15 +98,20 @@ class Additive(Aligning):
 
     def quantized(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
         if shifts := self.power_of_two_shifts(out, x.type, y.type):
-            return self.function(rounding_shift(centered(x), shifts[0]), rounding_shift(centered(y), shifts[1]))
+            x_shift, y_shift = shifts
+            return self.function(rounding_shift(centered(x), x_shift), rounding_shift(centered(y), y_shift))
         return super().quantized(out, x, y)
 
     def power_of_two_shifts(self, out: TensorType, x: TensorType, y: TensorType) -> tuple[int, int] | None:
-        """The right shift of each input, where that is all the rescaling there is."""
-        of_out, of_x, of_y = (exact_log2(found.scale) for found in (out, x, y))
-        if not self.pot_scale_int16 or out.dtype != INT16 or of_out is None or of_x is None or of_y is None:
+        """Return the right shift of each input, or None unless shifts are all the rescaling that is needed."""
+        if not self.pot_scale_int16 or out.dtype != INT16:
             return None
-        return (min(of_out - of_x, 31), min(of_out - of_y, 31)) if max(of_x, of_y) == of_out else None
+        out_exponent = exact_log2(out.scale)
+        x_exponent = exact_log2(x.scale)
+        y_exponent = exact_log2(y.scale)
+        if x_exponent is None or y_exponent is None or max(x_exponent, y_exponent) != out_exponent:
+            return None
+        return min(out_exponent - x_exponent, 31), min(out_exponent - y_exponent, 31)
 
 
 @operator("ADD", "AddOptions")
@@ -143,7 +149,7 @@ class Mul(Arithmetic):
 
 
 def _shift_like_litert(x: Array, shift: Array) -> Array:
-    """A rounding right shift as LiteRT's DIV does it, which never checks that the count is below 32.
+    """Shift right and round as LiteRT's DIV does, which never checks that the count is below 32.
 
     Past that the processor wraps the count and the rounding always goes up, so a quotient that should round to zero
     may come out as anything. All of LiteRT's built-in kernels do this.
@@ -154,14 +160,17 @@ def _shift_like_litert(x: Array, shift: Array) -> Array:
 
 @operator("DIV", "DivOptions")
 class Div(Arithmetic):
-    """Plain integers round toward zero."""
+    """Divide. The quotient of plain integers is rounded toward zero."""
 
     fused_activation_function: Activation = Activation.NONE
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
 
     def function(self, x: Array, y: Array) -> Array:
-        return x / y if x.dtype == FLOAT32 else (x - np.fmod(x, _nonzero(y))) // y
+        if x.dtype == FLOAT32:
+            return x / y
+        remainder = np.fmod(x, _nonzero(y))
+        return (x - remainder) // y
 
     def multiplier(self, out: TensorType, x: TensorType, y: TensorType) -> float:
         return x.scale / (y.scale * out.scale)
@@ -223,7 +232,7 @@ class Prelu(Arithmetic):
 
 @operator("MAXIMUM", "MaximumMinimumOptions")
 class Maximum(Binary):
-    """Compares stored values, whatever their scales."""
+    """Take the larger stored value, whatever the scales."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
 
@@ -233,7 +242,7 @@ class Maximum(Binary):
 
 @operator("MINIMUM", "MaximumMinimumOptions")
 class Minimum(Binary):
-    """Compares stored values, whatever their scales."""
+    """Take the smaller stored value, whatever the scales."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
 
@@ -253,7 +262,7 @@ class Pow(Binary):
 
 @operator("FLOOR_DIV", "FloorDivOptions")
 class FloorDiv(Binary):
-    """Divides stored values, whatever their scales."""
+    """Divide stored values, whatever their scales, and round down."""
 
     dtypes = (FLOAT32, INT8, INT16, *INDICES)
 
@@ -263,7 +272,7 @@ class FloorDiv(Binary):
 
 @operator("FLOOR_MOD", "FloorModOptions")
 class FloorMod(Binary):
-    """The remainder of stored values, with the sign of the divisor."""
+    """Take the remainder of stored values, with the sign of the divisor."""
 
     dtypes = (FLOAT32, INT8, INT16, *INDICES)
 

@@ -1,4 +1,4 @@
-"""What an operator is, the registry of them, and the checks that shape rules share."""
+"""The base class of operators, their registry, and the checks that shape rules share."""
 
 import dataclasses
 import inspect
@@ -14,7 +14,8 @@ from edgerun.graph import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DTyp
 QUANTIZED = (UINT8, INT8, INT16)
 INDICES = (INT32, INT64)
 
-BAND_SIZE = 1 << 22  # Elements. Fixed-point kernels need some 60 bytes of temporaries for each.
+# A larger pointwise result is computed in pieces, since fixed-point kernels need some 60 bytes for each element.
+BAND_SIZE = 1 << 22  # Elements.
 
 
 class ShapeError(Exception):
@@ -26,7 +27,7 @@ class Unsupported(Exception):
 
 
 class Operator:
-    """An operator's attributes (as dataclass fields), shape rule and reference kernel.
+    """An operator holds its attributes as dataclass fields, with its shape rule and its reference kernel.
 
     Both methods take the output's type and then the node's inputs. An optional input has the default None. An
     operator with `multiple_outputs` takes and returns sequences in place of one type and one array.
@@ -58,7 +59,7 @@ class Operator:
 
 @dataclasses.dataclass(frozen=True)
 class Unknown(Operator):
-    """An operator that a file names and edgerun does not define."""
+    """The file names this operator, but edgerun does not define it."""
 
     name: str  # type: ignore[misc]
 
@@ -72,9 +73,11 @@ def operator(name: str, options: str | None = None) -> Callable[[type[OperatorT]
     """Make the class a frozen dataclass, and register it under the name that files give it."""
 
     def register(cls: type[OperatorT]) -> type[OperatorT]:
-        cls.name, cls.options = name, options
+        cls.name = name
+        cls.options = options
         # Making a dataclass takes half a millisecond, which adds up at import; most operators need no new one.
-        OPERATORS[name] = dataclasses.dataclass(frozen=True)(cls) if inspect.get_annotations(cls) else cls
+        has_new_fields = bool(inspect.get_annotations(cls))
+        OPERATORS[name] = dataclasses.dataclass(frozen=True)(cls) if has_new_fields else cls
         return cls
 
     return register
@@ -86,11 +89,14 @@ def infer_types(op: Operator, inputs: Sequence[Tensor | None], declared: Sequenc
     data = inputs[op.data_input] if op.data_input < len(inputs) else None
     if op.dtypes and data is not None and data.dtype not in op.dtypes:
         raise Unsupported(f"{dtype_name(data.dtype)} input")
-    require(op.multiple_outputs or len(declared) == 1, f"has {len(declared)} outputs, not 1")
-    types = list(op.infer(declared, *inputs)) if op.multiple_outputs else [op.infer(declared[0], *inputs)]
+    if op.multiple_outputs:
+        types = list(op.infer(declared, *inputs))
+    else:
+        require(len(declared) == 1, f"has {len(declared)} outputs, not 1")
+        types = [op.infer(declared[0], *inputs)]
     require(len(types) == len(declared), f"has {len(declared)} outputs, not {len(types)}")
-    for found, wanted in zip(declared, types, strict=True):
-        require(found.dtype == wanted.dtype, f"its output is declared {found.dtype} but would be {wanted.dtype}")
+    for stated, inferred in zip(declared, types, strict=True):
+        require(stated.dtype == inferred.dtype, f"its output is declared {stated.dtype} but would be {inferred.dtype}")
     return types
 
 
@@ -100,29 +106,44 @@ def evaluate(op: Operator, inputs: Sequence[Tensor | None], types: Sequence[Tens
         if op.pointwise and types[0].size > BAND_SIZE:
             return [_evaluate_in_bands(op, [x for x in inputs if x is not None], types[0])]
         arrays = op.reference(types, *inputs) if op.multiple_outputs else [op.reference(types[0], *inputs)]
-        return [np.asarray(a).astype(t.dtype, copy=False).reshape(t.shape) for a, t in zip(arrays, types, strict=True)]
+        return [
+            np.asarray(array).astype(out.dtype, copy=False).reshape(out.shape)
+            for array, out in zip(arrays, types, strict=True)
+        ]
 
 
 def _evaluate_in_bands(op: Operator, inputs: Sequence[Tensor], out: TensorType) -> Array:
-    """Halve the outermost axis that can be halved. An axis with a scale for each index stays whole."""
-    quants = [found.quant for found in (out, *(x.type for x in inputs))]
-    whole = {quant.axis for quant in quants if quant is not None and quant.per_channel}
-    axis = next((axis for axis, n in enumerate(out.shape) if n > 1 and axis not in whole), None)
+    """Run a pointwise operator on each half of its inputs, halving again until the pieces are small enough."""
+    axis = _axis_to_halve(inputs, out)
     if axis is None or out.size <= BAND_SIZE:
         return np.asarray(op.reference(out, *inputs)).astype(out.dtype, copy=False)
+    split_inputs = [np.array_split(np.broadcast_to(x.array, out.shape), 2, axis) for x in inputs]
     bands = []
-    for arrays in zip(*(np.array_split(np.broadcast_to(x.array, out.shape), 2, axis) for x in inputs), strict=True):
-        halves = [Tensor(x.name, x.type.with_shape(a.shape), a) for x, a in zip(inputs, arrays, strict=True)]
-        bands.append(_evaluate_in_bands(op, halves, out.with_shape(arrays[0].shape)))
+    for arrays in zip(*split_inputs, strict=True):
+        shape = arrays[0].shape
+        halves = [Tensor(x.name, x.type.with_shape(shape), array) for x, array in zip(inputs, arrays, strict=True)]
+        bands.append(_evaluate_in_bands(op, halves, out.with_shape(shape)))
     return np.concatenate(bands, axis)
+
+
+def _axis_to_halve(inputs: Sequence[Tensor], out: TensorType) -> int | None:
+    """Return the outermost axis that is longer than 1 and has no scale for each index."""
+    quants = [out.quant, *(x.type.quant for x in inputs)]
+    scaled_axes = {quant.axis for quant in quants if quant is not None and quant.per_channel}
+    for axis, length in enumerate(out.shape):
+        if length > 1 and axis not in scaled_axes:
+            return axis
+    return None
 
 
 @cache
 def _input_parameters(rule: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Return the parameters of an `infer` method that follow `self` and the output's type."""
     return list(inspect.signature(rule).parameters.values())[2:]
 
 
 def _check_arity(op: Operator, inputs: Sequence[Tensor | None]) -> None:
+    """Check the node's inputs against the signature of the operator's `infer`."""
     parameters = _input_parameters(type(op).infer)
     if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
         *parameters, rest = parameters
@@ -135,6 +156,7 @@ def _check_arity(op: Operator, inputs: Sequence[Tensor | None]) -> None:
 
 
 def require(condition: object, problem: str) -> None:
+    """Raise `ShapeError` with this problem unless the condition holds."""
     if not condition:
         raise ShapeError(problem)
 
@@ -150,39 +172,43 @@ def require_dtype(x: Tensor, *dtypes: DType) -> None:
 
 
 def require_per_tensor(*types: TensorType) -> None:
-    """Arithmetic on 8-bit and 16-bit tensors needs one scale for each."""
-    for found in types:
-        if found.dtype in QUANTIZED and (found.quant is None or found.quant.per_channel):
-            raise ShapeError(f"a tensor of {found} needs exactly one scale")
+    """Require exactly one scale of each 8-bit or 16-bit type, as arithmetic on it needs."""
+    for tensor_type in types:
+        quant = tensor_type.quant
+        if tensor_type.dtype in QUANTIZED and (quant is None or quant.per_channel):
+            raise ShapeError(f"a tensor of {tensor_type} needs exactly one scale")
 
 
 def constant(x: Tensor) -> Array:
-    """The value of an input that decides a shape."""
+    """Return the value of an input that decides a shape, and so must be known at load."""
     if x.data is None:
         raise Unsupported(f"its output shape depends on the run-time value of tensor {x.name!r}")
     return x.data
 
 
 def constant_ints(x: Tensor) -> tuple[int, ...]:
-    """The flattened value of an integer input that decides a shape."""
+    """Return the flattened value of an integer input that decides a shape."""
     require_dtype(x, *INDICES)
     return tuple(constant(x).ravel().tolist())
 
 
 def normalize_axis(axis: int, rank: int) -> int:
+    """Check an axis, which may count from the end, and return it counted from the front."""
     require(-rank <= axis < rank, f"axis {axis} is out of range for {rank} dimensions")
     return axis % rank
 
 
 def broadcast(*shapes: Shape) -> Shape:
+    """Return the shape that these shapes broadcast to."""
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
-        raise ShapeError(f"shapes {' and '.join(str(list(s)) for s in shapes)} do not broadcast") from None
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise ShapeError(f"shapes {listed} do not broadcast") from None
 
 
 class Activation(IntEnum):
-    """A function fused into the end of an operator."""
+    """An activation function that is fused into the end of an operator."""
 
     NONE = 0
     RELU = 1
@@ -194,17 +220,27 @@ class Activation(IntEnum):
     @property
     def bounds(self) -> tuple[float, float]:
         """The real interval that it clamps to. Outside recurrent cells, LiteRT ignores TANH and SIGN_BIT."""
-        return {1: (0.0, np.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}.get(self, (-np.inf, np.inf))
+        match self:
+            case Activation.RELU:
+                return 0.0, np.inf
+            case Activation.RELU_N1_TO_1:
+                return -1.0, 1.0
+            case Activation.RELU6:
+                return 0.0, 6.0
+        return -np.inf, np.inf
 
     def stored_bounds(self, out: TensorType) -> tuple[float, float]:
-        """The interval in the values that `out` stores."""
+        """Return `bounds` in the values that `out` stores."""
         if out.dtype == FLOAT32:
             return self.bounds
         limits = np.iinfo(out.dtype)
         with np.errstate(over="ignore"):
             steps = (np.array(self.bounds, np.float32) / np.float32(out.scale)).astype(np.float64)
-        low, high = (np.trunc(steps + np.copysign(0.5, steps)) + out.zero_point).tolist()
-        return int(min(max(low, limits.min), limits.max)), int(max(min(high, limits.max), limits.min))
+        rounded = np.trunc(steps + np.copysign(0.5, steps))
+        low, high = (rounded + out.zero_point).tolist()
+        low = min(max(low, limits.min), limits.max)
+        high = max(min(high, limits.max), limits.min)
+        return int(low), int(high)
 
     def clamp(self, values: Array, out: TensorType) -> Array:
         """Clamp stored values, which may still be in a wider type."""

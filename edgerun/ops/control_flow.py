@@ -15,7 +15,8 @@ from edgerun.ops.base import Operator, operator
 from edgerun.ops.interpreter import interpret
 from edgerun.ops.shape import MOVABLE
 
-MAX_ITERATIONS = 100_000  # Of a loop and all the loops inside it together, since separate limits would multiply.
+# A loop and all the loops inside it share this limit, since separate limits would multiply.
+MAX_ITERATIONS = 100_000
 
 _iterations: ContextVar[Iterator[int]] = ContextVar("iterations")
 
@@ -45,7 +46,7 @@ class CallOnce(Operator):
 
 @operator("VAR_HANDLE", "VarHandleOptions")
 class VarHandle(Operator):
-    """Names a variable. Equal handles, in whichever subgraph, name the same one."""
+    """Name a variable. Equal handles name the same one, whichever subgraph they are in."""
 
     container: str = ""
     shared_name: str = ""
@@ -76,7 +77,8 @@ class ResolvedIf(Operator):
     multiple_outputs = True
 
     def reference(self, outs: Sequence[TensorType], condition: Tensor, *operands: Tensor) -> list[Array]:
-        return interpret(self.then if condition.array.item() else self.otherwise, [x.array for x in operands])
+        branch = self.then if condition.array.item() else self.otherwise
+        return interpret(branch, [x.array for x in operands])
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ class ResolvedWhile(Operator):
     multiple_outputs = True
 
     def reference(self, outs: Sequence[TensorType], *operands: Tensor) -> list[Array]:
-        arrays, iterations = [x.array for x in operands], _iterations.get(count(1))
+        arrays = [x.array for x in operands]
+        iterations = _iterations.get(count(1))  # An inner loop goes on with the count of the loop around it.
         token = _iterations.set(iterations)
         try:
             while interpret(self.condition, arrays)[0].item():

@@ -7,22 +7,22 @@ from edgerun.ops.base import INDICES, QUANTIZED, Operator, ShapeError, Unsupport
 from edgerun.ops.fixed_point import centered, dequantize, rescale, round_half_away, saturate
 
 
-def _require_scales(found: TensorType) -> Quant:
-    """The reader checks per-channel scales against the declared shape, which the true one may not be."""
-    quant = found.quant
+def _require_scales(tensor_type: TensorType) -> Quant:
+    """Return the quantisation, checked against the inferred shape. The reader saw only the declared one."""
+    quant = tensor_type.quant
     if quant is None:
-        raise ShapeError(f"a {found} tensor needs a scale")
+        raise ShapeError(f"a {tensor_type} tensor needs a scale")
     if quant.per_channel:
         require(
-            found.shape[quant.axis : quant.axis + 1] == (len(quant.scales),),
-            f"a {found} tensor cannot have {len(quant.scales)} scales along axis {quant.axis}",
+            tensor_type.shape[quant.axis : quant.axis + 1] == (len(quant.scales),),
+            f"a {tensor_type} tensor cannot have {len(quant.scales)} scales along axis {quant.axis}",
         )
     return quant
 
 
 @operator("QUANTIZE", "QuantizeOptions")
 class Quantize(Operator):
-    """From floats, or from one quantisation to another."""
+    """Quantise floats, or convert from one quantisation to another."""
 
     dtypes = (FLOAT32, *QUANTIZED, INT32)
     pointwise = True
@@ -41,9 +41,11 @@ class Quantize(Operator):
         if x.dtype != FLOAT32:
             return saturate(rescale(centered(x), x.type.scale / out.scale) + out.zero_point, out)
         assert out.quant is not None
-        along = [-1 if axis == out.quant.axis else 1 for axis in range(x.rank)]
-        steps = round_half_away(x.array / np.array(out.quant.scales, np.float32).reshape(along))
-        return saturate(np.nan_to_num(steps) + np.reshape(out.quant.zero_points, along), out)
+        per_channel_shape = [-1 if axis == out.quant.axis else 1 for axis in range(x.rank)]
+        scales = np.array(out.quant.scales, np.float32).reshape(per_channel_shape)
+        zero_points = np.reshape(out.quant.zero_points, per_channel_shape)
+        steps = round_half_away(x.array / scales)
+        return saturate(np.nan_to_num(steps) + zero_points, out)
 
 
 @operator("DEQUANTIZE", "DequantizeOptions")
@@ -64,7 +66,7 @@ class Dequantize(Operator):
 class Cast(Operator):
     """Convert stored values as C does. The output tensor gives the type; LiteRT ignores the one in the options."""
 
-    dtypes = (FLOAT32, FLOAT16, *QUANTIZED, *INDICES, BOOL, COMPLEX64, *map(np.dtype, ("f8", "u2", "u4")))
+    dtypes = (FLOAT32, FLOAT16, *QUANTIZED, *INDICES, BOOL, COMPLEX64, *map(np.dtype, ("float64", "uint16", "uint32")))
 
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         if out.dtype not in self.dtypes:
@@ -72,12 +74,13 @@ class Cast(Operator):
         return out.with_shape(x.shape)
 
     def reference(self, out: TensorType, x: Tensor) -> Array:
-        return (x.array if out.dtype == COMPLEX64 else x.array.real).astype(out.dtype)
+        values = x.array if out.dtype == COMPLEX64 else x.array.real
+        return values.astype(out.dtype)
 
 
 @operator("DENSIFY", "DensifyOptions")
 class Densify(Operator):
-    """An identity, since the reader makes sparse constants dense."""
+    """Pass the input on, since the reader has already made sparse constants dense."""
 
     dtypes = (FLOAT32, FLOAT16, INT8)
 

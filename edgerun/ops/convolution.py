@@ -15,15 +15,17 @@ from edgerun.ops.window import Padding, Slide, window_taps
 
 
 def mix_channels(pixels: Array, matrices: Array) -> Array:
-    """Multiply each group of channels (the last axis) by its own of `matrices`, [groups, inputs, outputs]."""
+    """Multiply each group of channels (the last axis) by its own matrix from [groups, inputs, outputs]."""
     groups, inputs, outputs = matrices.shape
-    products = pixels.reshape(math.prod(pixels.shape[:-1]), groups, inputs).swapaxes(0, 1) @ matrices
-    return products.swapaxes(0, 1).reshape(*pixels.shape[:-1], groups * outputs)
+    leading = pixels.shape[:-1]
+    by_group = pixels.reshape(math.prod(leading), groups, inputs).swapaxes(0, 1)
+    products = by_group @ matrices
+    return products.swapaxes(0, 1).reshape(*leading, groups * outputs)
 
 
 @dataclass(frozen=True)
 class Convolution(Weighted):
-    """Slides weights of [_, height, width, _] over images of [batch, height, width, channels]."""
+    """Slide weights of [_, height, width, _] over images of [batch, height, width, channels]."""
 
     spatial_axes: ClassVar[int] = 2
 
@@ -35,7 +37,7 @@ class Convolution(Weighted):
     dilation_h_factor: int = 1
 
     def slides(self, x: Tensor, weights: Tensor) -> tuple[Slide, ...]:
-        """The window's path down the rows and along the columns."""
+        """Return the window's path down the rows and along the columns."""
         return (
             Slide.of(x.shape[1], weights.shape[1], self.stride_h, self.dilation_h_factor, self.padding),
             Slide.of(x.shape[2], weights.shape[2], self.stride_w, self.dilation_w_factor, self.padding),
@@ -45,7 +47,7 @@ class Convolution(Weighted):
         raise NotImplementedError
 
     def apply_tap(self, pixels: Array, factors: Array, tap: tuple[int, ...]) -> Array:
-        """What one position of the filter adds to the outputs, given the pixels under it."""
+        """Return what one position of the filter adds to the outputs, given the pixels under it."""
         raise NotImplementedError
 
     def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
@@ -67,7 +69,7 @@ class Convolution(Weighted):
 class Conv2D(Convolution):
     """Weights are [output channels, height, width, input channels of one group]."""
 
-    quantized_bias_type: DType = FLOAT32  # Which stands for "not stated".
+    quantized_bias_type: DType = FLOAT32  # The schema's default, which means that the file does not say.
 
     def groups(self, x: Tensor, weights: Tensor) -> int:
         return x.shape[3] // weights.shape[3]
@@ -77,8 +79,10 @@ class Conv2D(Convolution):
         require(fits, f"weights {weights} do not fit an input of {x.shape[3]} channels")
 
     def apply_tap(self, pixels: Array, factors: Array, tap: tuple[int, ...]) -> Array:
+        row, column = tap
         depth = factors.shape[3]
-        by_group = factors[:, tap[0], tap[1]].reshape(pixels.shape[3] // depth, -1, depth)
+        groups = pixels.shape[3] // depth
+        by_group = factors[:, row, column].reshape(groups, -1, depth)
         return mix_channels(pixels, by_group.swapaxes(1, 2))
 
     def dynamic(self, x: Tensor, weights: Tensor) -> Dynamic:
@@ -109,12 +113,14 @@ class DepthwiseConv2D(Convolution):
 
     def apply_tap(self, pixels: Array, factors: Array, tap: tuple[int, ...]) -> Array:
         multiplier = factors.shape[3] // pixels.shape[3]
-        return (pixels if multiplier == 1 else pixels.repeat(multiplier, axis=3)) * factors[0, *tap]
+        if multiplier != 1:
+            pixels = pixels.repeat(multiplier, axis=3)
+        return pixels * factors[0, *tap]
 
 
 @operator("CONV_3D", "Conv3DOptions")
 class Conv3D(Convolution):
-    """Over [batch, depth, height, width, channels], with weights of [depth, height, width, inputs, outputs]."""
+    """Inputs are [batch, depth, height, width, channels], and weights [depth, height, width, inputs, outputs]."""
 
     dtypes = (FLOAT32,)
     weight_dtypes = {FLOAT32: (FLOAT32,)}
@@ -124,7 +130,7 @@ class Conv3D(Convolution):
     dilation_d_factor: int = 1
 
     def slides(self, x: Tensor, weights: Tensor) -> tuple[Slide, ...]:
-        """The window's path in depth, down the rows and along the columns."""
+        """Return the window's path in depth, down the rows and along the columns."""
         return (
             Slide.of(x.shape[1], weights.shape[0], self.stride_d, self.dilation_d_factor, self.padding),
             Slide.of(x.shape[2], weights.shape[1], self.stride_h, self.dilation_h_factor, self.padding),

@@ -1,16 +1,16 @@
-"""Non-maximum suppression. Boxes are [y, x, y, x]; outputs have a fixed length, with zeros after the last result."""
+"""The last step of an SSD detector.
 
-import heapq
+Boxes are [y, x, y, x]. The outputs have a fixed length, with zeros after the last result.
+"""
+
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from edgerun.errors import InputError
-from edgerun.graph import FLOAT32, INT32, UINT8, Array, Tensor, TensorType
+from edgerun.graph import FLOAT32, UINT8, Array, Tensor, TensorType
 from edgerun.ops.base import (
     Operator,
-    constant_ints,
     operator,
     require,
     require_dtype,
@@ -20,20 +20,26 @@ from edgerun.ops.base import (
 from edgerun.ops.fixed_point import dequantize
 
 
+def _area(boxes: Array) -> Array:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
 def overlaps(box: Array, boxes: Array) -> Array:
-    """The intersection over union of one box with each of many; 0 where either has no area."""
-    area, areas = ((b[..., 2] - b[..., 0]) * (b[..., 3] - b[..., 1]) for b in (box, boxes))
+    """Return the intersection over union of one box with each of many, which is 0 where either has no area."""
+    area = _area(box)
+    areas = _area(boxes)
     sides = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]), 0)
     shared = sides[:, 0] * sides[:, 1]
     return np.where((area <= 0) | (areas <= 0), 0, shared / (area + areas - shared))
 
 
 def _best_first(scores: Array) -> Array:
+    """Return the order that sorts scores from the highest down, and keeps equal ones as they are."""
     return np.argsort(-scores, axis=-1, kind="stable")
 
 
-def _filled(values: Array, out: TensorType) -> Array:
-    """The values, and then zeros."""
+def zero_filled(values: Array, out: TensorType) -> Array:
+    """Return the values followed by as many zeros as fill the output."""
     result = np.zeros(out.size, out.dtype)
     result[: values.size] = values.ravel()
     return result
@@ -41,7 +47,7 @@ def _filled(values: Array, out: TensorType) -> Array:
 
 @operator("TFLite_Detection_PostProcess")
 class DetectionPostProcess(Operator):
-    """An SSD's last step: decode boxes against anchors, and keep the best. Returns boxes, classes, scores and a count.
+    """Decode an SSD's boxes against its anchors and keep the best. Return boxes, classes, scores and a count.
 
     The fast mode ranks each box once, by its best class. The regular mode suppresses within each class.
     """
@@ -84,43 +90,53 @@ class DetectionPostProcess(Operator):
         return [TensorType(shape, FLOAT32) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
 
     def _check_attributes(self) -> None:
-        per_class = ["detections_per_class"] if self.use_regular_nms else []
-        for name in ("max_detections", "max_classes_per_detection", "num_classes", *per_class):
+        counts = ["max_detections", "max_classes_per_detection", "num_classes"]
+        if self.use_regular_nms:
+            counts.append("detections_per_class")
+        for name in counts:
             require(0 < getattr(self, name) < 2**31, f"{name} cannot be {getattr(self, name)}")
         require(0 < self.nms_iou_threshold <= 1, f"nms_iou_threshold {self.nms_iou_threshold} is not in (0, 1]")
         require(all(0 < scale < math.inf for scale in self.scales), f"scales {list(self.scales)} must be positive")
 
     def reference(self, outs: Sequence[TensorType], encodings: Tensor, scores: Tensor, anchors: Tensor) -> list[Array]:
         boxes = self.decode(dequantize(encodings)[0, :, :4], dequantize(anchors))
-        table = dequantize(scores)[0, :, -self.num_classes :]
-        chosen, classes = (self._regular if self.use_regular_nms else self._fast)(boxes, table)
-        # A box in the fast mode owns `max_classes_per_detection` slots, even if there are fewer classes.
-        slots = 1 if self.use_regular_nms else self.max_classes_per_detection
-        found = np.zeros((len(chosen), slots, 6), np.float32)
-        used = found[:, : classes.shape[1]]
-        used[..., :4], used[..., 4], used[..., 5] = boxes[chosen, None], classes, table[chosen[:, None], classes]
-        columns = found[..., :4], found[..., 4], found[..., 5], np.array(len(chosen))
-        return [_filled(values, out) for values, out in zip(columns, outs, strict=True)]
+        class_scores = dequantize(scores)[0, :, -self.num_classes :]
+        if self.use_regular_nms:
+            chosen, classes = self._regular(boxes, class_scores)
+            slots_per_box = 1
+        else:
+            chosen, classes = self._fast(boxes, class_scores)
+            slots_per_box = self.max_classes_per_detection  # A box owns this many even if there are fewer classes.
+
+        slots = np.zeros((len(chosen), slots_per_box, 6), np.float32)  # Four corners, a class and a score.
+        used = slots[:, : classes.shape[1]]
+        used[..., :4] = boxes[chosen, None]
+        used[..., 4] = classes
+        used[..., 5] = class_scores[chosen[:, None], classes]
+        results = [slots[..., :4], slots[..., 4], slots[..., 5], np.array(len(chosen))]
+        return [zero_filled(values, out) for values, out in zip(results, outs, strict=True)]
 
     def decode(self, encodings: Array, anchors: Array) -> Array:
-        """Corners from offsets to anchors, both given as [y, x, height, width]."""
-        offsets, anchors = encodings.astype(np.float64) / np.array(self.scales, np.float32), anchors.astype(np.float64)
+        """Compute the boxes' corners from their offsets to the anchors. Both are given as [y, x, height, width]."""
+        offsets = encodings.astype(np.float64) / np.array(self.scales, np.float32)
+        anchors = anchors.astype(np.float64)
         centers = (offsets[:, :2] * anchors[:, 2:] + anchors[:, :2]).astype(np.float32)
-        halves = (0.5 * np.exp(offsets[:, 2:]) * anchors[:, 2:]).astype(np.float32)
-        return np.concatenate([centers - halves, centers + halves], axis=1)
+        half_sizes = (0.5 * np.exp(offsets[:, 2:]) * anchors[:, 2:]).astype(np.float32)
+        return np.concatenate([centers - half_sizes, centers + half_sizes], axis=1)
 
-    def _fast(self, boxes: Array, table: Array) -> tuple[Array, Array]:
-        """The indices of the boxes kept, and for each a row of classes."""
-        chosen = self._suppress(boxes, table.max(axis=1), self.max_detections)
-        return chosen, _best_first(table[chosen])[:, : self.max_classes_per_detection]
+    def _fast(self, boxes: Array, class_scores: Array) -> tuple[Array, Array]:
+        """Return the indices of the boxes that are kept, and a row of its best classes for each."""
+        chosen = self._suppress(boxes, class_scores.max(axis=1), self.max_detections)
+        return chosen, _best_first(class_scores[chosen])[:, : self.max_classes_per_detection]
 
-    def _regular(self, boxes: Array, table: Array) -> tuple[Array, Array]:
+    def _regular(self, boxes: Array, class_scores: Array) -> tuple[Array, Array]:
+        """Return the indices of the boxes that are kept, and a row of one class for each."""
         limit = min(self.detections_per_class, self.max_detections)
-        present = np.flatnonzero((table >= self.nms_score_threshold).any(axis=0))
-        by_class = [self._suppress(boxes, table[:, column], limit) for column in present]
+        present = np.flatnonzero((class_scores >= self.nms_score_threshold).any(axis=0))
+        by_class = [self._suppress(boxes, class_scores[:, column], limit) for column in present]
         chosen = np.concatenate([np.empty(0, np.intp), *by_class])
         classes = np.repeat(present, [len(kept) for kept in by_class])
-        best = _best_first(table[chosen, classes])[: self.max_detections]
+        best = _best_first(class_scores[chosen, classes])[: self.max_detections]
         return chosen[best], classes[best, None]
 
     def _suppress(self, boxes: Array, scores: Array, limit: int) -> Array:
@@ -129,117 +145,8 @@ class DetectionPostProcess(Operator):
         waiting = waiting[_best_first(scores[waiting])]
         chosen: list[int] = []
         while len(waiting) and len(chosen) < limit:
-            best, rest = waiting[0], waiting[1:]
+            best = waiting[0]
+            rest = waiting[1:]
             chosen.append(best)
             waiting = rest[~(overlaps(boxes[best], boxes[rest]) > self.nms_iou_threshold)]
         return np.array(chosen, np.intp)
-
-
-@operator("NON_MAX_SUPPRESSION_V5", "NonMaxSuppressionV5Options")
-class NonMaxSuppressionV5(Operator):
-    """Returns the indices of the boxes kept, their scores and their count.
-
-    A positive `sigma` also lowers the scores of boxes that overlap too little to be dropped (soft NMS).
-    """
-
-    multiple_outputs = True
-    dtypes = (FLOAT32,)
-
-    def infer(
-        self,
-        outs: Sequence[TensorType],
-        boxes: Tensor,
-        scores: Tensor,
-        limit: Tensor,
-        iou_threshold: Tensor,
-        score_threshold: Tensor,
-        sigma: Tensor,
-    ) -> list[TensorType]:
-        indices, count = _check_suppression(boxes, scores, limit, iou_threshold, score_threshold, sigma)
-        return [indices, TensorType(indices.shape, FLOAT32), count]
-
-    def reference(self, outs: Sequence[TensorType], *inputs: Tensor) -> list[Array]:
-        indices, scores = _soft_suppress(*inputs)
-        return [_filled(indices, outs[0]), _filled(scores, outs[1]), np.array(len(indices))]
-
-
-@operator("NON_MAX_SUPPRESSION_V4", "NonMaxSuppressionV4Options")
-class NonMaxSuppressionV4(Operator):
-    """Returns the indices of the boxes kept and their count."""
-
-    multiple_outputs = True
-    dtypes = (FLOAT32,)
-
-    def infer(
-        self,
-        outs: Sequence[TensorType],
-        boxes: Tensor,
-        scores: Tensor,
-        limit: Tensor,
-        iou_threshold: Tensor,
-        score_threshold: Tensor,
-    ) -> list[TensorType]:
-        return _check_suppression(boxes, scores, limit, iou_threshold, score_threshold)
-
-    def reference(self, outs: Sequence[TensorType], *inputs: Tensor) -> list[Array]:
-        indices, _ = _soft_suppress(*inputs)
-        return [_filled(indices, outs[0]), np.array(len(indices))]
-
-
-def _check_suppression(boxes: Tensor, scores: Tensor, limit: Tensor, *settings: Tensor) -> list[TensorType]:
-    """The types of the indices and of their count."""
-    require(boxes.shape[1:] == (4,), f"tensor {boxes} must be a list of boxes of 4 values")
-    require(scores.shape == boxes.shape[:1], f"tensor {scores} must hold a score for each of {boxes.shape[0]} boxes")
-    for x in (scores, *settings):
-        require_dtype(x, FLOAT32)
-    for x in (limit, *settings):
-        require(x.type.size == 1, f"tensor {x} must be one value")
-    (length,) = constant_ints(limit)
-    require(length >= 0, f"it cannot select {length} boxes")
-    return [TensorType((length,), INT32), TensorType((), INT32)]
-
-
-class _Candidate(float):
-    """A box's negated score when it was queued.
-
-    Only scores are compared. `heapq` then moves items as libstdc++'s heap does, so ties fall as they do in LiteRT;
-    they are common, since scores are often dequantised from 8 bits.
-    """
-
-    __slots__ = ("index",)
-    index: int
-
-    @classmethod
-    def of(cls, index: int, score: float) -> "_Candidate":
-        candidate = cls(-score)
-        candidate.index = index
-        return candidate
-
-
-def _soft_suppress(corners: Tensor, initial: Tensor, limit: Tensor, *settings: Tensor) -> tuple[Array, Array]:
-    """The indices and the final scores of the boxes kept."""
-    iou_threshold, score_threshold, sigma, *_ = *(x.array.item() for x in settings), 0.0
-    if not 0 <= iou_threshold <= 1:
-        raise InputError(f"the overlap threshold {iou_threshold} is not between 0 and 1")
-    if sigma < 0:
-        raise InputError(f"sigma {sigma} is negative")
-    eligible = np.flatnonzero(initial.array > score_threshold)
-    boxes = np.sort(corners.array[eligible].reshape(-1, 2, 2), axis=1).reshape(-1, 4)  # Either diagonal may be given.
-    scores, dropped = initial.array[eligible], np.zeros(len(eligible), bool)
-    queue: list[_Candidate] = []
-    for i, score in enumerate(scores.tolist()):
-        heapq.heappush(queue, _Candidate.of(i, score))
-
-    chosen: list[_Candidate] = []
-    while len(chosen) < min(len(eligible), limit.array.item()) and not dropped.all():
-        while dropped[(best := heapq.heappop(queue)).index]:
-            pass
-        # Even a chosen box goes back, to be dropped for overlapping itself. So one without area is chosen again.
-        heapq.heappush(queue, _Candidate.of(best.index, scores[best.index]))
-        if scores[best.index] == -best:
-            chosen.append(best)
-            iou = overlaps(boxes[best.index], boxes)
-            if sigma > 0:
-                scores = scores * np.exp(-0.5 / sigma * iou * iou)
-            dropped |= (iou >= iou_threshold) | ~(scores > score_threshold)
-    return eligible[[best.index for best in chosen]], -np.array(chosen, np.float32)

@@ -1,4 +1,4 @@
-"""What operators that compute each value on its own have in common: shape rules and checks of scales."""
+"""The base classes of operators that compute each value on its own."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from edgerun.ops.base import QUANTIZED, Operator, broadcast, require_dtype, requ
 from edgerun.ops.fixed_point import centered, round_half_away, saturate
 
 
-def is_quantized(found: TensorType) -> bool:
-    """Whether the stored integers stand for real numbers. A 32-bit tensor's scale never takes part in arithmetic."""
-    return found.dtype in QUANTIZED and found.quant is not None
+def is_quantized(tensor_type: TensorType) -> bool:
+    """Return whether the stored integers stand for real numbers. Arithmetic ignores a 32-bit tensor's scale."""
+    return tensor_type.dtype in QUANTIZED and tensor_type.quant is not None
 
 
 class Unary(Operator):
@@ -32,24 +32,24 @@ class Unary(Operator):
         return self.quantized(out, x)
 
     def table(self, out: TensorType, x: TensorType) -> Array:
-        """The result for each 8-bit input, indexed by the input's bits read as uint8."""
+        """Compute the result for each 8-bit input, indexed by the input's bits read as uint8."""
         every_value = Tensor("", x.with_shape([256]), np.arange(256, dtype=np.uint8).view(x.dtype))
         with np.errstate(all="ignore"):
             return self.quantized(out, every_value).astype(out.dtype)
 
     def rescales(self, x: TensorType) -> bool:
-        """Whether an input of this type goes through `quantized`."""
+        """Return whether an input of this type goes through `quantized`."""
         return x.dtype in QUANTIZED
 
     def check_scales(self, out: TensorType, x: TensorType) -> None:
         """Refuse quantisation that `quantized` cannot compute with."""
 
     def function(self, x: Array) -> Array:
-        """The result for floats and plain integers."""
+        """Compute the result for floats and plain integers."""
         raise NotImplementedError
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
-        """The stored result, within the range of `out`."""
+        """Compute the stored result, within the range of `out`."""
         raise NotImplementedError
 
     def quantized_in_float64(self, out: TensorType, x: Tensor) -> Array:
@@ -72,5 +72,5 @@ class Binary(Operator):
         return self.function(x.array, y.array)
 
     def function(self, x: Array, y: Array) -> Array:
-        """The result for floats and plain integers."""
+        """Compute the result for floats and plain integers."""
         raise NotImplementedError

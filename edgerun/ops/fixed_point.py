@@ -24,7 +24,7 @@ def fits_float32(scale: float) -> bool:
 
 
 def round_half_away(x: ArrayLike) -> Array:
-    """C's `round`."""
+    """Round to the nearest integer with ties going away from zero, as C's `round` does."""
     x = np.asarray(x)
     whole = np.trunc(x)
     return whole + np.where(np.abs(x - whole) >= 0.5, np.sign(x), 0).astype(x.dtype)
@@ -36,21 +36,26 @@ def quantize_multiplier(real: ArrayLike) -> tuple[Array, Array]:
     fraction, shift = np.frexp(capped)
     multiplier = round_half_away(fraction * 2**31).astype(np.int64)
     carried = multiplier == 2**31
-    multiplier, shift = np.where(carried, 2**30, multiplier), shift.astype(np.int64) + carried
+    multiplier = np.where(carried, 2**30, multiplier)
+    shift = shift.astype(np.int64) + carried
     vanishes = shift < -31
     return np.where(vanishes, 0, multiplier), np.where(vanishes, 0, shift)
 
 
 def doubling_high_mul(a: ArrayLike, b: ArrayLike) -> Array:
-    """gemmlowp's SaturatingRoundingDoublingHighMul for 32-bit values."""
-    return np.minimum((np.asarray(a, np.int64) * np.asarray(b, np.int64) + (1 << 30)) >> 31, 2**31 - 1)
+    """Compute a * b / 2 ** 31 for 32-bit values, as gemmlowp's SaturatingRoundingDoublingHighMul does."""
+    product = np.asarray(a, np.int64) * np.asarray(b, np.int64)
+    return np.minimum((product + (1 << 30)) >> 31, INT32_MAX)
 
 
 def rounding_shift(x: ArrayLike, shift: ArrayLike) -> Array:
-    """gemmlowp's RoundingDivideByPOT: ties go away from zero."""
-    x, shift = np.asarray(x, np.int64), np.asarray(shift, np.int64)
+    """Shift right and round ties away from zero, as gemmlowp's RoundingDivideByPOT does."""
+    x = np.asarray(x, np.int64)
+    shift = np.asarray(shift, np.int64)
     mask = (1 << shift) - 1
-    return (x >> shift) + ((x & mask) > (mask >> 1) + (x < 0))
+    remainder = x & mask
+    threshold = (mask >> 1) + (x < 0)
+    return (x >> shift) + (remainder > threshold)
 
 
 def shift_left(x: ArrayLike, shift: ArrayLike) -> Array:
@@ -77,21 +82,22 @@ def rescale(x: ArrayLike, real: ArrayLike) -> Array:
 
 
 def saturate(values: Array, out: TensorType) -> Array:
+    """Convert values to the output's integer type, clamping those that do not fit."""
     limits = np.iinfo(out.dtype)
     return np.clip(values, limits.min, limits.max).astype(out.dtype)
 
 
 def centered(x: Tensor) -> Array:
-    """A per-tensor quantised tensor's values less its zero point."""
+    """Return the values of a tensor with one scale, less its zero point."""
     return x.array.astype(np.int64) - x.type.zero_point
 
 
 def dequantize(x: Tensor) -> Array:
-    """The real values of a tensor, as float32."""
+    """Return the real values of a tensor as float32."""
     quant = x.type.quant
     if quant is None or x.dtype.kind == "f":
         return x.array.astype(np.float32, copy=False)
-    along = [-1 if quant.per_channel and axis == quant.axis else 1 for axis in range(x.rank)]
-    steps = x.array.astype(np.int64) - np.reshape(quant.zero_points, along)
+    per_channel_shape = [-1 if quant.per_channel and axis == quant.axis else 1 for axis in range(x.rank)]
+    steps = x.array.astype(np.int64) - np.reshape(quant.zero_points, per_channel_shape)
     with np.errstate(over="ignore"):  # A huge scale gives infinities, as it does in LiteRT.
-        return (steps * np.reshape(quant.scales, along)).astype(np.float32)
+        return (steps * np.reshape(quant.scales, per_channel_shape)).astype(np.float32)

@@ -9,27 +9,33 @@ from edgerun.ops.fixed_point import round_half_away
 
 
 class Dynamic(Enum):
-    """How the scale of a group of inputs (an image, or a row of a matrix) follows from its values."""
+    """The way in which the scale of a group of inputs (an image, or a row of a matrix) follows from its values."""
 
     SYMMETRIC = "symmetric"  # The largest magnitude becomes 127.
     ASYMMETRIC = "asymmetric"  # The range, widened to include zero, becomes -128 to 127.
 
     def quantize(self, x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
-        """The int8 values less their zero point, and the scales. Each group spans `axes`, which the scales keep."""
-        low, high = x.min(axes, keepdims=True, initial=0), x.max(axes, keepdims=True, initial=0)
-        return _symmetric(x, np.maximum(-low, high)) if self is Dynamic.SYMMETRIC else _asymmetric(x, low, high)
+        """Return the int8 values less their zero point, and a scale for each group, which spans `axes`."""
+        low = x.min(axes, keepdims=True, initial=0)
+        high = x.max(axes, keepdims=True, initial=0)
+        if self is Dynamic.SYMMETRIC:
+            return _symmetric(x, np.maximum(-low, high))
+        return _asymmetric(x, low, high)
 
 
-def _symmetric(x: Array, reach: Array) -> tuple[Array, Array]:
-    reach = np.where(reach == 0, 127, reach)
-    return np.clip(round_half_away(x * (127 / reach)), -127, 127), reach / 127
+def _symmetric(x: Array, magnitude: Array) -> tuple[Array, Array]:
+    magnitude = np.where(magnitude == 0, 127, magnitude)
+    return np.clip(round_half_away(x * (127 / magnitude)), -127, 127), magnitude / 127
 
 
 def _asymmetric(x: Array, low: Array, high: Array) -> tuple[Array, Array]:
     # The parameters are chosen in double precision and applied in single.
-    low, high = low.astype(np.float64), high.astype(np.float64)
+    low = low.astype(np.float64)
+    high = high.astype(np.float64)
     scale = np.where(low == high, 1, (high - low) / 255)
     from_low_is_closer = 128 - low / scale < 127 + high / scale
     zero_point = round_half_away(np.where(from_low_is_closer, -128 - low / scale, 127 - high / scale))
-    scale, zero_point = scale.astype(np.float32), np.clip(zero_point, -128, 127).astype(np.float32)
-    return np.clip(round_half_away(zero_point + x * (1 / scale)), -128, 127) - zero_point, scale
+    zero_point = np.clip(zero_point, -128, 127).astype(np.float32)
+    scale = scale.astype(np.float32)
+    stored = np.clip(round_half_away(zero_point + x * (1 / scale)), -128, 127)
+    return stored - zero_point, scale

@@ -25,30 +25,36 @@ from edgerun.ops.shape import MOVABLE, blaming_input, constant_int, constant_sha
 def _check_indices(indices: Tensor, lengths: int | Shape) -> None:
     """Check the values, if they are known yet, against one length or against one for each place in the last axis."""
     require_dtype(indices, INT16, *INDICES)
-    if indices.data is not None and (stray := (indices.data < 0) | (indices.data >= lengths)).any():
-        index, length = indices.data[stray][0], np.broadcast_to(lengths, stray.shape)[stray][0]
+    if indices.data is None:
+        return
+    stray = (indices.data < 0) | (indices.data >= lengths)
+    if stray.any():
+        index = indices.data[stray][0]
+        length = np.broadcast_to(lengths, stray.shape)[stray][0]
         raise ShapeError(f"index {index} in tensor {indices.name!r} is out of range for an axis of length {length}")
 
 
 def _positions(indices: Tensor, lengths: int | Shape) -> Array:
+    """Return the indices at run time, when one that is out of range is the input's fault."""
     with blaming_input():
         _check_indices(indices, lengths)
     return indices.array
 
 
 def _slice_shape(indices: Tensor, shape: Shape) -> Shape:
-    """The shape of what one row of coordinates, the last axis of `indices`, picks from a tensor of `shape`."""
+    """Return the shape that one row of coordinates (the last axis of `indices`) picks from a tensor of `shape`."""
     require(indices.rank and indices.shape[-1] <= len(shape), f"tensor {indices} cannot index the shape {list(shape)}")
     _check_indices(indices, shape[: indices.shape[-1]])
     return shape[indices.shape[-1] :]
 
 
 def _slice_numbers(indices: Tensor, shape: Shape) -> tuple[Array, Shape]:
-    """Each row of coordinates as a row number, and the shape of the matrix that has those rows."""
+    """View a tensor of `shape` as a matrix. Return the row that each set of coordinates picks, and its shape."""
     depth = indices.shape[-1]
     strides = np.array([math.prod(shape[axis + 1 : depth]) for axis in range(depth)], np.int64)
     numbers = _positions(indices, shape[:depth]) @ strides
-    return numbers.ravel(), (math.prod(shape[:depth]), math.prod(shape[depth:]))
+    matrix_shape = (math.prod(shape[:depth]), math.prod(shape[depth:]))
+    return numbers.ravel(), matrix_shape
 
 
 @operator("GATHER", "GatherOptions")
@@ -61,9 +67,9 @@ class Gather(Operator):
     dtypes = MOVABLE
 
     def axes(self, x: Tensor, indices: Tensor) -> tuple[int, int]:
-        """`batch_dims` and `axis`, counted from the front."""
+        """Return `batch_dims` and `axis`, both counted from the front."""
         axis = normalize_axis(self.axis, x.rank)
-        batch = self.batch_dims + indices.rank * (self.batch_dims < 0)
+        batch = self.batch_dims + indices.rank if self.batch_dims < 0 else self.batch_dims
         require(0 <= batch <= min(axis, indices.rank), f"batch_dims cannot be {self.batch_dims} with axis {axis}")
         return batch, axis
 
@@ -76,8 +82,11 @@ class Gather(Operator):
 
     def reference(self, out: TensorType, x: Tensor, indices: Tensor) -> Array:
         batch, axis = self.axes(x, indices)
-        items, length = math.prod(x.shape[:batch]), x.shape[axis]
-        table = x.array.reshape(items, math.prod(x.shape[batch:axis]), length, math.prod(x.shape[axis + 1 :]))
+        items = math.prod(x.shape[:batch])
+        between = math.prod(x.shape[batch:axis])
+        length = x.shape[axis]
+        inner = math.prod(x.shape[axis + 1 :])
+        table = x.array.reshape(items, between, length, inner)
         picks = _positions(indices, length).reshape(items, math.prod(indices.shape[batch:]))
         return table[np.arange(items)[:, None], :, picks].swapaxes(1, 2)
 
@@ -93,8 +102,8 @@ class GatherNd(Operator):
         return moved(out, x, indices.shape[:-1] + _slice_shape(indices, x.shape))
 
     def reference(self, out: TensorType, x: Tensor, indices: Tensor) -> Array:
-        rows, matrix = _slice_numbers(indices, x.shape)
-        return x.array.reshape(matrix)[rows]
+        rows, matrix_shape = _slice_numbers(indices, x.shape)
+        return x.array.reshape(matrix_shape)[rows]
 
 
 @operator("SCATTER_ND", "ScatterNdOptions")
@@ -111,9 +120,9 @@ class ScatterNd(Operator):
         return moved(out, updates, result)
 
     def reference(self, out: TensorType, indices: Tensor, updates: Tensor, shape: Tensor) -> Array:
-        rows, matrix = _slice_numbers(indices, out.shape)
-        result = np.zeros(matrix, out.dtype)
-        np.add.at(result, rows, updates.array.reshape(len(rows), matrix[1]))
+        rows, matrix_shape = _slice_numbers(indices, out.shape)
+        result = np.zeros(matrix_shape, out.dtype)
+        np.add.at(result, rows, updates.array.reshape(len(rows), matrix_shape[1]))
         return result
 
 
@@ -129,7 +138,8 @@ class EmbeddingLookup(Operator):
         require_dtype(ids, INT32)
         require(table.rank >= 2 and table.shape[0], f"tensor {table} must be a table with rows")
         _check_indices(ids, table.shape[0])
-        shape, quant = ids.shape + table.shape[1:], table.type.quant
+        shape = ids.shape + table.shape[1:]
+        quant = table.type.quant
         if out.dtype != FLOAT32 or table.dtype == FLOAT32:
             require(quant is None or not quant.per_channel, "a table with several scales needs a float32 output")
             return moved(out, table, shape)
@@ -139,17 +149,19 @@ class EmbeddingLookup(Operator):
         return TensorType(shape, FLOAT32)
 
     def reference(self, out: TensorType, ids: Tensor, table: Tensor) -> Array:
-        picks, quant = _positions(ids, table.shape[0]), table.type.quant
+        picks = _positions(ids, table.shape[0])
+        quant = table.type.quant
         rows = table.array[picks].reshape(len(picks), math.prod(table.shape[1:]))
         if quant is None or out.dtype == table.dtype:
             return rows
-        scales = np.array([quant.scales[i] for i in picks.tolist()] if quant.per_channel else quant.scales, np.float32)
+        row_scales = [quant.scales[row] for row in picks.tolist()] if quant.per_channel else quant.scales
+        scales = np.array(row_scales, np.float32)
         return rows.view(np.int8) * scales[:, None]  # Old converters label signed weights uint8.
 
 
 @operator("ONE_HOT", "OneHotOptions")
 class OneHot(Operator):
-    """`on` at each index along a new axis, and `off` elsewhere. An index out of range turns nothing on."""
+    """Write `on` at each index along a new axis, and `off` elsewhere. An index out of range turns nothing on."""
 
     axis: int = 0
 
@@ -160,12 +172,14 @@ class OneHot(Operator):
         require_dtype(indices, *INDICES)
         for x in (on, off):
             require(x.type.size == 1 and x.dtype == on.dtype, f"tensor {x} must be one {on.dtype} value")
-        axis, length = normalize_axis(self.axis, indices.rank + 1), constant_int(depth)
+        axis = normalize_axis(self.axis, indices.rank + 1)
+        length = constant_int(depth)
         require(length >= 0, f"the depth {length} must not be negative")
         return moved(out, on, (*indices.shape[:axis], length, *indices.shape[axis:]))
 
     def reference(self, out: TensorType, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor) -> Array:
-        flat, length = indices.array.ravel(), constant_int(depth)
+        flat = indices.array.ravel()
+        length = constant_int(depth)
         rows = np.full((len(flat), length), off.array.reshape(()))
         hits = np.flatnonzero((flat >= 0) & (flat < length))
         rows[hits, flat[hits]] = on.array.reshape(())
@@ -174,7 +188,7 @@ class OneHot(Operator):
 
 @operator("DYNAMIC_UPDATE_SLICE", "DynamicUpdateSliceOptions")
 class DynamicUpdateSlice(Operator):
-    """A copy with a box overwritten. A box that would stick out is moved until it fits."""
+    """Copy a tensor and overwrite a box in it. A box that would stick out is moved until it fits."""
 
     dtypes = MOVABLE
 
@@ -182,20 +196,21 @@ class DynamicUpdateSlice(Operator):
         require_dtype(update, x.dtype)
         require_dtype(start, *INDICES)
         require(start.shape == (x.rank,), f"tensor {start} must hold a value per axis of {x}")
-        fits = update.rank == x.rank and all(m <= n for m, n in zip(update.shape, x.shape, strict=True))
+        fits = update.rank == x.rank and all(part <= whole for part, whole in zip(update.shape, x.shape, strict=True))
         require(fits, f"tensor {update} does not fit in {x}")
         return moved(out, x, x.shape)
 
     def reference(self, out: TensorType, x: Tensor, update: Tensor, start: Tensor) -> Array:
         corner = np.clip(start.array, 0, np.subtract(x.shape, update.shape)).tolist()
         result = x.array.copy()
-        result[tuple(slice(i, i + n) for i, n in zip(corner, update.shape, strict=True))] = update.array
+        box = tuple(slice(first, first + length) for first, length in zip(corner, update.shape, strict=True))
+        result[box] = update.array
         return result
 
 
 @operator("TOPK_V2", "TopKV2Options")
 class TopK(Operator):
-    """The `k` largest values along the last axis, largest first, and their indices. The earlier of equals wins."""
+    """Return the `k` largest values along the last axis, largest first, and their indices. Ties keep their order."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
     multiple_outputs = True
@@ -205,11 +220,11 @@ class TopK(Operator):
         require(k.type.size == 1 and k.dtype in (INT16, INT32), f"tensor {k} must be one int16 or int32 value")
         count = constant(k).item()
         require(x.rank and 0 <= count <= x.shape[-1], f"cannot take the top {count} from tensor {x}")
-        index = outs[1].dtype
-        fits = index in (INT16, INT32) and x.shape[-1] - 1 <= np.iinfo(index).max
-        require(fits, f"the indices into tensor {x} cannot be {index}")
+        index_dtype = outs[1].dtype
+        fits = index_dtype in (INT16, INT32) and x.shape[-1] - 1 <= np.iinfo(index_dtype).max
+        require(fits, f"the indices into tensor {x} cannot be {index_dtype}")
         shape = (*x.shape[:-1], count)
-        return [moved(outs[0], x, shape), TensorType(shape, index)]
+        return [moved(outs[0], x, shape), TensorType(shape, index_dtype)]
 
     def reference(self, outs: Sequence[TensorType], x: Tensor, k: Tensor) -> list[Array]:
         descending = -x.array if x.dtype == FLOAT32 else ~x.array  # Negating the lowest integer would overflow.

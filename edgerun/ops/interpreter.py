@@ -14,9 +14,10 @@ def steps(graph: Graph[Operator], values: dict[Tensor, Array]) -> Iterator[Node[
     for node in graph.nodes:
         inputs = [x if x is None or x.data is not None else Tensor(x.name, x.type, values[x]) for x in node.inputs]
         try:
-            values.update(zip(node.outputs, evaluate(node.op, inputs, [x.type for x in node.outputs]), strict=True))
+            arrays = evaluate(node.op, inputs, [x.type for x in node.outputs])
         except InputError as error:
             raise InputError(f"{node}: {error}") from None
+        values.update(zip(node.outputs, arrays, strict=True))
         yield node
         for x in set(node.sources) - results:
             if last_reader[x] is node:
@@ -24,7 +25,7 @@ def steps(graph: Graph[Operator], values: dict[Tensor, Array]) -> Iterator[Node[
 
 
 def interpret(graph: Graph[Operator], inputs: Sequence[Array]) -> list[Array]:
-    """The graph's outputs, which may share memory with its inputs and constants."""
+    """Run the graph and return its outputs, which may share memory with its inputs and constants."""
     values = dict(zip(graph.inputs, inputs, strict=True))
     for _ in steps(graph, values):
         pass

@@ -20,7 +20,7 @@ from edgerun.ops.shape import MOVABLE, moved
 
 
 def rescaling_table(x: TensorType, out: TensorType) -> Array | None:
-    """What each stored value of an input of CONCATENATION becomes in the output; None if it is copied as it is."""
+    """Return what CONCATENATION makes of each stored value of an input, or None if it copies them as they are."""
     if x.dtype != UINT8 or x.quant == out.quant:
         return None
     with np.errstate(all="ignore"):
@@ -51,10 +51,11 @@ class Concatenation(Operator):
         inputs = (first, *others)
         shapes = [x.shape or (1,) for x in inputs]
         axis = normalize_axis(self.axis, len(shapes[0]))
-        before, after = shapes[0][:axis], shapes[0][axis + 1 :]
+        before = shapes[0][:axis]
+        after = shapes[0][axis + 1 :]
         for x, shape in zip(inputs, shapes, strict=True):
             require_dtype(x, first.dtype)
-            fits = x.rank == first.rank and (shape[:axis], shape[axis + 1 :]) == (before, after)
+            fits = x.rank == first.rank and shape[:axis] == before and shape[axis + 1 :] == after
             require(fits, f"tensors {first} and {x} may differ only along axis {axis}")
         result = moved(out, first, (*before, sum(shape[axis] for shape in shapes), *after))
         if first.dtype == INT8:
@@ -65,9 +66,11 @@ class Concatenation(Operator):
         return result
 
     def reference(self, out: TensorType, *inputs: Tensor) -> Array:
-        tables = [rescaling_table(x.type, out) for x in inputs]
-        arrays = [x.array if table is None else table[x.array] for x, table in zip(inputs, tables, strict=True)]
-        return np.concatenate([np.atleast_1d(array) for array in arrays], self.axis)
+        arrays = []
+        for x in inputs:
+            table = rescaling_table(x.type, out)
+            arrays.append(np.atleast_1d(x.array if table is None else table[x.array]))
+        return np.concatenate(arrays, self.axis)
 
 
 @operator("PACK", "PackOptions")

@@ -42,9 +42,11 @@ class Comparison(Binary):
         return self.compare(_real_in_256ths(x), _real_in_256ths(y))
 
     def rescales(self, x: TensorType, y: TensorType) -> bool:
-        """Whether real values are compared, rounded to steps of 1 / 256, rather than stored ones."""
+        """Return whether real values, rounded to steps of 1 / 256, are compared in place of stored ones."""
+        if not is_quantized(x) and not is_quantized(y):
+            return False
         # LiteRT orders int16 tensors by their stored values, though it tests their real values for equality.
-        return (is_quantized(x) or is_quantized(y)) and (x.dtype != INT16 or self.compare in (np.equal, np.not_equal))
+        return x.dtype != INT16 or self.compare in (np.equal, np.not_equal)
 
 
 @operator("EQUAL", "EqualOptions")
@@ -103,7 +105,7 @@ class LogicalNot(Unary):
 
 @operator("SELECT_V2", "SelectV2Options")
 class SelectV2(Operator):
-    """The stored value of x where the condition holds, and of y elsewhere. All three broadcast."""
+    """Take the stored value of x where the condition holds, and of y elsewhere. All three broadcast."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
     data_input = 1
@@ -117,7 +119,7 @@ class SelectV2(Operator):
         return np.where(condition.array.reshape(self.condition_shape(condition, x)), x.array, y.array)
 
     def condition_shape(self, condition: Tensor, x: Tensor) -> Shape:
-        """The shape with which the condition broadcasts."""
+        """Return the shape with which the condition broadcasts."""
         return condition.shape
 
 
@@ -126,7 +128,8 @@ class Select(SelectV2):
     """x and y have one shape. The condition has it too, or is a scalar, or chooses along the first axis."""
 
     def infer(self, out: TensorType, condition: Tensor, x: Tensor, y: Tensor) -> TensorType:
-        if any(t.type.size != 1 for t in (condition, x, y)):  # Converters mix scalars with one-element tensors.
+        # Converters mix scalars with one-element tensors.
+        if not condition.type.size == x.type.size == y.type.size == 1:
             require(y.shape == x.shape, f"tensor {y} must have the shape of {x}")
             require(
                 condition.shape in (x.shape, x.shape[:1], ()),

@@ -9,6 +9,8 @@ from edgerun.ops.base import Activation
 from edgerun.ops.hybrid import Dynamic
 from edgerun.ops.lstm_layer import Gate, LstmLayer
 
+VARIANCE_EPSILON = 1e-8  # LiteRT's layer normalisation adds this to the variance.
+
 
 def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
@@ -28,10 +30,14 @@ class FloatCell:
     _widened: dict[Tensor, Array] = field(default_factory=dict)
 
     def step(self, x: Array, output: Array, cell: Array) -> tuple[Array, Array]:
-        """The next output and cell state. Each array has a row per batch item."""
+        """Compute the next output and cell state. Each array has a row for each item of the batch."""
         layer = self.layer
         forget = _sigmoid(self._gate(layer.forget_gate, x, output, cell))
-        admit = 1 - forget if layer.input_gate is None else _sigmoid(self._gate(layer.input_gate, x, output, cell))
+        if layer.input_gate is None:  # The input gate is coupled to the forget gate.
+            admit = 1 - forget
+        else:
+            to_input = self._gate(layer.input_gate, x, output, cell)
+            admit = _sigmoid(to_input)
         candidate = self._activate(self._gate(layer.cell_gate, x, output, cell))
         cell = _clip(forget * cell + admit * candidate, self.cell_clip)
         hidden = _sigmoid(self._gate(layer.output_gate, x, output, cell)) * self._activate(cell)
@@ -41,13 +47,15 @@ class FloatCell:
         return _clip(bias + self._product(hidden, layer.projection), self.proj_clip), cell
 
     def _gate(self, gate: Gate, x: Array, output: Array, cell: Array) -> Array:
+        """Compute a gate's value before its activation."""
         total = gate.bias.array if gate.norm is None else 0
         total = total + self._product(x, gate.weights) + self._product(output, gate.recurrent)
-        if (peephole := gate.peephole) is not None:
-            total += cell * (self._steps(peephole) * peephole.type.scale).astype(np.float32)
+        if gate.peephole is not None:
+            total += cell * (self._steps(gate.peephole) * gate.peephole.type.scale).astype(np.float32)
         if gate.norm is None:
             return total
-        normalized = (total - total.mean(axis=1, keepdims=True)) / np.sqrt(total.var(axis=1, keepdims=True) + 1e-8)
+        deviation = np.sqrt(total.var(axis=1, keepdims=True) + VARIANCE_EPSILON)
+        normalized = (total - total.mean(axis=1, keepdims=True)) / deviation
         return normalized * gate.norm.array + gate.bias.array
 
     def _product(self, rows: Array, weights: Tensor) -> Array:
@@ -57,7 +65,7 @@ class FloatCell:
         return (steps @ self._steps(weights).T).astype(np.float32) * (scales * weights.type.scale)
 
     def _steps(self, weights: Tensor) -> Array:
-        """The stored values in float64, which sums them exactly; converted once for the whole sequence."""
+        """Return the stored weights in float64, which sums them exactly. They are converted once for a sequence."""
         if weights not in self._widened:
             stored = weights.array if self.dynamic is None else weights.array.view(np.int8)  # Even if labelled uint8.
             self._widened[weights] = stored.astype(np.float64)

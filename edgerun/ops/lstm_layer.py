@@ -7,6 +7,20 @@ from typing import NamedTuple
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, DType, Shape, Tensor
 from edgerun.ops.base import Unsupported, require, require_dtype, require_per_tensor, require_rank
 
+# The order of the gates, among the operator's inputs and among its intermediate tensors.
+INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE = range(4)
+
+# Positions among the operator's inputs, from LiteRT's lstm_shared.h. A gate's tensor is at the position plus its order.
+_WEIGHTS = 1
+_RECURRENT = 5
+_BIAS = 12
+_NORM = 20
+_PEEPHOLES = {INPUT_GATE: 9, FORGET_GATE: 10, OUTPUT_GATE: 11}
+_PROJECTION = 16
+_PROJECTION_BIAS = 17
+OUTPUT_STATE = 18
+CELL_STATE = 19
+
 
 class Gate(NamedTuple):
     weights: Tensor  # [cells, depth]
@@ -46,30 +60,44 @@ class LstmLayer:
 
     @classmethod
     def of(cls, tensors: Sequence[Tensor | None]) -> "LstmLayer":
-        """From the operator's inputs, the first of which is the data."""
+        """Group the operator's inputs, the first of which is the data."""
         require(len(tensors) in (20, 24), f"has {len(tensors)} inputs, not 20 or 24")
 
         def optional(position: int | None) -> Tensor | None:
             return tensors[position] if position is not None and position < len(tensors) else None
 
         def needed(position: int) -> Tensor:
-            found = tensors[position]
-            require(found is not None, f"lacks input {position}")
-            assert found is not None
-            return found
+            tensor = tensors[position]
+            require(tensor is not None, f"lacks input {position}")
+            assert tensor is not None
+            return tensor
 
-        def gate(i: int, peephole: int | None) -> Gate:
-            return Gate(needed(1 + i), needed(5 + i), needed(12 + i), optional(peephole), optional(20 + i))
+        def gate(order: int) -> Gate:
+            return Gate(
+                weights=needed(_WEIGHTS + order),
+                recurrent=needed(_RECURRENT + order),
+                bias=needed(_BIAS + order),
+                peephole=optional(_PEEPHOLES.get(order)),
+                norm=optional(_NORM + order),
+            )
 
-        coupled = not any(map(optional, (1, 5, 12)))
-        gates = None if coupled else gate(0, 9), gate(1, 10), gate(2, None), gate(3, 11)
-        return cls(*gates, optional(16), optional(17), needed(18), needed(19))
+        has_input_gate = any(optional(first + INPUT_GATE) for first in (_WEIGHTS, _RECURRENT, _BIAS))
+        return cls(
+            input_gate=gate(INPUT_GATE) if has_input_gate else None,
+            forget_gate=gate(FORGET_GATE),
+            cell_gate=gate(CELL_GATE),
+            output_gate=gate(OUTPUT_GATE),
+            projection=optional(_PROJECTION),
+            projection_bias=optional(_PROJECTION_BIAS),
+            output_state=needed(OUTPUT_STATE),
+            cell_state=needed(CELL_STATE),
+        )
 
     @property
     def gates(self) -> dict[int, Gate]:
         """The gates that are present, by their position in the order input, forget, cell, output."""
         gates = self.input_gate, self.forget_gate, self.cell_gate, self.output_gate
-        return {i: gate for i, gate in enumerate(gates) if gate is not None}
+        return {order: gate for order, gate in enumerate(gates) if gate is not None}
 
     @property
     def cells(self) -> int:
@@ -84,7 +112,9 @@ class LstmLayer:
         if formats is None:
             raise Unsupported(f"{x.dtype} input with {self.output_gate.weights.dtype} weights")
         require_rank(self.output_gate.recurrent, 2)
-        cells, outputs, gates = self.cells, self.outputs, self.gates.values()
+        cells = self.cells
+        outputs = self.outputs
+        gates = self.gates.values()
         require(cells and outputs and x.shape[-1], "its weights are empty")
         for gate in gates:
             _check_parameter(gate.weights, (cells, x.shape[-1]), formats.matrix)
@@ -92,7 +122,7 @@ class LstmLayer:
             _check_parameter(gate.bias, (cells,), formats.bias)
             _check_parameter(gate.peephole, (cells,), formats.peephole)
             _check_parameter(gate.norm, (cells,), formats.norm)
-        peepholes = {gate.peephole is None for i, gate in self.gates.items() if i != 2}
+        peepholes = {gate.peephole is None for order, gate in self.gates.items() if order != CELL_GATE}
         require(len(peepholes) == 1, "only some of its gates have peephole weights")
         require(len({gate.norm is None for gate in gates}) == 1, "only some of its gates have layer normalisation")
         _check_parameter(self.projection, (outputs, cells), formats.matrix)

@@ -34,7 +34,7 @@ class FullyConnected(MatrixProduct):
     weights_format: int = 0
     keep_num_dims: bool = False
     asymmetric_quantize_inputs: bool = False
-    quantized_bias_type: DType = FLOAT32  # Which stands for "not stated".
+    quantized_bias_type: DType = FLOAT32  # The schema's default, which means that the file does not say.
 
     def rows(self, x: Tensor, weights: Tensor) -> int:
         depth = weights.shape[1]
@@ -60,14 +60,13 @@ class FullyConnected(MatrixProduct):
         return values @ factors.T
 
     def reference(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
-        return super().reference(
-            out, _holding(x, x.array.reshape(self.rows(x, weights), weights.shape[1])), weights, bias
-        )
+        matrix = x.array.reshape(self.rows(x, weights), weights.shape[1])
+        return super().reference(out, _with_data(x, matrix), weights, bias)
 
 
 @operator("BATCH_MATMUL", "BatchMatMulOptions")
 class BatchMatMul(MatrixProduct):
-    """Multiplies the last two axes, each matrix transposed first if its `adj` is set, and broadcasts the others."""
+    """Multiply the last two axes and broadcast the others. A matrix is transposed first if its `adj` is set."""
 
     dtypes = (FLOAT32, INT8, INT16)
 
@@ -80,8 +79,8 @@ class BatchMatMul(MatrixProduct):
 
     def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
         require(min(x.rank, weights.rank) >= 2, "both inputs must have at least 2 dimensions")
-        rows, depth = x.shape[:-3:-1] if self.adj_x else x.shape[-2:]
-        weights_depth, columns = weights.shape[:-3:-1] if self.adj_y else weights.shape[-2:]
+        rows, depth = _matrix_shape(x, self.adj_x)
+        weights_depth, columns = _matrix_shape(weights, self.adj_y)
         require(depth == weights_depth, f"rows of {depth} values cannot multiply columns of {weights_depth}")
         return (*broadcast(x.shape[:-2], weights.shape[:-2]), rows, columns)
 
@@ -100,15 +99,20 @@ class BatchMatMul(MatrixProduct):
 
     def reference(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:  # type: ignore[override]
         if self.adj_x:
-            x = _holding(x, x.array.swapaxes(-1, -2))
+            x = _with_data(x, x.array.swapaxes(-1, -2))
         if out.dtype == INT32:  # The sums of the stored values, with no regard for quantisation.
             return self.accumulate(out, x, weights, x.array.astype(np.float64), weights.array.astype(np.float64))
         return super().reference(out, x, weights)
+
+
+def _matrix_shape(x: Tensor, transposed: bool) -> tuple[int, int]:
+    rows, columns = x.shape[-2:]
+    return (columns, rows) if transposed else (rows, columns)
 
 
 def _rescale_in_float(sums: Array, multipliers: Array) -> Array:
     return round_half_away(sums * multipliers)
 
 
-def _holding(x: Tensor, array: Array) -> Tensor:
+def _with_data(x: Tensor, array: Array) -> Tensor:
     return replace(x, type=x.type.with_shape(array.shape), data=array)

@@ -1,6 +1,7 @@
 """Operators that surround a tensor with values."""
 
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from edgerun.ops.base import INDICES, QUANTIZED, Operator, constant_ints, operat
 
 
 def pad_widths(x: Tensor, paddings: Tensor) -> list[tuple[int, int]]:
-    """(before, after) for each axis of `x`."""
+    """Return the widths before and after each axis of `x`."""
     require(paddings.shape == (x.rank, 2), f"tensor {paddings} must hold a pair of widths per axis of {x}")
     flat = constant_ints(paddings)
     require(min(flat, default=0) >= 0, f"the widths {list(flat)} must not be negative")
@@ -25,7 +26,8 @@ class Pad(Operator):
     def infer(self, out: TensorType, x: Tensor, paddings: Tensor, value: Tensor | None = None) -> TensorType:
         if value is not None:
             require(value.type.size == 1 and value.dtype == x.dtype, f"tensor {value} must be one {x.dtype} value")
-        shape = tuple(lo + n + hi for n, (lo, hi) in zip(x.shape, pad_widths(x, paddings), strict=True))
+        widths = pad_widths(x, paddings)
+        shape = tuple(before + length + after for length, (before, after) in zip(x.shape, widths, strict=True))
         return TensorType(shape, x.dtype, out.quant)
 
     def reference(self, out: TensorType, x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Array:
@@ -43,6 +45,10 @@ class MirrorMode(IntEnum):
     REFLECT = 0  # The edge is the mirror, and is not repeated.
     SYMMETRIC = 1
 
+    @property
+    def numpy_mode(self) -> Literal["reflect", "symmetric"]:
+        return "reflect" if self == MirrorMode.REFLECT else "symmetric"
+
 
 @operator("MIRROR_PAD", "MirrorPadOptions")
 class MirrorPad(Operator):
@@ -54,13 +60,14 @@ class MirrorPad(Operator):
 
     def infer(self, out: TensorType, x: Tensor, paddings: Tensor) -> TensorType:
         shape = []
-        for n, (lo, hi) in zip(x.shape, pad_widths(x, paddings), strict=True):
-            reach = max(n - (self.mode == MirrorMode.REFLECT), 0)
-            require(max(lo, hi) <= reach, f"an axis of length {n} cannot be mirrored by {max(lo, hi)}")
-            shape.append(lo + n + hi)
+        for length, (before, after) in zip(x.shape, pad_widths(x, paddings), strict=True):
+            available = max(length - 1, 0) if self.mode == MirrorMode.REFLECT else length
+            widest = max(before, after)
+            require(widest <= available, f"an axis of length {length} cannot be mirrored by {widest}")
+            shape.append(before + length + after)
         return TensorType(tuple(shape), x.dtype, out.quant)
 
     def reference(self, out: TensorType, x: Tensor, paddings: Tensor) -> Array:
         if not x.rank:
             return x.array
-        return np.pad(x.array, pad_widths(x, paddings), "reflect" if self.mode == MirrorMode.REFLECT else "symmetric")
+        return np.pad(x.array, pad_widths(x, paddings), self.mode.numpy_mode)

@@ -1,4 +1,4 @@
-"""Pools: a reduction over each window, in which the padding takes no part."""
+"""Pools, which reduce each window to one value. The padding takes no part in that."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from edgerun.ops.window import Padding, Slide
 
 
 def window_sizes(slide: Slide) -> Array:
-    """How many inputs each window along an axis covers; at least one."""
+    """Return how many inputs each window along an axis covers, which is at least one."""
     starts = np.arange(slide.count) * slide.stride - slide.before
     return np.minimum(starts + slide.taps, slide.size) - np.maximum(starts, 0)
 
@@ -45,12 +45,12 @@ def _average(values: Array, slides: Sequence[Slide]) -> Array:
 
 
 class Pool(Operator):
-    """Works on stored values: as in LiteRT, the output's quantisation matters only to the activation."""
+    """A pool works on stored values. As in LiteRT, the output's quantisation matters only to the activation."""
 
     fused_activation_function = Activation.NONE
 
     def slides(self, x: Tensor) -> tuple[Slide, ...]:
-        """The window's path along each axis between the batch and the channels."""
+        """Return the window's path along each axis between the batch and the channels."""
         raise NotImplementedError
 
     def pool(self, values: Array, slides: Sequence[Slide]) -> Array:
@@ -98,7 +98,7 @@ class MaxPool2D(Pool2D):
 
 @operator("L2_POOL_2D", "Pool2DOptions")
 class L2Pool2D(Pool2D):
-    """The root of the mean square."""
+    """Take the root of the mean square of each window."""
 
     dtypes = (FLOAT32,)
 

@@ -10,16 +10,16 @@ from edgerun.ops.base import Activation, Operator, Unsupported, operator, requir
 from edgerun.ops.hybrid import Dynamic
 from edgerun.ops.lstm_float import FloatCell
 from edgerun.ops.lstm_integer import IntegerCell
-from edgerun.ops.lstm_layer import LstmLayer
+from edgerun.ops.lstm_layer import CELL_STATE, OUTPUT_STATE, LstmLayer
 
 
 @dataclass(frozen=True)
 class Recurrent(Operator):
-    """`LstmLayer` names the inputs after the first."""
+    """This is what both LSTM operators share. `LstmLayer` names their inputs after the first."""
 
     dtypes = (FLOAT32, INT8)
     multiple_outputs = True
-    state_inputs = (18, 19)
+    state_inputs = (OUTPUT_STATE, CELL_STATE)
 
     fused_activation_function: Activation = Activation.NONE  # The integer form always uses tanh.
     cell_clip: float = 0.0
@@ -28,15 +28,15 @@ class Recurrent(Operator):
     intermediates: tuple[TensorType, ...] = ()  # The integer form's inner scales, which the file keeps as tensors.
 
     def batch_size(self, x: Tensor) -> int:
-        """Checks the input's rank and the subclass's own attributes."""
+        """Check the input's rank and the subclass's own attributes, and return the size of the batch."""
         raise NotImplementedError
 
     def by_time(self, array: Array) -> Array:
-        """A view of the input or the output as [time, batch, values]."""
+        """View the input or the output as [time, batch, values]."""
         raise NotImplementedError
 
     def dynamic(self) -> Dynamic:
-        """How the hybrid form quantises each row that it multiplies by weights."""
+        """Return how the hybrid form quantises each row that it multiplies by weights."""
         return Dynamic.ASYMMETRIC if self.asymmetric_quantize_inputs else Dynamic.SYMMETRIC
 
     def cell(self, out: TensorType, x: Tensor, layer: LstmLayer) -> FloatCell | IntegerCell:
@@ -46,27 +46,29 @@ class Recurrent(Operator):
         return FloatCell(layer, self.fused_activation_function, self.cell_clip, self.proj_clip, dynamic)
 
     def infer(self, outs: Sequence[TensorType], x: Tensor, *parameters: Tensor | None) -> list[TensorType]:
-        batch, layer = self.batch_size(x), LstmLayer.of((x, *parameters))
+        batch = self.batch_size(x)
+        layer = LstmLayer.of((x, *parameters))
         require(self.cell_clip >= 0 and self.proj_clip >= 0, "cell_clip and proj_clip must not be negative")
         layer.check(x, batch)
         out = TensorType((*x.shape[:-1], layer.outputs), x.dtype, outs[0].quant)
-        self.cell(out, x, layer)
+        self.cell(out, x, layer)  # Constructing the cell checks the quantisation.
         return [out, layer.output_state.type, layer.cell_state.type]
 
     def reference(self, outs: Sequence[TensorType], x: Tensor, *parameters: Tensor | None) -> list[Array]:
         layer = LstmLayer.of((x, *parameters))
-        cell, result = self.cell(outs[0], x, layer), np.empty(outs[0].shape, x.dtype)
+        cell = self.cell(outs[0], x, layer)
+        result = np.empty(outs[0].shape, x.dtype)
         output = layer.output_state.array.reshape(-1, layer.outputs)
-        memory = layer.cell_state.array.reshape(-1, layer.cells)
+        cell_state = layer.cell_state.array.reshape(-1, layer.cells)
         for rows, destination in zip(self.by_time(x.array), self.by_time(result), strict=True):
-            output, memory = cell.step(rows, output, memory)
+            output, cell_state = cell.step(rows, output, cell_state)
             destination[...] = output
-        return [result, output, memory]
+        return [result, output, cell_state]
 
 
 @operator("LSTM", "LSTMOptions")
 class Lstm(Recurrent):
-    """One step, on [batch, depth]."""
+    """Take one step, on an input of [batch, depth]."""
 
     kernel_type: int = 0
 
@@ -86,7 +88,7 @@ class Lstm(Recurrent):
 
 @operator("UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTMOptions")
 class UnidirectionalSequenceLstm(Recurrent):
-    """A step for each item of a sequence, on [batch, time, depth] or, if `time_major`, [time, batch, depth]."""
+    """Step through a sequence of [batch, time, depth], or of [time, batch, depth] if `time_major`."""
 
     time_major: bool = False
     diagonal_recurrent_tensors: bool = False

@@ -23,7 +23,7 @@ from edgerun.ops.fixed_point import INT32_MAX, INT32_MIN, centered, quantize_mul
 from edgerun.ops.transcendental import multiply
 from edgerun.ops.weighted import rescale_wide
 
-MAX_QUANTIZED_FACTORS = 1 << 12
+MAX_QUANTIZED_FACTORS = 1 << 12  # The reference kernel loops over the factors of a quantised product in Python.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class Reduction(Operator):
 
     def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
         axes = self.axes(x, axis)
-        shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if self.keep_dims or i not in axes)
+        if self.keep_dims:
+            shape = tuple(1 if i in axes else length for i, length in enumerate(x.shape))
+        else:
+            shape = tuple(length for i, length in enumerate(x.shape) if i not in axes)
         result = TensorType(shape, x.dtype, out.quant)
         if is_quantized(x.type) or is_quantized(result):
             require_per_tensor(x.type, result)
@@ -45,13 +48,13 @@ class Reduction(Operator):
         return self.reduce(out, x, self.axes(x, axis))
 
     def axes(self, x: Tensor, axis: Tensor) -> tuple[int, ...]:
-        """The reduced axes: sorted, distinct and not negative. A scalar has none, whatever is listed."""
+        """Return the reduced axes sorted, distinct and not negative. A scalar has none, whatever is listed."""
         listed = set(constant_ints(axis))
         return tuple(sorted({normalize_axis(i, x.rank) for i in listed})) if x.rank else ()
 
     @staticmethod
     def count(x: Tensor, axes: tuple[int, ...]) -> int:
-        """How many values go into each result."""
+        """Return how many values go into each result."""
         return math.prod(x.shape[i] for i in axes)
 
     def check_scales(self, out: TensorType, x: TensorType, count: int) -> None:
@@ -62,12 +65,15 @@ class Reduction(Operator):
 
 
 def _quantized_sum(out: TensorType, x: Tensor, axes: tuple[int, ...], divisor: int) -> Array:
+    """Sum along the axes and divide by `divisor`, in LiteRT's fixed-point arithmetic."""
     if not x.type.size:
         return np.zeros(out.shape, out.dtype)
     total = x.array.sum(axes, np.int64) - x.type.zero_point * Reduction.count(x, axes)
     multiplier, shift = quantize_multiplier(x.type.scale / out.scale)
     extra_bits = min(divisor.bit_length() - 1, 31 + int(shift))  # LiteRT divides the multiplier, rounding down.
-    return saturate(multiply(total, (multiplier << extra_bits) // divisor, shift - extra_bits) + out.zero_point, out)
+    divided_multiplier = (multiplier << extra_bits) // divisor
+    steps = multiply(total, divided_multiplier, shift - extra_bits)
+    return saturate(steps + out.zero_point, out)
 
 
 @operator("SUM", "ReducerOptions")
@@ -80,7 +86,7 @@ class Sum(Reduction):
 
 @operator("MEAN", "ReducerOptions")
 class Mean(Reduction):
-    """Plain integers round toward zero."""
+    """The mean of plain integers is rounded toward zero."""
 
     dtypes = (FLOAT32, *QUANTIZED, *INDICES)
 
@@ -114,7 +120,7 @@ class ReduceProd(Reduction):
 
     @staticmethod
     def multiplier(out: TensorType, x: TensorType, count: int) -> float:
-        """Applied once for each factor, which keeps the running product within 32 bits."""
+        """Return the multiplier that is applied once for each factor, which keeps the running product in 32 bits."""
         # Any product but zero saturates once the multipliers come to 2 ** 16 together.
         saturating = 2.0**16 if count == 1 else 2.0**8
         return min(x.scale / out.scale ** (1 / count), saturating)
@@ -128,7 +134,7 @@ class Extreme(Reduction):
 
     @staticmethod
     def limits(dtype: DType) -> tuple[float, float]:
-        """The finite values that a maximum and a minimum start from."""
+        """Return the finite values that a maximum and a minimum start from."""
         if dtype == BOOL:
             return False, True
         limits = np.finfo(dtype) if dtype == FLOAT32 else np.iinfo(dtype)
@@ -164,14 +170,14 @@ class ReduceAll(Reduction):
 
 
 def single_axis(x: Tensor, axis: Tensor) -> int:
-    """The one axis of `x` that a constant names, not negative."""
+    """Return the one axis of `x` that a constant names, counted from the front."""
     require(axis.type.size == 1, f"tensor {axis} must hold one axis")
     return normalize_axis(constant_ints(axis)[0], x.rank)
 
 
 @dataclass(frozen=True)
 class ArgExtreme(Operator):
-    """The index of the first extreme value along an axis."""
+    """Find the index of the first extreme value along an axis."""
 
     output_type: DType = INT32
 
@@ -185,7 +191,8 @@ class ArgExtreme(Operator):
         return TensorType(x.shape[:along] + x.shape[along + 1 :], self.output_type)
 
     def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
-        return (np.argmax if self.largest else np.argmin)(x.array, single_axis(x, axis))
+        find = np.argmax if self.largest else np.argmin
+        return find(x.array, single_axis(x, axis))
 
 
 @operator("ARG_MAX", "ArgMaxOptions")
@@ -210,7 +217,8 @@ class Cumsum(Operator):
         return TensorType(x.shape, x.dtype, out.quant)
 
     def reference(self, out: TensorType, x: Tensor, axis: Tensor) -> Array:
-        along, step = single_axis(x, axis), -1 if self.reverse else 1
+        along = single_axis(x, axis)
+        step = -1 if self.reverse else 1
         sums = np.cumsum(np.moveaxis(x.array, along, 0)[::step], 0, x.dtype)
         if self.exclusive:
             sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])

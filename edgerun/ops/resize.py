@@ -11,7 +11,7 @@ from edgerun.ops.fixed_point import round_half_away
 
 FIXED_ONE = 1 << 10  # The unit of positions in the signed integer kernels.
 MAX_SIDE = 1 << 20  # In pixels; past it, float32 positions have almost no fraction left.
-_BAND_SIZE = 1 << 16
+_BAND_SIZE = 1 << 16  # The number of output elements that the bilinear kernel computes at a time.
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Resize(Operator):
     half_pixel_centers: bool = False
 
     def ratio(self, size: int, count: int) -> tuple[int, int]:
-        """Input pixels per output pixel, as a fraction, when `size` pixels become `count`."""
+        """Return the input pixels for each output pixel, as a fraction, when `size` pixels become `count`."""
         return (size - 1, count - 1) if self.align_corners and count > 1 else (size, count)
 
     def centers(self, size: int, count: int) -> Array:
-        """Where each output pixel lies in the input, with float32's rounding."""
+        """Return where each output pixel lies in the input, with float32's rounding."""
         inputs, outputs = self.ratio(size, count)
         offset = 0.5 if self.half_pixel_centers else 0
         return (np.arange(count).astype(np.float32) + offset) * (np.float32(inputs) / np.float32(outputs))
@@ -43,12 +43,14 @@ class Resize(Operator):
 @operator("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighborOptions")
 class ResizeNearestNeighbor(Resize):
     def sources(self, size: int, count: int) -> Array:
-        """The input that each of `count` outputs copies, along an axis of `size` inputs."""
-        nearest = (round_half_away if self.align_corners else np.floor)(self.centers(size, count))
+        """Return the input that each of `count` outputs copies, along an axis of `size` inputs."""
+        centers = self.centers(size, count)
+        nearest = round_half_away(centers) if self.align_corners else np.floor(centers)
         return np.minimum(nearest.astype(np.int64), size - 1)
 
     def reference(self, out: TensorType, x: Tensor, size: Tensor) -> Array:
-        rows, columns = (self.sources(x.shape[axis], out.shape[axis]) for axis in (1, 2))
+        rows = self.sources(x.shape[1], out.shape[1])
+        columns = self.sources(x.shape[2], out.shape[2])
         return x.array[:, rows[:, None], columns]
 
 
@@ -66,7 +68,7 @@ class Blend(NamedTuple):
 @operator("RESIZE_BILINEAR", "ResizeBilinearOptions")
 class ResizeBilinear(Resize):
     def sources(self, size: int, count: int, dtype: DType) -> Blend:
-        """What each of `count` outputs mixes, along an axis of `size` inputs."""
+        """Return the inputs that each of `count` outputs mixes, along an axis of `size` inputs."""
         if dtype in (INT8, INT16):
             # The step is rounded to 1/1024, so these positions drift from the true ones along the axis.
             inputs, outputs = self.ratio(size, count)
@@ -75,7 +77,8 @@ class ResizeBilinear(Resize):
             positions = (start + step * np.arange(count)) / FIXED_ONE
         else:
             positions = self.centers(size, count) - (0.5 if self.half_pixel_centers else 0)
-        lower, upper = (np.clip(f(positions).astype(np.int64), 0, size - 1) for f in (np.floor, np.ceil))
+        lower = np.clip(np.floor(positions).astype(np.int64), 0, size - 1)
+        upper = np.clip(np.ceil(positions).astype(np.int64), 0, size - 1)
         return Blend(lower, upper, (positions - lower).astype(np.float32))
 
     def infer(self, out: TensorType, x: Tensor, size: Tensor) -> TensorType:
@@ -84,7 +87,8 @@ class ResizeBilinear(Resize):
         return super().infer(out, x, size)
 
     def reference(self, out: TensorType, x: Tensor, size: Tensor) -> Array:
-        rows, columns = (self.sources(x.shape[axis], out.shape[axis], x.dtype) for axis in (1, 2))
+        rows = self.sources(x.shape[1], out.shape[1], x.dtype)
+        columns = self.sources(x.shape[2], out.shape[2], x.dtype)
         result = np.empty(out.shape, out.dtype)
         # A band at a time, since the sums take up to eight times the room of the output.
         height = max(_BAND_SIZE * out.shape[1] // max(out.size, 1), 1)
@@ -97,7 +101,8 @@ class ResizeBilinear(Resize):
 def _blend(images: Array, rows: Blend, columns: Blend) -> Array:
     fixed = images.dtype in (INT8, INT16)
     precision = np.float64 if fixed else np.float32  # float64 holds the fixed-point products exactly.
-    down, across = rows.fraction.astype(precision)[:, None, None], columns.fraction.astype(precision)[:, None]
+    down = rows.fraction.astype(precision)[:, None, None]
+    across = columns.fraction.astype(precision)[:, None]
     corners = [
         images[:, row[:, None], column] * row_weight * column_weight
         for column, column_weight in ((columns.lower, 1 - across), (columns.upper, across))

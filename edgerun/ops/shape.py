@@ -9,6 +9,7 @@ import numpy as np
 
 from edgerun.errors import InputError
 from edgerun.graph import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, MAX_RANK, Array, DType, Shape, Tensor, TensorType
+from edgerun.integers import ceil_div
 from edgerun.ops.base import (
     INDICES,
     QUANTIZED,
@@ -23,29 +24,30 @@ from edgerun.ops.base import (
     require_dtype,
 )
 
-# What an operator takes if it moves values and never looks at them.
+# The dtypes that an operator takes if it only moves values and never looks at them.
 MOVABLE = (FLOAT32, FLOAT16, *QUANTIZED, *INDICES, BOOL, COMPLEX64, np.dtype(np.uint32))
 
 
 def moved(out: TensorType, x: Tensor, shape: Shape | list[int]) -> TensorType:
-    """The type of an output that holds stored values of `x`. As in LiteRT, a change of scale rescales nothing."""
+    """Return the type of an output that holds stored values of `x`. As in LiteRT, a new scale rescales nothing."""
     return TensorType(tuple(shape), x.dtype, out.quant)
 
 
 def constant_int(x: Tensor) -> int:
-    """The value of an input that holds one integer and decides a shape."""
+    """Return the value of an input that holds one integer and decides a shape."""
     require(x.type.size == 1, f"tensor {x} must hold one integer")
     return constant_ints(x)[0]
 
 
 def constant_vector(x: Tensor, length: int | None = None) -> tuple[int, ...]:
-    """The value of an input that holds an integer for each of some axes."""
+    """Return the value of an input that holds an integer for each of some axes."""
     require(x.rank == 1 and x.shape[0] <= 2 * MAX_RANK, f"tensor {x} must be a vector with a value per axis")
     require(length in (None, x.shape[0]), f"tensor {x} must hold {length} values")
     return constant_ints(x)
 
 
 def constant_shape(x: Tensor, length: int | None = None) -> Shape:
+    """Return the value of an input that holds a length for each of some axes."""
     shape = constant_vector(x, length)
     require(min(shape, default=0) >= 0, f"the values {list(shape)} of tensor {x.name!r} must not be negative")
     return shape
@@ -53,7 +55,7 @@ def constant_shape(x: Tensor, length: int | None = None) -> Shape:
 
 @contextmanager
 def blaming_input() -> Iterator[None]:
-    """For a check that `infer` applies to constants, when `reference` applies it to values that came later."""
+    """Turn `ShapeError` into `InputError`, for a check from `infer` that is applied to run-time values."""
     try:
         yield
     except ShapeError as error:
@@ -84,8 +86,9 @@ class Reshape(Reshaping):
         problem = f"tensor {x} cannot take the shape {list(wanted)}"
         require(wanted.count(-1) <= 1 and min(wanted, default=0) >= -1, problem)
         # Where both shapes have a 0, the other dimensions still decide the free one.
-        size = math.prod(n for n in x.shape if n) if 0 in wanted else x.type.size
-        result = [size // math.prod(n for n in wanted if n > 0) if n == -1 else n for n in wanted]
+        size = math.prod(length for length in x.shape if length) if 0 in wanted else x.type.size
+        free_length = size // math.prod(length for length in wanted if length > 0)
+        result = [free_length if length == -1 else length for length in wanted]
         require(math.prod(result) == x.type.size, problem)
         return moved(out, x, result)
 
@@ -98,17 +101,17 @@ class Squeeze(Reshaping):
 
     def infer(self, out: TensorType, x: Tensor) -> TensorType:
         require(len(self.squeeze_dims) <= MAX_RANK, f"squeeze_dims lists more than {MAX_RANK} axes")
-        ones = {axis for axis, n in enumerate(x.shape) if n == 1}
+        ones = {axis for axis, length in enumerate(x.shape) if length == 1}
         dropped = {normalize_axis(axis, x.rank) for axis in self.squeeze_dims} or ones
         require(dropped <= ones, f"axes {list(self.squeeze_dims)} of tensor {x} must have length 1")
-        return moved(out, x, [n for axis, n in enumerate(x.shape) if axis not in dropped])
+        return moved(out, x, [length for axis, length in enumerate(x.shape) if axis not in dropped])
 
 
 @operator("EXPAND_DIMS", "ExpandDimsOptions")
 class ExpandDims(Reshaping):
     def infer(self, out: TensorType, x: Tensor, axis: Tensor) -> TensorType:
-        at = normalize_axis(constant_int(axis), x.rank + 1)
-        return moved(out, x, (*x.shape[:at], 1, *x.shape[at:]))
+        position = normalize_axis(constant_int(axis), x.rank + 1)
+        return moved(out, x, (*x.shape[:position], 1, *x.shape[position:]))
 
 
 @operator("SHAPE", "ShapeOptions")
@@ -140,7 +143,7 @@ class Rank(Operator):
 
 @operator("BROADCAST_ARGS")
 class BroadcastArgs(Operator):
-    """The shape that two shapes broadcast to."""
+    """Compute the shape that two shapes broadcast to."""
 
     dtypes = INDICES
 
@@ -187,11 +190,13 @@ class Range(Operator):
     def infer(self, out: TensorType, start: Tensor, limit: Tensor, delta: Tensor) -> TensorType:
         for x in (start, limit, delta):
             require(x.type.size == 1 and x.dtype == start.dtype, f"tensor {x} must be one {start.dtype} value")
-        first, end, step = (constant(x).item() for x in (start, limit, delta))
+        first = constant(start).item()
+        end = constant(limit).item()
+        step = constant(delta).item()
         problem = f"steps of {step} do not lead from {first} to {end}"
         require((step > 0 and first <= end) or (step < 0 and first >= end), problem)
         if start.dtype != FLOAT32:
-            return moved(out, start, [-((first - end) // step)])
+            return moved(out, start, [ceil_div(abs(end - first), abs(step))])
         with np.errstate(all="ignore"):
             count = (np.float32(end) - np.float32(first)) / np.float32(step)
         require(np.isfinite(count), problem)

@@ -8,15 +8,19 @@ from edgerun.ops.base import Operator, constant_ints, operator, require
 
 @operator("RFFT2D", "Rfft2dOptions")
 class Rfft2D(Operator):
-    """The non-redundant half of the Fourier transform of the last two axes, cropped or zero-padded to `fft_length`."""
+    """Compute the non-redundant half of the Fourier transform of the last two axes.
+
+    The input is first cropped, or padded with zeros, to `fft_length`.
+    """
 
     dtypes = (FLOAT32,)
 
     def infer(self, out: TensorType, x: Tensor, fft_length: Tensor) -> TensorType:
         require(x.rank >= 2 and all(x.shape[-2:]), f"tensor {x} must end in two dimensions that are not empty")
         require(fft_length.shape == (2,), f"tensor {fft_length} must hold a height and a width")
-        height, width = lengths = constant_ints(fft_length)
-        require(all(n > 0 and n.bit_count() == 1 for n in lengths), f"lengths {list(lengths)} must be powers of two")
+        height, width = constant_ints(fft_length)
+        powers_of_two = all(length > 0 and length.bit_count() == 1 for length in (height, width))
+        require(powers_of_two, f"lengths {[height, width]} must be powers of two")
         return TensorType((*x.shape[:-2], height, width // 2 + 1), COMPLEX64)
 
     def reference(self, out: TensorType, x: Tensor, fft_length: Tensor) -> Array:

@@ -1,4 +1,4 @@
-"""The place of an operator that edgerun cannot run, kept for a backend that can."""
+"""A placeholder for an operator that edgerun cannot run, so that a backend which can run it may take it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from edgerun.ops.base import Operator
 
 @dataclass(frozen=True)
 class StandIn(Operator):
-    """Its outputs have the types that the file declares."""
+    """A stand-in's outputs have the types that the file declares."""
 
     name: str  # type: ignore[misc]
     reason: str  # Why edgerun cannot run it.

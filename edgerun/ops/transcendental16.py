@@ -11,12 +11,12 @@ import numpy as np
 from edgerun.graph import Array
 from edgerun.ops.fixed_point import rounding_shift
 
-ONE = 2**15 - 1  # As near as a Q0 gets.
+ONE = 2**15 - 1  # This is as near to 1 as a Q0 gets.
 
 
 @cache
 def sigmoid_table() -> Array:
-    """From Q3 to Q0."""
+    """Tabulate the Q0 sigmoid of each Q3."""
     x = _all_values()
     upper_half = _saturate(_twice_reciprocal(_exp_of_negative(-np.abs(x), 3)) << 1)
     return np.select([x > 0, x < 0], [upper_half, ONE - upper_half], _fixed(0.5)).astype(np.int16)
@@ -24,13 +24,15 @@ def sigmoid_table() -> Array:
 
 @cache
 def tanh_table(integer_bits: int) -> Array:
-    """From a format with 0 to 6 integer bits to Q0."""
+    """Tabulate the Q0 tanh of each value of a format with 0 to 6 integer bits."""
     x = _all_values()
     decay = _exp_of_negative(-np.abs(x), integer_bits + 1)  # One more integer bit doubles the argument.
-    return (np.sign(x) * _saturate((_twice_reciprocal(decay) - _fixed(1, 2)) << 2)).astype(np.int16)
+    magnitude = _saturate((_twice_reciprocal(decay) - _fixed(1, 2)) << 2)
+    return (np.sign(x) * magnitude).astype(np.int16)
 
 
 def _all_values() -> Array:
+    """Return every int16 in the order of its bits, so that a negative value indexes a table from the end."""
     return np.arange(1 << 16).astype(np.int16).astype(np.int64)
 
 
@@ -47,23 +49,30 @@ def _mul(a: Array, b: Array | int) -> Array:
 
 
 def _exp_of_negative(x: Array, integer_bits: int) -> Array:
+    """Compute the Q0 exponential of a value that is not positive."""
     quarter = _fixed(0.25, integer_bits)
     fraction = (x & (quarter - 1)) - quarter  # In [-1/4, 0), where a Taylor series around -1/8 suffices.
-    d = (fraction << integer_bits) + _fixed(1 / 8)
-    d2 = _mul(d, d)
-    higher_terms = rounding_shift(_mul(rounding_shift(_mul(d2, d2), 2) + _mul(d2, d), _fixed(1 / 3)) + d2, 1)
+    offset = (fraction << integer_bits) + _fixed(1 / 8)
+    squared = _mul(offset, offset)
+    cubed = _mul(squared, offset)
+    fourth_power_over_4 = rounding_shift(_mul(squared, squared), 2)
+    higher_terms = rounding_shift(_mul(fourth_power_over_4 + cubed, _fixed(1 / 3)) + squared, 1)
     center = _fixed(math.exp(-1 / 8))
-    result = _saturate(center + _mul(d + higher_terms, center))
+    result = _saturate(center + _mul(offset + higher_terms, center))
+
+    # What is left of x is a whole number of quarters, and each of its bits contributes a constant factor.
     quarters = (fraction - x) // quarter
     for bit in range(integer_bits + 2):
-        result = np.where(quarters >> bit & 1, _mul(result, _fixed(math.exp(-(2**bit) / 4))), result)
+        factor = _fixed(math.exp(-(2**bit) / 4))
+        result = np.where((quarters >> bit) & 1, _mul(result, factor), result)
     return np.where(x == 0, ONE, result)
 
 
 def _twice_reciprocal(x: Array) -> Array:
-    """2 / (1 + x) for a Q0, as a Q2, by three Newton steps."""
+    """Compute 2 / (1 + x) for a Q0, as a Q2, by three Newton steps."""
     half_denominator = (x + ONE + 1) >> 1
     estimate = _fixed(48 / 17, 2) + _mul(half_denominator, _fixed(-32 / 17, 2))
     for _ in range(3):
-        estimate = estimate + _saturate(_mul(estimate, _fixed(1, 2) - _mul(half_denominator, estimate)) << 2)
+        error = _fixed(1, 2) - _mul(half_denominator, estimate)
+        estimate = estimate + _saturate(_mul(estimate, error) << 2)
     return estimate

@@ -23,7 +23,10 @@ class Transposed(Weighted):
         raise NotImplementedError
 
     def slides(self, out: TensorType, weights: Tensor) -> tuple[Slide, Slide]:
-        """The rows and columns of the convolution from output to input: input i adds to output `position(i, tap)`."""
+        """Return the rows and columns of the convolution that goes from the output back to the input.
+
+        Input i adds to the output at `position(i, tap)`.
+        """
         return (
             Slide.of(out.shape[1], weights.shape[1], self.stride_h, 1, self.forward_padding),
             Slide.of(out.shape[2], weights.shape[2], self.stride_w, 1, self.forward_padding),
@@ -58,15 +61,15 @@ class TransposeConv(Transposed):
     stride_w: int = 0
     stride_h: int = 0
     fused_activation_function: Activation = Activation.NONE
-    quantized_bias_type: DType = FLOAT32  # Which stands for "not stated".
+    quantized_bias_type: DType = FLOAT32  # The schema's default, which means that the file does not say.
 
     @property
     def forward_padding(self) -> Padding:
         return self.padding
 
     def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
-        wide = x.dtype == INT16 and (self.quantized_bias_type if bias is None else bias.dtype) != INT32
-        return rescale_wide if wide else rescale
+        bias_dtype = self.quantized_bias_type if bias is None else bias.dtype
+        return rescale_wide if x.dtype == INT16 and bias_dtype != INT32 else rescale
 
     def infer(  # type: ignore[override]
         self, out: TensorType, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
@@ -82,7 +85,7 @@ class TransposeConv(Transposed):
 
 
 class RuntimePadding(IntEnum):
-    """Padding as LiteRT's C structs number it, which is not as the schema does."""
+    """LiteRT's C structs number the kinds of padding differently from the schema."""
 
     SAME = 1
     VALID = 2
@@ -107,8 +110,9 @@ class Convolution2DTransposeBias(Transposed):
 
     def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
         self.check_inputs(x, weights)
-        sizes = (
-            size * stride if self.padding is RuntimePadding.SAME else (size - 1) * stride + taps
-            for size, taps, stride in zip(x.shape[1:3], weights.shape[1:3], (self.stride_h, self.stride_w), strict=True)
-        )
-        return (x.shape[0], *sizes, weights.shape[0])
+        height = self._output_length(x.shape[1], weights.shape[1], self.stride_h)
+        width = self._output_length(x.shape[2], weights.shape[2], self.stride_w)
+        return (x.shape[0], height, width, weights.shape[0])
+
+    def _output_length(self, size: int, taps: int, stride: int) -> int:
+        return size * stride if self.padding is RuntimePadding.SAME else (size - 1) * stride + taps

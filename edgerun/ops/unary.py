@@ -29,7 +29,7 @@ class Abs(Unary):
 
 @operator("NEG", "NegOptions")
 class Neg(Unary):
-    """Negates stored values, whatever their scale."""
+    """Negate stored values, whatever their scale."""
 
     dtypes = (FLOAT32, INT8, INT16, *INDICES)
 
@@ -157,7 +157,8 @@ class Rsqrt(Root):
     def quantized_like_litert(self, out: TensorType, x: Tensor) -> Array:
         if x.dtype == INT16:
             return super().quantized_like_litert(out, x)
-        steps, extra_bits = centered(x), 20
+        steps = centered(x)
+        extra_bits = 20  # LiteRT keeps this many bits of the inverse root's fraction.
         multiplier, shift = inverse_sqrt(np.maximum(steps, 0))
         inverse_root = multiply(1, multiplier, shift + extra_bits)
         multiplier, shift = quantize_multiplier(1 / (math.sqrt(x.type.scale) * out.scale))

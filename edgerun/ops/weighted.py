@@ -1,4 +1,4 @@
-"""What convolutions and matrix products share: sum products with weights, add a bias, convert to the output's type."""
+"""What convolutions and matrix products share: they sum products, add a bias and convert to the output's type."""
 
 from collections.abc import Callable, Collection
 from typing import ClassVar
@@ -26,16 +26,17 @@ _BIAS_DTYPES = {FLOAT32: (FLOAT32,), UINT8: (INT32,), INT8: (INT32,), INT16: (IN
 
 
 def is_hybrid(x: Tensor, weights: Tensor) -> bool:
+    """Return whether a float input meets quantised weights."""
     return x.dtype == FLOAT32 and weights.dtype != FLOAT32
 
 
 def weight_scales(weights: Tensor) -> Array:
-    """One float32 scale for each output channel, or one for all."""
+    """Return a float32 scale for each output channel, or one for all."""
     return np.array(weights.type.quant.scales if weights.type.quant else [1], np.float32)
 
 
 def weight_steps(x: Tensor, weights: Tensor) -> Array:
-    """Quantised weights less their zero point, as int16."""
+    """Return quantised weights less their zero point, as int16."""
     # Early converters labelled the int8 weights of hybrid operators as uint8.
     stored = weights.array.view(np.int8) if is_hybrid(x, weights) else weights.array
     return stored.astype(np.int16) - weights.type.zero_point
@@ -50,7 +51,7 @@ def wide_multiplier(real: Array) -> tuple[Array, Array]:
 
 
 def rescale_wide(sums: Array, real: Array) -> Array:
-    """MultiplyByQuantizedMultiplier for 64-bit sums, which keeps 16 bits of the multiplier and rounds ties up."""
+    """Multiply 64-bit sums by `real` as LiteRT does, which keeps 16 bits of the multiplier and rounds ties up."""
     multiplier, shift = wide_multiplier(real)
     limit = (1 << 62) // np.maximum(multiplier, 1)  # Larger sums saturate anyway, and their products would not fit.
     return (np.clip(sums, -limit, limit) * multiplier + (1 << (shift - 1))) >> shift
@@ -81,34 +82,34 @@ class Weighted(Operator):
     fused_activation_function = Activation.NONE
 
     def output_shape(self, x: Tensor, weights: Tensor) -> Shape:
-        """Check the two shapes against each other and the attributes."""
+        """Check the two shapes against each other and the attributes, and return the output's shape."""
         raise NotImplementedError
 
     def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
-        """The sums of products of `values` and `factors`, which are float arrays shaped like `x` and `weights`."""
+        """Sum the products of `values` and `factors`, which are float arrays shaped like `x` and `weights`."""
         raise NotImplementedError
 
     def channel_axis(self, weights: Tensor) -> int:
-        """The axis of the weights that runs over the output channels."""
+        """Return the axis of the weights that runs over the output channels."""
         return 0
 
     def dynamic(self, x: Tensor, weights: Tensor) -> Dynamic:
-        """How a hybrid operator quantises its input."""
+        """Return how a hybrid operator quantises its input."""
         return Dynamic.ASYMMETRIC
 
     def dynamic_axes(self, x: Tensor) -> tuple[int, ...]:
-        """The axes of the input over which a hybrid operator uses one scale."""
+        """Return the axes of the input over which a hybrid operator uses one scale."""
         return tuple(range(1, x.rank))
 
     def multipliers(self, out: TensorType, x: Tensor, weights: Tensor) -> Array:
-        """The float64 factors from integer sums to output steps: one for each channel, or one for all.
+        """Return the float64 factors from integer sums to output steps: one for each channel, or one for all.
 
         A layer that was dead in calibration has a tiny output scale. Its results saturate with or without the cap.
         """
         return np.minimum(weight_scales(weights).astype(np.float64) * x.type.scale / out.scale, MAX_MULTIPLIER)
 
     def rescaler(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Rescaler:
-        """The arithmetic with which LiteRT's kernel applies the multipliers."""
+        """Return the arithmetic with which LiteRT's kernel applies the multipliers."""
         return rescale_wide if x.dtype == INT16 else rescale
 
     def output_dtype(self, out: TensorType, x: Tensor) -> DType:
@@ -133,7 +134,8 @@ class Weighted(Operator):
         return out
 
     def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:
-        quant, axis = weights.type.quant, self.channel_axis(weights)
+        quant = weights.type.quant
+        axis = self.channel_axis(weights)
         require(quant is not None, f"weights {weights} have no scale")
         assert quant is not None
         if quant.per_channel:
@@ -143,18 +145,19 @@ class Weighted(Operator):
             require(not any(quant.zero_points), f"weights {weights} must have the zero point 0")
 
     def reference(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
-        offsets = 0 if bias is None else bias.array.ravel()
+        bias_values = 0 if bias is None else bias.array.ravel()
         if bias is not None and bias.dtype == INT64:
-            offsets = np.clip(offsets, -MAX_BIAS, MAX_BIAS)
+            bias_values = np.clip(bias_values, -MAX_BIAS, MAX_BIAS)
         if weights.dtype == FLOAT32:
-            result = self.accumulate(out, x, weights, x.array, weights.array) + offsets
+            result = self.accumulate(out, x, weights, x.array, weights.array) + bias_values
         elif is_hybrid(x, weights):
             steps, scales = self.dynamic(x, weights).quantize(x.array, self.dynamic_axes(x))
             sums = self._integer_sums(out, x, weights, steps)
-            result = sums.astype(np.float32) * (scales * weight_scales(weights)) + offsets
+            result = sums.astype(np.float32) * (scales * weight_scales(weights)) + bias_values
         else:
-            sums = self._integer_sums(out, x, weights, x.array.astype(np.float64) - x.type.zero_point) + offsets
-            result = self.rescaler(x, weights, bias)(sums, self.multipliers(out, x, weights)) + out.zero_point
+            sums = self._integer_sums(out, x, weights, x.array.astype(np.float64) - x.type.zero_point) + bias_values
+            rescaler = self.rescaler(x, weights, bias)
+            result = rescaler(sums, self.multipliers(out, x, weights)) + out.zero_point
         return self.fused_activation_function.clamp(result, out)
 
     def _integer_sums(self, out: TensorType, x: Tensor, weights: Tensor, steps: Array) -> Array:

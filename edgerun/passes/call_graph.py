@@ -1,13 +1,14 @@
 """What can be learnt of the subgraphs that an entry point calls, before any is resolved."""
 
-from edgerun.graph import Graph, Module
+from edgerun.graph import Graph, Module, Tensor
 from edgerun.ops import Operator
 from edgerun.ops.control_flow import CallOnce, If, ReadVariable, VarHandle, While
 
 
 def reachable(module: Module[Operator], entry: int, initializers: bool = True) -> dict[int, Graph[Operator]]:
-    """The entry point and the subgraphs that it can call, by index."""
-    found, waiting = {}, [entry]
+    """Return the entry point and the subgraphs that it can call, by index."""
+    found = {}
+    waiting = [entry]
     while waiting:
         index = waiting.pop()
         if index in found or not 0 <= index < len(module.subgraphs):
@@ -23,10 +24,14 @@ def reachable(module: Module[Operator], entry: int, initializers: bool = True) -
 
 
 def mutable_variables(module: Module[Operator], entry: int) -> set[VarHandle]:
-    """The resource variables that may change after initialisation: those whose handle is not merely read."""
-    found = set()
+    """Return the resource variables that may change after initialisation, since their handle is not merely read."""
+    mutable = set()
     for graph in reachable(module, entry, initializers=False).values():
-        users = [node for node in graph.nodes if not isinstance(node.op, ReadVariable)]
-        escaping = {*graph.outputs, *(x for node in users for x in node.inputs)}
-        found |= {n.op for n in graph.nodes if isinstance(n.op, VarHandle) and not escaping.isdisjoint(n.outputs)}
-    return found
+        escaping: set[Tensor | None] = set(graph.outputs)
+        for node in graph.nodes:
+            if not isinstance(node.op, ReadVariable):
+                escaping.update(node.inputs)
+        for node in graph.nodes:
+            if isinstance(node.op, VarHandle) and not escaping.isdisjoint(node.outputs):
+                mutable.add(node.op)
+    return mutable

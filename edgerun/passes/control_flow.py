@@ -16,10 +16,12 @@ MAX_UNROLLED = 4096  # Iterations.
 
 
 class Caller(Protocol):
+    """This is what control flow needs of the resolver."""
+
     missing: list[Missing]  # The operators met so far that cannot run.
 
     def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
-        """A subgraph as written, which must have this many inputs and outputs."""
+        """Return a subgraph as written, which must have this many inputs and outputs."""
 
     def call(self, scope: Scope, index: int, arguments: Sequence[Value]) -> list[Value]:
         """Add a subgraph's nodes to `scope`, and return its results."""
@@ -38,6 +40,7 @@ class _Callee:
         self._inputs = list(inputs.values())
 
     def outputs(self, positions: Iterable[int], variables: Iterable[Variable]) -> list[Tensor]:
+        """Return the results at these positions, followed by the final values of these variables."""
         return [*(as_tensor(self.results[i]) for i in positions), *map(self.scope.read, variables)]
 
     def finish(self, outputs: Sequence[Tensor], variables: Iterable[Variable]) -> Graph[Operator]:
@@ -45,24 +48,28 @@ class _Callee:
 
 
 def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, inputs: Sequence[Value]) -> list[Value]:
+    """Inline the branch that a constant condition chooses, or else add a `ResolvedIf` with both."""
     require(inputs, "lacks its condition")
-    condition, operands = _condition(inputs[0]), inputs[1:]
-    indices = op.then_subgraph_index, op.else_subgraph_index
+    condition = _condition(inputs[0])
+    operands = inputs[1:]
+    output_count = len(node.outputs)
     if condition.data is not None:
-        chosen = indices[0] if condition.data.item() else indices[1]
-        return _inline(caller, scope, node, chosen, operands, len(node.outputs))
+        chosen = op.then_subgraph_index if condition.data.item() else op.else_subgraph_index
+        return _inline(caller, scope, node, chosen, operands, output_count)
 
     passed = [i for i, x in enumerate(operands) if _is_computed(x)]
-    then, otherwise = (_Callee(caller, scope, index, operands, passed, len(node.outputs)) for index in indices)
-    for a, b in zip(then.results, otherwise.results, strict=True):
-        if not _same_type(a, b):
-            raise Unsupported(f"one branch gives {a} where the other gives {b}")
+    then = _Callee(caller, scope, op.then_subgraph_index, operands, passed, output_count)
+    otherwise = _Callee(caller, scope, op.else_subgraph_index, operands, passed, output_count)
+    for first, second in zip(then.results, otherwise.results, strict=True):
+        if not _same_type(first, second):
+            raise Unsupported(f"one branch gives {first} where the other gives {second}")
     returned = [i for i, x in enumerate(then.results) if isinstance(x, Tensor)]
     assigned = list(then.scope.assigned | otherwise.scope.assigned)
     # A variable that only one branch assigns passes through the other, which captures it here.
-    outputs = then.outputs(returned, assigned), otherwise.outputs(returned, assigned)
+    then_outputs = then.outputs(returned, assigned)
+    otherwise_outputs = otherwise.outputs(returned, assigned)
     captured = list(then.scope.captured | otherwise.scope.captured)
-    resolved = ResolvedIf(then.finish(outputs[0], captured), otherwise.finish(outputs[1], captured))
+    resolved = ResolvedIf(then.finish(then_outputs, captured), otherwise.finish(otherwise_outputs, captured))
     sources = [condition, *(as_tensor(operands[i]) for i in passed), *map(scope.read, captured)]
     return _emit(scope, Node(resolved, tuple(sources), node.outputs, node.index), then.results, returned, assigned)
 
@@ -70,43 +77,45 @@ def resolve_if(caller: Caller, scope: Scope, node: Node[Operator], op: If, input
 def resolve_while(
     caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]
 ) -> list[Value]:
-    """A loop whose shapes vary from turn to turn, as when it collects an RNN's steps, is unrolled if it can be."""
+    """Add a `ResolvedWhile`, or unroll a loop whose shapes vary, as when it collects the steps of an RNN."""
     require(len(node.outputs) == len(operands), f"has {len(operands)} inputs but {len(node.outputs)} outputs")
-    known = len(caller.missing)
+    missing_before = len(caller.missing)
     try:
         return _keep_loop(caller, scope, node, op, operands)
     except (Unsupported, ModelError) as error:
-        causes = caller.missing[known:]
+        causes = caller.missing[missing_before:]
         if isinstance(error, ModelError) and not causes:
             raise
-        del caller.missing[known:]
+        del caller.missing[missing_before:]
         if (results := _unroll(caller, scope, node, op, operands)) is not None:
             return results
         if not causes:
             raise
-        caller.missing[known:] = causes  # The error itself only follows from shapes that nobody could infer.
+        caller.missing[missing_before:] = causes  # The error itself only follows from shapes that nobody could infer.
         return list(node.outputs)
 
 
 def _unroll(
     caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]
 ) -> list[Value] | None:
-    """None unless the number of turns is known at load."""
-    known = len(caller.missing)
+    """Inline every turn of a loop and return its results, or None if the number of turns is not known at load."""
+    missing_before = len(caller.missing)
     for _ in range(MAX_UNROLLED + 1):
-        goes_on = _condition(_inline(caller, scope, node, op.cond_subgraph_index, operands, 1)[0])
-        if goes_on.data is None:
+        continues = _condition(_inline(caller, scope, node, op.cond_subgraph_index, operands, 1)[0])
+        if continues.data is None:
             return None
-        if not goes_on.data.item():
+        if not continues.data.item():
             return list(operands)
         operands = _inline(caller, scope, node, op.body_subgraph_index, operands, len(operands))
-        if len(caller.missing) > known:
+        if len(caller.missing) > missing_before:
             return list(node.outputs)
     raise Unsupported(f"its shapes vary, and it turns more than the limit of {MAX_UNROLLED} times for unrolling")
 
 
 def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, operands: Sequence[Value]) -> list[Value]:
-    count, known = len(operands), len(caller.missing)
+    """Add a `ResolvedWhile` and return its results, or raise `Unsupported` if shapes change round the loop."""
+    count = len(operands)
+    missing_before = len(caller.missing)
     written = caller.subgraph(op.body_subgraph_index, count, count)
     # Converters pass weights and shapes round the loop unchanged. They stay constants inside it.
     carried = [
@@ -116,7 +125,7 @@ def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, op
     ]
     test = _Callee(caller, scope, op.cond_subgraph_index, operands, carried, 1)
     body = _Callee(caller, scope, op.body_subgraph_index, operands, carried, count)
-    if len(caller.missing) > known:
+    if len(caller.missing) > missing_before:
         raise Unsupported("some of its operators cannot run")
     if test.scope.assigned:
         raise Unsupported("its condition assigns a variable")
@@ -124,9 +133,9 @@ def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, op
         if not _same_type(before, after):
             raise Unsupported(f"its body turns {before} into {after}, but shapes must stay fixed round a loop")
     used = list(test.scope.captured | body.scope.captured | body.scope.assigned)
-    resolved = ResolvedWhile(
-        test.finish([_condition(test.results[0])], used), body.finish(body.outputs(carried, used), used)
-    )
+    condition_graph = test.finish([_condition(test.results[0])], used)
+    body_graph = body.finish(body.outputs(carried, used), used)
+    resolved = ResolvedWhile(condition_graph, body_graph)
     sources = [*(as_tensor(operands[i]) for i in carried), *map(scope.read, used)]
     return _emit(scope, Node(resolved, tuple(sources), node.outputs, node.index), operands, carried, used)
 
@@ -134,13 +143,13 @@ def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, op
 def resolve_call_once(caller: Caller, scope: Scope, op: CallOnce) -> None:
     """Record the values that the subgraph assigns as the initial ones."""
     variables = scope.variables
-    known = len(variables.types)
+    declared_before = len(variables.types)
     inner = _Callee(caller, scope, op.init_subgraph_index, [], [], 0).scope
     for variable, value in inner.assigned.items():
         if value.data is None:
             raise Unsupported(f"the initial value of variable {label(variable)!r} cannot be computed at load")
         variables.initial[variable] = value.data
-    if len(variables.types) - known < len(inner.assigned):
+    if len(variables.types) - declared_before < len(inner.assigned):
         raise Unsupported("it initialises a variable that is in use already")
 
 
@@ -179,7 +188,7 @@ def _is_computed(value: Value) -> bool:
     return isinstance(value, Tensor) and value.data is None
 
 
-def _same_type(a: Value, b: Value) -> bool:
-    if isinstance(a, Tensor) and isinstance(b, Tensor):
-        return (a.shape, a.dtype) == (b.shape, b.dtype)
-    return a == b
+def _same_type(first: Value, second: Value) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return (first.shape, first.dtype) == (second.shape, second.dtype)
+    return first == second

@@ -7,15 +7,18 @@ MAX_LIVE_BYTES = 1 << 30
 
 
 def check_footprint(graph: Graph[Op]) -> None:
-    """Inputs and outputs count throughout, and any other tensor from its writer to its last reader."""
-    ends = {*graph.inputs, *graph.outputs}
-    live = sum(x.type.nbytes for x in ends if x.data is None)
-    _check(live, "the inputs and outputs")
+    """Refuse a graph that needs too much memory at once.
+
+    Inputs and outputs count throughout, and any other tensor from its writer to its last reader.
+    """
+    boundary = {*graph.inputs, *graph.outputs}
+    live_bytes = sum(x.type.nbytes for x in boundary if x.data is None)
+    _check(live_bytes, "the inputs and outputs")
     last_user = {x: node for node in graph.nodes for x in (*node.outputs, *node.sources)}
     for node in graph.nodes:
-        live += sum(x.type.nbytes for x in set(node.outputs) - ends)
-        _check(live, f"the tensors in use at {node}")
-        live -= sum(x.type.nbytes for x in {*node.outputs, *node.sources} - ends if last_user[x] is node)
+        live_bytes += sum(x.type.nbytes for x in set(node.outputs) - boundary)
+        _check(live_bytes, f"the tensors in use at {node}")
+        live_bytes -= sum(x.type.nbytes for x in {*node.outputs, *node.sources} - boundary if last_user[x] is node)
 
 
 def _check(size: int, what: str) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
+from edgerun.integers import round_up
+
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -12,23 +14,33 @@ class Lifetime(NamedTuple):
     last: int
 
 
+class _Block(NamedTuple):
+    """The addresses that a buffer has been given, and the last moment at which it needs them."""
+
+    start: int
+    end: int
+    last: int
+
+
 def plan_memory(buffers: Mapping[Key, Lifetime], alignment: int) -> tuple[dict[Key, int], int]:
-    """An offset for each buffer, and the arena's size. Buffers that are in use together never overlap.
+    """Return an offset for each buffer, and the arena's size. Buffers that are in use together never overlap.
 
     Each takes the lowest gap that fits, so a network keeps reusing the same few addresses, which stay in cache.
     """
     offsets: dict[Key, int] = {}
-    live: list[tuple[int, int, int]] = []  # Start, end and last moment.
+    live: list[_Block] = []
     total = 0
-    for key, (size, first, last) in sorted(buffers.items(), key=lambda item: (item[1].first, -item[1].last)):
-        size = -(-size // alignment) * alignment
-        live = sorted(block for block in live if block[2] >= first)
+    # Of buffers that start together, the one that lives longest is placed first.
+    for key in sorted(buffers, key=lambda key: (buffers[key].first, -buffers[key].last)):
+        lifetime = buffers[key]
+        size = round_up(lifetime.size, alignment)
+        live = sorted(block for block in live if block.last >= lifetime.first)
         offset = 0
-        for start, end, _ in live:
-            if start - offset >= size:
+        for block in live:
+            if block.start - offset >= size:
                 break
-            offset = end
+            offset = block.end
         offsets[key] = offset
-        live.append((offset, offset + size, last))
+        live.append(_Block(offset, offset + size, lifetime.last))
         total = max(total, offset + size)
     return offsets, total

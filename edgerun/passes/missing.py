@@ -23,10 +23,10 @@ def describe_missing(missing: Sequence[Missing]) -> str:
     for subgraph, position, name, reason in sorted(set(missing)):
         what = f"{name} ({reason})" if reason else name
         places.setdefault(what, []).append(f"subgraph {subgraph} operator {position}")
-    lines = [
-        f"{what} at {found[0]}" + (f" and {len(found) - 1} more" if len(found) > 1 else "")
-        for what, found in places.items()
-    ]
+    lines = []
+    for what, (first, *others) in places.items():
+        more = f" and {len(others)} more" if others else ""
+        lines.append(f"{what} at {first}{more}")
     if any(item.name.startswith("Flex") for item in missing):
         lines.append("(a Flex operator is TensorFlow's own: convert the model without SELECT_TF_OPS)")
     return "the model uses operators that edgerun cannot run:\n  " + "\n  ".join(lines)

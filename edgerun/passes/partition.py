@@ -17,8 +17,8 @@ def partition(graph: Graph[OpT], placed: Mapping[Node[OpT], str]) -> list[tuple[
     consumers = graph.consumers()
     position = {node: i for i, node in enumerate(graph.nodes)}
     given = set(graph.inputs)
-    waiting = {node: len(set(node.sources) - given) for node in graph.nodes}
-    ready: defaultdict[str, list[int]] = defaultdict(list)
+    waiting = {node: len(set(node.sources) - given) for node in graph.nodes}  # How many inputs each still lacks.
+    ready: defaultdict[str, list[int]] = defaultdict(list)  # For each backend, a heap of nodes' positions.
     for node in graph.nodes:
         if not waiting[node]:
             ready[placed[node]].append(position[node])
@@ -28,23 +28,28 @@ def partition(graph: Graph[OpT], placed: Mapping[Node[OpT], str]) -> list[tuple[
         _, backend = min(heads)
         nodes = []
         while ready[backend]:
-            nodes.append(graph.nodes[heapq.heappop(ready[backend])])
-            for reader in (reader for x in nodes[-1].outputs for reader in consumers[x]):
+            node = graph.nodes[heapq.heappop(ready[backend])]
+            nodes.append(node)
+            readers = [reader for x in node.outputs for reader in consumers[x]]
+            for reader in readers:
                 waiting[reader] -= 1
                 if not waiting[reader]:
                     heapq.heappush(ready[placed[reader]], position[reader])
         parts.append((backend, nodes))
-    ranks = {x: i for ends in (graph.inputs, graph.outputs) for i, x in enumerate(ends)}
+    ranks = {x: i for i, x in enumerate(graph.inputs)} | {x: i for i, x in enumerate(graph.outputs)}
     return [(backend, _extract(nodes, consumers, ranks)) for backend, nodes in parts]
 
 
 def _extract(
     nodes: Sequence[Node[OpT]], consumers: Mapping[Tensor, list[Node[OpT]]], ranks: Mapping[Tensor, int]
 ) -> Graph[OpT]:
-    """The subgraph of `nodes`. The whole graph's inputs and outputs, which `ranks` lists, keep their order."""
+    """Return the subgraph of `nodes`. The whole graph's inputs and outputs, which `ranks` lists, keep their order."""
     members = set(nodes)
     written = dict.fromkeys(x for node in nodes for x in node.outputs)
     inputs = dict.fromkeys(x for node in nodes for x in node.sources if x not in written)
     outputs = [x for x in written if x in ranks or not members.issuperset(consumers[x])]
-    first, last = (tuple(sorted(ends, key=lambda x: ranks.get(x, len(ranks)))) for ends in (inputs, outputs))
-    return Graph(first, last, tuple(nodes))
+
+    def rank(x: Tensor) -> int:
+        return ranks.get(x, len(ranks))
+
+    return Graph(tuple(sorted(inputs, key=rank)), tuple(sorted(outputs, key=rank)), tuple(nodes))

@@ -1,4 +1,4 @@
-"""From a subgraph as written to one that can be compiled.
+"""Turning a subgraph as written into one that can be compiled.
 
 Shapes become concrete, constants are folded, variables turn into explicit state and dead code goes.
 """
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from edgerun.errors import EdgerunError, ModelError
-from edgerun.graph import Graph, Module, Node, Shape, Tensor
+from edgerun.graph import Array, Graph, Module, Node, Shape, Tensor
 from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.control_flow import AssignVariable, CallOnce, If, ReadVariable, VarHandle, While
@@ -15,14 +15,15 @@ from edgerun.passes.call_graph import mutable_variables, reachable
 from edgerun.passes.control_flow import resolve_call_once, resolve_if, resolve_while
 from edgerun.passes.folding import Folder, checked_tensor
 from edgerun.passes.missing import Missing, describe_missing
-from edgerun.passes.scope import Frame, Scope, Value, Variables, as_handle, as_tensor
+from edgerun.passes.scope import Frame, Scope, Value, Variable, Variables, as_handle, as_tensor
 
-MAX_DEPTH = 16  # Of subgraphs that call each other.
+MAX_DEPTH = 16  # How deeply subgraphs may call each other.
 MAX_EXPANDED = 1 << 19  # Operators and their operands in called subgraphs, which count again for each call.
 
 
-# From a subgraph's index, its node and why edgerun cannot run that, to an operator that keeps the node's place.
+# Takes a subgraph's index, its node and why edgerun cannot run that, and returns an operator to keep the node's place.
 StandInMaker = Callable[[int, Node[Operator], str], Operator]
+NO_OPERATOR = -1  # The index of a node that stands for none of the file's operators.
 _RESOLVED_AWAY = (If, While, CallOnce, VarHandle, ReadVariable, AssignVariable)
 
 
@@ -49,30 +50,42 @@ class _Resolver:
             for node in graph.nodes
             if isinstance(node.op, Unknown) and (stand_in is None or index != entry)
         ]
-        self._module, self._entry, self._stand_in = module, entry, stand_in
+        self._module = module
+        self._entry = entry
+        self._stand_in = stand_in
         self._folder = Folder()
         self._calls: list[int] = []  # The subgraphs being resolved, outermost first.
         self._initializers: set[CallOnce] = set()
         self._expanded = 0
 
     def resolve(self, input_shapes: Sequence[Shape]) -> Graph[Operator]:
+        try:
+            return self._resolve_entry(input_shapes)
+        except (ShapeError, Unsupported) as error:
+            raise ModelError(f"subgraph {self._entry}: {error}") from None
+
+    def _resolve_entry(self, input_shapes: Sequence[Shape]) -> Graph[Operator]:
         graph = self._module.subgraphs[self._entry]
         variables = Variables(mutable_variables(self._module, self._entry))
         scope = Scope(variables)
-        try:
-            shapes = zip(graph.inputs, input_shapes, strict=True)
-            inputs = [checked_tensor(x.name, x.type.with_shape(shape)) for x, shape in shapes]
-            results = zip(map(as_tensor, self.call(scope, self._entry, inputs)), graph.outputs, strict=True)
+        shapes = zip(graph.inputs, input_shapes, strict=True)
+        inputs = [checked_tensor(x.name, x.type.with_shape(shape)) for x, shape in shapes]
+
+        outputs = []
+        for result, declared in zip(self.call(scope, self._entry, inputs), graph.outputs, strict=True):
+            x = as_tensor(result)
             # Callers know an output by its name, which the value read from a variable does not have.
-            outputs = [x if x.name == declared.name else scope.copy(x, declared, -1) for x, declared in results]
-            state = list(scope.captured)
-            initial = [
-                variables.initial[v] if v in variables.initial else self._folder.zeros(variables.types[v])
-                for v in state
-            ]
-            return replace(scope.finish(inputs, [*outputs, *map(scope.read, state)], state), state=tuple(initial))
-        except (ShapeError, Unsupported) as error:
-            raise ModelError(f"subgraph {self._entry}: {error}") from None
+            outputs.append(x if x.name == declared.name else scope.copy(x, declared, NO_OPERATOR))
+
+        state = list(scope.captured)
+        initial_state = tuple(self._initial_value(variables, variable) for variable in state)
+        outputs += [scope.read(variable) for variable in state]
+        return replace(scope.finish(inputs, outputs, state), state=initial_state)
+
+    def _initial_value(self, variables: Variables, variable: Variable) -> Array:
+        if variable in variables.initial:
+            return variables.initial[variable]
+        return self._folder.zeros(variables.types[variable])
 
     def subgraph(self, index: int, inputs: int, outputs: int) -> Graph[Operator]:
         graphs = self._module.subgraphs
@@ -80,12 +93,13 @@ class _Resolver:
         require(index not in self._calls, f"subgraph {index} calls itself, and recursion is not supported")
         require(len(self._calls) < MAX_DEPTH, f"subgraphs nest past the limit of {MAX_DEPTH}")
         graph = graphs[index]
-        found = len(graph.inputs), len(graph.outputs)
         require(
-            found == (inputs, outputs),
-            f"subgraph {index} has {found[0]} inputs and {found[1]} outputs, not {inputs} and {outputs}",
+            len(graph.inputs) == inputs and len(graph.outputs) == outputs,
+            f"subgraph {index} has {len(graph.inputs)} inputs and {len(graph.outputs)} outputs, "
+            f"not {inputs} and {outputs}",
         )
-        self._expanded += 1 + inputs + outputs + sum(1 + len(n.inputs) + len(n.outputs) for n in graph.nodes)
+        node_items = sum(1 + len(node.inputs) + len(node.outputs) for node in graph.nodes)
+        self._expanded += 1 + inputs + outputs + node_items
         require(self._expanded <= MAX_EXPANDED, f"subgraph calls expand past the limit of {MAX_EXPANDED} items")
         return graph
 
@@ -95,7 +109,7 @@ class _Resolver:
         self._calls.append(index)
         where: object = "its inputs"
         try:
-            frame.receive(graph.inputs, arguments, -1)
+            frame.receive(graph.inputs, arguments, NO_OPERATOR)
             for node in graph.nodes:
                 where = node
                 try:
@@ -110,20 +124,25 @@ class _Resolver:
             self._calls.pop()
 
     def _pass_over(self, frame: Frame, index: int, node: Node[Operator], reason: str) -> None:
-        """A stand-in serves only outside branches and loops, and on plain arrays: it can keep no state."""
-        arrays = all(x.dtype.kind != "V" and not x.variable for x in (*node.inputs, *node.outputs) if x is not None)
-        if self._stand_in is None or index != self._entry or not arrays or isinstance(node.op, _RESOLVED_AWAY):
+        """Keep a stand-in for a node that cannot run, or else record the node as missing.
+
+        A stand-in serves only outside branches and loops, and on plain arrays, since it can keep no state.
+        """
+        tensors = [x for x in (*node.inputs, *node.outputs) if x is not None]
+        plain_arrays = all(x.dtype.kind != "V" and not x.variable for x in tensors)
+        if self._stand_in is None or index != self._entry or not plain_arrays or isinstance(node.op, _RESOLVED_AWAY):
             self.missing.append(Missing(index, node.index, node.op.name, reason))
             frame.assume(node.outputs)
             return
-        inputs = tuple(x and as_tensor(frame.lookup(x)) for x in node.inputs)
+        inputs = frame.input_tensors(node)
         outputs = tuple(Tensor(x.name, x.type) for x in node.outputs)
         op = self._stand_in(index, node, reason or "edgerun does not define it")
         frame.scope.nodes.append(Node(op, inputs, outputs, node.index))
         frame.bind(node.outputs, outputs)
 
     def _resolve_node(self, frame: Frame, node: Node[Operator]) -> None:
-        scope, op = frame.scope, node.op
+        scope = frame.scope
+        op = node.op
         results: Sequence[Value] = []
         match op:
             case Unknown():
@@ -147,19 +166,21 @@ class _Resolver:
                 handle, value = frame.operands(node, 2)
                 scope.assign(as_handle(handle), as_tensor(value))
             case _:
-                inputs = tuple(x and as_tensor(frame.lookup(x)) for x in node.inputs)
+                inputs = frame.input_tensors(node)
                 declared = node.outputs + _updated_in_place(node)
-                scope.nodes.append(self._folder.resolve(replace(node, inputs=inputs, outputs=declared)))
-                frame.bind(declared, scope.nodes[-1].outputs)
+                resolved = self._folder.resolve(replace(node, inputs=inputs, outputs=declared))
+                scope.nodes.append(resolved)
+                frame.bind(declared, resolved.outputs)
                 return
         frame.receive(node.outputs, results, node.index)
 
 
 def _updated_in_place(node: Node[Operator]) -> tuple[Tensor, ...]:
-    found = []
+    """Return the variable tensors among the node's inputs to which it gives new values."""
+    updated = []
     for position in node.op.state_inputs:
         x = node.inputs[position] if position < len(node.inputs) else None
         if x is None or not x.variable:
             raise ShapeError(f"input {position} must be a variable tensor")
-        found.append(x)
-    return tuple(found)
+        updated.append(x)
+    return tuple(updated)

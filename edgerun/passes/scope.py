@@ -36,18 +36,18 @@ def as_handle(value: Value) -> VarHandle:
 
 @dataclass
 class Variables:
-    """What all scopes know of the model's variables."""
+    """This is what all scopes know of the model's variables."""
 
     mutable: Collection[VarHandle]  # Any other resource variable keeps its initial value, so it is a constant.
     types: dict[Variable, TensorType] = field(default_factory=dict)  # Fixed by the first use.
     initial: dict[Variable, Array] = field(default_factory=dict)  # Real zeros where absent.
 
-    def declare(self, variable: Variable, found: TensorType) -> None:
-        if found.dtype not in MOVABLE:
-            raise Unsupported(f"variable {label(variable)!r} holds {dtype_name(found.dtype)}")
-        known = self.types.setdefault(variable, found)
-        if (known.shape, known.dtype) != (found.shape, found.dtype):
-            raise Unsupported(f"variable {label(variable)!r} changes from {known} to {found}")
+    def declare(self, variable: Variable, tensor_type: TensorType) -> None:
+        if tensor_type.dtype not in MOVABLE:
+            raise Unsupported(f"variable {label(variable)!r} holds {dtype_name(tensor_type.dtype)}")
+        known = self.types.setdefault(variable, tensor_type)
+        if (known.shape, known.dtype) != (tensor_type.shape, tensor_type.dtype):
+            raise Unsupported(f"variable {label(variable)!r} changes from {known} to {tensor_type}")
 
 
 class Scope:
@@ -60,11 +60,13 @@ class Scope:
         self.assigned: dict[Variable, Tensor] = {}  # The latest values given to variables here.
 
     def capture(self, variable: Variable) -> Tensor:
+        """Return the extra input through which a variable's value comes into this scope."""
         if variable not in self.captured:
             self.captured[variable] = Tensor(label(variable), self.variables.types[variable])
         return self.captured[variable]
 
     def read(self, variable: Variable) -> Tensor:
+        """Return the tensor that holds the variable's present value."""
         variables = self.variables
         if variable in self.assigned:
             return self.assigned[variable]
@@ -80,13 +82,13 @@ class Scope:
         self.assigned[variable] = value
 
     def relabel(self, value: Value, declared: Tensor, index: int) -> Value:
-        """Calls and variables pass stored values on, and the receiving tensor's own scale says what they mean."""
+        """Give a value the quantisation of the tensor that receives it. Calls and variables never rescale."""
         if isinstance(value, Tensor) and (value.dtype, value.type.quant) != (declared.dtype, declared.type.quant):
             return self.copy(value, declared, index)
         return value
 
     def copy(self, x: Tensor, declared: Tensor, index: int) -> Tensor:
-        """The stored values of `x` under the declared name and quantisation."""
+        """Return the stored values of `x` under the declared name and quantisation."""
         result = conform(x, declared)
         if result.data is not None:
             return result
@@ -95,14 +97,14 @@ class Scope:
         return result
 
     def finish(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], state: Iterable[Variable]) -> Graph[Operator]:
-        """The graph, whose last inputs are the values that the variables in `state` come in with."""
+        """Return the graph, whose last inputs are the values that the variables in `state` come in with."""
         graph = prune(Graph((*inputs, *map(self.capture, state)), tuple(outputs), tuple(self.nodes)))
         check_footprint(graph)
         return graph
 
 
 class Frame:
-    """What the tensors of a subgraph stand for, during one call of it."""
+    """A frame records what the tensors of a subgraph stand for, during one call of it."""
 
     def __init__(self, scope: Scope, inputs: Iterable[Tensor]) -> None:
         self.scope = scope
@@ -110,6 +112,7 @@ class Frame:
         self._values: dict[Tensor, Value] = {}
 
     def lookup(self, x: Tensor) -> Value:
+        """Return what a tensor of the file stands for at this point of the call."""
         if x in self._values:
             return self._values[x]
         if x.data is not None:
@@ -123,13 +126,18 @@ class Frame:
         raise ShapeError(f"tensor {x.name!r} is read before anything writes it (a cycle, or a constant without data)")
 
     def operands(self, node: Node[Operator], count: int | None = None) -> list[Value]:
-        """The inputs of an operator that has no optional ones."""
-        found = [self.lookup(x) for x in node.inputs if x is not None]
+        """Return the inputs of an operator that has no optional ones."""
+        values = [self.lookup(x) for x in node.inputs if x is not None]
         wanted = len(node.inputs) if count is None else count
-        require(len(found) == wanted, f"has {len(found)} inputs, not {wanted}")
-        return found
+        require(len(values) == wanted, f"has {len(values)} inputs, not {wanted}")
+        return values
+
+    def input_tensors(self, node: Node[Operator]) -> tuple[Tensor | None, ...]:
+        """Return the inputs of an operator that takes only tensors, with None for each that is left out."""
+        return tuple(None if x is None else as_tensor(self.lookup(x)) for x in node.inputs)
 
     def bind(self, declared: Sequence[Tensor], values: Sequence[Value]) -> None:
+        """Record the values that a node has written to these tensors of the file."""
         for x, value in zip(declared, values, strict=True):
             if x in self._values or (x.data is not None and x not in self._inputs):
                 raise ShapeError(f"it writes tensor {x.name!r}, which already has a value")
@@ -149,6 +157,6 @@ class Frame:
 
 
 def conform(x: Tensor, declared: Tensor) -> Tensor:
-    """A new tensor with the shape and data of `x`, for the place where the file has `declared`."""
+    """Make a tensor with the shape and data of `x`, for the place where the file has `declared`."""
     require(x.dtype == declared.dtype, f"tensor {declared} is given the value {x}")
     return checked_tensor(declared.name, replace(declared.type, shape=x.shape), x.data)

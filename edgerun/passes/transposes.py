@@ -31,14 +31,14 @@ _INDIFFERENT = (*_MANY_INPUTS, Pad, MirrorPad, Slice, Split, SplitV, Mean, Sum, 
 
 
 class _Transposed(NamedTuple):
-    """A tensor's value, as `source.transpose(order)`."""
+    """This stands for the value of `source.transpose(order)`."""
 
     source: Tensor
     order: Order
 
 
 def sink_transposes(graph: Graph[Operator]) -> Graph[Operator]:
-    """An equivalent graph, in which transposes that undo each other are neighbours."""
+    """Return an equivalent graph in which transposes that undo each other are neighbours."""
     if not any(isinstance(node.op, Transpose) for node in graph.nodes):
         return graph
     sinker = _Sinker(graph)
@@ -48,11 +48,13 @@ def sink_transposes(graph: Graph[Operator]) -> Graph[Operator]:
 
 
 def _data_inputs(node: Node[Operator]) -> list[Tensor]:
+    """Return the inputs whose axes follow those of the output, as opposed to settings such as paddings."""
     chosen = node.inputs if isinstance(node.op, _MANY_INPUTS) else [node.inputs[node.op.data_input]]
     return [x for x in chosen if x is not None]
 
 
 def _is_indifferent(node: Node[Operator]) -> bool:
+    """Return whether the node can run with its axes in any order."""
     if not isinstance(node.op, _INDIFFERENT):
         return False
     data = _data_inputs(node)
@@ -70,8 +72,8 @@ def _inverse(order: Sequence[int]) -> Order:
     return tuple(np.argsort(order).tolist())
 
 
-def _permuted(found: TensorType, order: Order) -> TensorType:
-    return found.with_shape(found.shape[axis] for axis in order)
+def _permuted(tensor_type: TensorType, order: Order) -> TensorType:
+    return tensor_type.with_shape(tensor_type.shape[axis] for axis in order)
 
 
 def _constant(values: Array | Sequence[int] | int) -> Tensor:
@@ -80,15 +82,15 @@ def _constant(values: Array | Sequence[int] | int) -> Tensor:
 
 
 class _Sinker:
-    """Each node that moves is followed by transposes that restore its outputs; most of those end up unread."""
+    """Move nodes ahead of transposes. Each is followed by transposes that restore its outputs, mostly left unread."""
 
     def __init__(self, graph: Graph[Operator]) -> None:
         self.nodes: list[Node[Operator]] = []
         self._readers = graph.consumers()
-        self._pending: dict[Tensor, _Transposed] = {}
-        self._copies: dict[_Transposed, Tensor] = {}
-        self._meets_transpose: set[Tensor] = set()  # Further on, past indifferent nodes alone.
-        self._needed = set(graph.outputs)  # In the order that they have.
+        self._pending: dict[Tensor, _Transposed] = {}  # The tensors that are only transposes of others.
+        self._copies: dict[_Transposed, Tensor] = {}  # The transposes that exist already.
+        self._meets_transpose: set[Tensor] = set()  # The tensors that reach a transpose through indifferent nodes.
+        self._needed = set(graph.outputs)  # The tensors that something needs with their axes as they are.
         for node in reversed(graph.nodes):
             if not isinstance(node.op, Transpose) and not _is_indifferent(node):
                 self._needed.update(node.sources)
@@ -107,17 +109,20 @@ class _Sinker:
 
     def _add_transpose(self, node: Node[Operator]) -> None:
         self.nodes.append(node)
-        [x], [out], order = _data_inputs(node), node.outputs, _order(node)
+        [x] = _data_inputs(node)
+        [out] = node.outputs
+        order = _order(node)
         if x.type.quant != out.type.quant:
             return
         self._copies[_Transposed(x, order)] = out
         if earlier := self._pending.get(x):
-            x, order = earlier.source, tuple(earlier.order[axis] for axis in order)
+            x = earlier.source
+            order = tuple(earlier.order[axis] for axis in order)
         if order != tuple(range(x.rank)):
             self._pending[out] = _Transposed(x, order)
 
     def _order_to_sink(self, node: Node[Operator]) -> Order | None:
-        """The transpose to move past this node, unless that would make more work."""
+        """Return the order of the transpose to move past this node, or None if that would make more work."""
         largest = max(node.sources, key=lambda x: (x.type.size, x in self._pending), default=None)
         if largest not in self._pending or any(x.rank > largest.rank for x in _data_inputs(node)):
             return None
@@ -129,36 +134,42 @@ class _Sinker:
         return order if all(cheap) else None
 
     def _order_behind(self, node: Node[Operator]) -> Order | None:
-        """That of a transpose which is all that reads the node's output."""
+        """Return the order of the transpose that reads the node's output, if nothing else reads it."""
         readers = self._readers[node.outputs[0]]
         alone = len(readers) == 1 and node.outputs[0] not in self._needed
         return _order(readers[0]) if alone and isinstance(readers[0].op, Transpose) else None
 
     def _undone(self, x: Tensor, order: Order) -> Tensor | None:
-        """A tensor that exists already and that `order` would turn into `x`."""
+        """Return a tensor that exists already and that `order` would turn into `x`."""
         if x in self._pending and self._pending[x].order == order:
             return self._pending[x].source
         return self._copies.get(_Transposed(x, _inverse(order)))
 
     def _undo(self, x: Tensor, order: Order, index: int) -> Tensor:
-        if found := self._undone(x, order):
-            return found
-        full, back = x.type.with_shape((1,) * (len(order) - x.rank) + x.shape), _inverse(order)
+        """Return a tensor that `order` would turn into `x`, adding the nodes that make it if need be."""
+        if existing := self._undone(x, order):
+            return existing
+        full = x.type.with_shape((1,) * (len(order) - x.rank) + x.shape)
+        back = _inverse(order)
         if x.data is not None:
             return Tensor(x.name, _permuted(full, back), x.data.reshape(full.shape).transpose(back).copy())
         if x.rank < len(order):
-            self.nodes.append(Node(Reshape(), (x, _constant(full.shape)), (Tensor(x.name, full),), index))
-            x = self.nodes[-1].outputs[0]
+            reshaped = Tensor(x.name, full)
+            self.nodes.append(Node(Reshape(), (x, _constant(full.shape)), (reshaped,), index))
+            x = reshaped
         result = Tensor(x.name, _permuted(full, back))
         self._add_transpose(Node(Transpose(), (x, _constant(back)), (result,), index))
         return result
 
     def _sink(self, node: Node[Operator], order: Order) -> None:
+        """Add the node with its inputs' transposes undone, and then transposes that restore its outputs."""
         op, settings, after = _reordered(node, order)
         moved = {x: self._undo(x, order, node.index) for x in dict.fromkeys(_data_inputs(node))}
-        inputs = tuple(settings.get(i) or (x and moved.get(x, x)) for i, x in enumerate(node.inputs))
+        inputs = [None if x is None else moved.get(x, x) for x in node.inputs]
+        for position, setting in settings.items():
+            inputs[position] = setting
         outputs = tuple(Tensor(x.name, _permuted(x.type, _inverse(after))) for x in node.outputs)
-        self.nodes.append(Node(op, inputs, outputs, node.index))
+        self.nodes.append(Node(op, tuple(inputs), outputs, node.index))
         for source, x in zip(outputs, node.outputs, strict=True):
             self.nodes.append(Node(Transpose(), (source, _constant(after)), (x,), node.index))
             if after != tuple(range(x.rank)):
@@ -166,8 +177,13 @@ class _Sinker:
 
 
 def _reordered(node: Node[Operator], order: Order) -> tuple[Operator, dict[int, Tensor], Order]:
-    """For a node that moves ahead of a transpose: its operator, the inputs that change, and the transpose after it."""
-    op, inputs, back = node.op, [x for x in node.inputs if x is not None], list(_inverse(order))
+    """Adapt a node that moves ahead of a transpose.
+
+    Return its operator, the inputs that change by their position, and the order of the transpose that follows it.
+    """
+    op = node.op
+    inputs = [x for x in node.inputs if x is not None]
+    back = list(_inverse(order))
     if isinstance(op, Concatenation):
         return replace(op, axis=order[op.axis]), {}, order
     if isinstance(op, Pad | MirrorPad):
@@ -175,7 +191,9 @@ def _reordered(node: Node[Operator], order: Order) -> tuple[Operator, dict[int, 
     if isinstance(op, Slice):
         return op, {i: _constant(inputs[i].array[back]) for i in (1, 2)}, order
     if isinstance(op, Split | SplitV):
-        return op, {0 if isinstance(op, Split) else 2: _constant(order[op.cuts(*inputs)[0]])}, order
+        axis, _ = op.cuts(*inputs)
+        axis_position = 0 if isinstance(op, Split) else 2
+        return op, {axis_position: _constant(order[axis])}, order
     if isinstance(op, Reduction):
         axes = [order[axis] for axis in op.axes(*inputs)]
         kept = [axis for axis in order if op.keep_dims or axis not in axes]

@@ -4,7 +4,8 @@ import pytest
 
 import edgerun
 from edgerun.graph import INT32, TensorType
-from edgerun.ops.detection import DetectionPostProcess, NonMaxSuppressionV4
+from edgerun.ops.detection import DetectionPostProcess
+from edgerun.ops.suppression import NonMaxSuppressionV4
 from tests.support.builder import Builder
 from tests.support.oracle import assert_close, litert
 from tests.support.refusals import load_with

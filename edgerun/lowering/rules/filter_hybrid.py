@@ -11,47 +11,70 @@ from edgerun.lowering.expr import Expr
 from edgerun.lowering.rules.filter_geometry import Geometry
 from edgerun.lowering.rules.reduction import reduce_axes
 from edgerun.ops import Unsupported
+from edgerun.ops.fixed_point import INT32_MAX
 from edgerun.ops.hybrid import Dynamic
 from edgerun.ops.weighted import Weighted, weight_scales, weight_steps
+from edgerun.ops.window import Slide
 
 _ALMOST_HALF = 0.5 - 2**-25  # Adding 0.5 itself would carry the float just below a tie over it.
-_MAX_BORDER = 1 << 22  # Bytes.
+_MAX_BORDER = 1 << 22  # The most bytes of padding that are written out along one axis.
 
 
 def hybrid_filter(
-    b: Builder, op: Weighted, out: TensorType, x: Tensor, weights: Tensor, bias: Array, at: Geometry
+    builder: Builder, op: Weighted, out: TensorType, x: Tensor, weights: Tensor, bias: Array, geometry: Geometry
 ) -> Tensor:
-    factors = at.arrange(weight_steps(x, weights))
-    if at.channel_sums(np.abs(factors)).max() * 255 >= 2**31:
+    """Add layers that find the input's range, round the input to bytes, filter those and scale the sums."""
+    factors = geometry.arrange(weight_steps(x, weights))
+    if geometry.channel_sums(np.abs(factors)).max() * 255 > INT32_MAX:
         raise Unsupported("its sums could overflow 32 bits")
-    low, high = (expr.load(reduce_axes(b, at.x, op.dynamic_axes(at.x), kind)) for kind in ("min", "max"))
-    below, above, values = (-low).apply("max", 0), high.apply("max", 0), expr.load(at.x)
+    axes = op.dynamic_axes(geometry.x)
+    low = expr.load(reduce_axes(builder, geometry.x, axes, "min"))
+    high = expr.load(reduce_axes(builder, geometry.x, axes, "max"))
+    below = (-low).apply("max", 0)  # How far the range reaches on each side of zero.
+    above = high.apply("max", 0)
+
     sums = expr.result(INT32)
     if op.dynamic(x, weights) is Dynamic.SYMMETRIC:
-        reach = below.apply("max", above)
-        reach = _stored(b, reach.equals(0).select(reach.like(127), reach))
-        scale = _stored(b, reach / 127)
-        steps = (values * _stored(b, reach.like(127) / reach)).clamp(-127, 127)
-        at = replace(at, x=_to_bytes(b, _round_half_away(steps), at.x))
+        quantized, scale = _quantize_symmetrically(builder, geometry.x, below, above)
+        geometry = replace(geometry, x=quantized)
     else:
-        scale = _stored(b, _asymmetric_scale(below, above))
-        zero_point = _stored(b, _asymmetric_zero_point(below, above))
-        # The first clamp keeps the product and the sum from fusing, which would round them differently.
-        steps = (values * _stored(b, scale.like(1) / scale)).clamp(-256, 256) + zero_point.cast(FLOAT32)
-        at = _with_border(b, replace(at, x=_to_bytes(b, _round_half_away(steps.clamp(-128, 127)), at.x)), zero_point)
-        sums -= zero_point * expr.load(expr.constant(at.channel_sums(factors).astype(np.int32)))
-    scales, offsets = (expr.load(expr.constant(a)) for a in (at.per_channel(weight_scales(weights)), bias))
-    value = b.rounded(sums.cast(FLOAT32) * (scale * scales) + offsets, out, op.fused_activation_function)
-    return at.layer(b, value, factors, zero_point=b.zero_point(TensorType((), INT8)))
+        quantized, scale, zero_point = _quantize_asymmetrically(builder, geometry.x, below, above)
+        geometry = _with_border(builder, replace(geometry, x=quantized), zero_point)
+        sums -= zero_point * expr.load_constant(geometry.channel_sums(factors), INT32)
+
+    scales = expr.load_constant(geometry.per_channel(weight_scales(weights)))
+    real = sums.cast(FLOAT32) * (scale * scales) + expr.load_constant(bias)
+    value = builder.rounded(real, out, op.fused_activation_function)
+    return geometry.layer(builder, value, factors, zero_point=builder.zero_point(TensorType((), INT8)))
 
 
-def _stored(b: Builder, value: Expr) -> Expr:
-    """Computed once for its group of inputs, not again for each of them."""
-    return expr.load(b.map(value))
+def _quantize_symmetrically(builder: Builder, x: Tensor, below: Expr, above: Expr) -> tuple[Tensor, Expr]:
+    """Return the input as bytes, and their scale."""
+    magnitude = below.apply("max", above)
+    magnitude = _once_per_group(builder, magnitude.equals(0).select(magnitude.like(127), magnitude))
+    scale = _once_per_group(builder, magnitude / 127)
+    inverse_scale = _once_per_group(builder, magnitude.like(127) / magnitude)
+    steps = (expr.load(x) * inverse_scale).clamp(-127, 127)
+    return _to_bytes(builder, _round_half_away(steps), x), scale
 
 
-def _to_bytes(b: Builder, steps: Expr, like: Tensor) -> Tensor:
-    return b.from_raw(steps.cast(INT8), like.shape)
+def _quantize_asymmetrically(builder: Builder, x: Tensor, below: Expr, above: Expr) -> tuple[Tensor, Expr, Expr]:
+    """Return the input as bytes, their scale and their zero point."""
+    scale = _once_per_group(builder, _asymmetric_scale(below, above))
+    zero_point = _once_per_group(builder, _asymmetric_zero_point(below, above))
+    inverse_scale = _once_per_group(builder, scale.like(1) / scale)
+    # The first clamp keeps the product and the sum from fusing, which would round them differently.
+    steps = (expr.load(x) * inverse_scale).clamp(-256, 256) + zero_point.cast(FLOAT32)
+    return _to_bytes(builder, _round_half_away(steps.clamp(-128, 127)), x), scale, zero_point
+
+
+def _once_per_group(builder: Builder, value: Expr) -> Expr:
+    """Store a value once for its group of inputs, so that it is not computed again for each of them."""
+    return expr.load(builder.map(value))
+
+
+def _to_bytes(builder: Builder, steps: Expr, like: Tensor) -> Tensor:
+    return builder.from_raw(steps.cast(INT8), like.shape)
 
 
 def _round_half_away(x: Expr) -> Expr:
@@ -59,32 +82,41 @@ def _round_half_away(x: Expr) -> Expr:
 
 
 def _asymmetric_scale(below: Expr, above: Expr) -> Expr:
-    """(below + above) / 255, rounded only once, as by the reference's double precision."""
+    """Compute (below + above) / 255 with only one rounding, as the reference's double precision does."""
     span = below + above
-    lost = below.apply("min", above) - (span - below.apply("max", above))
+    lost = below.apply("min", above) - (span - below.apply("max", above))  # What rounding the sum dropped.
     rough = span / 255
     remainder = span - rough * 256 + rough  # Every step of this is exact.
     return span.equals(0).select(span.like(1), rough + (remainder + lost) / 255)
 
 
 def _asymmetric_zero_point(below: Expr, above: Expr) -> Expr:
-    """Measured from the middle, so that a range which is even about zero is an exact tie here too."""
+    """Measure the zero point from the middle, so that a range which is even about zero is an exact tie here too."""
     span = below + above
     return _round_half_away(span.equals(0).select(span.like(0), (below - above) / span * 127.5 - 0.5))
 
 
-def _with_border(b: Builder, at: Geometry, zero_point: Expr) -> Geometry:
+def _with_border(builder: Builder, geometry: Geometry, zero_point: Expr) -> Geometry:
     """Write the padding out, since the value that stands for zero is not known until run time."""
-    x, rows, columns = at.x, at.rows, at.columns
-    for axis, slide in ((2, columns), (1, rows)):
+    x = geometry.x
+    for axis, slide in ((2, geometry.columns), (1, geometry.rows)):
         if not slide.padded:
             continue
         if x.type.size // slide.size * (slide.before + slide.after) > _MAX_BORDER:
             raise Unsupported("its padding is too large to write out")
-        before, after = (
-            [b.from_raw(zero_point.cast(INT8), (*x.shape[:axis], n, *x.shape[axis + 1 :]))] if n else []
-            for n in (slide.before, slide.after)
-        )
-        x = b.concatenate([*before, x, *after], axis)
-    rows, columns = (replace(s, size=s.before + s.size + s.after, before=0) for s in (rows, columns))
-    return replace(at, x=x, rows=rows, columns=columns)
+        pieces = [x]
+        if slide.before:
+            pieces.insert(0, _border(builder, x, axis, slide.before, zero_point))
+        if slide.after:
+            pieces.append(_border(builder, x, axis, slide.after, zero_point))
+        x = builder.concatenate(pieces, axis)
+    return replace(geometry, x=x, rows=_over_border(geometry.rows), columns=_over_border(geometry.columns))
+
+
+def _border(builder: Builder, x: Tensor, axis: int, width: int, zero_point: Expr) -> Tensor:
+    return builder.from_raw(zero_point.cast(INT8), (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+
+
+def _over_border(slide: Slide) -> Slide:
+    """Return the same path, over an input that includes its padding."""
+    return replace(slide, size=slide.before + slide.size + slide.after, before=0)

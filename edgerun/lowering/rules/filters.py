@@ -18,64 +18,75 @@ from edgerun.ops.fixed_point import INT32_MAX
 from edgerun.ops.weighted import Weighted, is_hybrid, weight_steps
 from edgerun.ops.window import Slide
 
-MAX_WINDOW = 128  # Kernels are unrolled along a window's width.
+MAX_WINDOW = 128  # The widest window, in taps. Kernels are unrolled along a window's width.
 
 
 def apply_filter(
-    b: Builder, op: Weighted, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None, at: Geometry
+    builder: Builder, op: Weighted, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None, geometry: Geometry
 ) -> Tensor:
-    """Add the layers of a weighted operator. The result has the shape that `at` gives."""
+    """Add the layers of a weighted operator. The result has the shape that `geometry` gives."""
     if weights.data is None or (bias is not None and bias.data is None):
         raise Unsupported("its weights and bias must be constants")
-    if at.columns.taps > MAX_WINDOW or not weights.type.size:
+    if geometry.columns.taps > MAX_WINDOW or not weights.type.size:
         raise Unsupported(f"its window must be between 1 and {MAX_WINDOW} wide")
     activation = op.fused_activation_function
-    offsets = at.per_channel(np.zeros(1, x.dtype) if bias is None else bias.array)
+    bias_values = geometry.per_channel(np.zeros(1, x.dtype) if bias is None else bias.array)
     if is_hybrid(x, weights):
-        return hybrid_filter(b, op, out, x, weights, offsets, at)
+        return hybrid_filter(builder, op, out, x, weights, bias_values, geometry)
     if x.dtype == FLOAT32:
-        return at.layer(b, b.rounded(expr.result(FLOAT32), out, activation), at.arrange(weights.array), offsets)
-    factors, multipliers = at.arrange(weight_steps(x, weights)), at.per_channel(op.multipliers(out, x, weights))
+        value = builder.rounded(expr.result(FLOAT32), out, activation)
+        return geometry.layer(builder, value, geometry.arrange(weights.array), bias_values)
+
+    factors = geometry.arrange(weight_steps(x, weights))
+    multipliers = geometry.per_channel(op.multipliers(out, x, weights))
     if x.dtype == INT16:
         rescaler = op.rescaler(x, weights, bias)
-        return int16_filter(b, out, activation, factors, offsets.astype(np.int64), multipliers, rescaler, at)
+        wide_bias = bias_values.astype(np.int64)
+        return int16_filter(builder, out, activation, factors, wide_bias, multipliers, rescaler, geometry)
+
     sums = expr.result(INT32).cast(FLOAT32)
-    largest_sums = at.channel_sums(np.abs(factors)) * 255 + np.abs(offsets.astype(np.int64))
-    bounded = bool(multipliers.max() < 0.5)
+    largest_sums = geometry.channel_sums(np.abs(factors)) * 255 + np.abs(bias_values.astype(np.int64))
     if largest_sums.max() > INT32_MAX:  # Counted in the tiny steps of a dead input, the bias fills int32 by itself.
-        sums += expr.load(expr.constant(offsets.astype(np.float32)))
-        offsets = np.zeros_like(offsets)
-    # One float32 multiplication, then rounding to even: every compiling backend gives the same bits.
-    steps = sums * expr.load(expr.constant(multipliers.astype(np.float32)))
-    return at.layer(b, b.rounded(steps, out, activation, bounded), factors, offsets, b.zero_point(x.type))
+        sums += expr.load_constant(bias_values, FLOAT32)
+        bias_values = np.zeros_like(bias_values)
+    # With one float32 multiplication and then rounding to even, every compiling backend gives the same bits.
+    steps = sums * expr.load_constant(multipliers, FLOAT32)
+    fits_int32 = bool(multipliers.max() < 0.5)
+    value = builder.rounded(steps, out, activation, bounded=fits_int32)
+    return geometry.layer(builder, value, factors, bias_values, builder.zero_point(x.type))
 
 
 @rule("CONV_2D")
-def conv(b: Builder, op: Conv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+def conv(
+    builder: Builder, op: Conv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None
+) -> Tensor:
     rows, columns = op.slides(x, weights)
-    if weights.shape[3] == 1 < x.shape[3]:  # A group for each channel.
-        at = _depthwise(b, x, out, rows, columns, lambda w: w[..., 0].transpose(1, 2, 0))
+    if weights.shape[3] == 1 and x.shape[3] > 1:  # Each channel is a group of its own.
+        geometry = _depthwise(builder, x, out, rows, columns, lambda array: array[..., 0].transpose(1, 2, 0))
     else:
-        at = Geometry(Conv, b.stored(x), out.shape, rows, columns, lambda w: w)
-    return apply_filter(b, op, out, x, weights, bias, at)
+        geometry = Geometry(Conv, builder.stored(x), out.shape, rows, columns, lambda array: array)
+    return apply_filter(builder, op, out, x, weights, bias, geometry)
 
 
 @rule("DEPTHWISE_CONV_2D")
 def depthwise(
-    b: Builder, op: DepthwiseConv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None
+    builder: Builder, op: DepthwiseConv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     rows, columns = op.slides(x, weights)
-    if x.shape[3] == 1 < out.shape[3]:
-        at = Geometry(Conv, b.stored(x), out.shape, rows, columns, lambda w: w.transpose(3, 1, 2, 0))
+    if x.shape[3] == 1 and out.shape[3] > 1:  # Every output reads the one input channel.
+        geometry = Geometry(
+            Conv, builder.stored(x), out.shape, rows, columns, lambda array: array.transpose(3, 1, 2, 0)
+        )
     else:
-        at = _depthwise(b, x, out, rows, columns, lambda w: w[0])
-    return apply_filter(b, op, out, x, weights, bias, at)
+        geometry = _depthwise(builder, x, out, rows, columns, lambda array: array[0])
+    return apply_filter(builder, op, out, x, weights, bias, geometry)
 
 
 def _depthwise(
-    b: Builder, x: Tensor, out: TensorType, rows: Slide, columns: Slide, arrange: Callable[[Array], Array]
+    builder: Builder, x: Tensor, out: TensorType, rows: Slide, columns: Slide, arrange: Callable[[Array], Array]
 ) -> Geometry:
-    """With a multiplier, each input channel is first repeated that many times."""
+    """Describe a depthwise layer. With a multiplier, each input channel is first repeated that many times."""
     copies = (*x.shape, out.shape[3] // x.shape[3])
-    source = b.view(b.stored(x), lambda a: np.broadcast_to(a[..., None], copies), (*x.shape[:3], out.shape[3]))
+    repeated_shape = (*x.shape[:3], out.shape[3])
+    source = builder.view(builder.stored(x), lambda array: np.broadcast_to(array[..., None], copies), repeated_shape)
     return Geometry(Depthwise, source, out.shape, rows, columns, arrange)

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from edgerun.graph import INT64, Array, DType
+from edgerun.graph import INT64, Array
 from edgerun.lowering import expr
 from edgerun.lowering.expr import Expr
 from edgerun.ops.fixed_point import INT32_MAX, INT32_MIN, quantize_multiplier
 
 
-def integers(values: Array, dtype: DType = INT64) -> Expr:
-    """Return a formula that reads these constants."""
-    return expr.load(expr.constant(np.asarray(values).astype(dtype)))
+def int64_constant(values: Array) -> Expr:
+    return expr.load_constant(values, INT64)
 
 
 def rescale_formula(x: Expr, real: Array) -> Expr:
@@ -19,9 +18,11 @@ def rescale_formula(x: Expr, real: Array) -> Expr:
     left_shift = np.maximum(shift, 0)
     right_shift = np.maximum(-shift, 0)
     if left_shift.any():  # Values past these saturate, and their products would not fit.
-        x = x.apply("min", integers(2**31 >> left_shift)).apply("max", integers(INT32_MIN >> left_shift))
-    product = x * integers(multiplier << left_shift)
+        x = x.apply("min", int64_constant(2**31 >> left_shift))
+        x = x.apply("max", int64_constant(INT32_MIN >> left_shift))
+    product = x * int64_constant(multiplier << left_shift)
     high_word = (product + (1 << 30)).apply("shr", 31).apply("min", INT32_MAX)
     half = (1 << right_shift) >> 1
-    rounding = (high_word < 0).select(integers(np.maximum(half - 1, 0)), integers(half))  # Ties go away from zero.
-    return (high_word + rounding).apply("shr", integers(right_shift))
+    # Ties go away from zero.
+    rounding = (high_word < 0).select(int64_constant(np.maximum(half - 1, 0)), int64_constant(half))
+    return (high_word + rounding).apply("shr", int64_constant(right_shift))

@@ -14,86 +14,99 @@ from edgerun.ops import Operator, Unsupported
 from edgerun.ops.lookup import INT16_MAX
 from edgerun.ops.normalization import Exponentials, L2Normalization, Softmax, int16_softmax_tables
 
-_ONE = 2**19  # The reference sums the exponentials of 8-bit values as multiples of its inverse.
+_ONE = 2**19  # The reference sums the exponentials of 8-bit values in a fixed-point format in which this is 1.
+_MAX_GAIN = 32  # The reference's multiplier saturates here, where a gap of one step already has no share.
 _MAX_INT16_ROW = 2**16  # Any longer, and its sum may not fit int32.
 
 
-def _row_sums(b: Builder, x: Tensor, dtype: DType | None = None) -> Expr:
-    return expr.load(reduce_axes(b, x, [x.rank - 1], "add", dtype))
+def _row_sums(builder: Builder, x: Tensor, dtype: DType | None = None) -> Expr:
+    return expr.load(reduce_axes(builder, x, [x.rank - 1], "add", dtype))
 
 
-def _for_each_row(b: Builder, value: Expr, x: Tensor) -> Expr:
-    """Computed once for a row of `x`, not for each of its values."""
-    return expr.load(b.map(value, (*x.shape[:-1], 1)))
+def _for_each_row(builder: Builder, value: Expr, x: Tensor) -> Expr:
+    """Store a value once for each row of `x`, so that it is not computed again for each element."""
+    return expr.load(builder.map(value, (*x.shape[:-1], 1)))
 
 
-def _less_maximum(b: Builder, x: Tensor, dtype: DType = FLOAT32) -> Expr:
-    """The stored values less the largest of their row."""
-    largest = reduce_axes(b, b.stored(x), [x.rank - 1], "max")
-    return expr.load(b.stored(x)).cast(dtype) - _for_each_row(b, expr.load(largest).cast(dtype), x)
+def _less_maximum(builder: Builder, x: Tensor, dtype: DType = FLOAT32) -> Expr:
+    """Compute the stored values less the largest of their row."""
+    largest = reduce_axes(builder, builder.stored(x), [x.rank - 1], "max")
+    return expr.load(builder.stored(x)).cast(dtype) - _for_each_row(builder, expr.load(largest).cast(dtype), x)
 
 
-def _powers(b: Builder, x: Tensor, exponents: Expr) -> Tensor:
-    """Rounded as the reference's are, which shows in the sum of a long row."""
+def _powers(builder: Builder, x: Tensor, exponents: Expr) -> Tensor:
+    """Store exponentials. Quantised ones are rounded as the reference's are, which shows in a long row's sum."""
     powers = exponents.apply("exp")
-    return b.map(powers if x.dtype == FLOAT32 else (powers * _ONE).apply("round"), x.shape)
+    return builder.map(powers if x.dtype == FLOAT32 else (powers * _ONE).apply("round"), x.shape)
 
 
 @rule("SOFTMAX")
-def softmax(b: Builder, op: Softmax, out: TensorType, x: Tensor) -> Tensor:
+def softmax(builder: Builder, op: Softmax, out: TensorType, x: Tensor) -> Tensor:
     if x.dtype == INT16:
-        return _softmax_int16(b, op, x)
+        return _softmax_int16(builder, op, x)
     if x.dtype == FLOAT32:
-        gain, whole = op.beta, 1
+        gain = op.beta
+        steps_in_one = 1
     else:  # The result spans its type, whatever quantisation it declares.
         limits = np.iinfo(out.dtype)
-        gain, whole = min(op.beta * x.type.scale, 32), 2**limits.bits
-        out = TensorType(out.shape, out.dtype, Quant.of(1 / whole, limits.min))
-    powers = _powers(b, x, _less_maximum(b, x) * gain)
-    inverse = _for_each_row(b, expr.number(whole) / _row_sums(b, powers), x)
-    return b.map(b.rounded(expr.load(powers) * inverse, out, bounded=True), x.shape)
+        gain = min(op.beta * x.type.scale, _MAX_GAIN)
+        steps_in_one = 2**limits.bits
+        out = TensorType(out.shape, out.dtype, Quant.of(1 / steps_in_one, limits.min))
+    powers = _powers(builder, x, _less_maximum(builder, x) * gain)
+    inverse = _for_each_row(builder, expr.number(steps_in_one) / _row_sums(builder, powers), x)
+    return builder.map(builder.rounded(expr.load(powers) * inverse, out, bounded=True), x.shape)
 
 
-def _softmax_int16(b: Builder, op: Softmax, x: Tensor) -> Tensor:
-    """The reference's integer arithmetic, step for step."""
+def _softmax_int16(builder: Builder, op: Softmax, x: Tensor) -> Tensor:
+    """Follow the reference's integer arithmetic, step for step."""
     if x.shape[-1] > _MAX_INT16_ROW:
         raise Unsupported(f"int16 rows of more than {_MAX_INT16_ROW} values")
     table = op.int16_powers(x.type, np.arange(2**16)).astype(np.int16)
     varying = np.flatnonzero(table != table[-1]).max(initial=-1) + 1  # Indices are clamped, so the flat end can go.
-    powers = b.map(expr.gather(-_less_maximum(b, x, INT32), table[: varying + 1]), x.shape)
-    sums = _row_sums(b, powers, INT32)
-    doublings = range(14, (x.shape[-1] * INT16_MAX).bit_length())  # A row's largest power is about 2 ** 15.
-    top_bit = reduce(Expr.__add__, ((sums.like(1 << bit) <= sums).cast(INT32) for bit in doublings)) + 13
-    exponent = _for_each_row(b, top_bit, x)
-    mantissa = (sums.cast(INT64).apply("shl", 17).apply("shr", exponent.cast(INT64)).cast(INT32) + 1).apply("shr", 1)
-    inverse = _for_each_row(b, _interpolate(int16_softmax_tables()[1], (mantissa - 2**16).clamp(0, 2**16 - 1)), x)
-    shares = (expr.load(powers).cast(INT32) * inverse + exponent.like(1).apply("shl", exponent - 1)).apply(
-        "shr", exponent
-    )
-    return b.map(shares.clamp(0, INT16_MAX).cast(INT16), x.shape)
+    powers = builder.map(expr.gather(-_less_maximum(builder, x, INT32), table[: varying + 1]), x.shape)
+    sums = _row_sums(builder, powers, INT32)
+    # The position of each sum's top bit is found by counting. A row's largest power is about 2 ** 15.
+    possible_bits = range(14, (x.shape[-1] * INT16_MAX).bit_length())
+    reached = [(sums.like(1 << bit) <= sums).cast(INT32) for bit in possible_bits]
+    exponent = _for_each_row(builder, reduce(Expr.__add__, reached) + 13, x)
+
+    doubled_mantissa = sums.cast(INT64).apply("shl", 17).apply("shr", exponent.cast(INT64)).cast(INT32)
+    mantissa = (doubled_mantissa + 1).apply("shr", 1)  # In [1, 2], in steps of 2 ** -16.
+    _, inverse_table = int16_softmax_tables()
+    inverse = _for_each_row(builder, _interpolate(inverse_table, (mantissa - 2**16).clamp(0, 2**16 - 1)), x)
+    half = exponent.like(1).apply("shl", exponent - 1)
+    shares = (expr.load(powers).cast(INT32) * inverse + half).apply("shr", exponent)
+    return builder.map(shares.clamp(0, INT16_MAX).cast(INT16), x.shape)
 
 
 def _interpolate(table: Array, position: Expr) -> Expr:
-    """Between the entries of a table, which lie 128 positions apart."""
-    segment, entries = position.apply("shr", 7), table.astype(np.int32)
+    """Interpolate between the entries of a table, which lie 128 positions apart."""
+    segment = position.apply("shr", 7)
+    entries = table.astype(np.int32)
     rise = expr.gather(segment, np.diff(entries)) * position.apply("and", 127)
     return expr.gather(segment, entries) + (rise + 64).apply("shr", 7)
 
 
 @rule("LOG_SOFTMAX")
-def log_softmax(b: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
-    below = _less_maximum(b, x)
+def log_softmax(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
+    below = _less_maximum(builder, x)
     if x.dtype == FLOAT32:
-        return b.map(below - _for_each_row(b, _row_sums(b, _powers(b, x, below)).apply("log"), x), x.shape)
-    exponents = below * min(x.type.scale, 32)
-    log_sums = _for_each_row(b, (_row_sums(b, _powers(b, x, exponents)) * (1 / _ONE)).apply("log"), x)
-    counted = below.like(-min(Exponentials(x.type.scale).widest_gap, 255)) <= below
-    return b.map(b.rounded(counted.select((exponents - log_sums) * 16, -255), out, bounded=True), x.shape)
+        sums = _row_sums(builder, _powers(builder, x, below))
+        return builder.map(below - _for_each_row(builder, sums.apply("log"), x), x.shape)
+    exponents = below * min(x.type.scale, _MAX_GAIN)
+    sums = _row_sums(builder, _powers(builder, x, exponents)) * (1 / _ONE)
+    log_sums = _for_each_row(builder, sums.apply("log"), x)
+    widest_gap = min(Exponentials(x.type.scale).widest_gap, 255)
+    counted = below.like(-widest_gap) <= below
+    steps = counted.select((exponents - log_sums) * 16, -255)  # The output's scale is 1 / 16.
+    return builder.map(builder.rounded(steps, out, bounded=True), x.shape)
 
 
 @rule("L2_NORMALIZATION")
-def l2_normalization(b: Builder, op: L2Normalization, out: TensorType, x: Tensor) -> Tensor:
-    steps = b.steps(x)
-    least, gain = (op.EPSILON, 1) if x.dtype == FLOAT32 else (1, 128)
-    norms = _row_sums(b, b.map(steps * steps, x.shape)).apply("sqrt").apply("max", least)
-    return b.map(b.rounded(steps * _for_each_row(b, norms.like(gain) / norms, x), out, bounded=True), x.shape)
+def l2_normalization(builder: Builder, op: L2Normalization, out: TensorType, x: Tensor) -> Tensor:
+    steps = builder.steps(x)
+    least_norm = op.EPSILON if x.dtype == FLOAT32 else 1
+    gain = 1 if x.dtype == FLOAT32 else 128  # A quantised output's scale is 1 / 128.
+    norms = _row_sums(builder, builder.map(steps * steps, x.shape)).apply("sqrt").apply("max", least_norm)
+    factors = _for_each_row(builder, norms.like(gain) / norms, x)
+    return builder.map(builder.rounded(steps * factors, out, bounded=True), x.shape)

@@ -23,10 +23,10 @@ _MAX_FLOAT_SUM_MULTIPLIER = 2.0**-8
 _MAX_FLOAT_SQUARE_MULTIPLIER = 2.0**-12
 
 
-def output_steps(b: Builder, op: Operator, out: TensorType, *inputs: Tensor) -> Expr:
+def output_steps(builder: Builder, op: Operator, out: TensorType, *inputs: Tensor) -> Expr:
     """Return the operator's result before it is rounded, saturated and moved by the output's zero point."""
     x = inputs[0]
-    steps = b.steps(x)
+    steps = builder.steps(x)
     rescaled = _times(steps, x.type.scale / out.scale)
     match op:
         case Quantize():
@@ -41,16 +41,16 @@ def output_steps(b: Builder, op: Operator, out: TensorType, *inputs: Tensor) -> 
             leaked = _times(steps, x.type.scale * op.alpha / out.scale)
             return (steps < 0).select(leaked, rescaled)
         case Prelu():
-            return (steps < 0).select(_product(b, op, out, *inputs), rescaled)
+            return (steps < 0).select(_product(builder, op, out, *inputs), rescaled)
         case Mul():
-            return _product(b, op, out, *inputs)
+            return _product(builder, op, out, *inputs)
         case Div():
             divisor = inputs[1]
-            return _times(steps / b.steps(divisor), op.multiplier(out, x.type, divisor.type))
+            return _times(steps / builder.steps(divisor), op.multiplier(out, x.type, divisor.type))
         case Additive():
-            return _sum(b, op, out, *inputs)
+            return _sum(builder, op, out, *inputs)
         case SquaredDifference():
-            return _squared_difference(b, op, out, *inputs)
+            return _squared_difference(builder, op, out, *inputs)
     raise Unsupported("it has no quantised kernel")
 
 
@@ -58,33 +58,33 @@ def _times(steps: Expr, multiplier: float) -> Expr:
     return steps * cap_multiplier(multiplier)
 
 
-def _product(b: Builder, op: Mul | Prelu, out: TensorType, x: Tensor, y: Tensor) -> Expr:
-    return _times(b.steps(x) * b.steps(y), op.multiplier(out, x.type, y.type))
+def _product(builder: Builder, op: Mul | Prelu, out: TensorType, x: Tensor, y: Tensor) -> Expr:
+    return _times(builder.steps(x) * builder.steps(y), op.multiplier(out, x.type, y.type))
 
 
-def _sum(b: Builder, op: Additive, out: TensorType, x: Tensor, y: Tensor) -> Expr:
+def _sum(builder: Builder, op: Additive, out: TensorType, x: Tensor, y: Tensor) -> Expr:
     kind = "sub" if isinstance(op, Sub) else "add"
     multiplier = op.multiplier(out, x.type, y.type)
     if multiplier > _MAX_FLOAT_SUM_MULTIPLIER:
-        total = _aligned(b, op, x, y).apply(kind, _aligned(b, op, y, x))
+        total = _aligned(builder, op, x, y).apply(kind, _aligned(builder, op, y, x))
         return _times(total.cast(FLOAT32), multiplier)
-    first = b.steps(x) * (x.type.scale / out.scale)
-    second = b.steps(y) * (y.type.scale / out.scale)
+    first = builder.steps(x) * (x.type.scale / out.scale)
+    second = builder.steps(y) * (y.type.scale / out.scale)
     return first.apply(kind, second)
 
 
-def _squared_difference(b: Builder, op: SquaredDifference, out: TensorType, x: Tensor, y: Tensor) -> Expr:
+def _squared_difference(builder: Builder, op: SquaredDifference, out: TensorType, x: Tensor, y: Tensor) -> Expr:
     multiplier = op.multiplier(out, x.type, y.type)
     if multiplier > _MAX_FLOAT_SQUARE_MULTIPLIER:
-        difference = (_aligned(b, op, x, y) - _aligned(b, op, y, x)).cast(FLOAT32)
+        difference = (_aligned(builder, op, x, y) - _aligned(builder, op, y, x)).cast(FLOAT32)
         return _times(difference * difference, multiplier)
     root_of_scale = out.scale**0.5
-    difference = b.steps(x) * (x.type.scale / root_of_scale) - b.steps(y) * (y.type.scale / root_of_scale)
+    difference = builder.steps(x) * (x.type.scale / root_of_scale) - builder.steps(y) * (y.type.scale / root_of_scale)
     return difference * difference
 
 
-def _aligned(b: Builder, op: Aligning, x: Tensor, other: Tensor) -> Expr:
+def _aligned(builder: Builder, op: Aligning, x: Tensor, other: Tensor) -> Expr:
     """Return the integers of `Aligning.aligned`, so that a difference is zero just where the reference's is."""
-    steps = expr.centered(expr.load(b.stored(x)), b.zero_point(x.type), INT64)
+    steps = expr.centered(expr.load(builder.stored(x)), builder.zero_point(x.type), INT64)
     multiplier = op.alignment_multiplier(x.type, other.type)
     return rescale_formula(steps * (1 << op.extra_bits(x.type)), np.array(multiplier))

@@ -13,32 +13,35 @@ from edgerun.ops.resize import ResizeBilinear, ResizeNearestNeighbor
 
 
 def _repeats(sources: Array, size: int) -> bool:
-    """Whether each of `size` inputs is copied the same number of times."""
+    """Return whether each of `size` inputs is copied the same number of times."""
     return np.array_equal(sources, np.arange(size).repeat(len(sources) // size))
 
 
-def _nearest(b: Builder, x: Tensor, out: TensorType, rows: Array, columns: Array) -> Tensor:
+def _nearest(builder: Builder, x: Tensor, out: TensorType, rows: Array, columns: Array) -> Tensor:
     batch, height, width, channels = x.shape
     if not _repeats(rows, height) or not _repeats(columns, width):
-        return take_fixed(b, take_fixed(b, x, 2, columns), 1, rows)
+        return take_fixed(builder, take_fixed(builder, x, 2, columns), 1, rows)
     if height == width == 1:
-        return b.map(expr.load(x), out.shape)
+        return builder.map(expr.load(x), out.shape)
     copies = (batch, height, len(rows) // height, width, len(columns) // width, channels)
-    return b.view(x, lambda a: np.broadcast_to(a[:, :, None, :, None], copies), out.shape)
+    return builder.view(x, lambda array: np.broadcast_to(array[:, :, None, :, None], copies), out.shape)
 
 
 @rule("RESIZE_NEAREST_NEIGHBOR")
-def nearest(b: Builder, op: ResizeNearestNeighbor, out: TensorType, x: Tensor, size: Tensor) -> Tensor:
-    return _nearest(b, b.stored(x), out, *(op.sources(x.shape[axis], out.shape[axis]) for axis in (1, 2)))
+def nearest(builder: Builder, op: ResizeNearestNeighbor, out: TensorType, x: Tensor, size: Tensor) -> Tensor:
+    rows = op.sources(x.shape[1], out.shape[1])
+    columns = op.sources(x.shape[2], out.shape[2])
+    return _nearest(builder, builder.stored(x), out, rows, columns)
 
 
 @rule("RESIZE_BILINEAR")
-def bilinear(b: Builder, op: ResizeBilinear, out: TensorType, x: Tensor, size: Tensor) -> Tensor:
-    rows, columns = (op.sources(x.shape[axis], out.shape[axis], x.dtype) for axis in (1, 2))
+def bilinear(builder: Builder, op: ResizeBilinear, out: TensorType, x: Tensor, size: Tensor) -> Tensor:
+    rows = op.sources(x.shape[1], out.shape[1], x.dtype)
+    columns = op.sources(x.shape[2], out.shape[2], x.dtype)
     if all((blend.lower == blend.upper).all() for blend in (rows, columns)):
-        return _nearest(b, b.stored(x), out, rows.lower, columns.lower)
+        return _nearest(builder, builder.stored(x), out, rows.lower, columns.lower)
     value = expr.result(FLOAT32)
-    wide = b.compute(Blend, (*x.shape[:2], *out.shape[2:]), value, b.stored(x), 2, *columns)
+    wide = builder.compute(Blend, (*x.shape[:2], *out.shape[2:]), value, builder.stored(x), 2, *columns)
     if x.dtype != FLOAT32:
-        value = round_half_away(b, value - b.stored_value(out, 0), out)
-    return b.compute(Blend, out.shape, value, wide, 1, *rows)
+        value = round_half_away(builder, value - builder.stored_value(out, 0), out)
+    return builder.compute(Blend, out.shape, value, wide, 1, *rows)
