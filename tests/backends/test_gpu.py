@@ -30,10 +30,12 @@ from tests.support.builder import Builder
 from tests.support.gpu import MLGO
 from tests.support.oracle import assert_close
 
-GPU, BOTH = ["GpuAcc"], ["GpuAcc", "CpuAcc"]
+GPU = ["GpuAcc"]
+BOTH = ["GpuAcc", "CpuAcc"]
 
 
 def block(dtype="float32", scheme=None):
+    """Build a convolution, a depthwise one and a pointwise one in a row, and return the model and its inputs."""
     b = Builder()
     x = layers.conv(b, b.input((1, 9, 10, 3), dtype), 24, size=3, activation=Activation.RELU6, scheme=scheme)
     return b.build(layers.conv(b, layers.depthwise(b, x, stride=2, scheme=scheme), 17, scheme=scheme)), b.feed
@@ -49,16 +51,23 @@ def steps(model):
 
 @pytest.fixture
 def device():
-    found = open_device(choose_device(None))
-    found.copied_bytes = found.imported_bytes = 0
-    return found
+    opened = open_device(choose_device(None))
+    opened.copied_bytes = 0
+    opened.imported_bytes = 0
+    return opened
 
 
 @pytest.fixture
 def builds(monkeypatch):
-    """The sources that the driver is asked to build."""
-    sources, build = [], programs.Builder._from_source
-    monkeypatch.setattr(programs.Builder, "_from_source", lambda self, text: sources.append(text) or build(self, text))
+    """Collect the sources that the driver is asked to build."""
+    sources = []
+    build = programs.Builder._from_source
+
+    def recording_build(builder, source):
+        sources.append(source)
+        return build(builder, source)
+
+    monkeypatch.setattr(programs.Builder, "_from_source", recording_build)
     return sources
 
 
@@ -81,7 +90,8 @@ def test_integer_sums_are_exact_on_both_sides_of_what_a_float_holds(depth):
 
 def test_a_yolo_stays_on_the_device():
     options = ModelOptions(backends=("GpuAcc",))
-    source, gpu = open_source(networks.yolo("int8", 64)[0], options), GpuAcc(options, Cache(False))
+    source = open_source(networks.yolo("int8", 64)[0], options)
+    gpu = GpuAcc(options, Cache(False))
     assert {gpu.why_unsupported(node) for node in source.graph.nodes} == {None}
 
 
@@ -129,7 +139,8 @@ def test_a_discrete_gpu_and_memory_import_false_copy(device, discrete, monkeypat
 @pytest.mark.parametrize(("option", "note", "error"), [("fp16", "float16", 1e-2), ("fast_math", "approximate", 1e-4)])
 def test_precision_is_traded_where_asked_and_the_plan_says_so(option, note, error):
     model, feed = block()
-    ours, exact = edgerun.load(model, backends=GPU, **{option: True}), reference(model, feed)
+    ours = edgerun.load(model, backends=GPU, **{option: True})
+    exact = reference(model, feed)
     assert note in ours.plan[0].notes[0]
     assert_close(ours.run(feed), exact, relative=error)
     if option == "fp16":
@@ -142,13 +153,15 @@ def test_fp16_leaves_quantised_operators_exact(dtype):
     x = layers.conv(b, b.input((1, 4, 6, 16), dtype), 16, size=3)
     shares = Quant.of(2**-15) if dtype == "int16" else Quant.of(2**-8, np.iinfo(dtype).min)
     model = b.build([b.op(Softmax(1.0), x, quant=shares), b.op(Mean(True), x, b.constant([1]))])
-    halved, whole = (edgerun.load(model, backends=GPU, fp16=fp16).run(b.feed) for fp16 in (True, False))
+    halved = edgerun.load(model, backends=GPU, fp16=True).run(b.feed)
+    whole = edgerun.load(model, backends=GPU, fp16=False).run(b.feed)
     assert_close(halved, whole)
 
 
 def test_fp16_leaves_an_attention_mask_its_range():
     b = Builder()
-    x, mask = b.input((1, 2, 8, 16)), b.constant(np.float32(-1e9 * np.tri(8).T))
+    x = b.input((1, 2, 8, 16))
+    mask = b.constant(np.float32(-1e9 * np.tri(8).T))
     model = b.build(b.op(Softmax(1.0), b.op(Add(), b.op(BatchMatMul(adj_y=True), x, x), mask)))
     assert_close(edgerun.load(model, backends=GPU, fp16=True).run(b.feed), reference(model, b.feed))
 
@@ -161,6 +174,15 @@ def test_binaries_are_cached(option, builds, tmp_path):
     assert len(builds) == 1
 
 
+def test_a_cached_binary_that_the_driver_rejects_is_built_again(builds, monkeypatch, tmp_path):
+    model, feed = block()
+    edgerun.load(model, backends=GPU, cache=tmp_path)
+    load_binary = programs.Builder._from_binary
+    monkeypatch.setattr(programs.Builder, "_from_binary", lambda builder, _: load_binary(builder, bytes(4096)))
+    assert_close(edgerun.load(model, backends=GPU, cache=tmp_path).run(feed), reference(model, feed))
+    assert len(builds) == 2
+
+
 def test_kernel_times_come_from_events():
     model, feed = block()
     context = edgerun.load(model, backends=GPU)._chain.parts[0].executable.new_context()
@@ -170,7 +192,8 @@ def test_kernel_times_come_from_events():
 
 
 def test_tuning_fills_a_file_that_later_loads_follow(tmp_path, monkeypatch):
-    b, path = Builder(), tmp_path / "tuning.csv"
+    b = Builder()
+    path = tmp_path / "tuning.csv"
     model = b.build(layers.conv(b, b.input((1, 8, 8, 8)), 32))
     path.write_bytes(b"\xef\xbb\xbflws\r\ngemm_of_another_library;4;2;1\r\n\r\n")
     tuned = edgerun.load(model, backends=GPU, gpu_tuning_level=1, gpu_tuning_file=path)
@@ -187,14 +210,17 @@ def test_tuning_fills_a_file_that_later_loads_follow(tmp_path, monkeypatch):
 
 
 def test_a_damaged_tuning_file_is_named_and_kept(tmp_path):
-    (path := tmp_path / "tuning.csv").write_text(text := "lws\na;1;2;3\nb;1;two;3\n")
+    path = tmp_path / "tuning.csv"
+    text = "lws\na;1;2;3\nb;1;two;3\n"
+    path.write_text(text)
     with pytest.raises(edgerun.ConfigError, match=r"tuning\.csv:3: expected ID;X;Y;Z"):
         edgerun.load(block()[0], backends=BOTH, gpu_tuning_level=1, gpu_tuning_file=path)
     assert path.read_text() == text
 
 
 def test_an_mlgo_file_chooses_tiles(tmp_path):
-    (path := tmp_path / "trees.mlgo").write_text(MLGO, newline="\r\n")
+    path = tmp_path / "trees.mlgo"
+    path.write_text(MLGO, newline="\r\n")
     model, feed = block()
     ours = edgerun.load(model, backends=GPU, gpu_mlgo_file=path)
     assert [step.kernel.tile for step in steps(ours)] == [(4, 8, 2), None, (1, 4, 4)]
@@ -214,14 +240,20 @@ def test_an_mlgo_file_chooses_tiles(tmp_path):
     ],
 )
 def test_a_damaged_mlgo_file_is_named_with_its_line(tmp_path, old, new, message):
-    (path := tmp_path / "trees.mlgo").write_text(MLGO.replace(old, new))
+    path = tmp_path / "trees.mlgo"
+    path.write_text(MLGO.replace(old, new))
     with pytest.raises(edgerun.ConfigError, match=r"trees\.mlgo" + message):
         edgerun.load(block()[0], backends=BOTH, gpu_mlgo_file=path)
 
 
 def test_a_kernel_that_does_not_build_falls_back(monkeypatch, caplog):
     body = Kernel.body
-    monkeypatch.setattr(Kernel, "body", lambda k, x: body(k, x) + "nonsense" * (x.shape == (1, 5, 5, 24)))
+
+    def body_with_a_broken_depthwise(kernel, output):
+        source = body(kernel, output)
+        return source + "nonsense" if output.shape == (1, 5, 5, 24) else source
+
+    monkeypatch.setattr(Kernel, "body", body_with_a_broken_depthwise)
     model, feed = block()
     ours = edgerun.load(model, backends=BOTH, cache=False)
     assert [stage.backend for stage in ours.plan] == ["GpuAcc", "CpuAcc", "GpuAcc"]

@@ -12,11 +12,15 @@ from edgerun.options import ModelOptions
 
 
 class GpuAcc:
+    """The OpenCL backend. Creating it reads the tuning files and opens the device."""
+
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
         if options.gpu_tuning_level and options.gpu_tuning_file is None:
             raise ConfigError("gpu_tuning_level needs a gpu_tuning_file to keep what it finds")
         tunings = TuningFile(options.gpu_tuning_file, must_exist=not options.gpu_tuning_level)
-        mlgo = None if options.gpu_mlgo_file is None else read_mlgo(options.gpu_mlgo_file)
+        mlgo = None
+        if options.gpu_mlgo_file is not None:
+            mlgo = read_mlgo(options.gpu_mlgo_file)
         found = choose_device(options.gpu_device)
 
         from edgerun.backends.gpu_acc.compiler import Compiler  # Only now is pyopencl known to be there.
@@ -25,7 +29,7 @@ class GpuAcc:
         self.device = self._compiler.identity
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
-        from edgerun.lowering.lower import try_node  # Merely looking for a GPU imports this package.
+        from edgerun.lowering.lower import try_node  # Not at the top: looking for a GPU imports this package.
 
         try:
             return self._compiler.why_unsupported(try_node(node))

@@ -16,8 +16,11 @@ from edgerun.graph import TensorType
 
 
 class Device:
+    """An OpenCL context for one device, which every model on that device shares."""
+
     def __init__(self, found: Found) -> None:
-        self.found, self.handle = found, found.handle
+        self.found = found
+        self.handle = found.handle
         try:
             self.context = cl.Context([self.handle])
         except cl.Error as error:
@@ -25,10 +28,13 @@ class Device:
         self.extensions = frozenset(self.handle.extensions.split())
         self.has_long = self.handle.profile == "FULL_PROFILE" or "cles_khr_int64" in self.extensions
         self.why_copies = None if self.handle.host_unified_memory else f"{found.name} has memory of its own"
-        self.copied_bytes = self.imported_bytes = 0  # Of the inputs and outputs of every run so far.
+        # The bytes of inputs and outputs, over every run so far, that were copied and that were used in place.
+        self.copied_bytes = 0
+        self.imported_bytes = 0
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Guard a block that uses the device: refuse it after a fork, and turn a driver's error into `DeviceLost`."""
         if os.getpid() != self.found.pid:
             raise BackendError("this model's GPU belongs to the parent process; after a fork, load it for the CPU")
         try:
@@ -37,34 +43,46 @@ class Device:
             raise DeviceLost("GpuAcc", str(error)) from error
 
     def queue(self, timed: bool = False) -> Any:
-        return cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE * timed)
+        """Create a command queue. The events of a `timed` one record when their commands ran."""
+        properties = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
+        return cl.CommandQueue(self.context, properties=properties)
 
     def buffer(self, size: int, flags: int = 0) -> Any:
+        """Allocate `size` bytes on the device, or one byte, since OpenCL has no empty buffers."""
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE | flags, max(size, 1))
 
     def allocate(self, found: TensorType) -> "SharedBuffer":
+        """Allocate a tensor that both the CPU and the device can use without a copy."""
         with self.working():
             return SharedBuffer(self, found)
 
 
-open_device = cache(Device)
+open_device = cache(Device)  # Opens each device once.
 
 
 class SharedBuffer(Buffer):
-    """Allocated by the driver, since Mali's copies memory that it is lent. Mapped for the CPU except during a run."""
+    """A tensor that is mapped for the CPU, except while the device runs on it.
 
-    def __init__(self, device: Device, found: TensorType) -> None:
-        self.handle, self._type = device.buffer(found.nbytes, cl.mem_flags.ALLOC_HOST_PTR), found
+    The driver allocates it, because Mali's driver copies any memory that it is lent.
+    """
+
+    def __init__(self, device: Device, tensor_type: TensorType) -> None:
+        self.handle = device.buffer(tensor_type.nbytes, cl.mem_flags.ALLOC_HOST_PTR)
         self.lock = threading.Lock()  # Held from `unmap` until it is mapped again.
+        self._type = tensor_type
         self.map(device.queue()).wait()
         super().__init__(self.array, device)
 
     def map(self, queue: Any) -> Any:
-        """`array` may be used once the event that this returns is complete."""
-        flags, shape, dtype = cl.map_flags.READ | cl.map_flags.WRITE, self._type.shape, self._type.dtype
-        flat, event = cl.enqueue_map_buffer(queue, self.handle, flags, 0, self._type.size, dtype, is_blocking=False)
-        self._mapping, self.array = flat.base, flat.reshape(shape)
+        """Hand the memory to the CPU. `array` may be used once the event that this returns is complete."""
+        flags = cl.map_flags.READ | cl.map_flags.WRITE
+        flat, event = cl.enqueue_map_buffer(
+            queue, self.handle, flags, 0, self._type.size, self._type.dtype, is_blocking=False
+        )
+        self._mapping = flat.base
+        self.array = flat.reshape(self._type.shape)
         return event
 
     def unmap(self, queue: Any) -> None:
+        """Hand the memory to the device. `array` must not be used until it is mapped again."""
         self._mapping.release(queue)

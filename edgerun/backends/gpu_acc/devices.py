@@ -14,16 +14,18 @@ RUSTICL_HINT = "Mesa's driver hides its devices until RUSTICL_ENABLE names them,
 
 @dataclass(frozen=True, eq=False)
 class Found:
+    """A device that a driver lists, whether or not it can be used."""
+
     handle: Any  # A pyopencl device.
     name: str
     is_gpu: bool
     problem: str | None  # Why it cannot be used.
-    pid: int
+    pid: int  # Of the process that found it. Drivers do not survive a fork.
 
 
 @cache
 def find_devices() -> list[Found]:
-    """Raises `BackendError` if OpenCL itself is not there."""
+    """List the devices of every driver. Raise `BackendError` if OpenCL itself is not there."""
     try:
         import pyopencl as cl
     except ModuleNotFoundError:
@@ -40,9 +42,9 @@ def find_devices() -> list[Found]:
             handles = platform.get_devices()
         except cl.Error:  # A driver without its hardware.
             continue
-        found += [
-            Found(d, d.name.strip(), bool(d.type & cl.device_type.GPU), _problem(d), os.getpid()) for d in handles
-        ]
+        for handle in handles:
+            is_gpu = bool(handle.type & cl.device_type.GPU)
+            found.append(Found(handle, handle.name.strip(), is_gpu, _problem(handle), os.getpid()))
     return found
 
 
@@ -53,37 +55,54 @@ def _problem(device: Any) -> str | None:
         return "its driver has no compiler"
     if not device.endian_little:
         return "it is big-endian"
-    return f"it offers only {device.version}" if device.version.startswith(("OpenCL 1.0", "OpenCL 1.1")) else None
+    if device.version.startswith(("OpenCL 1.0", "OpenCL 1.1")):
+        return f"it offers only {device.version}"
+    return None
 
 
 def gpu_device_nodes() -> list[str]:
+    """Return the files under /dev by which Linux offers a GPU."""
     return [path for pattern in _DEVICE_NODES for path in glob.glob(pattern)]
 
 
 def has_real_gpu() -> bool:
-    """Asking OpenCL takes a sixth of a second and tens of megabytes, so the kernel is asked first."""
+    """Return whether a usable device is a GPU, rather than a CPU behind an OpenCL driver."""
+    if (
+        not gpu_device_nodes()
+    ):  # Asking OpenCL takes a sixth of a second and tens of megabytes, so Linux is asked first.
+        return False
     try:
-        return bool(gpu_device_nodes()) and any(d.is_gpu and d.problem is None for d in find_devices())
+        return any(device.is_gpu and device.problem is None for device in find_devices())
     except BackendError:
         return False
 
 
 def choose_device(choice: int | str | None) -> Found:
-    """By index or part of its name; by default the first GPU, or else the first device of any kind."""
+    """Return the device with this index, or with this in its name.
+
+    The default is the first usable GPU, or else the first usable device of any kind.
+    """
     devices = find_devices()
     if not devices:
         raise BackendError(f"the OpenCL drivers offer no device ({RUSTICL_HINT})")
-    if choice is None:
-        device = min(devices, key=lambda d: (d.problem is not None, not d.is_gpu))
-    else:
-        named = [d for d in devices if str(choice).casefold() in d.name.casefold()]
-        named = devices[choice : choice + 1] if isinstance(choice, int) else named
-        if not named:
-            listed = ", ".join(f"{i} ({d.name})" for i, d in enumerate(devices))
-            raise ConfigError(f"gpu_device: there is no OpenCL device {choice!r}. Choose from: {listed}.")
-        device = named[0]
+    device = min(devices, key=_usable_gpus_first) if choice is None else _named(devices, choice)
     if device.problem is not None:
         raise BackendError(f"{device.name} cannot be used: {device.problem}")
     if device.pid != os.getpid():
         raise BackendError("OpenCL was started before this process forked, and its drivers do not survive that")
     return device
+
+
+def _usable_gpus_first(device: Found) -> tuple[bool, bool]:
+    return device.problem is not None, not device.is_gpu
+
+
+def _named(devices: list[Found], choice: int | str) -> Found:
+    if isinstance(choice, int):
+        matches = devices[choice : choice + 1]
+    else:
+        matches = [device for device in devices if choice.casefold() in device.name.casefold()]
+    if not matches:
+        listed = ", ".join(f"{index} ({device.name})" for index, device in enumerate(devices))
+        raise ConfigError(f"gpu_device: there is no OpenCL device {choice!r}. Choose from: {listed}.")
+    return matches[0]

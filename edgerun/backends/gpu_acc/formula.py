@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edgerun.backends.gpu_acc import opencl_c as c
+from edgerun.backends.gpu_acc import opencl_c
 from edgerun.backends.gpu_acc.kernel import Kernel, Operand
 from edgerun.graph import FLOAT32, INT32, UINT8, Tensor
 from edgerun.lowering.expr import Expr, Rounding
 from edgerun.lowering.layers import Compute
 
+# The expression for each kind of node that needs nothing but its arguments.
 TEMPLATES = {
     "add": "{0} + {1}",
     "sub": "{0} - {1}",
@@ -26,67 +27,95 @@ TEMPLATES = {
     "logistic": "1.0f / (1.0f + exp(-{0}))",
     **{name: f"{name}({{0}})" for name in ("sqrt", "exp", "expm1", "log", "tanh", "erf", "floor", "ceil")},
 }
-# Floats near this one are a whole step apart, so a sum with it rounds to even and has the integer in its low bits.
-_ROUNDER, _ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
+
+# Floats near this one are a whole step apart, so a sum with it rounds to even and has the integer in its low bits.
+_ROUNDER = 1.5 * 2**23
+_ROUNDER_BITS = 0x4B400000
 
 
 class Formula:
-    """Finishes and stores a layer's results. `rank` is that of the indices."""
+    """Finishes a layer's results and stores them.
 
-    def __init__(self, k: Kernel, layer: Compute, rank: int, operands: Mapping[Tensor, Operand] | None = None) -> None:
+    `rank` is the length of the indices that it will be given. A kernel that has merged axes passes the `operands` in
+    their merged shape.
+    """
+
+    def __init__(
+        self, kernel: Kernel, layer: Compute, rank: int, operands: Mapping[Tensor, Operand] | None = None
+    ) -> None:
         if operands is None:
-            operands = {x: k.operand(x).with_rank(rank) for x in (layer.output, *layer.value.tensors())}
-        self._k, self._layer, self._operands = k, layer, operands
+            operands = {x: kernel.operand(x).with_rank(rank) for x in (layer.output, *layer.value.tensors())}
+        self._kernel = kernel
+        self._layer = layer
+        self._operands = operands
 
-    def store(self, index: Sequence[str], width: int, result: str = "", start: int = 0) -> None:
-        names: dict[Expr, str] = {}
+    def store(self, index: Sequence[str], width: int, result: str = "", start_in_block: int = 0) -> None:
+        """Compute and store `width` outputs from `index` on, given the layer's `result` for them."""
+        variables: dict[Expr, str] = {}
         for node in self._layer.value.walk():
             if node.kind == "load":
                 value = self._operands[node.detail].load(index, width)
+            elif node.kind == "result":
+                value = result
             else:
-                value = (
-                    result if node.kind == "result" else self._render(node, [names[arg] for arg in node.args], width)
-                )
-            names[node] = self._k.let(f"const {c.vector_type(node.dtype, width)}", value)
-        self._k.store(self._operands[self._layer.output], index, names[self._layer.value], width, start)
+                value = self._render(node, [variables[arg] for arg in node.args], width)
+            variables[node] = self._kernel.let(f"const {opencl_c.vector_type(node.dtype, width)}", value)
+        output = self._operands[self._layer.output]
+        self._kernel.store(output, index, variables[self._layer.value], width, start_in_block)
 
     def _render(self, node: Expr, args: Sequence[str], width: int) -> str:
-        dtype, kind = node.dtype, node.kind
+        """Return the expression for a node, given the variables that hold its arguments."""
+        dtype = node.dtype
 
         def number(value: float) -> str:
-            return c.number(value, dtype, width)
+            return opencl_c.number(value, dtype, width)
 
-        def truth(comparison: str) -> str:  # Which gives 1 for scalars and -1 for vectors.
-            return f"{c.convert(comparison, UINT8, width)} & {number(1)}"
+        def convert(value: str) -> str:
+            return opencl_c.convert(value, dtype, width)
 
-        match kind:
+        def boolean(comparison: str) -> str:  # A comparison that holds gives 1 for scalars, but -1 for vectors.
+            return f"{opencl_c.convert(comparison, UINT8, width)} & {number(1)}"
+
+        match node.kind:
             case "number":
                 return number(node.detail)
             case "abs":
-                return f"fabs({args[0]})" if dtype.kind == "f" else c.convert(f"abs({args[0]})", dtype, width)
+                return f"fabs({args[0]})" if dtype.kind == "f" else convert(f"abs({args[0]})")
             case "not":
-                return f"{args[0]} ^ {number(1 if dtype.kind == 'b' else -1)}"
+                all_bits = 1 if dtype.kind == "b" else -1
+                return f"{args[0]} ^ {number(all_bits)}"
             case "less" | "less_equal" | "equal":
-                return truth(f"{args[0]} {_COMPARISONS[kind]} {args[1]}")
-            case "select":
-                return f"-{c.convert(args[0], np.dtype(f'i{dtype.itemsize}'), width)} ? {args[1]} : {args[2]}"
+                return boolean(f"{args[0]} {_COMPARISONS[node.kind]} {args[1]}")
+            case "select":  # A vector condition must be as wide as the values, and is tested by its top bit.
+                condition = opencl_c.convert(args[0], np.dtype(f"i{dtype.itemsize}"), width)
+                return f"-{condition} ? {args[1]} : {args[2]}"
             case "cast" if dtype.kind == "b":
-                return truth(f"{args[0]} != {c.number(0, node.args[0].dtype, width)}")
+                return boolean(f"{args[0]} != {opencl_c.number(0, node.args[0].dtype, width)}")
             case "cast":
-                return c.convert(args[0], dtype, width)
+                return convert(args[0])
             case "centered":
-                return f"{c.convert(args[0], dtype, width)} - {number(node.detail)}"
+                return f"{convert(args[0])} - {number(node.detail)}"
             case "flip":
-                return f"{c.convert(args[0], dtype, width)} ^ {number(-128)}"
+                return f"{convert(args[0])} ^ {number(-128)}"
             case "lookup" | "gather":
-                table, index = self._k.constant(node.detail).name, "(uchar)" if kind == "lookup" else ""
-                entries = (f"{table}[{index}{c.lane(args[0], i, width)}]" for i in range(width))
-                return f"({c.vector_type(dtype, width)})({', '.join(entries)})"
+                return self._look_up(node, args[0], width)
             case "quantize":
-                rounding: Rounding = node.detail
-                low, high = (c.number(x - rounding.zero_point, FLOAT32, width) for x in (rounding.low, rounding.high))
-                raised = self._k.let(c.vector_type(FLOAT32, width), f"{args[0]} > {low} ? {args[0]} : {low}")
-                bits = f"as_{c.vector_type(INT32, width)}(({raised} < {high} ? {raised} : {high}) + {_ROUNDER}f)"
-                return c.convert(f"{bits} - {_ROUNDER_BITS - rounding.zero_point}", dtype, width)
-        return TEMPLATES[kind].format(*args)
+                return self._quantize(node, args[0], width)
+        return TEMPLATES[node.kind].format(*args)
+
+    def _look_up(self, node: Expr, indices: str, width: int) -> str:
+        table = self._kernel.constant(node.detail).name
+        cast = "(uchar)" if node.kind == "lookup" else ""  # A lookup reads its byte as unsigned.
+        entries = [f"{table}[{cast}{opencl_c.lane(indices, lane, width)}]" for lane in range(width)]
+        return opencl_c.vector_literal(entries, node.dtype, width)
+
+    def _quantize(self, node: Expr, steps: str, width: int) -> str:
+        """Clamp floats to the node's range, round them to integers, and add the zero point."""
+        rounding: Rounding = node.detail
+        low = opencl_c.number(rounding.low - rounding.zero_point, FLOAT32, width)
+        high = opencl_c.number(rounding.high - rounding.zero_point, FLOAT32, width)
+        raised = self._kernel.let(opencl_c.vector_type(FLOAT32, width), f"{steps} > {low} ? {steps} : {low}")
+        clamped = f"({raised} < {high} ? {raised} : {high})"
+        bits = f"as_{opencl_c.vector_type(INT32, width)}({clamped} + {_ROUNDER}f)"
+        return opencl_c.convert(f"{bits} - {_ROUNDER_BITS - rounding.zero_point}", node.dtype, width)

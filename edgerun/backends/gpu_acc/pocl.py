@@ -17,18 +17,22 @@ def _redefine(name: str, definition: str) -> str:
 
 
 def preamble() -> str:
+    """Return the source that redefines the `convert_`, `vload` and `vstore` functions."""
     lines = [_redefine(f"convert_{scalar}", f"(x) (({scalar})(x))") for scalar in _TYPES]
-    for scalar, n in product(_TYPES, _WIDTHS):
-        vector = f"{scalar}{n}"
+    for scalar, width in product(_TYPES, _WIDTHS):
+        vector = f"{scalar}{width}"
+        unaligned = f"loose_{vector}"
+        load = f"{vector} load{width}(__global const {scalar} *p) {{ return *(__global const {unaligned} *)p; }}"
+        store = f"void store{width}({vector} x, __global {scalar} *p) {{ *(__global {unaligned} *)p = x; }}"
         lines += [
-            f"typedef {vector} __attribute__((aligned(1))) loose_{vector};",
-            f"{_INLINE} {vector} load{n}(__global const {scalar} *p) {{ return *(__global const loose_{vector} *)p; }}",
-            f"{_INLINE} void store{n}({vector} x, __global {scalar} *p) {{ *(__global loose_{vector} *)p = x; }}",
+            f"typedef {vector} __attribute__((aligned(1))) {unaligned};",
+            f"{_INLINE} {load}",
+            f"{_INLINE} {store}",
             _redefine(f"convert_{vector}", f"(x) __builtin_convertvector(x, {vector})"),
         ]
-    for n in _WIDTHS:
+    for width in _WIDTHS:
         lines += [
-            _redefine(f"vload{n}", f"(i, p) load{n}((p) + (i) * {n})"),
-            _redefine(f"vstore{n}", f"(x, i, p) store{n}(x, (p) + (i) * {n})"),
+            _redefine(f"vload{width}", f"(i, p) load{width}((p) + (i) * {width})"),
+            _redefine(f"vstore{width}", f"(x, i, p) store{width}(x, (p) + (i) * {width})"),
         ]
-    return "\n".join([*lines, ""])
+    return "\n".join(lines) + "\n"

@@ -13,62 +13,88 @@ from edgerun.backends.gpu_acc.steps import Step
 from edgerun.cache import Cache
 
 
+def _plain_program(device: Device, source_or_binary: str | bytes) -> Any:
+    """Create an OpenCL program, not yet built, without pyopencl's wrapper around it.
+
+    This is the only use of a private part of pyopencl, which has no public way to build a program exactly as given.
+    `pyopencl.Program` keeps a second cache of binaries, which no documented argument turns off. It also adds build
+    options of its own and from the environment, which our cache's key would not cover, and on most drivers it leaves a
+    file behind for every build that fails.
+    """
+    program_class = cl._cl._Program
+    if isinstance(source_or_binary, str):
+        return program_class(device.context, source_or_binary)
+    return program_class(device.context, [device.handle], [source_or_binary])
+
+
 class Builder:
+    """Builds programs for one device, with one set of options."""
+
     def __init__(self, device: Device, fast_math: bool, half_arithmetic: bool) -> None:
         handle = device.handle
-        self._device, self._options = device, ["-cl-std=CL1.2"]
+        self._device = device
+        self._options = ["-cl-std=CL1.2"]
         if fast_math:  # Not -cl-fast-relaxed-math, which assumes that there are no infinities; pools start from one.
             self._options.append("-cl-unsafe-math-optimizations")
         elif handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" * half_arithmetic
+        self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" if half_arithmetic else ""
+        # Everything but the source that a binary depends on.
         self.identity = repr((handle.name, handle.version, handle.driver_version, self._options, self._preamble))
         if handle.platform.name == pocl.PLATFORM:
             self._preamble += pocl.preamble()
 
     def build(self, steps: Sequence[Step], cache: Cache | None) -> tuple[Any, list[str]]:
-        """A program, and the name of each step's kernel in it."""
-        names: dict[str, str] = {}
-        kernels = [names.setdefault(step.body, f"kernel{len(names)}") for step in steps]
+        """Build one program for all the steps, and return it with the name of each step's kernel in it."""
+        distinct_bodies = dict.fromkeys(step.body for step in steps)
+        names = {body: f"kernel{number}" for number, body in enumerate(distinct_bodies)}
         source = self._preamble + "\n".join(f"__kernel void {name}{body}" for body, name in names.items())
         try:
-            return self._from_source(source) if cache is None else self._cached(source, cache), kernels
+            program = self._from_source(source) if cache is None else self._through_cache(source, cache)
         except cl.Error as error:
             raise self._blame(steps, error) from None
+        return program, [names[step.body] for step in steps]
 
     def _from_source(self, source: str) -> Any:
-        return self._finish(cl._cl._Program(self._device.context, source))
+        return self._finish(_plain_program(self._device, source))
+
+    def _from_binary(self, binary: bytes) -> Any:
+        return self._finish(_plain_program(self._device, binary))
 
     def _finish(self, program: Any) -> Any:
-        """Built directly, since pyopencl's own `Program` would keep a second cache in the user's home."""
+        """Have the driver build a program, which it must do even for one that was created from a binary."""
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             return program.build(" ".join(self._options).encode(), [self._device.handle])
 
-    def _cached(self, source: str, cache: Cache) -> Any:
-        built = []
+    def _through_cache(self, source: str, cache: Cache) -> Any:
+        """Load the program's binary from the cache, or else build the program and save its binary there."""
+        newly_built = None
 
-        def build() -> bytes:
-            built.append(self._from_source(source))
-            return bytes(built[0].get_info(cl.program_info.BINARIES)[0])
+        def build_binary() -> bytes:
+            nonlocal newly_built
+            newly_built = self._from_source(source)
+            return bytes(newly_built.get_info(cl.program_info.BINARIES)[0])
 
-        recipe = (self.identity + source).encode()
-        binary = cache.remember(recipe, build)
-        if not built:
+        key = (self.identity + source).encode()
+        binary = cache.remember(key, build_binary)
+        if newly_built is None:
             try:
-                return self._finish(cl._cl._Program(self._device.context, [self._device.handle], [bytes(binary)]))
+                return self._from_binary(bytes(binary))
             except cl.Error:  # The driver changed without changing its version.
-                cache.remember(recipe, build, refresh=True)
-        return built[0]
+                cache.remember(key, build_binary, refresh=True)
+        return newly_built
 
-    def _blame(self, steps: Sequence[Step], error: Exception) -> CannotCompile:
-        """Find the kernels that do not build by themselves; if all do, it is the whole that fails."""
-        failures = {}
+    def _blame(self, steps: Sequence[Step], program_error: Exception) -> CannotCompile:
+        """Return an error that names the operators whose kernels do not build alone, or all of them if each does."""
+        kernel_errors = {}
         for body in {step.body for step in steps}:
             try:
                 self._from_source(f"{self._preamble}__kernel void alone{body}")
-            except cl.Error as own:
-                failures[body] = own
-        culprits = [step for step in steps if step.body in failures] or steps
-        lines = str(failures.get(culprits[0].body, error)).splitlines()
-        reason = next((line for line in lines if "error" in line), lines[0]).strip()
-        return CannotCompile(f"its kernel did not build: {reason}", {i for step in culprits for i in step.layer.origin})
+            except cl.Error as error:
+                kernel_errors[body] = error
+        culprits = [step for step in steps if step.body in kernel_errors] or steps
+        log = str(kernel_errors.get(culprits[0].body, program_error)).splitlines()
+        error_lines = [line for line in log if "error" in line]
+        reason = (error_lines or log)[0].strip()
+        operators = {operator for step in culprits for operator in step.layer.origin}
+        return CannotCompile(f"its kernel did not build: {reason}", operators)

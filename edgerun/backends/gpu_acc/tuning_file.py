@@ -6,12 +6,16 @@ from pathlib import Path
 
 from edgerun.errors import ConfigError
 
-MAX_FILE_BYTES = 1 << 24
+# A work-group size or a register tile.
 Triple = tuple[int, int, int]
+
+MAX_FILE_BYTES = 1 << 24
+_HEADER = "lws"
 _ENTRY = re.compile(r"([^;]+?)\s*;\s*([0-9]{1,6})\s*;\s*([0-9]{1,6})\s*;\s*([0-9]{1,6})\s*;?")
 
 
 def read_lines(path: str) -> list[str]:
+    """Read a tuning or MLGO file as lines of UTF-8. Any failure is a `ConfigError` that names the file."""
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -26,7 +30,7 @@ def read_lines(path: str) -> list[str]:
 
 
 class TuningFile:
-    """IDs that belong to other devices, models or libraries are kept and ignored."""
+    """The entries of a tuning file, by ID. Those of other devices, models or libraries are kept and ignored."""
 
     def __init__(self, path: str | None, must_exist: bool = False) -> None:
         self._path = path
@@ -36,26 +40,30 @@ class TuningFile:
         entries: dict[str, Triple] = {}
         if self._path is None or not (must_exist or os.path.exists(self._path)):
             return entries
-        for number, line in enumerate(map(str.strip, read_lines(self._path)), 1):
-            if match := _ENTRY.fullmatch(line):
-                entries[match[1]] = int(match[2]), int(match[3]), int(match[4])
-            elif line and (entries or line != "lws"):
+        for number, raw_line in enumerate(read_lines(self._path), 1):
+            line = raw_line.strip()
+            is_header = line == _HEADER and not entries
+            if not line or is_header:
+                continue
+            match = _ENTRY.fullmatch(line)
+            if match is None:
                 raise ConfigError(
                     f"{self._path}:{number}: expected ID;X;Y;Z with three whole numbers, not {line[:60]!r}"
                 )
+            key, x, y, z = match.groups()
+            entries[key] = (int(x), int(y), int(z))
         return entries
 
-    def add(self, found: dict[str, Triple]) -> None:
-        """Save these beside whatever the file holds by now."""
+    def add(self, new_entries: dict[str, Triple]) -> None:
+        """Save these entries beside whatever the file holds by now. The file is replaced whole, or not at all."""
         assert self._path is not None
-        self.entries = self._read(must_exist=False) | found
+        self.entries = self._read(must_exist=False) | new_entries
+        lines = [_HEADER] + [f"{key};{x};{y};{z}" for key, (x, y, z) in self.entries.items()]
         path = Path(self._path).resolve()
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(
-                "lws\n" + "".join(f"{key};{x};{y};{z}\n" for key, (x, y, z) in self.entries.items()), "utf-8"
-            )
+            draft.write_text("\n".join(lines) + "\n", "utf-8")
             draft.replace(path)
         except OSError as error:
             raise ConfigError(f"{self._path}: cannot write the file: {error.strerror}") from None

@@ -1,69 +1,164 @@
-"""Convolutions and fully connected layers: each work item holds a tile of pixels by channels in registers."""
+"""Convolutions and fully connected layers: each work item holds a tile of pixels by output channels in registers.
 
-from itertools import product
+A work item's block is its output channels within a group. Its position numbers the group, and a few consecutive pixels
+of the output, which may continue into the next row or image. It runs this loop nest, in which * marks unrolled loops:
+
+    sums[pixel, vector] = bias[vector]
+    for ky, kx in the window:
+        find each pixel's input channels there, or a line of zero points if that is in the padding
+        for i in the input channels, `tile.depth` at a time:
+            load that many inputs of each pixel
+            for each of them: *
+                w = the block's weights for that input
+                for pixel, vector in the tile: *
+                    sums[pixel, vector] += x[pixel] * w[vector]
+    store formula(sums)
+
+The weights are packed so that a work item reads them from start to end:
+
+    [group][block][ky][kx][input][output of the block]
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.gpu_acc import opencl_c as c
-from edgerun.backends.gpu_acc.arithmetic import Arithmetic, block_channels, choose_tile, tile_candidates
+from edgerun.backends.gpu_acc import opencl_c
+from edgerun.backends.gpu_acc.arithmetic import Arithmetic
 from edgerun.backends.gpu_acc.formula import Formula
-from edgerun.backends.gpu_acc.kernel import Kernel, Launch, generate
+from edgerun.backends.gpu_acc.kernel import BLOCK, FIRST_CHANNEL, POSITION, Kernel, Launch, ProductSize, generate
+from edgerun.backends.gpu_acc.tiling import choose_tile, sum_name, tile_candidates
+from edgerun.backends.gpu_acc.window import input_position
+from edgerun.graph import Array
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import Conv
 
 
 @generate.register
-def conv(layer: Conv, k: Kernel) -> Launch:
-    x, formula, numbers = k.operand(layer.x).with_rank(4), Formula(k, layer, 4), Arithmetic(k, layer)
-    rows, columns, depth = layer.rows, layer.columns, layer.weights.shape[3]
-    groups = x.shape[3] // depth
-    outputs, pixels = len(layer.weights) // groups, x.shape[0] * rows.count * columns.count
-    tile = choose_tile(k, pixels, outputs, depth, converts=x.dtype != numbers.dtype)
-    width, tiles = tile.width, -(-pixels // tile.rows)
-    vector, each = c.vector_type(numbers.dtype, width), list(product(range(tile.rows), range(tile.vectors)))
+def conv(layer: Conv, kernel: Kernel) -> Launch:
+    return _Convolution(layer, kernel).generate()
 
-    channels = block_channels(outputs, tile.columns) + outputs * np.arange(groups)[:, None, None]
-    weights = numbers.weights(np.moveaxis(layer.weights[channels], 2, -1))  # [group, block, row, column, input, output]
-    bias = k.constant(layer.bias)
-    size = k.begin(outputs, tile.columns, groups * tiles)
-    k.add(f"const int group = position / {tiles}, first = position % {tiles} * {tile.rows};")
-    k.let("const int", f"group * {outputs} + c", "channel")
-    places = []
-    for p in range(tile.rows):  # Past the end, the last pixel is computed again and not stored.
-        pixel = k.let("const int", f"first + {p} < {pixels} ? first + {p} : {pixels - 1}")
-        places.append([k.let("const int", i) for i in c.unravel(pixel, (x.shape[0], rows.count, columns.count))])
-    for p, v in each:
-        k.let(vector, numbers.factor(bias.load([f"channel + {v * width}"], width), width), f"sum{p}_{v}")
 
-    def multiply(start: str, count: int) -> None:
-        inputs = c.vector_type(numbers.dtype, count)
-        values = [k.let(inputs, numbers.input(c.load(f"{line} + {start}", x.dtype, count), count)) for line in lines]
-        for i in range(count):
-            at = ["group", "block", "ky", "kx", f"{start} + {i}"]
-            factors = [
-                k.let(vector, numbers.factor(weights.load([*at, str(v * width)], width), width))
-                for v in range(tile.vectors)
-            ]
-            k.add(*(f"sum{p}_{v} += {c.lane(values[p], i, count)} * {factors[v]};" for p, v in each))
+class _Pixel(NamedTuple):
+    """The variables that hold the index of an output pixel."""
 
-    with k.loop("ky", rows.taps), k.loop("kx", columns.taps):
-        lines = []
-        for image, row, column in places:
-            y = k.let("const int", f"{row} * {rows.stride} + ky * {rows.dilation} - {rows.before}")
-            u = k.let("const int", f"{column} * {columns.stride} + kx * {columns.dilation} - {columns.before}")
-            line = x.at(image, y, u, f"group * {depth}")
-            if rows.padded or columns.padded:  # Reading a line of zeros keeps the test out of the inner loop.
-                zeros = k.constant(np.full(depth, layer.zero_point, x.dtype)).name
-                line = f"(uint){y} < {rows.size} && (uint){u} < {columns.size} ? {line} : {zeros}"
-            lines.append(k.let(f"__global const {c.scalar_type(x.dtype)} *", line))
-        whole = depth - depth % tile.depth
-        with k.loop("i", whole, tile.depth):
-            multiply("i", tile.depth)
-        for i in range(whole, depth):
-            multiply(str(i), 1)
+    image: str
+    row: str
+    column: str
 
-    for p, place in enumerate(places):
-        with k.block(f"if (first + {p} < {pixels})"):
-            for v in range(tile.vectors):
-                total = numbers.finish(f"sum{p}_{v}", width)
-                formula.store([*place, f"channel + {v * width}"], width, total, v * width)
-    return Launch(size, tile_candidates(k), (pixels, outputs, rows.taps * columns.taps * depth, groups))
+
+class _Convolution:
+    def __init__(self, layer: Conv, kernel: Kernel) -> None:
+        self.layer = layer
+        self.kernel = kernel
+        self.x = kernel.operand(layer.x).with_rank(4)
+        self.formula = Formula(kernel, layer, rank=4)
+        self.arithmetic = Arithmetic(kernel, layer)
+
+        batch, _, _, channels = self.x.shape
+        all_outputs, _, _, self.inputs_per_group = layer.weights.shape
+        self.groups = channels // self.inputs_per_group
+        self.outputs_per_group = all_outputs // self.groups
+        self.pixels_shape = (batch, layer.rows.count, layer.columns.count)
+        self.pixel_count = math.prod(self.pixels_shape)
+
+        converts_inputs = self.x.dtype != self.arithmetic.sum_dtype
+        self.tile = choose_tile(
+            kernel, self.pixel_count, self.outputs_per_group, self.inputs_per_group, converts_inputs
+        )
+        self.sum_type = opencl_c.vector_type(self.arithmetic.sum_dtype, self.tile.width)
+        self.weights = self.arithmetic.store_weights(self._packed_weights())
+        self.bias = kernel.constant(layer.bias)
+
+    def _packed_weights(self) -> Array:
+        """Reorder [output, ky, kx, input] into [group, block, ky, kx, input, output of the block]."""
+        block_size = self.tile.columns
+        last_start = self.outputs_per_group - block_size  # The last block moves back, as in `Kernel.begin`.
+        block_starts = np.minimum(np.arange(0, self.outputs_per_group, block_size), last_start)
+        group_starts = np.arange(self.groups) * self.outputs_per_group
+        outputs = group_starts[:, None, None] + block_starts[:, None] + np.arange(block_size)
+        return np.moveaxis(self.layer.weights[outputs], 2, -1)
+
+    def generate(self) -> Launch:
+        kernel = self.kernel
+        tiles = ceil_div(self.pixel_count, self.tile.rows)
+        size = kernel.begin(self.outputs_per_group, self.tile.columns, self.groups * tiles)
+        kernel.add(f"const int group = {POSITION} / {tiles}, first = {POSITION} % {tiles} * {self.tile.rows};")
+        kernel.let_index(f"group * {self.outputs_per_group} + {FIRST_CHANNEL}", "channel")
+        pixels = [self._declare_pixel(row) for row in range(self.tile.rows)]
+        self._declare_sums()
+        with kernel.loop("ky", self.layer.rows.taps), kernel.loop("kx", self.layer.columns.taps):
+            self._add_tap([self._declare_inputs(pixel) for pixel in pixels])
+        self._store(pixels)
+
+        window_size = self.layer.rows.taps * self.layer.columns.taps * self.inputs_per_group
+        product = ProductSize(m=self.pixel_count, n=self.outputs_per_group, k=window_size, batch=self.groups)
+        return Launch(size, tile_candidates(kernel), product)
+
+    def _pixel_exists(self, row: int) -> str:
+        return f"first + {row} < {self.pixel_count}"
+
+    def _first_channel(self, vector: int) -> str:
+        return f"channel + {vector * self.tile.width}"
+
+    def _declare_pixel(self, row: int) -> _Pixel:
+        """Find the pixel for one row of the tile. Past the end, the last pixel is computed again and not stored."""
+        number = self.kernel.let_index(f"{self._pixel_exists(row)} ? first + {row} : {self.pixel_count - 1}")
+        return _Pixel(*self.kernel.unravel(number, self.pixels_shape))
+
+    def _declare_sums(self) -> None:
+        width = self.tile.width
+        for row, vector in self.tile.accumulators:
+            bias = self.bias.load([self._first_channel(vector)], width)
+            self.kernel.let(self.sum_type, self.arithmetic.to_sum_type(bias, width), sum_name(row, vector))
+
+    def _declare_inputs(self, pixel: _Pixel) -> str:
+        """Declare a pointer to the input channels that a pixel reads at the window's current tap."""
+        rows = self.layer.rows
+        columns = self.layer.columns
+        input_row = self.kernel.let_index(input_position(rows, pixel.row, "ky"))
+        input_column = self.kernel.let_index(input_position(columns, pixel.column, "kx"))
+        address = self.x.at(pixel.image, input_row, input_column, f"group * {self.inputs_per_group}")
+        if rows.padded or columns.padded:  # Reading a line of zero points keeps this test out of the inner loop.
+            padding = self.kernel.constant(np.full(self.inputs_per_group, self.layer.zero_point, self.x.dtype))
+            row_is_inside = opencl_c.is_within(input_row, rows.size)
+            column_is_inside = opencl_c.is_within(input_column, columns.size)
+            address = f"{row_is_inside} && {column_is_inside} ? {address} : {padding.name}"
+        return self.kernel.let(opencl_c.pointer_type(self.x.dtype), address)
+
+    def _add_tap(self, pointers: Sequence[str]) -> None:
+        """Write the inner loop over the input channels, and then take those that are left over one by one."""
+        depth = self.tile.depth
+        looped_inputs = self.inputs_per_group // depth * depth
+        with self.kernel.loop("i", looped_inputs, depth):
+            self._add_inputs(pointers, "i", depth)
+        for leftover in range(looped_inputs, self.inputs_per_group):
+            self._add_inputs(pointers, str(leftover), 1)
+
+    def _add_inputs(self, pointers: Sequence[str], first_input: str, count: int) -> None:
+        """Write the multiply-adds for `count` neighbouring input channels."""
+        input_type = opencl_c.vector_type(self.arithmetic.sum_dtype, count)
+        inputs = []
+        for pointer in pointers:
+            stored = opencl_c.load(f"{pointer} + {first_input}", self.x.dtype, count)
+            inputs.append(self.kernel.let(input_type, self.arithmetic.centered_input(stored, count)))
+        for lane in range(count):
+            weights = [self._load_weights(f"{first_input} + {lane}", vector) for vector in range(self.tile.vectors)]
+            for row, vector in self.tile.accumulators:
+                x = opencl_c.lane(inputs[row], lane, count)
+                self.kernel.add(f"{sum_name(row, vector)} += {x} * {weights[vector]};")
+
+    def _load_weights(self, input_channel: str, vector: int) -> str:
+        width = self.tile.width
+        stored = self.weights.load(["group", BLOCK, "ky", "kx", input_channel, str(vector * width)], width)
+        return self.kernel.let(self.sum_type, self.arithmetic.to_sum_type(stored, width))
+
+    def _store(self, pixels: Sequence[_Pixel]) -> None:
+        width = self.tile.width
+        for row, pixel in enumerate(pixels):
+            with self.kernel.braces(f"if ({self._pixel_exists(row)})"):
+                for vector in range(self.tile.vectors):
+                    result = self.arithmetic.to_result_type(sum_name(row, vector), width)
+                    self.formula.store([*pixel, self._first_channel(vector)], width, result, vector * width)

@@ -1,33 +1,50 @@
-"""The product of two run-time matrices."""
+"""Products of two matrices that are both known only at run time. Each work item holds a tile of one in registers."""
 
 import math
-from itertools import product
 
-from edgerun.backends.gpu_acc import opencl_c as c
-from edgerun.backends.gpu_acc.arithmetic import choose_tile, tile_candidates
+from edgerun.backends.gpu_acc import opencl_c
 from edgerun.backends.gpu_acc.formula import Formula
-from edgerun.backends.gpu_acc.kernel import Kernel, Launch, generate
+from edgerun.backends.gpu_acc.kernel import FIRST_CHANNEL, POSITION, Kernel, Launch, ProductSize, generate
+from edgerun.backends.gpu_acc.tiling import choose_tile, sum_name, tile_candidates
+from edgerun.backends.gpu_acc.tuning_file import Triple
 from edgerun.graph import FLOAT32
+from edgerun.integers import ceil_div
 from edgerun.lowering.layers import MatMul
 
 
 @generate.register
-def matmul(layer: MatMul, k: Kernel) -> Launch:
-    rank, (*batch, m, n), depth = layer.output.rank, layer.output.shape, layer.x.shape[-1]
-    x, y, formula = k.operand(layer.x).with_rank(rank), k.operand(layer.y).with_rank(rank), Formula(k, layer, rank)
-    tile = choose_tile(k, m, n, depth)
-    width, tiles, vector = tile.width, -(-m // tile.rows), c.vector_type(FLOAT32, tile.width)
-    size = k.begin(n, tile.columns, math.prod(batch) * tiles)
-    *which, row_tile = (k.let("const int", i) for i in c.unravel("position", (*batch, tiles)))
-    first = k.let("const int", f"{row_tile} * {tile.rows}")
-    rows = [k.let("const int", f"min({first} + {p}, {m - 1})") for p in range(tile.rows)]
-    each = list(product(range(tile.rows), range(tile.vectors)))
-    k.add(*(f"{vector} sum{p}_{v} = 0.0f;" for p, v in each))
-    with k.loop("i", depth):
-        lefts = [k.let("float", x.load([*which, row, "i"], 1)) for row in rows]
-        rights = [k.let(vector, y.load([*which, "i", f"c + {v * width}"], width)) for v in range(tile.vectors)]
-        k.add(*(f"sum{p}_{v} += {lefts[p]} * {rights[v]};" for p, v in each))
-    for p, v in each:
-        with k.block(f"if ({first} + {p} < {m})"):
-            formula.store([*which, rows[p], f"c + {v * width}"], width, f"sum{p}_{v}", v * width)
-    return Launch(size, [t for t in tile_candidates(k) if t[2] == 4], (m, n, depth, math.prod(batch)))
+def matmul(layer: MatMul, kernel: Kernel) -> Launch:
+    x = kernel.operand(layer.x).with_rank(layer.output.rank)
+    y = kernel.operand(layer.y).with_rank(layer.output.rank)
+    formula = Formula(kernel, layer, layer.output.rank)
+    *batch, height, width = layer.output.shape
+    depth = layer.x.shape[-1]
+    tile = choose_tile(kernel, height, width, depth)
+    tiles_down = ceil_div(height, tile.rows)
+    vector_type = opencl_c.vector_type(FLOAT32, tile.width)
+
+    # Find the tile. Past the end of the matrix, its last row is computed again and not stored.
+    size = kernel.begin(width, tile.columns, math.prod(batch) * tiles_down)
+    *matrix, tile_number = kernel.unravel(POSITION, (*batch, tiles_down))
+    first_row = kernel.let_index(f"{tile_number} * {tile.rows}")
+    rows = [kernel.let_index(f"min({first_row} + {row}, {height - 1})") for row in range(tile.rows)]
+    columns = [f"{FIRST_CHANNEL} + {vector * tile.width}" for vector in range(tile.vectors)]
+
+    for row, vector in tile.accumulators:
+        kernel.let(vector_type, "0.0f", sum_name(row, vector))
+    with kernel.loop("i", depth):
+        x_elements = [kernel.let("float", x.load([*matrix, row, "i"], 1)) for row in rows]
+        y_vectors = [kernel.let(vector_type, y.load([*matrix, "i", column], tile.width)) for column in columns]
+        for row, vector in tile.accumulators:
+            kernel.add(f"{sum_name(row, vector)} += {x_elements[row]} * {y_vectors[vector]};")
+
+    for row, vector in tile.accumulators:
+        with kernel.braces(f"if ({first_row} + {row} < {height})"):
+            index = [*matrix, rows[row], columns[vector]]
+            formula.store(index, tile.width, sum_name(row, vector), start_in_block=vector * tile.width)
+    return Launch(size, _distinct_tiles(kernel), ProductSize(m=height, n=width, k=depth, batch=math.prod(batch)))
+
+
+def _distinct_tiles(kernel: Kernel) -> list[Triple]:
+    """Return the candidates of one depth, since this kernel takes one product at a time whatever a tile's depth."""
+    return [(rows, columns, depth) for rows, columns, depth in tile_candidates(kernel) if depth == 4]

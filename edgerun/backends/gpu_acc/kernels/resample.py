@@ -1,40 +1,56 @@
-"""Picking and interpolating along one axis."""
+"""Picking and interpolating along one axis. Each work item computes one vector."""
 
 import math
 
-from edgerun.backends.gpu_acc import opencl_c as c
+from edgerun.backends.gpu_acc import opencl_c
 from edgerun.backends.gpu_acc.formula import Formula
-from edgerun.backends.gpu_acc.kernel import Kernel, Launch, generate
-from edgerun.graph import FLOAT32, INT32
+from edgerun.backends.gpu_acc.kernel import FIRST_CHANNEL, POSITION, Kernel, Launch, generate
+from edgerun.graph import FLOAT32, INT32, Array
 from edgerun.lowering.layers import Blend, Take
 
 
-def _begin(layer: Take | Blend, k: Kernel) -> tuple[Launch, list[str], int]:
-    """The launch, the index of a work item's output, and its width."""
-    *outer, length = layer.output.shape
-    width = 1 if layer.axis == len(outer) else k.width_for(length)
-    size = k.begin(length, width, math.prod(outer))
-    return Launch(size), [*(k.let("const int", i) for i in c.unravel("position", outer)), "c"], width
-
-
-def _pick(layer: Take | Blend, k: Kernel, index: list[str], source: str, width: int) -> str:
-    return k.operand(layer.x).load([*index[: layer.axis], k.let("const int", source), *index[layer.axis + 1 :]], width)
+@generate.register
+def take(layer: Take, kernel: Kernel) -> Launch:
+    item = _WorkItem(layer, kernel)
+    position = kernel.operand(layer.indices).load([item.position], 1)
+    last = layer.x.shape[layer.axis] - 1
+    formula = Formula(kernel, layer, layer.output.rank)
+    formula.store(item.index, item.width, item.pick(f"clamp({position}, 0, {last})"))
+    return item.launch
 
 
 @generate.register
-def take(layer: Take, k: Kernel) -> Launch:
-    launch, index, width = _begin(layer, k)
-    source = f"clamp({k.operand(layer.indices).load([index[layer.axis]], 1)}, 0, {layer.x.shape[layer.axis] - 1})"
-    Formula(k, layer, len(index)).store(index, width, _pick(layer, k, index, source, width))
-    return launch
+def blend(layer: Blend, kernel: Kernel) -> Launch:
+    item = _WorkItem(layer, kernel)
+
+    def pick_as_floats(positions: Array) -> str:
+        position = kernel.constant(positions.astype(INT32)).load([item.position], 1)
+        floats = opencl_c.convert(item.pick(position), FLOAT32, item.width)
+        return kernel.let(opencl_c.vector_type(FLOAT32, item.width), floats)
+
+    lower = pick_as_floats(layer.lower)
+    upper = pick_as_floats(layer.upper)
+    fraction = kernel.constant(layer.fraction.astype(FLOAT32)).load([item.position], 1)
+    formula = Formula(kernel, layer, layer.output.rank)
+    formula.store(item.index, item.width, f"{lower} + ({upper} - {lower}) * {fraction}")
+    return item.launch
 
 
-@generate.register
-def blend(layer: Blend, k: Kernel) -> Launch:
-    launch, index, width = _begin(layer, k)
-    at, vector = [index[layer.axis]], c.vector_type(FLOAT32, width)
-    sources = (k.constant(table.astype(INT32)).load(at, 1) for table in (layer.lower, layer.upper))
-    low, high = (k.let(vector, c.convert(_pick(layer, k, index, source, width), FLOAT32, width)) for source in sources)
-    fraction = k.constant(layer.fraction.astype(FLOAT32)).load(at, 1)
-    Formula(k, layer, len(index)).store(index, width, f"{low} + ({high} - {low}) * {fraction}")
-    return launch
+class _WorkItem:
+    """Begins a kernel, and finds the outputs of one work item."""
+
+    def __init__(self, layer: Take | Blend, kernel: Kernel) -> None:
+        self._layer = layer
+        self._kernel = kernel
+        *outer, length = layer.output.shape
+        resamples_last_axis = layer.axis == len(outer)  # Then neighbours in the output are not so in the source.
+        self.width = 1 if resamples_last_axis else kernel.width_for(length)
+        self.launch = Launch(kernel.begin(length, self.width, math.prod(outer)))
+        self.index = [*kernel.unravel(POSITION, outer), FIRST_CHANNEL]
+        self.position = self.index[layer.axis]  # Of the outputs, along the axis that is resampled.
+
+    def pick(self, source_position: str) -> str:
+        """Return an expression that loads the source at the outputs' index, but at this position along the axis."""
+        index = list(self.index)
+        index[self._layer.axis] = self._kernel.let_index(source_position)
+        return self._kernel.operand(self._layer.x).load(index, self.width)
