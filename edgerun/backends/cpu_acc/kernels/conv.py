@@ -146,7 +146,7 @@ class _Convolution:
     def _problem(self, spans: int, span_length: int) -> Problem:
         span_meets_padding = self.row_is_one_span and self.layer.columns.padded
         return Problem(
-            dtype=self.dot_operand.dtype,
+            dtype=self.layer.x.dtype,
             height=self.image.output_rows,
             width=self.layer.columns.count,
             outputs=self.outputs_per_group,
