@@ -1,18 +1,25 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+STRICT := PYTHONWARNINGS=error::DeprecationWarning
 # Every nth operator case, for the suites that are slow under an emulator.
 EVERY ?= 1
 
-.PHONY: demo test lint test-arm test-oclgrind
+.PHONY: demo test test-newest lint test-arm test-oclgrind
 
-demo: .venv/video assets
+demo: $(VENV)/video assets
 	$(BIN)/edgerun run configs/faces.yaml
 
-test: .venv/dev assets
+test: $(VENV)/dev assets
 	$(PYTEST)
 
-lint: .venv/dev
+# The parts that lean on PyAV and Pillow, whose newest versions need a newer Python: name one as PYTHON, and a VENV.
+test-newest: $(VENV)/dev assets
+	$(STRICT) $(BIN)/edgerun run configs/faces.yaml
+	$(STRICT) $(PYTEST) -W error::DeprecationWarning tests/pipeline tests/tasks
+
+lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -27,17 +34,17 @@ test-cortex-%: .qemu/ready
 
 # Needs Debian's oclgrind, whose simulated device reports stray accesses and races into the log.
 # Optimised, it would miscompute a comparison that is widened to an integer.
-test-oclgrind: .venv/dev
-	rm -f .venv/oclgrind.log
-	oclgrind --data-races --uniform-writes --build-options -cl-opt-disable --log .venv/oclgrind.log \
+test-oclgrind: $(VENV)/dev
+	rm -f $(VENV)/oclgrind.log
+	oclgrind --data-races --uniform-writes --build-options -cl-opt-disable --log $(VENV)/oclgrind.log \
 		$(BIN)/pytest -q tests/backends/test_operators.py --backend GpuAcc --every $(EVERY)
-	cat .venv/oclgrind.log && test ! -s .venv/oclgrind.log
+	cat $(VENV)/oclgrind.log && test ! -s $(VENV)/oclgrind.log
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # pip makes no bytecode for an editable install, and under PYTHONDONTWRITEBYTECODE nothing else would.
-.venv/video .venv/dev: pyproject.toml | $(BIN)/pip
+$(VENV)/video $(VENV)/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[$(@F)]'
 	$(BIN)/python -m compileall -q edgerun
 	touch $@

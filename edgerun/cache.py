@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import logging
 import operator
 import os
 import time
@@ -12,12 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-log = logging.getLogger("edgerun")
+from edgerun.files import replacing
+from edgerun.notices import Notices
 
 MAX_FOLDER_BYTES = 1 << 30  # Past this, the entries that were used longest ago go.
 _MAGIC = b"edgerun compiled code\n"
 _SUFFIX = ".edgerun"
 Entries = dict[str, memoryview]
+_notices = Notices()
 
 
 @cache
@@ -44,11 +45,10 @@ class Cache:
         """`call` runs the builders, perhaps in another process."""
         self._call = call
         self.file = None if file is None else Path(file)
-        self._folder = _default_folder() if folder is True else Path(folder) if folder else None
+        self._folder = default_folder() if folder is True else Path(folder) if folder else None
         self._stored: Entries | None = None  # What the one file held at first...
         self._saved: Entries = {}  # ...what it holds now...
         self._used: Entries = {}  # ...and what it should hold.
-        self._warned = False
 
     def fetch(self, recipe: bytes, build: Callable[..., bytes], *arguments: object) -> memoryview:
         """What `build(*arguments)` returns. `recipe` covers all that shapes the result but edgerun itself."""
@@ -85,26 +85,19 @@ class Cache:
 
     def _write(self, path: Path, entries: Entries) -> None:
         body = msgspec.msgpack.encode(entries)
-        # Containers that share a folder share process ids too. The suffix lets `_trim` find what a power cut leaves.
-        draft = path.parent / f".{os.urandom(8).hex()}{_SUFFIX}"
         try:
             _check_replaceable(path)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as out:
-                    out.writelines([_MAGIC, hashlib.sha256(body).digest(), body])
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            with replacing(path, _SUFFIX) as file:  # The suffix lets `_trim` find a draft that a power cut leaves.
+                file.writelines([_MAGIC, hashlib.sha256(body).digest(), body])
             if not self.file:
                 _trim(path.parent)
         except (OSError, ValueError) as error:
-            if not self._warned:
-                log.warning("compiled code cannot be saved to %s: %s", path, getattr(error, "strerror", error))
-            self._warned = True
+            problem = f"compiled code cannot be saved to {path}: {getattr(error, 'strerror', error)}"
+            _notices.warn(problem, kind=str(self.file or self._folder))
 
 
-def _default_folder() -> Path | None:
+def default_folder() -> Path | None:
     if named := os.environ.get("EDGERUN_CACHE"):
         return Path(named)
     import platformdirs
@@ -112,7 +105,7 @@ def _default_folder() -> Path | None:
     with contextlib.suppress(RuntimeError):
         if (folder := platformdirs.user_cache_path("edgerun")).is_absolute():  # Else it starts with an unexpanded ~.
             return folder
-    log.warning("compiled code cannot be saved: this user has no home folder, and EDGERUN_CACHE is not set")
+    _notices.warn("compiled code cannot be saved: this user has no home folder, and EDGERUN_CACHE is not set")
     return None
 
 

@@ -12,6 +12,7 @@ from edgerun.errors import ConfigError, suggest
 PATH = {"path": True}  # Marks a value that, in a YAML file, is relative to that file.
 FilePath = Annotated[str, Meta(min_length=1, extra=PATH)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
+Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Priority = Literal["high", "medium", "low"]
@@ -82,6 +83,9 @@ class EngineOptions(Options, frozen=True, kw_only=True):
         None
     )
     trace: Annotated[str | None, Meta(description="A file for a Chrome or Perfetto timeline.", extra=PATH)] = None
+    niceness: Annotated[
+        Annotated[int, Meta(ge=0, le=19)] | None, Meta(description="How far the CPU's workers yield to other threads.")
+    ] = None
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

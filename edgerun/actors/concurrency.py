@@ -1,6 +1,7 @@
 """Tools that edgerun's tasks share: nurseries whose errors arrive bare, and threads that really end."""
 
 import contextlib
+import math
 import queue
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -42,16 +43,17 @@ def _is_cancellation(error: BaseException) -> bool:
     return isinstance(error, trio.Cancelled)
 
 
-class Servant:
-    """One thread that makes blocking calls in order. Unlike trio's own, it is gone when the block ends."""
+class HelperThread:
+    """One thread that makes blocking calls in order. Unlike trio's own threads, it is gone when the block ends."""
 
-    def __init__(self, name: str, abandon: bool = False) -> None:
-        """With `abandon`, leaving the block does not wait for a call that may never return."""
+    def __init__(self, name: str, exit_timeout: float = math.inf) -> None:
+        """Leaving the block waits up to `exit_timeout` seconds for a call under way, and then leaves it behind."""
         self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name=f"edgerun {name}", daemon=True)
-        self._abandon, self._token = abandon, trio.lowlevel.current_trio_token()
-        self._latest = trio.Event()
-        self._latest.set()
+        self._thread = threading.Thread(target=self._make_calls, name=f"edgerun {name}", daemon=True)
+        self._exit_timeout = exit_timeout
+        self._token = trio.lowlevel.current_trio_token()
+        self._latest_done = trio.Event()
+        self._latest_done.set()
 
     async def __aenter__(self) -> Self:
         self._thread.start()
@@ -59,20 +61,15 @@ class Servant:
 
     async def __aexit__(self, *_: object) -> None:
         self._calls.put(None)
-        if self._latest.is_set() or not self._abandon:
-            with trio.CancelScope(shield=True):
-                await self._latest.wait()
+        with trio.move_on_after(self._exit_timeout, shield=True):
+            await self._latest_done.wait()
+        if self._latest_done.is_set():
             self._thread.join()
 
     async def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Cancellation returns at once, but the call is still made."""
-        future = self.start(function, *arguments)
-        await self._latest.wait()
-        return future.result()
-
-    def start(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Call the function on the thread. Cancellation returns at once, but the call is still made."""
         future: Future[T] = Future()
-        self._latest = done = trio.Event()
+        self._latest_done = done = trio.Event()
 
         def work() -> None:
             try:
@@ -83,9 +80,10 @@ class Servant:
                 self._token.run_sync_soon(done.set)
 
         self._calls.put(work)
-        return future
+        await done.wait()
+        return future.result()
 
-    def _serve(self) -> None:
+    def _make_calls(self) -> None:
         while work := self._calls.get():
             work()
-            del work
+            del work  # An idle thread holds nobody's arguments.

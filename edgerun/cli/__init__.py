@@ -1,7 +1,9 @@
 """The `edgerun` command: a module for each subcommand, which parses, calls the library and prints."""
 
+import contextlib
 import gc
 import importlib
+import io
 import logging
 import sys
 from typing import Any
@@ -24,6 +26,17 @@ class _Commands(click.Group):
         gc.set_threshold(_YOUNG_OBJECTS)
         return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """Whatever is wrong with standard output, say so in one line. click itself is silent about a broken pipe."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be text in this encoding.
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            click.echo(f"error: cannot use {error.filename or 'standard output'}: {error.strerror}", err=True)
+            sys.stdout = None  # Python would try to flush it again at exit.
+            sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -36,7 +49,8 @@ class _StandardError(logging.Handler):
     """Looks the stream up each time, since the progress display redirects it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr)
+        with contextlib.suppress(OSError, AttributeError):  # Having nowhere to warn is no reason to stop.
+            sys.stderr.write(f"{record.levelname.lower()}: {record.getMessage().rstrip()}\n")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -7,9 +7,8 @@ import click
 
 from edgerun.cache import Cache
 from edgerun.network.plan import Planner
-from edgerun.network.source import open_source
-from edgerun.pipeline.config.schema import json_schema
-from edgerun.pipeline.deployment import Blueprint
+from edgerun.pipeline.blueprint import Blueprint
+from edgerun.pipeline.schema import json_schema
 
 
 @click.command("check")
@@ -23,7 +22,7 @@ def command(file: Path | None, schema: bool) -> None:
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
     blueprint = Blueprint(file)
-    for name, model in blueprint.config.models.items():
+    for name, model in blueprint.models.items():
         with (blueprint.where / "models" / name).blamed():
-            Planner(open_source(model.path, model), model, Cache(False))
+            Planner(model.file, model.config, Cache(False))
     click.echo(f"{file} is valid. Models: {len(blueprint.models)}. Pipelines: {len(blueprint.pipelines)}.")

@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,13 +20,17 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
-from edgerun.pipeline.deployment import Deployment, open_deployment
+from edgerun.errors import BackendError
+from edgerun.pipeline.blueprint import Blueprint
+from edgerun.pipeline.deployment import Deployment, deploy
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
-from edgerun.pipeline.sources.reader import still_reading
+from edgerun.pipeline.sources.reader import is_still_reading
 from edgerun.scheduler.statistics import Statistics
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_REFRESH_SECONDS = 0.2
+_EXIT_SECONDS = 10  # After a signal, for the threads and exit handlers that users' steps have left.
 
 
 @click.command("run")
@@ -38,51 +43,63 @@ def command(file: Path) -> None:
     for number in _SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
     status = 1
-    atexit.register(lambda: _leave_hung_cameras(status))  # After the handlers of users' steps, which are yet to come.
-    trio.run(_run, file, console(stderr=True))
-    status = 0
+    signalled = threading.Event()
+    atexit.register(lambda: _leave_hung_cameras(status))  # It runs after the handlers that users' steps register.
+    try:
+        errors = console(stderr=True)
+        with Live("Loading...", console=errors, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+            errors.show_cursor()  # A signal that kills would leave it hidden.
+            live.refresh()
+            trio.run(_run, Blueprint(file), live, signalled)
+        status = 0
+    finally:
+        if signalled.is_set():
+            last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+            last_resort.daemon = True
+            last_resort.start()
 
 
 def _leave_hung_cameras(status: int) -> None:
-    """An orderly exit would wait for their timeouts, and everything else is finished."""
-    if still_reading():
-        with contextlib.suppress(OSError):
+    """Exit now, since an orderly exit would wait for their timeouts and everything else is finished."""
+    if is_still_reading():
+        with contextlib.suppress(OSError, AttributeError):
             sys.stdout.flush()
         os._exit(status)
 
 
-async def _run(file: Path, errors: Console) -> None:
-    with Live(
-        "Loading the models...", console=errors, auto_refresh=False, transient=True, redirect_stdout=False
-    ) as live:
-        errors.show_cursor()  # A signal that kills would leave it hidden.
-        live.refresh()
-        async with open_deployment(file) as deployment, bare_nursery() as nursery:
-            gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
-            _stop_on_signal(deployment)
-            if deployment.monitor_url:
-                errors.print(f"Monitor: {deployment.monitor_url}")
-            # Standard output is kept for the records if a sink has it.
-            taken = any(o.sink.target == STANDARD_OUTPUT for p in deployment._pipelines for o in p.outlets)
-            if taken and sys.stdout.isatty():
-                live.stop()
-            elif errors.is_terminal:
-                nursery.start_soon(_show_progress, live, deployment._pipelines)
-            try:
-                await deployment.wait()
-            finally:
-                nursery.cancel_scope.cancel()
-                live.stop()
-                if deployment._done.is_set():  # Not if a sink failed: that gives its one message alone.
-                    _summarize(errors if taken else console(), deployment._pipelines, deployment.engine.statistics())
+async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> None:
+    pipelines = blueprint.pipelines
+    errors = live.console
+    prints_records = any(outlet.sink.target == STANDARD_OUTPUT for one in pipelines for outlet in one.outlets)
+    async with deploy(blueprint) as deployment, bare_nursery() as nursery:
+        gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
+        _stop_on_signal(deployment, signalled)
+        if deployment.monitor_url:
+            errors.print(f"Monitor: {deployment.monitor_url}")
+        if prints_records and console().is_terminal:
+            live.stop()
+        elif errors.is_terminal:
+            nursery.start_soon(_show_progress, live, pipelines)
+        failure = None
+        try:
+            await deployment.wait()  # A sink that cannot write cancels this, and gives its one message alone.
+        except BackendError as error:
+            failure = error
+        nursery.cancel_scope.cancel()
+        live.stop()
+        statistics = deployment.engine.statistics()
+    _summarize(errors if prints_records else console(), pipelines, statistics)
+    if failure is not None:
+        raise failure
 
 
-def _stop_on_signal(deployment: Deployment) -> None:
+def _stop_on_signal(deployment: Deployment, signalled: threading.Event) -> None:
     token = trio.lowlevel.current_trio_token()
 
     def handle(*_: object) -> None:
         for number in _SIGNALS:  # So the second one needs nothing of this process, which may be stuck.
             signal.signal(number, signal.SIG_DFL)
+        signalled.set()
         with contextlib.suppress(trio.RunFinishedError):
             token.run_sync_soon(deployment.stop)
 
@@ -94,36 +111,38 @@ async def _show_progress(live: Live, pipelines: Sequence[Pipeline]) -> None:
     while True:
         grid = Table.grid(padding=(0, 2))
         for pipeline in pipelines:
-            total, dropped = pipeline.reader.length, pipeline.reader.dropped
+            total = pipeline.reader.length
+            dropped = pipeline.reader.queue.dropped
             bar = ProgressBar(total, pipeline.frames + dropped, width=30) if total else pipeline.state
             counts = f"{pipeline.frames} frames" + (f", {dropped} dropped" if dropped else "")
             grid.add_row(pipeline.name, bar, counts, f"{pipeline.fps:.1f} fps")
         live.update(grid, refresh=True)
-        await trio.sleep(0.2)
+        await trio.sleep(_REFRESH_SECONDS)
 
 
 def _summarize(out: Console, pipelines: Sequence[Pipeline], statistics: Statistics) -> None:
     for pipeline in pipelines:
         seconds = (pipeline.ended or time.monotonic()) - pipeline.started
-        dropped = f", {pipeline.reader.dropped} dropped" if pipeline.reader.drops else ""
         rate = f"{seconds:.1f} s ({pipeline.frames / seconds:.1f} frames per second)"
-        out.print(
-            f"{pipeline.name}: {pipeline.frames} frames in {rate}, {pipeline.objects} objects{dropped}",
-            style="bold",
-        )
-        stages = [("source", pipeline.reader.read, pipeline.reader.seconds, pipeline.reader.source.name)]
-        stages += [
-            (step.name, t.calls, t.seconds, "") for step, t in zip(pipeline.steps, pipeline.timings, strict=True)
-        ]
-        for outlet in pipeline.outlets:
-            missed = f" ({outlet.sink.dropped} missed)" if outlet.sink.dropped else ""
-            stages.append(
-                (type(outlet.sink).__name__.lower(), outlet.written, outlet.seconds, outlet.sink.target + missed)
-            )
-        rows = ((name, calls, f"{1e3 * total / max(calls, 1):.2f}", place) for name, calls, total, place in stages)
-        out.print(table("stage|>frames|>ms each|where", rows))
+        dropped = f", {pipeline.reader.queue.dropped} dropped" if pipeline.reader.drops else ""
+        headline = f"{pipeline.name}: {pipeline.frames} frames in {rate}, {pipeline.objects} objects{dropped}"
+        out.print(headline, style="bold")
+        out.print(table("stage|>frames|>ms each|where", _stage_rows(pipeline)))
         out.print()
     if statistics.models:
-        models = statistics.models.items()
-        times = ((name, m.completed, f"{1e3 * m.run.p50:.2f}", f"{1e3 * m.queue.p50:.2f}") for name, m in models)
-        out.print(table("model|>requests|>ms running|>ms waiting", times))
+        rows = (
+            (name, model.completed, f"{1e3 * model.run.p50:.2f}", f"{1e3 * model.queue.p50:.2f}")
+            for name, model in statistics.models.items()
+        )
+        out.print(table("model|>requests|>ms running|>ms waiting", rows))
+
+
+def _stage_rows(pipeline: Pipeline) -> list[tuple[str, int, str, str]]:
+    reader = pipeline.reader
+    stages = [("source", reader.frames_read, reader.cpu_seconds, reader.source.name)]
+    for step, timing in zip(pipeline.steps, pipeline.timings, strict=True):
+        stages.append((step.name, timing.calls, timing.seconds, ""))
+    for outlet in pipeline.outlets:
+        missed = f" ({outlet.sink.dropped} missed)" if outlet.sink.dropped else ""
+        stages.append((type(outlet.sink).__name__.lower(), outlet.written, outlet.seconds, outlet.sink.target + missed))
+    return [(name, count, f"{1e3 * seconds / max(count, 1):.2f}", place) for name, count, seconds, place in stages]

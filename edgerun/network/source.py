@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from edgerun.errors import ConfigError, ModelError, suggest
@@ -14,11 +14,10 @@ from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.resolve import resolve
 from edgerun.tflite import read_module
+from edgerun.tflite.metadata import Metadata, read_metadata
 from edgerun.tflite.stand_ins import read_stand_in
 
 MAX_FILE_BYTES = 1 << 31
-
-ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,14 @@ class Source:
     subgraph: int
     graph: Graph[Operator]
     interface: Interface
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        with blaming(self.name):
+            return read_metadata(self.module, self.data)
+
+
+ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Source
 
 
 @contextmanager
@@ -45,6 +52,8 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def open_source(model: ModelLike, options: ModelOptions) -> Source:
+    if isinstance(model, Source):  # It was opened with these options earlier, to be checked.
+        return model
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise ModelError(f"a model is a path or the file's bytes, not a {type(model).__name__}")
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"

@@ -30,13 +30,15 @@ class Address:
 
     @classmethod
     def parse(cls, uri: str) -> "Address | None":
-        """None if it is no URL. The error for a malformed one quotes none of it, since any part may be a password."""
+        """Return None if it is no URL. An error quotes none of it, since any part may be a password."""
         if (match := _URL.fullmatch(uri.strip())) is None:
             return None
-        scheme, rest = match["scheme"].lower(), match["rest"]
+        scheme = match["scheme"].lower()
+        rest = match["rest"]
         try:
             parts = urlsplit(f"//{rest}")
-            hostname, port = parts.hostname or "", parts.port
+            hostname = parts.hostname or ""
+            port = parts.port
             hostname.encode("idna")
         except ValueError:
             raise InputError(f"its host or port is malformed; write it as {scheme}://user:password@host:port") from None
@@ -45,21 +47,23 @@ class Address:
 
     @property
     def host(self) -> str:
-        """With its port."""
+        """The host with its port."""
         return re.split(r"[/?#]", self.rest)[0]
 
     def reveal(self) -> str:
-        """The URL to connect to."""
-        login = ":".join(quote(part, safe="") for part in (self.user, self.password) if part is not None)
+        """Return the URL to connect to, password and all."""
+        login = ":".join(
+            quote(part, safe="", errors="surrogateescape") for part in (self.user, self.password) if part is not None
+        )
         return f"{self.scheme}://{login and login + '@'}{self.rest}"
 
     def __str__(self) -> str:
-        """Safe to show. The path goes too, since some cameras take the password there."""
+        """Return what is safe to show. The path is left out too, since some cameras take the password there."""
         return f"{self.scheme}://{self.host}"
 
 
 def _decoded(part: str) -> str:
-    """One with a % that cannot start an escape was typed as it is."""
+    """Undo percent-encoding. A part with a % that cannot start an escape was typed as it is."""
     try:
         return part if re.search(r"%(?![0-9a-fA-F]{2})", part) else unquote(part, errors="strict")
     except UnicodeDecodeError:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
-from edgerun.pipeline.frame import Item, Record
-from edgerun.pipeline.records import best_label, listed, results_of
+from edgerun.pipeline.frame import Item
+from edgerun.tasks.records import Record, best_label, listed, results_of
 
-_FRAME, _PRESENCE = object(), object()
-# By whose it is (the frame's, or that of a model's objects) and the key that a step wrote it under.
+_FRAME = object()  # Stands for the frame itself, in place of a model's name.
+_PRESENCE = object()  # Stands for an object's being there at all, in place of a key.
+# What a record says, by whom it is about (the frame, or a model's objects) and the key that a step wrote it under.
 Facts = dict[tuple[object, object], list[str]]
 
 
@@ -17,7 +18,8 @@ class Changes:
         self._known: Facts | None = None
 
     def is_new(self, item: Item) -> bool:
-        before, now = self._known, _facts(item.record)
+        before = self._known
+        now = _facts(item.record)
         for (owner, key), values in (before or {}).items():
             still_there = owner is _FRAME or (owner, _PRESENCE) in now
             if owner in item.unsearched or (still_there and key in item.unwritten):
@@ -42,6 +44,7 @@ def _aspects(found: Record) -> dict[object, object]:
 
 
 def _gist(result: object) -> object:
+    """Return the parts of a result that stay the same while the scene does."""
     if not isinstance(result, dict):
         return result
     plain = [(key, value) for key, value in result.items() if isinstance(value, str | int)]

@@ -1,79 +1,38 @@
-"""A picture from a source, kept in the decoder's format until somebody asks for RGB."""
+"""A picture from a source, and what travels with it through a pipeline."""
 
-import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from edgerun.graph import Array
-from edgerun.pipeline.geometry import Affine
-from edgerun.pipeline.pixels import known_colorspace
+from edgerun.tasks.picture import Picture
+from edgerun.tasks.records import Mask, Record
 
 if TYPE_CHECKING:
-    from av import VideoFrame
-
-Record = dict[str, Any]
+    from PIL.Image import Image
 
 
 @dataclass(eq=False)
 class Frame:
     """What a `python` step is given. Its public parts are `rgb()`, `width` and `height`."""
 
-    picture: "VideoFrame"
-    quarter_turns: int = 0  # Clockwise, to make it upright.
-    media_time: float = 0.0
-    clock: float = 0.0  # Seconds that never run backwards, whatever the stream's timestamps do.
-    time: float = 0.0  # When it arrived, in Unix seconds...
-    arrival: float = 0.0  # ...and by the monotonic clock.
-    path: str | None = None
-    _rgb: Array | None = field(default=None, repr=False)
-    _converting: threading.Lock = field(default_factory=threading.Lock, repr=False)
+    picture: Picture
+    media_time: float = 0.0  # Seconds into the stream.
+    clock: float = 0.0  # Seconds that never run backwards, even when a file loops or a camera connects again.
+    time: float = 0.0  # When it arrived, in Unix seconds.
+    arrival: float = 0.0  # The same moment, by the monotonic clock.
+    path: str | None = None  # The file of an image.
 
     @property
     def width(self) -> int:
-        return self.picture.height if self.quarter_turns % 2 else self.picture.width
+        return self.picture.width
 
     @property
     def height(self) -> int:
-        return self.picture.width if self.quarter_turns % 2 else self.picture.height
-
-    @property
-    def to_picture(self) -> Affine:
-        """From the upright frame to the picture as it is stored."""
-        w, h = self.picture.width, self.picture.height
-        maps = (1, 0, 0, 0, 1, 0), (0, 1, 0, -1, 0, h), (-1, 0, w, 0, -1, h), (0, -1, w, 1, 0, 0)
-        return Affine(*maps[self.quarter_turns])
+        return self.picture.height
 
     def rgb(self) -> Array:
-        """The upright picture as read-only uint8 [height, width, 3]. Made once, on first use."""
-        with self._converting:  # Steps and sinks may ask from several threads at once.
-            if self._rgb is None:
-                from av.video.reformatter import VideoReformatter
-
-                # Not the picture's own reformatter, whose tables would live as long as the frame.
-                converted = VideoReformatter().reformat(
-                    self.picture,
-                    format="rgb24",
-                    src_colorspace=known_colorspace(self.picture.colorspace),
-                    src_color_range=self.picture.color_range,
-                    threads=1,
-                )
-                self._rgb = np.ascontiguousarray(np.rot90(converted.to_ndarray(), -self.quarter_turns)).view()
-                self._rgb.flags.writeable = False
-            return self._rgb
-
-
-class Detection(dict[str, Any]):
-    """An object of a record, which also remembers its box before clipping and rounding."""
-
-    unclipped: list[float]
-    clipped: list[float]
-
-
-def box_of(found: Record) -> list[float]:
-    """The box to crop and track by. Where a user's step made or moved the object, that is the one in the record."""
-    return found.unclipped if isinstance(found, Detection) and found.clipped == list(found["box"]) else found["box"]
+        """Return the picture as a player shows it: read-only uint8 of shape [height, width, 3]."""
+        return self.picture.rgb()
 
 
 @dataclass(eq=False)
@@ -82,9 +41,18 @@ class Item:
 
     frame: Frame
     record: Record
+    # The record has these two as well, but a user's step may change it.
+    number: int = 0
+    dropped: int = 0  # The frames that were lost just before this one.
     found: set[str] = field(default_factory=set)  # The names of the steps that found something.
     unsearched: set[str | None] = field(default_factory=set)  # The detectors that `every` or `when` left out.
     unwritten: set[str] = field(default_factory=set)  # The keys that the steps left out would have written.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
-    masks: list[tuple[Array, Affine]] = field(default_factory=list)  # Class numbers, with their map to the frame.
-    outlines: dict[str, Array] = field(default_factory=dict)  # Of zones, in fractions of the frame.
+    masks: list[Mask] = field(default_factory=list)
+    zones: dict[str, Array] = field(default_factory=dict)  # Their corners, as fractions of the frame.
+
+    def draw(self) -> "Image":
+        """Return the frame with the record drawn on it."""
+        from edgerun.tasks.drawing import draw  # It needs Pillow, which is an extra.
+
+        return draw(self.frame.picture, self.record, self.masks, self.zones)

@@ -1,5 +1,6 @@
 """A sink on its own thread, behind a bounded queue."""
 
+import contextlib
 import logging
 import math
 import time
@@ -8,31 +9,36 @@ from typing import Generic, TypeVar
 
 import trio
 
-from edgerun.actors.concurrency import Servant
-from edgerun.errors import BackendError
+from edgerun.actors.concurrency import HelperThread
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sinks.base import Sink
 
 log = logging.getLogger("edgerun")
 
 T = TypeVar("T")
-_GATHER_SECONDS, _GATHERED = 0.05, 256  # A queue must hold this many for that not to slow the pipeline.
+# A file's records are written in batches: nobody waits on them, and waking a thread costs as much as writing one.
+_BATCH_SECONDS = 0.05
+_BACKLOG_FOR_BATCHES = 256  # A shorter queue could fill in that time, and slow the pipeline.
 
 
 class Outlet(Generic[T]):
     """A file waits for a slow sink. A live camera does not: what the sink misses is dropped and counted."""
 
     def __init__(self, sink: Sink[T]) -> None:
-        self.sink, self.written, self.seconds = sink, 0, 0.0
+        self.sink = sink
+        self.written = 0
+        self.seconds = 0.0  # Spent writing.
         self._send, self._receive = trio.open_memory_channel[T](math.inf)
         self._room = trio.lowlevel.ParkingLot()
-        self._live, self._finished = False, trio.Event()
+        self._is_live = False
+        self._finished = trio.Event()
+        self._scope = trio.CancelScope(shield=True)
 
     def offer(self, item: Item, may_drop: bool) -> None:
-        """Never waits, so that a cancellation cannot fall between one sink's copy and another's."""
+        """Queue the item. This never waits, so a cancellation cannot fall between one sink's copy and another's."""
         if not self.sink.wants(item):
             return
-        self._live = may_drop
+        self._is_live = may_drop
         if may_drop and self._queued() >= self.sink.backlog:
             if not self.sink.dropped:
                 log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
@@ -46,44 +52,44 @@ class Outlet(Generic[T]):
             await self._room.park()
 
     def finish(self) -> None:
+        """Say that nothing more will be offered."""
         self._send.close()
         self._finished.set()
 
+    def give_up_at(self, deadline: float) -> None:
+        """Bound the wait for a sink that has hung, such as on a pipe that nobody reads."""
+        self._scope.deadline = min(self._scope.deadline, deadline)
+
     async def run(self) -> None:
-        """Until `finish`, even if cancelled: all that was offered is written, and the sink's file is whole."""
-        try:
-            with trio.CancelScope(shield=True):
-                await self._serve()
-        except Exception as error:
-            raise BackendError(
-                f"cannot write {self.sink.target}: {getattr(error, 'strerror', None) or error}"
-            ) from error
+        """Write until `finish`, even if cancelled, so that all that was offered is written and the file is whole."""
+        with self._scope:
+            async with HelperThread("sink", exit_timeout=0) as thread:
+                try:
+                    await thread.call(self.sink.open)
+                    await self._write_all(thread)
+                except Exception:
+                    with contextlib.suppress(Exception):  # It only follows from the first.
+                        await thread.call(self.sink.close)
+                    raise
+                await thread.call(self.sink.close)
+        if self._scope.cancelled_caught:
+            log.warning("%s did not take its last records in time, and is left as it is", self.sink.target)
 
-    async def _serve(self) -> None:
-        async with Servant("sink") as servant:
-            try:
-                await servant.call(self.sink.open)
-                async for first in self._receive:
-                    items = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
-                    self._room.unpark_all()
-                    await servant.call(self._write, items)
-                    await self._gather()
-            finally:
-                closed = servant.start(self.sink.close)
-        closed.result()
-
-    async def _gather(self) -> None:
-        """Nobody waits on a file's records, and waking the sink's thread for each costs as much as writing it."""
-        if not self._live and self.sink.backlog >= _GATHERED:
-            with trio.move_on_after(_GATHER_SECONDS):
-                await self._finished.wait()
+    async def _write_all(self, thread: HelperThread) -> None:
+        async for first in self._receive:
+            batch = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
+            self._room.unpark_all()
+            await thread.call(self._write, batch)
+            if not self._is_live and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
+                with trio.move_on_after(_BATCH_SECONDS):
+                    await self._finished.wait()
 
     def _queued(self) -> int:
         return self._receive.statistics().current_buffer_used
 
-    def _write(self, items: Sequence[T]) -> None:
+    def _write(self, batch: Sequence[T]) -> None:
         start = time.perf_counter()
-        for item in items:
+        for item in batch:
             self.sink.write(item)
             self.written += 1
         self.seconds += time.perf_counter() - start

@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from edgerun.actors.concurrency import Servant, bare_nursery, require_trio
+from edgerun.actors.concurrency import HelperThread, bare_nursery, require_trio
 from edgerun.backends import check_backend_name
 from edgerun.cache import Cache
 from edgerun.cores import available_cores
@@ -59,7 +59,6 @@ class Engine:
     """Made by `open_engine`."""
 
     _nursery: trio.Nursery
-    _cpu_niceness = 0
 
     def __init__(self, options: EngineOptions) -> None:
         self._options, self._workers, self._cores = options, worker_counts(options), available_cores()
@@ -80,8 +79,8 @@ class Engine:
         """
         self._check_open()
         settings = from_keywords(ModelOptions, options)
-        async with Servant("load") as servant:
-            source = await servant.call(open_source, model, settings)
+        async with HelperThread("load") as thread:
+            source = await thread.call(open_source, model, settings)
         return await self._load(source, settings, name)
 
     async def _load(self, source: Source, settings: ModelOptions, name: str | None) -> Network:
@@ -126,15 +125,15 @@ class Engine:
             with closing(child):
                 return place(Planner(source, options, cache), self._workers)
 
-        async with Servant("compile") as servant:
+        async with HelperThread("compile") as thread:
             try:
-                return await servant.call(work)
+                return await thread.call(work)
             finally:
                 child.interrupt()
 
     def _pool(self, name: str) -> WorkerPool:
         if name not in self._pools:
-            niceness = self._cpu_niceness if name in _CPU_BACKENDS else 0
+            niceness = (self._options.niceness or 0) if name in _CPU_BACKENDS else 0
             self._pools[name] = WorkerPool(name, self._workers(name), self._idle_cores, self._trace, niceness)
         return self._pools[name]
 

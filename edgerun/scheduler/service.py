@@ -20,15 +20,18 @@ from edgerun.actors.route import Route, depth
 from edgerun.actors.stage import Device
 from edgerun.backends import default_backends
 from edgerun.errors import BackendError, DeadlineExceeded, DeviceLost, EdgerunError
+from edgerun.files import replacing
 from edgerun.network.plan import Stage
 from edgerun.network.source import Source
 from edgerun.network.workspace import as_array
+from edgerun.notices import Notices
 from edgerun.options import EngineOptions, ModelOptions
 from edgerun.scheduler.placement import Placement
 from edgerun.scheduler.statistics import Tally
 
 log = logging.getLogger("edgerun")
 
+_notices = Notices()
 _SMOOTHING = 0.1  # The weight of the newest request in a replica's running time.
 
 
@@ -196,9 +199,11 @@ class Service:
         arrays: dict[str, Any] = {f"input_{i}": as_array(x) for i, x in enumerate(request.inputs)}
         arrays |= {f"output_{i}": x for i, x in enumerate(request.outputs)}
         try:
-            np.savez(path, **arrays)
+            with replacing(path) as file:
+                np.savez(file, **arrays)
         except OSError as error:
-            log.warning("dump_dir: cannot write %s: %s", path, error.strerror)
+            problem = f"dump_dir: cannot write {path}: {error.strerror}; requests that cannot be dumped go on"
+            _notices.warn(problem, kind=f"{path.parent} {error.errno}")
 
 
 async def _shielded(run: Callable[[], Awaitable[None]]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import trio
 
-from edgerun.actors.concurrency import Servant, bare_nursery
+from edgerun.actors.concurrency import HelperThread, bare_nursery
 from edgerun.actors.request import Request
 from edgerun.network.interface import Inputs, Outputs
 
@@ -89,8 +89,8 @@ async def _iterate(frames: Frames) -> AsyncGenerator[Inputs, None]:
         for inputs in frames:
             yield inputs
     else:  # It may block.
-        async with Servant("stream", abandon=True) as servant:
-            iterator, end = await servant.call(iter, frames), object()
+        async with HelperThread("stream", exit_timeout=0) as thread:
+            iterator, end = await thread.call(iter, frames), object()
             item: Any
-            while (item := await servant.call(next, iterator, end)) is not end:
+            while (item := await thread.call(next, iterator, end)) is not end:
                 yield item

@@ -5,7 +5,7 @@ import threading
 import pytest
 import trio
 
-from edgerun.actors.concurrency import Servant, bare_nursery
+from edgerun.actors.concurrency import HelperThread, bare_nursery
 from tests.support.engine import PATIENCE, until
 
 
@@ -44,11 +44,11 @@ async def test_cancellation_passes_through_a_nursery(autojump_clock):
     assert scope.cancelled_caught
 
 
-async def test_a_servant_returns_results_and_errors_from_a_thread_that_then_ends():
-    async with Servant("test") as servant:
-        thread = await servant.call(threading.current_thread)
+async def test_a_helper_returns_results_and_errors_from_a_thread_that_then_ends():
+    async with HelperThread("test") as helper:
+        thread = await helper.call(threading.current_thread)
         with pytest.raises(ValueError, match="invalid literal"):
-            await servant.call(int, "x")
+            await helper.call(int, "x")
     assert thread is not threading.current_thread()
     assert not thread.is_alive()
 
@@ -56,19 +56,20 @@ async def test_a_servant_returns_results_and_errors_from_a_thread_that_then_ends
 async def test_a_cancelled_call_is_still_made_before_the_block_ends():
     made = []
     with trio.CancelScope() as scope:
-        async with Servant("test") as servant:
+        async with HelperThread("test") as helper:
             scope.cancel()
-            servant.start(made.append, 1)
-            await servant.call(made.append, 2)
+            await helper.call(made.append, 1)
     assert scope.cancelled_caught
-    assert made == [1, 2]
+    assert made == [1]
 
 
-async def test_an_abandoned_servant_is_not_waited_for():
+async def test_a_call_that_outlasts_the_exit_timeout_is_left_behind():
     release = threading.Event()
-    async with Servant("test", abandon=True) as servant:
-        thread = await servant.call(threading.current_thread)
-        future = servant.start(release.wait, PATIENCE)
+    with trio.CancelScope() as scope:
+        async with HelperThread("test", exit_timeout=0) as helper:
+            thread = await helper.call(threading.current_thread)
+            scope.cancel()
+            await helper.call(release.wait, PATIENCE)
+    assert thread.is_alive()
     release.set()
     await until(lambda: not thread.is_alive())
-    assert future.result() is True

@@ -6,12 +6,12 @@ import pty
 import signal
 import socket
 import subprocess
-import sys
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import av
 import pytest
 
+from tests.support.command import command, finish, run, started, with_a_full_disk
 from tests.support.footage import (
     PATIENCE,
     jsonl,
@@ -24,6 +24,7 @@ from tests.support.footage import (
     write_deployment,
 )
 from tests.support.servers import HOST, Camera, RtspServer
+from tests.support.vision import write_echo_model
 
 
 @pytest.fixture
@@ -33,29 +34,6 @@ def clip(tmp_path):
 
 def video(path):
     return {"type": "video", "path": path}
-
-
-@contextmanager
-def started(path, before="", **streams):
-    """`before` is Python to run first."""
-    command = [sys.executable, "-c", f"{before}\nfrom edgerun.cli import main; main()", "run", path]
-    with subprocess.Popen(
-        command, text=True, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    ) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
-
-
-def finish(process):
-    out, errors = process.communicate(timeout=PATIENCE)
-    return process.returncode, out, errors
-
-
-def run(path, before=""):
-    with started(path, before) as process:
-        return finish(process)
 
 
 def test_a_run_ends_with_a_summary(tmp_path, clip):
@@ -204,13 +182,69 @@ async def test_a_restart_keeps_a_cameras_records_and_video(program, tmp_path):
     "sink", [jsonl(), video("out.mp4"), {"type": "snapshot", "path": "out.png"}], ids=lambda s: s["type"]
 )
 def test_a_full_disk_gives_one_message_and_status_1(tmp_path, sink):
-    """A limit on the size of files fails a write part of the way through, as a full disk does."""
     limit = 50 if sink["type"] == "snapshot" else 3000
     path = write_deployment(tmp_path, pipeline(write_clip(tmp_path / "clip.mp4"), sink, loop=True))
-    before = f"import resource as r, sys; sys.dont_write_bytecode = True; r.setrlimit(r.RLIMIT_FSIZE, ({limit},) * 2)"
     output = tmp_path / sink["path"]
-    assert run(path, before) == (1, "", f"error: cannot write {output}: File too large\n")
+    assert run(path, with_a_full_disk(limit)) == (1, "", f"error: cannot write {output}: File too large\n")
     if sink["type"] == "jsonl":
         assert output.read_text().endswith("}\n")
     if sink["type"] == "snapshot":
         assert sorted(file.name for file in tmp_path.iterdir()) == ["clip.mp4", "deployment.yaml"]
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "out.ts"])
+@pytest.mark.parametrize("limit", [100, 20_000])
+def test_on_a_full_disk_a_video_plays_to_its_end_or_is_not_there(tmp_path, clip, name, limit):
+    status, _, errors = run(write_deployment(tmp_path, pipeline(clip, video(name), loop=True)), with_a_full_disk(limit))
+    assert (status, errors) == (1, f"error: cannot write {tmp_path / name}: File too large\n")
+    assert len(read_video(tmp_path / name)) >= 25 if limit > 100 else not (tmp_path / name).exists()
+
+
+def test_on_a_full_disk_dumps_the_cache_and_the_trace_each_warn_once_and_leave_nothing_broken(tmp_path, clip):
+    models = {
+        name: {
+            "path": write_echo_model(tmp_path / f"{name}.tflite", shape),
+            "input": {"range": [0, 1]},
+            "cache": "code",
+        }
+        for name, shape in {"a": (1, 32, 32, 3), "b": (1, 24, 24, 3)}.items()
+    }
+    cam = pipeline(clip, steps=[{"type": "infer", "model": name} for name in models])
+    path = write_deployment(tmp_path, cam, models=models, engine={"dump_dir": "dumps", "trace": "trace.json"})
+    status, _, errors = run(path, with_a_full_disk(1000))
+    assert status == 0
+    assert sorted(line.split()[1] for line in errors.splitlines()) == ["compiled", "dump_dir:", "the"]
+    assert list((tmp_path / "dumps").iterdir()) == list((tmp_path / "code").glob(".*")) == []
+    assert json.loads((tmp_path / "trace.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sink", "redirect", "expected"),
+    [
+        ("run", "out.jsonl", ">&-", (0, "")),
+        ("check", "out.jsonl", ">&-", (0, "")),
+        ("run", "-", ">&-", (1, "error: cannot write standard output: it is closed\n")),
+        ("run", "out.jsonl", ">/dev/full", (1, "error: cannot use standard output: No space left on device\n")),
+        ("check", "out.jsonl", ">/dev/full", (1, "error: cannot use standard output: No space left on device\n")),
+        ("run", "out.jsonl", ">&- 2>&-", (0, "")),
+    ],
+)
+def test_a_closed_or_full_standard_output_gives_no_traceback(tmp_path, clip, arguments, sink, redirect, expected):
+    path = write_deployment(tmp_path, pipeline(clip, jsonl(sink)))
+    shell = ["sh", "-c", f'"$@" {redirect}', "sh", *command(arguments, path)]
+    done = subprocess.run(shell, stderr=subprocess.PIPE, text=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == expected
+    assert len(read_lines(tmp_path / "out.jsonl")) == (10 if (arguments, sink) == ("run", "out.jsonl") else 0)
+
+
+@pytest.mark.parametrize("hang", ["__import__('threading').Event().wait()", "all(True for _ in iter(int, 1))"])
+async def test_one_signal_ends_a_run_whose_step_hangs_and_leaves_whole_files(tmp_path, clip, hang):
+    step = python_step(tmp_path, f"record['frame'] < 5 or {hang}")
+    with started(
+        write_deployment(tmp_path, pipeline(clip, jsonl(), video("out.mp4"), steps=[step], timeout=1))
+    ) as process:
+        assert process.stderr.readline() == "warning: cam: step 'step' has held a frame for over 1 s\n"
+        process.terminate()
+        status, _, errors = finish(process)
+    assert (status, errors) == (0, "warning: cam: stopped without waiting any longer for step 'step'\n")
+    assert len(read_lines(tmp_path / "out.jsonl")) == len(read_video(tmp_path / "out.mp4")) == 5

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from edgerun import ConfigError
 from edgerun.errors import DeviceLost
 from edgerun.pipeline.config.document import read_document
-from edgerun.pipeline.config.schema import DeploymentConfig, json_schema
 from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.schema import DeploymentConfig, json_schema
 
 GOOD = """\
 models:
@@ -294,3 +294,41 @@ def test_the_schema_accepts_what_loads(text, monkeypatch):
 )
 def test_the_schema_finds_mistakes(old, new):
     assert schema_errors(GOOD.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (
+            "    steps:\n      - type: motion\n        source: {uri: a.mp4}",
+            "5: .*unknown key 'source' here.*indentation",
+        ),
+        ("    source:\n      uri: a.mp4\n      sinks: []", "5: .*unknown key 'sinks' here.*indentation"),
+        (
+            "    steps: []\n  source: {uri: a.mp4}",
+            "2: .*'source' is missing; check the indentation of the one on line 4",
+        ),
+        (
+            "    steps:\n      - type: python\n        call: a:b\n        args:\n          source: {uri: a.mp4}",
+            "2: .*'source' is missing; check the indentation of the one on line 7",
+        ),
+    ],
+    ids=["under a step", "under the source", "beside its pipeline", "among a step's arguments"],
+)
+def test_a_key_at_the_wrong_depth_is_pointed_at(text, problem):
+    Path("yard.yaml").write_text(f"pipelines:\n  yard:\n{text}\n")
+    with pytest.raises(ConfigError, match=f"^yard.yaml:{problem}"):
+        read_document(Path("yard.yaml"), DeploymentConfig)
+
+
+@pytest.mark.parametrize("spelling", ["Tür 🐕", '"T\\u00fcr \\ud83d\\udc15"', '"T\\xfcr \\U0001F415"'])
+def test_a_name_is_the_same_however_it_is_escaped(spelling):
+    Path("d.yaml").write_text(f"pipelines:\n  {spelling}:\n    source:\n      uri: {spelling}\n", "utf-8")
+    pipelines = read_document(Path("d.yaml"), DeploymentConfig)[0].pipelines
+    assert {name: one.source.uri for name, one in pipelines.items()} == {"Tür 🐕": "Tür 🐕"}
+
+
+def test_half_a_character_is_refused():
+    Path("d.yaml").write_text('pipelines:\n  "a\\ud83d": {source: {uri: a}}')
+    with pytest.raises(ConfigError, match="escape on line 2 is only half of a character"):
+        read_document(Path("d.yaml"), DeploymentConfig)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 
 import pytest
@@ -11,6 +12,8 @@ from PIL import Image
 
 import edgerun
 from edgerun.pipeline import mailbox
+from edgerun.pipeline import pipeline as pipeline_module
+from edgerun.pipeline.frame import Item
 from edgerun.pipeline.mailbox import Mailbox
 from tests.support.census import Census
 from tests.support.footage import (
@@ -26,6 +29,7 @@ from tests.support.footage import (
     write_deployment,
 )
 from tests.support.servers import HOST
+from tests.support.vision import write_echo_model
 
 VIDEO = {"type": "video", "path": "out.mp4"}
 
@@ -74,9 +78,9 @@ async def test_records_that_nobody_read_in_time_are_counted_as_dropped(monkeypat
     monkeypatch.setattr(mailbox, "CAPACITY", 2)
     box = Mailbox()
     box.expect_reader()
-    await box.put("file", {"frame": 0}, may_drop=False)
+    await box.put("file", Item(None, {"frame": 0}), may_drop=False)
     for number in range(5):
-        await box.put("camera", {"frame": number, "dropped": 10}, may_drop=True)
+        await box.put("camera", Item(None, {"frame": number, "dropped": 10}, dropped=10), may_drop=True)
     box.close()
     expected = [{"frame": 0}, {"frame": 3, "dropped": 43}, {"frame": 4, "dropped": 10}, None]
     assert [await box.get() for _ in expected] == expected
@@ -132,6 +136,47 @@ async def test_a_failing_step_stops_only_its_pipeline_after_the_frames_before(tm
     assert frames(read_lines(tmp_path / "out.jsonl")) == list(range(6))
 
 
+MISCHIEF = {
+    "asyncio's cancellation": "raise __import__('asyncio').CancelledError",
+    "KeyboardInterrupt": "raise KeyboardInterrupt",
+    "a group": "raise BaseExceptionGroup('', [GeneratorExit()])",
+    "an error with no text": "raise type('Mute', (Exception,), {'__str__': None})",
+    "half a character": "record['note'] = chr(0xD800)",
+    "a record within itself": "record['self'] = record",
+    "no objects": "record.clear()",
+}
+ODDITIES = {
+    "no frame number": "del record['frame']",
+    "text for numbers": "record.update(frame='first', dropped='some', time=None)",
+    "an array of events": "record['events'] = __import__('numpy').ones(3)",
+    "a huge id": "record['objects'].append({'box': [0, 0, 9, 9], 'track_id': 10**400, 'keypoints': [[10**400] * 2]})",
+    "an earlier record changed": "globals().setdefault('first', record)['late'] = record['frame'] and object()",
+}
+
+
+@pytest.mark.parametrize("kind", MISCHIEF | ODDITIES)
+async def test_whatever_a_step_does_the_other_pipelines_go_on(tmp_path, clip, kind):
+    sinks = jsonl(emit="changes", omit=["time"]), VIDEO, {"type": "snapshot", "path": "{frame}.png"}
+    step = python_step(tmp_path, (MISCHIEF | ODDITIES)[kind])
+    pipelines = {"cam": pipeline(clip, *sinks, steps=[step]), "other": pipeline(clip, jsonl("other.jsonl"), loop=5)}
+    try:
+        await run(tmp_path, pipelines=pipelines)
+    except edgerun.BackendError as error:
+        assert str(error).startswith("pipeline 'cam', ")
+    else:
+        assert kind in ODDITIES
+    assert len(read_lines(tmp_path / "other.jsonl")) == 50
+
+
+async def test_stopping_does_not_wait_for_ever_for_a_sink(tmp_path, clip, monkeypatch, caplog):
+    monkeypatch.setattr(pipeline_module, "STOP_SECONDS", 0.5)
+    os.mkfifo(tmp_path / "pipe")  # Opening it blocks, since nobody reads it.
+    async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(clip, jsonl("pipe"), loop=True))) as d:
+        await take(d.records(), 1)
+    assert "did not take its last records in time" in caplog.text
+    os.close(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK))  # Lets the thread end.
+
+
 async def test_a_failure_that_nobody_asked_about_is_raised_at_the_end(tmp_path, clip):
     path = write_deployment(tmp_path, pipeline(clip, steps=[python_step(tmp_path, "1 / 0")]))
     with pytest.raises(edgerun.BackendError, match="frame 0: ZeroDivisionError"):
@@ -157,14 +202,32 @@ async def test_a_failing_sink_ends_the_deployment_with_a_bare_error(tmp_path, cl
         ([], {"trace": "stills"}, "engine.trace: .* is a folder"),
         ([], {"dump_dir": "clip.mp4"}, "engine.dump_dir: .* is not a folder"),
         ([jsonl()], {"trace": "out.jsonl"}, "is the engine's trace"),
+        ([jsonl("hard link")], {}, "clip.mp4 is an input"),
+        ([jsonl("step.py")], {}, "step.py is an input"),
+        ([jsonl("imported_by_step.py")], {}, "imported_by_step.py is an input"),
+        ([jsonl("trees.mlgo")], {}, "trees.mlgo is an input"),
+        ([jsonl("echo.compiled")], {}, "is the cached_network of 'echo'"),
+        ([jsonl("out"), jsonl("out/more.jsonl")], {}, "out cannot be both a file and a folder"),
+        ([jsonl("out")], {"dump_dir": "out"}, "out cannot be both a file and a folder"),
+        ([jsonl("/proc/out.jsonl")], {}, "no permission"),
     ],
 )
-async def test_no_output_may_overwrite_an_input_or_another_output(tmp_path, clip, sinks, engine, message):
+async def test_no_output_may_overwrite_an_input_or_another_output(tmp_path, clip, monkeypatch, sinks, engine, message):
     (tmp_path / "link").symlink_to(clip)
     (tmp_path / "stills").mkdir()
     Image.new("RGB", (4, 4)).save(tmp_path / "stills/000003.png")
+    (tmp_path / "hard link").hardlink_to(clip)
+    (tmp_path / "imported_by_step.py").write_text("step = lambda frame, record: None")
+    (tmp_path / "step.py").write_text("from imported_by_step import step")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.delitem(sys.modules, "imported_by_step", raising=False)
+    echo = {"path": write_echo_model(tmp_path / "echo.tflite"), "input": {"range": [0, 1]}}
+    echo |= {"cached_network": "echo.compiled", "gpu_mlgo_file": "trees.mlgo"}
+    stills = pipeline("stills", steps=[{"type": "python", "call": "step.py:step"}])
     with pytest.raises(edgerun.ConfigError, match=message):
-        await run(tmp_path, engine=engine, pipelines={"cam": pipeline(clip, *sinks), "stills": pipeline("stills")})
+        await run(
+            tmp_path, engine=engine, models={"echo": echo}, pipelines={"cam": pipeline(clip, *sinks), "stills": stills}
+        )
 
 
 @pytest.mark.parametrize("fault", ["source", "model", "port", "first frame"])

@@ -12,9 +12,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from edgerun.options import ModelOptions
+from edgerun.pipeline.blueprint import Blueprint
 from edgerun.pipeline.config.document import read_document
-from edgerun.pipeline.config.schema import DeploymentConfig, json_schema
-from edgerun.pipeline.deployment import Blueprint
+from edgerun.pipeline.schema import DeploymentConfig, json_schema
 from tests.support.vision import FACE_CLIP, records_of
 
 ROOT = Path(__file__).parents[2]

@@ -1,5 +1,6 @@
 """Live cameras, through a real RTSP server."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -9,13 +10,25 @@ from itertools import pairwise
 from types import ModuleType
 
 import pytest
+import trio
 
 import edgerun
 from edgerun.cores import available_cores
+from edgerun.pipeline.blueprint import Blueprint
 from edgerun.pipeline.sinks.jsonl import Jsonl
-from edgerun.pipeline.sources import reader
-from edgerun.pipeline.sources.config import SourceConfig
-from tests.support.footage import PATIENCE, jsonl, pipeline, read_lines, run, take, until, write_deployment
+from edgerun.pipeline.sources import network, reader
+from tests.support.footage import (
+    PATIENCE,
+    jsonl,
+    pipeline,
+    read_lines,
+    run,
+    source_of,
+    take,
+    until,
+    write_clip,
+    write_deployment,
+)
 from tests.support.servers import HOST, Camera, RtspServer, dead_port, fetch
 
 PASSWORD = "s3cret@/#?&%+ é!"  # mediamtx refuses any with a colon; the MJPEG camera's has one.
@@ -149,18 +162,18 @@ async def test_without_reconnect_a_stall_is_a_failure(tmp_path, server, camera):
             await deployment.wait()
 
 
-def test_retries_back_off_to_a_limit(monkeypatch):
-    class Waits(threading.Event):
-        def wait(self, seconds):
-            delays.append(seconds)
-            if len(delays) == 7:
-                self.set()
+async def test_retries_back_off_to_a_limit(monkeypatch, autojump_clock):
+    async def fail(_pacer):
+        times.append(trio.current_time())
+        if len(times) == 8:
+            dead.stop()
+        return "it is off"
 
     monkeypatch.undo()
-    delays, dead = [], reader.Reader("cam", SourceConfig(uri=f"rtsp://{HOST}:{dead_port()}/"))
-    dead._stopping = Waits()
-    assert list(dead._passes()) == []
-    assert delays == [0.5, 1, 2, 4, 8, 15, 15]
+    times, dead = [], reader.Reader("cam", source_of(f"rtsp://{HOST}:{dead_port()}/"))
+    dead._try_session = fail
+    await dead.run()
+    assert [b - a for a, b in pairwise(times)] == [0.5, 1, 2, 4, 8, 15, 15]
 
 
 async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(tmp_path, server, camera, monkeypatch):
@@ -171,8 +184,10 @@ async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(
         [cam], stream = deployment._pipelines, deployment.records()
         records = await take(stream, 3)
         with gate:
-            await until(lambda: cam.reader._skipped >= 30)  # In a row, whatever bursts the frames came in.
-            assert len(cam.reader._frames) <= 1
+            await until(
+                lambda: cam.reader.queue._dropped_since_taken >= 30
+            )  # In a row, whatever bursts the frames came in.
+            assert len(cam.reader.queue._frames) <= 1
         await more_frames(cam, available_cores() + 3)
         deployment.stop()
         records += [record async for record in stream]
@@ -210,3 +225,43 @@ async def test_a_password_with_punctuation_works_and_is_never_shown(program, tmp
             pages = [await fetch(deployment.monitor_url + page) for page in ("status", "metrics", "healthz")]
     assert "401 Unauthorized" in pages[0].text
     assert "s3cret" not in str([records, pages, caplog.text, capfd.readouterr()])
+
+
+async def test_silence_is_reported_by_the_clock_without_waiting_for_the_read(tmp_path, server, camera, monkeypatch):
+    """The socket never times out here, as when a camera goes on sending reports but no pictures."""
+    monkeypatch.setattr(network, "_SOCKET_MARGIN_SECONDS", 10 * PATIENCE)
+    async with opened(tmp_path, pipeline(server.url(), timeout=1)) as deployment:
+        [cam] = deployment._pipelines
+        await more_frames(cam)
+        reconnects, camera.stalled = cam.reader.reconnects, True
+        assert (await until(lambda: cam.reader.problem)).endswith("no picture for 1 s")
+        await until(lambda: cam.reader.reconnects >= reconnects + 2)
+        assert len(cam.reader._unfinished) <= 2  # The one that is lost, and the one being tried.
+        camera.stalled = False
+        await more_frames(cam)
+        await until(lambda: len(cam.reader._unfinished) == 1)
+
+
+@pytest.mark.parametrize(
+    ("uri", "options", "unknown"),
+    [
+        ("rtsp://127.0.0.1/", {"rtsp_transport": "udp", "timeout": 1, "fflags": "nobuffer", "flags": "low_delay"}, {}),
+        (
+            "rtsp://127.0.0.1/",
+            {"rtsp_transprot": "udp", "stimeout": 1},
+            {"rtsp_transprot": "rtsp_transport", "stimeout": "timeout"},
+        ),
+        (
+            "http://127.0.0.1/",
+            {"user_agent": "a", "reconnect": 1, "rw_timeout": 1, "header": "a"},
+            {"header": "headers"},
+        ),
+        ("/dev/video0", {"input_format": "mjpeg", "video_size": "vga", "frame_rate": 5}, {"frame_rate": "framerate"}),
+        ("clip.mp4", {"ignore_editlist": 1, "probe_size": 99}, {"probe_size": "probesize"}),
+    ],
+)
+def test_an_option_that_ffmpeg_would_ignore_is_reported(tmp_path, caplog, uri, options, unknown):
+    write_clip(tmp_path / "clip.mp4")
+    Blueprint(write_deployment(tmp_path, pipeline(uri, options=options)))
+    pattern = r"deployment.yaml:\d+: pipelines.cam.source.options.(\w+): FFmpeg has no option .* Did you mean '(\w+)'"
+    assert dict(re.search(pattern, message).groups() for message in caplog.messages) == unknown

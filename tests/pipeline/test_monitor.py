@@ -1,5 +1,6 @@
 """The live page, /metrics and /healthz."""
 
+import errno
 import io
 import json
 import os
@@ -15,7 +16,8 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 import edgerun
-from edgerun.pipeline.monitor import app
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.monitor import server
 from tests.support.footage import PATIENCE, pipeline, python_step, until, write_clip, write_deployment
 from tests.support.servers import HOST, dead_port, fetch
 
@@ -87,8 +89,8 @@ async def test_healthz_is_good_only_if_every_pipeline_is(tmp_path, clip, state, 
 
 
 async def test_a_picture_is_drawn_only_when_asked_for_and_only_once(tmp_path, monkeypatch):
-    drawn, annotate = [], app.annotate
-    monkeypatch.setattr(app, "annotate", lambda item: drawn.append(item.record["frame"]) or annotate(item))
+    drawn, draw = [], Item.draw
+    monkeypatch.setattr(Item, "draw", lambda item: drawn.append(item.record["frame"]) or draw(item))
     pipelines = {"cam": pipeline(write_clip(tmp_path / "clip.mp4", 2, (1920, 1080))), "off": dead_camera()}
     async with monitored(tmp_path, pipelines=pipelines) as deployment:
         await until(lambda: deployment._pipelines[0].ended)
@@ -129,7 +131,7 @@ async def test_the_page_shows_each_camera_and_keeps_names_as_text(tmp_path, asse
 
     def look(url):
         browser.get(url)
-        assert wait_for("document.querySelector('img')?.naturalWidth") == 176
+        assert wait_for("document.querySelector('img')?.naturalWidth") == 193  # Its 176 pixels are not square.
         first = wait_for("document.querySelector('img').src")
         wait_for(f"document.querySelector('img').src != '{first}' && document.querySelector('meter').value > 0")
         browser.save_screenshot(tmp_path / "monitor.png")
@@ -145,3 +147,38 @@ async def test_the_page_shows_each_camera_and_keeps_names_as_text(tmp_path, asse
     async with monitored(tmp_path, models={"face": face}, pipelines=pipelines) as deployment:
         await trio.to_thread.run_sync(look, deployment.monitor_url)
     assert wait_for("document.querySelector('#offline:not([hidden])')?.textContent") == "No answer from edgerun"
+
+
+async def test_a_step_that_hangs_shows_as_stalled_until_it_returns(tmp_path, clip):
+    hold = f"record['frame'] != 3 or open({str(tmp_path / 'pipe')!r}).close()"
+    os.mkfifo(tmp_path / "pipe")
+    cam = pipeline(clip, steps=[python_step(tmp_path, hold)], timeout=0.2)
+    async with monitored(tmp_path, cam) as deployment:
+        await until(lambda: deployment._pipelines[0].state == "stalled" and deployment._pipelines[0].frames == 3)
+        health, status = [await fetch(deployment.monitor_url + page) for page in ("healthz", "status")]
+        (tmp_path / "pipe").open("w").close()
+        await deployment.wait()
+        assert (await fetch(deployment.monitor_url + "healthz")).status == 200
+    assert (health.status, json.loads(health.body)) == (503, {"cam": "stalled"})
+    assert json.loads(status.body)["pipelines"][0]["problem"] == "step 'step' has held a frame for over 0.2 s"
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.EADDRNOTAVAIL, "Not yet"), socket.gaierror(socket.EAI_AGAIN, "Not yet")], ids=repr
+)
+async def test_an_address_that_is_not_up_yet_holds_up_no_camera(tmp_path, clip, monkeypatch, caplog, error):
+    def not_up(host, port):
+        raise error
+
+    listen = server.listen
+    monkeypatch.setattr(server, "listen", not_up)
+    monkeypatch.setattr(server, "_RETRY_SECONDS", 0.01)
+    async with monitored(tmp_path, pipeline(clip)) as deployment:
+        await deployment.wait()
+        monkeypatch.setattr(server, "listen", listen)
+        await until(lambda: len(caplog.messages) == 2)
+        assert (await fetch(deployment.monitor_url + "healthz")).status == 200
+    assert caplog.messages == [
+        f"the monitor cannot listen on {HOST} port 0: Not yet; trying again",
+        f"the monitor is now at {deployment.monitor_url}",
+    ]

@@ -11,9 +11,10 @@ import pytest
 from paho.mqtt import client, enums
 
 import edgerun
+from edgerun.pipeline import broker as link
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.sinks import mqtt
-from edgerun.pipeline.sinks.base import Feed
+from edgerun.pipeline.sinks.base import SinkContext
 from tests.support.footage import PATIENCE, pipeline, run, until, write_clip, write_deployment
 from tests.support.servers import HOST, Broker, dead_port
 
@@ -61,12 +62,12 @@ def subscribe(stack):
 
 
 def build(uri, **keys):
-    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), Feed(Where("deployment.yaml", {}), "cam", live=True))
+    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), SinkContext(Where("deployment.yaml", {}), "cam", live=True))
 
 
 @pytest.mark.parametrize("qos", [0, 1, 2])
 async def test_every_record_of_a_file_arrives_in_order(tmp_path, broker, subscribe, monkeypatch, qos):
-    monkeypatch.setattr(mqtt, "MAX_BACKLOG", 5)
+    monkeypatch.setattr(link, "MAX_BACKLOG", 5)
     messages, status = subscribe(broker, "edgerun/cam"), subscribe(broker, STATUS)
     clip = write_clip(tmp_path / "clip.mp4", 100)
     records = await run(tmp_path, pipeline(clip, {"type": "mqtt", "uri": broker.url, "qos": qos}))
@@ -79,6 +80,13 @@ async def test_retain_keeps_the_latest_record_for_a_late_subscriber(tmp_path, br
     await run(tmp_path, pipeline(write_clip(tmp_path / "clip.mp4"), sink))
     assert subscribe(broker, "home/door").frames(1) == [9]
     assert subscribe(broker, "home/door/status").texts(1) == ["offline"]
+
+
+async def test_a_name_in_any_script_is_the_topic_as_typed(tmp_path, broker, subscribe):
+    name = "Tür 玄関 🐕"
+    messages, sink = subscribe(broker, f"edgerun/{name}"), {"type": "mqtt", "uri": broker.url}
+    await run(tmp_path, pipelines={name: pipeline(write_clip(tmp_path / "clip.mp4", 1), sink)})
+    assert f'"pipeline":"{name}"' in messages.texts(1)[0]
 
 
 async def test_a_shared_topic_is_online_until_its_last_sink_closes(broker, subscribe):
@@ -94,7 +102,7 @@ async def test_a_shared_topic_is_online_until_its_last_sink_closes(broker, subsc
 
 async def test_closing_before_the_greeting_is_confirmed_still_leaves_it_offline(broker, subscribe):
     status, sink = subscribe(broker, STATUS), build(broker.url)
-    sink._client.on_publish = None
+    sink._link._client.on_publish = None
     with closing(sink):
         sink.open()
         assert status.texts(1) == ["online"]
@@ -103,15 +111,15 @@ async def test_closing_before_the_greeting_is_confirmed_still_leaves_it_offline(
 
 @pytest.mark.parametrize("qos", [0, 1])
 async def test_over_a_broker_restart_the_latest_records_are_kept(broker, subscribe, monkeypatch, caplog, qos):
-    monkeypatch.setattr(mqtt, "MAX_BACKLOG", 30)
+    monkeypatch.setattr(link, "MAX_BACKLOG", 30)
     with closing(build(broker.url, qos=qos)) as sink:
         sink.open()
-        await until(lambda: sink._connected)
+        await until(lambda: sink._link._connected)
         broker.close()
         await until(lambda: "cannot be reached" in caplog.text)
         for number in range(100):
             sink.write({"frame": number})
-        with sink._announcing:  # Holds the sink back until somebody listens.
+        with sink._link._announcing:  # Holds the sink back until somebody listens.
             messages = subscribe(broker.start(), "edgerun/cam")
         assert messages.frames(30) == list(range(70, 100))
         assert subscribe(broker, STATUS).texts(1) == ["online"]
@@ -144,9 +152,9 @@ async def test_the_will_of_a_half_dead_connection_does_not_outlast_the_new_one(b
     """When the network drops, the broker holds the old connection until its keep-alive runs out."""
     with closing(build(broker.url)) as sink:
         sink.open()
-        await until(lambda: sink._connected)
+        await until(lambda: sink._link._connected)
         status, messages = subscribe(broker, STATUS), subscribe(broker, "edgerun/#")
-        with sink._client.socket().dup() as old:
+        with sink._link._client.socket().dup() as old:
             old.shutdown(socket.SHUT_RD)  # The sink sees the end, and the broker sees nothing.
             assert status.texts(3) == ["online", "offline", "online"]
         sink.write({"frame": 0})
@@ -178,6 +186,14 @@ async def test_a_password_works_and_is_never_shown(program, tmp_path, stack, sub
         ({"uri": "mqtt://door:s3cret"}, "uri: its host or port is malformed"),
         ({"uri": "mqtt://127.0.0.1/door"}, "uri: .* give the topic as `topic`"),
         ({"uri": "127.0.0.1", "topic": "home/#"}, "topic: .* cannot have"),
+        *(
+            ({"uri": "127.0.0.1", "topic": f"a{bad}"}, "topic: MQTT does not allow")
+            for bad in "\n\t\x7f\x85\uffff\udce9"
+        ),
+        ({"uri": "127.0.0.1", "topic": "a" * 65530}, "topic: .* limit of 65535 bytes"),
+        ({"uri": "127.0.0.1", "topic": "$SYS/door"}, "topic: .* keeps for itself"),
+        ({"uri": "127.0.0.1", "username": "door\n"}, "username: MQTT does not allow"),
+        ({"uri": "127.0.0.1", "ca_file": "ca.pem"}, "ca_file: this needs a uri that starts with"),
         ({"uri": "127.0.0.1", "password": "s3cret"}, "only with a username"),
     ],
 )

@@ -11,14 +11,15 @@ import trio.testing
 from PIL import Image
 
 import edgerun
-from edgerun.pipeline.annotate import annotate
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.outlet import Outlet
-from edgerun.pipeline.sinks.base import SINKS, Feed
+from edgerun.pipeline.sinks.base import SINKS, SinkContext
 from edgerun.pipeline.sinks.jsonl import Jsonl, JsonlConfig
 from edgerun.pipeline.sinks.snapshot import SnapshotConfig
 from edgerun.pipeline.sinks.video import VideoConfig
+from edgerun.tasks.picture import View
+from edgerun.tasks.video_picture import VideoPicture
 from tests.support.footage import (
     grey_picture,
     jsonl,
@@ -38,12 +39,16 @@ def clip(tmp_path):
 
 
 def item(number=0, size=(64, 48), clock=None, **record):
-    frame = Frame(grey_picture(number, size), clock=number / 25 if clock is None else clock, time=1798200000.52)
-    return Item(frame, {"frame": number, "objects": [], "results": {}} | record)
+    frame = Frame(
+        VideoPicture(grey_picture(number, size), View()),
+        clock=number / 25 if clock is None else clock,
+        time=1798200000.52,
+    )
+    return Item(frame, {"frame": number, "objects": [], "results": {}} | record, number)
 
 
 def build(config, live=False):
-    return SINKS.build(config, Feed(Where("deployment.yaml", {}), "cam", live))
+    return SINKS.build(config, SinkContext(Where("deployment.yaml", {}), "cam", live))
 
 
 def feed(config, items, live=False):
@@ -273,4 +278,4 @@ async def test_a_box_is_drawn_where_the_record_puts_it(tmp_path):
     ],
 )
 def test_what_has_no_place_is_not_drawn(found):
-    assert (np.asarray(annotate(item(objects=[found]))) == shade(0)).all()
+    assert (np.asarray(item(objects=[found]).draw()) == shade(0)).all()

@@ -4,7 +4,6 @@ import base64
 import io
 import os
 import threading
-from contextlib import closing
 
 import av
 import numpy as np
@@ -13,15 +12,22 @@ from PIL import Image
 
 import edgerun
 from edgerun.pipeline.address import Address
-from edgerun.pipeline.sources.config import SourceConfig
-from edgerun.pipeline.sources.reader import open_source
-from tests.support.footage import pipeline, python_step, run, shade, take, write_clip, write_deployment
+from tests.support.footage import (
+    frames_of,
+    pipeline,
+    python_step,
+    run,
+    shade,
+    source_of,
+    take,
+    write_clip,
+    write_deployment,
+)
 from tests.support.servers import web_server
 
 
 def pictures(uri):
-    with closing(open_source(SourceConfig(uri=str(uri))).frames()) as frames:
-        return [frame.rgb() for frame in frames]
+    return [frame.rgb() for frame in frames_of(uri)]
 
 
 def column(records, key):
@@ -173,7 +179,7 @@ async def test_what_cannot_be_read_is_refused_with_its_place(tmp_path, name, mak
 )
 def test_a_mistyped_url_is_refused_without_its_password(uri, message):
     with pytest.raises(edgerun.InputError, match=message) as caught:
-        open_source(SourceConfig(uri=uri))
+        source_of(uri)
     assert "secret" not in str(caught.value)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgerun import BackendError, ConfigError
-from edgerun.pipeline.deployment import Blueprint
+from edgerun.pipeline.blueprint import Blueprint
 from tests.support.vision import FACE, records_of, write_deployment, write_echo_model, write_pictures
 
 STEPS = """\

@@ -9,6 +9,8 @@ import numpy as np
 import trio
 
 import edgerun
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.sources.base import Session, SourceConfig, open_source
 
 PATIENCE = 60  # Seconds. Only a hang takes this long.
 
@@ -27,7 +29,8 @@ def write_clip(path, frames=10, size=(64, 48), rate=25, rotation=0, options=None
     pictures = [grey_picture(i, size) for i in range(frames)] if isinstance(frames, int) else frames
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", rate, {"crf": "10", "preset": "veryfast", "g": "10"})
-        stream.width, stream.height, stream.thread_count = pictures[0].width, pictures[0].height, 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.thread_count = pictures[0].width, pictures[0].height, 1
         if rotation:
             stream.set_display_rotation(rotation)
         for i, picture in enumerate(pictures):
@@ -40,6 +43,14 @@ def write_clip(path, frames=10, size=(64, 48), rate=25, rotation=0, options=None
 def read_video(path):
     with av.open(str(path)) as container:
         return [picture.to_ndarray(format="rgb24") for picture in container.decode(video=0)]
+
+
+def source_of(uri, **keys):
+    return open_source(SourceConfig(uri=str(uri), **keys), Where(Path("deployment.yaml"), {}))
+
+
+def frames_of(uri, **keys):
+    return list(source_of(uri, **keys).frames(Session()))
 
 
 def read_lines(path):

@@ -9,15 +9,18 @@ import http.client
 import http.server
 import json
 import socket
+import ssl
 import subprocess
 import threading
 import time
 from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import av
 import trio
+import trustme
 
 from tests.support.footage import PATIENCE, grey_picture
 
@@ -36,6 +39,24 @@ def dead_port():
     holder.bind((HOST, 0))
     atexit.register(holder.close)
     return holder.getsockname()[1]
+
+
+class Identity(NamedTuple):
+    """What a TLS server shows, and the authority that signed it."""
+
+    certificate: Path
+    key: Path
+    ca_file: Path
+
+
+def make_identity(folder, host=HOST):
+    folder.mkdir()
+    authority, identity = trustme.CA(), Identity(folder / "certificate.pem", folder / "key.pem", folder / "ca.pem")
+    issued = authority.issue_cert(host)
+    issued.cert_chain_pems[0].write_to_path(identity.certificate)
+    issued.private_key_pem.write_to_path(identity.key)
+    authority.cert_pem.write_to_path(identity.ca_file)
+    return identity
 
 
 class Page(NamedTuple):
@@ -86,7 +107,8 @@ class Server:
 class RtspServer(Server):
     """mediamtx. Anyone may publish; reading needs the login if there is one."""
 
-    def __init__(self, program, folder, login=None):
+    def __init__(self, program, folder, login=None, identity=None):
+        """With an `identity`, it also serves rtsps on `tls_port`."""
         super().__init__(folder, [program("mediamtx"), "mediamtx.yml"])
         reader = {"user": "any"}
         if login:  # Hashed, since mediamtx takes little punctuation in a plain one.
@@ -98,6 +120,10 @@ class RtspServer(Server):
         ]
         config = dict.fromkeys(["rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"], False)
         config |= {"rtspAddress": f"{HOST}:{self.port}", "rtspTransports": ["tcp"], "readTimeout": f"{PATIENCE}s"}
+        if identity:
+            self.tls_port = free_port()
+            config |= {"rtspEncryption": "optional", "rtspsAddress": f"{HOST}:{self.tls_port}"}
+            config |= {"rtspServerCert": str(identity.certificate), "rtspServerKey": str(identity.key)}
         (folder / "mediamtx.yml").write_text(
             json.dumps(config | {"authInternalUsers": users, "paths": {"all_others": {}}})
         )
@@ -109,7 +135,8 @@ class RtspServer(Server):
 class Broker(Server):
     """mosquitto, which keeps nothing over a restart."""
 
-    def __init__(self, program, folder, login=None):
+    def __init__(self, program, folder, login=None, identity=None):
+        """With an `identity`, it also serves TLS on `tls_port`."""
         super().__init__(folder, [program("mosquitto"), "-c", "mosquitto.conf"])
         # As root it would otherwise change to a user who cannot read the folder.
         lines = [f"listener {self.port} {HOST}", "user root", "max_queued_messages 0", "set_tcp_nodelay true"]
@@ -117,6 +144,14 @@ class Broker(Server):
             passwords = folder / "passwords"
             subprocess.run([program("mosquitto_passwd"), "-b", "-c", passwords, *login], check=True)
             lines.append(f"password_file {passwords}")
+        if identity:
+            self.tls_port = free_port()
+            lines = [
+                f"listener {self.tls_port} {HOST}",
+                f"certfile {identity.certificate}",
+                f"keyfile {identity.key}",
+                *lines,
+            ]
         (folder / "mosquitto.conf").write_text("\n".join([*lines, f"allow_anonymous {str(not login).lower()}\n"]))
         self.url = f"mqtt://{HOST}:{self.port}"
 
@@ -152,11 +187,12 @@ class Camera:
     def _publish(self):
         with av.open(self._url, "w", "rtsp", {"rtsp_transport": "tcp"}) as container:
             stream = container.add_stream("libx264", self.RATE, {"tune": "zerolatency", "crf": "10", "g": "5"})
-            (stream.width, stream.height), stream.thread_count = self.size, 1
+            size, encoder = self.size, stream.codec_context
+            (encoder.width, encoder.height), encoder.thread_count = size, 1
             while not self._closed.wait(1 / self.RATE):
                 if self.stalled:
                     continue
-                picture = grey_picture(self.sent, (stream.width, stream.height))
+                picture = grey_picture(self.sent, size)
                 picture.pts, picture.time_base = self.sent, Fraction(1, self.RATE)
                 for encoded in stream.encode(picture):
                     data = bytes(encoded)
@@ -168,7 +204,7 @@ class Camera:
 
 
 @contextlib.contextmanager
-def web_server(respond):
+def web_server(respond, identity=None):
     """Gives its URL. `respond(handler)` answers each GET."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -186,8 +222,12 @@ def web_server(respond):
             self.end_headers()
 
     with http.server.ThreadingHTTPServer((HOST, 0), Handler) as server:
+        if identity:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(identity.certificate, identity.key)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://{HOST}:{server.server_port}"
+            yield f"{'https' if identity else 'http'}://{HOST}:{server.server_port}"
         finally:
             server.shutdown()

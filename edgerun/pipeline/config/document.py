@@ -3,6 +3,7 @@
 import os
 import re
 import types
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -35,7 +36,7 @@ def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
 
 
 def _alternatives(kind: Any) -> list[Any]:
-    """The members of a union, less their annotations."""
+    """Return the members of a union, less their annotations."""
     if get_origin(kind) is Annotated:
         return _alternatives(get_args(kind)[0])
     if get_origin(kind) in (Union, types.UnionType):
@@ -57,15 +58,32 @@ def _is_blank(node: Node) -> bool:
     return str(node.tag).endswith(":null") and not node.anchor
 
 
-def _shorten(path: Path) -> str:
-    """Without its `..` parts, unless a symbolic link makes them matter."""
-    short = os.path.normpath(path)
-    return short if os.path.realpath(short) == os.path.realpath(path) else str(path)
+def _text_of(node: ScalarNode, where: Where) -> str:
+    """JSON spells an emoji as two escapes, which the parser leaves as two halves of a character. Join those."""
+    if "\0" in node.value:
+        raise where.error("it has a null character in it")
+    try:
+        return node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise where.error(f"a \\u escape on line {node.start_mark.line + 1} is only half of a character") from None
+
+
+def _resolve_path(text: str, where: Where) -> str:
+    """Start the path from the file's folder, and drop its `..` parts unless a symbolic link makes them matter."""
+    if text in ("", "-") or "://" in text:
+        return text
+    path = str(where.file.parent / os.path.expanduser(text))
+    if os.path.realpath(os.path.normpath(path)) == os.path.realpath(path):
+        path = os.path.normpath(path)
+    return path.rstrip("/") + "/" if text.endswith("/") else path
 
 
 class _Converter:
     def __init__(self, yaml: YAML, lines: dict[Keys, int]) -> None:
-        self._yaml, self._lines, self._budget = yaml, lines, MAX_VALUES
+        self._yaml = yaml
+        self._lines = lines
+        self._values_left = MAX_VALUES
+        self._enclosing_keys: list[Collection[str]] = []  # What each struct that is being read may hold.
 
     def convert(self, node: Node, kind: Any, where: Where) -> Any:
         self._spend(where, len(where.keys))
@@ -85,21 +103,21 @@ class _Converter:
         else:
             assert isinstance(node, ScalarNode)
             value = self._scalar(node, options, where)
-            if isinstance(value, str) and _is_path(kind) and value != "-" and "://" not in value and value:
-                value = _shorten(where.file.parent / os.path.expanduser(value)).rstrip("/") + "/" * value.endswith("/")
+            if isinstance(value, str) and _is_path(kind):
+                value = _resolve_path(value, where)
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:
             raise self._explain(error, value, options, where) from None
 
     def _spend(self, where: Where, depth: int) -> None:
-        self._budget -= 1
-        if self._budget < 0 or depth > MAX_DEPTH:
+        self._values_left -= 1
+        if self._values_left < 0 or depth > MAX_DEPTH:
             limits = f"{MAX_VALUES} values or {MAX_DEPTH} levels"
             raise ConfigError(f"{where.file}: with its anchors expanded, the file is past the limit of {limits}")
 
     def _entries(self, node: MappingNode, where: Where, depth: int = 0) -> dict[str, Node]:
-        """The mapping with its merges applied; its own keys win."""
+        """Return the mapping with its merges applied. Its own keys win."""
         merged: dict[str, Node] = {}
         own: dict[str, int] = {}
         for key, value in sorted(node.value, key=lambda pair: not pair[0].tag.endswith(":merge")):
@@ -117,10 +135,12 @@ class _Converter:
             if node.flow_style and value.value == "" and value.start_mark.index == key.end_mark.index:
                 advice = "put a space after each colon, and quotes around a value with a comma"
                 raise where.error(f"a key on line {line} has no value; inside braces, {advice}")
-            self._lines[(*where.keys, key.value)] = line
-            if key.value in own:
-                raise (where / key.value).error(f"this key is already given on line {own[key.value]}")
-            own[key.value], merged[key.value] = line, value
+            name = _text_of(key, where)
+            self._lines[(*where.keys, name)] = line
+            if name in own:
+                raise (where / name).error(f"this key is already given on line {own[name]}")
+            own[name] = line
+            merged[name] = value
         return merged
 
     def _struct(self, entries: dict[str, Node], structs: list[Any], where: Where) -> Any:
@@ -137,13 +157,28 @@ class _Converter:
         entries = {key: item for key, item in entries.items() if where.keys or not key.startswith("x-")}
         for key in entries:
             if key not in fields:
-                raise (where / key).unknown("key", key, fields)
+                raise self._unknown_key(key, fields, where)
+        entries = {key: item for key, item in entries.items() if fields[key].required or not _is_blank(item)}
+        # The values come first, since a key that seems to be missing is often indented too far, inside one of them.
+        self._enclosing_keys.append(fields)
+        given = {fields[key].name: self.convert(item, fields[key].type, where / key) for key, item in entries.items()}
+        self._enclosing_keys.pop()
         for key, field in fields.items():
             if field.required and key not in entries:
-                raise where.error(f"the key {key!r} is missing")
-        entries = {key: item for key, item in entries.items() if fields[key].required or not _is_blank(item)}
-        given = {fields[key].name: self.convert(item, fields[key].type, where / key) for key, item in entries.items()}
+                raise self._missing_key(key, where)
         return kind(**given)
+
+    def _unknown_key(self, key: str, fields: Collection[str], where: Where) -> ConfigError:
+        if key != "type" and any(key in keys for keys in self._enclosing_keys):
+            return (where / key).error(f"unknown key {key!r} here. It belongs further out: check its indentation.")
+        return (where / key).unknown("key", key, fields)
+
+    def _missing_key(self, key: str, where: Where) -> ConfigError:
+        """Point at the key if it stands somewhere inside this mapping, or beside it."""
+        for keys, line in self._lines.items():
+            if keys[-1:] == (key,) and (keys[: len(where.keys)] == where.keys or keys[:-1] == where.keys[:-1]):
+                return where.error(f"the key {key!r} is missing; check the indentation of the one on line {line}")
+        return where.error(f"the key {key!r} is missing")
 
     def _scalar(self, node: ScalarNode, options: list[Any], where: Where) -> Any:
         def variable(match: re.Match[str]) -> str:
@@ -155,9 +190,8 @@ class _Converter:
                 raise where.error(f"the environment variable {match[2]} is not set")
             return os.environ[match[2]]
 
-        text, tag = _VARIABLE.sub(variable, node.value), str(node.tag).rpartition(":")[2]
-        if "\0" in text:
-            raise where.error("it has a null character in it")
+        text = _VARIABLE.sub(variable, _text_of(node, where))
+        tag = str(node.tag).rpartition(":")[2]
         if bool in options and text.lower() in _BOOLEANS:
             return _BOOLEANS[text.lower()]
         # Where only text will do, 007 and 1.10 stay as they were typed.

@@ -10,7 +10,7 @@ from ruamel.yaml.nodes import Node
 from ruamel.yaml.reader import ReaderError
 
 from edgerun.errors import ConfigError
-from edgerun.pipeline.config.text import decode_text
+from edgerun.files import decode_text
 
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 32

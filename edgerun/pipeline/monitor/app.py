@@ -11,13 +11,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from edgerun.pipeline.annotate import annotate
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.monitor.metrics import CONTENT_TYPE, metrics_text
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.pipeline.records import listed
 from edgerun.scheduler.engine import Engine
 from edgerun.scheduler.statistics import percentiles
+from edgerun.tasks.records import listed
 
 _LARGEST_PICTURE = (960, 960)
 _FRESH = {"Cache-Control": "no-store"}
@@ -25,7 +24,7 @@ _FRESH = {"Cache-Control": "no-store"}
 
 def application(engine: Engine, pipelines: Sequence[Pipeline]) -> Starlette:
     drawing = trio.Lock()  # However many look, they get one thread, and each frame is drawn once.
-    drawn: dict[int, tuple[int, bytes]] = {}
+    drawn: dict[int, tuple[int, bytes]] = {}  # For each pipeline, the number of a frame and its JPEG.
 
     async def page(_: Request) -> Response:
         return HTMLResponse(files(__package__).joinpath("page.html").read_text())
@@ -64,17 +63,18 @@ def _describe(pipeline: Pipeline) -> dict[str, Any]:
     return {
         "name": pipeline.name,
         "state": pipeline.state,
-        "problem": str(pipeline.failure or pipeline.reader.problem or ""),
+        "problem": pipeline.problem,
         "frames": pipeline.frames,
-        "dropped": pipeline.reader.dropped,
+        "dropped": pipeline.reader.queue.dropped,
         "fps": pipeline.fps,
-        "latency": percentiles(age for _, age in pipeline.recent).p50,
+        "latency": percentiles(delivery.latency for delivery in pipeline.recent).p50,
         "labels": [str(one.get("label")) for one in latest],
     }
 
 
 def _jpeg(item: Item) -> bytes:
-    image, out = annotate(item), io.BytesIO()
+    image = item.draw()
+    out = io.BytesIO()
     image.thumbnail(_LARGEST_PICTURE)
     image.save(out, "JPEG", quality=80)
     return out.getvalue()

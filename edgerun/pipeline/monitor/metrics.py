@@ -39,7 +39,7 @@ class _Snapshot:
     def collect(self) -> Iterator[Metric]:
         for kind, name, meaning, read in _PER_PIPELINE:
             yield _family(kind, name, "pipeline", meaning, (([p.name], read(p)) for p in self.pipelines))
-        ages = ((p.name, percentiles(age for _, age in p.recent)) for p in self.pipelines)
+        ages = ((p.name, percentiles(delivery.latency for delivery in p.recent)) for p in self.pipelines)
         yield _family(
             Gauge, "latency_seconds", "pipeline quantile", "From a frame's arrival to its record.", _quantiles(ages)
         )
@@ -64,7 +64,7 @@ _PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[Pipelin
     (Gauge, "frames_per_second", "Over the latest 100 frames.", lambda p: p.fps),
     (Counter, "frames", "Frames that were given a record.", lambda p: p.frames),
     (Counter, "objects", "Objects found.", lambda p: p.objects),
-    (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.dropped),
+    (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.queue.dropped),
     (Counter, "dropped_records", "Records that a sink missed.", lambda p: sum(o.sink.dropped for o in p.outlets)),
     (Counter, "reconnects", "Attempts to open the source again.", lambda p: p.reader.reconnects),
 )

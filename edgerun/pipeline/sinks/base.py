@@ -1,7 +1,6 @@
 """What a sink is."""
 
-import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -9,9 +8,9 @@ from typing import Any, Generic, Literal, TypeVar
 from edgerun.options import Options
 from edgerun.pipeline.changes import Changes
 from edgerun.pipeline.config.where import Where
-from edgerun.pipeline.frame import Item, Record
-from edgerun.pipeline.records import encode, without
-from edgerun.pipeline.registry import Registry
+from edgerun.pipeline.frame import Item
+from edgerun.registry import Registry
+from edgerun.tasks.records import Record, encode, without
 
 T = TypeVar("T")
 
@@ -22,8 +21,8 @@ class SinkConfig(Options, frozen=True, kw_only=True, tag_field="type"):
 
 
 @dataclass(frozen=True)
-class Feed:
-    """What a sink is built for."""
+class SinkContext:
+    """What a sink may know while it is built."""
 
     where: Where
     pipeline: str
@@ -35,6 +34,7 @@ class Sink(Generic[T]):
 
     target: str  # Where its output goes, safe to show.
     path: Path | None = None  # A file that nothing else may write.
+    reads: Sequence[Path] = ()  # Files that nothing may write.
     backlog: int  # How many may wait to be written.
     dropped = 0  # Records that it could not keep up with.
     saw_frames = False
@@ -43,12 +43,12 @@ class Sink(Generic[T]):
         self._config = config
         self._changes = Changes() if config.emit == "changes" else None
 
-    def overwrites(self, file: Path) -> bool:
-        """Whether it could write over this file, whose links have been resolved."""
-        return self.path is not None and Path(os.path.realpath(self.path)) == file
+    def also_writes(self, file: Path) -> bool:
+        """Whether `path` is a pattern that could stand for this file, whose links have been resolved."""
+        return False
 
     def keep(self, item: Item) -> T:
-        """The part of an item that `write` needs."""
+        """Return the part of an item that `write` needs."""
         raise NotImplementedError
 
     def open(self) -> None:
@@ -61,7 +61,7 @@ class Sink(Generic[T]):
         """Called once, whatever happened before."""
 
     def wants(self, item: Item) -> bool:
-        """Apply `emit`. Sees every item, in order."""
+        """Apply `emit`. This is called for every item, in order."""
         self.saw_frames = True
         changed = self._changes is not None and self._changes.is_new(item)
         return changed or self._config.emit == "frames" or bool(item.record.get("events"))
@@ -87,27 +87,3 @@ class PictureSink(Sink[Item]):
 
 
 SINKS: Registry[Sink[Any]] = Registry(__package__)
-
-
-def check_writable(path: str, where: Where) -> Path:
-    if "://" in path:  # Not quoted: it may hold a password.
-        raise where.error("this takes a file's path, not a URL")
-    if path.endswith("/"):
-        raise where.error(f"{path} is a folder; add a name for the file")
-    found = Path(path)
-    nearest = next(part for part in (found, *found.absolute().parents) if os.path.lexists(part))
-    if nearest.is_dir() == (nearest == found):
-        raise where.error(f"{nearest} is {'a folder' if nearest == found else 'not a folder'}")
-    if not os.access(nearest, os.W_OK):
-        raise where.error(f"there is no permission to write {nearest}")
-    if any(len(os.fsencode(part)) > os.pathconf(nearest, "PC_NAME_MAX") for part in found.parts):
-        raise where.error("a name in it is too long for this file system")
-    return found
-
-
-def check_one_file(path: str, where: Where) -> Path:
-    """For a sink whose path, unlike a snapshot's, is no pattern."""
-    found = check_writable(path, where)
-    if field := re.search(r"\{\w+\}", found.name):
-        raise where.error(f"{field[0]} would stay as it is: only a snapshot's name has fields")
-    return found

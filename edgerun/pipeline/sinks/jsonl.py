@@ -1,14 +1,16 @@
 """A line of JSON for each record."""
 
 import contextlib
+import errno
 import sys
 import threading
 from io import FileIO
 from pathlib import Path
 
 from edgerun.options import FilePath
-from edgerun.pipeline.frame import Record
-from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig, check_one_file
+from edgerun.pipeline.output_paths import check_one_file
+from edgerun.pipeline.sinks.base import SINKS, RecordSink, SinkConfig, SinkContext
+from edgerun.tasks.records import Record
 
 STANDARD_OUTPUT = "standard output"
 _STANDARD_OUTPUT_LOCK = threading.Lock()  # Several pipelines may share it.
@@ -22,10 +24,11 @@ class JsonlConfig(SinkConfig, frozen=True, kw_only=True, tag="jsonl"):
 class Jsonl(RecordSink):
     """Unbuffered, so whatever ends the process, every finished line is in the file."""
 
-    def __init__(self, config: JsonlConfig, feed: Feed) -> None:
+    def __init__(self, config: JsonlConfig, context: SinkContext) -> None:
         super().__init__(config)
-        self.path = None if config.path == "-" else check_one_file(config.path, feed.where / "path")
-        self.target, self._appends = str(self.path or STANDARD_OUTPUT), feed.live
+        self.path = None if config.path == "-" else check_one_file(config.path, context.where / "path")
+        self.target = str(self.path or STANDARD_OUTPUT)
+        self._appends = context.live
         self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
         self._file: FileIO | None = None
 
@@ -51,6 +54,8 @@ class Jsonl(RecordSink):
 
     def _open(self) -> FileIO:
         if self.path is None:
+            if sys.stdout is None:  # It was closed at the start, so its number may by now be another file's.
+                raise OSError(errno.EBADF, "it is closed")
             return FileIO(sys.stdout.fileno(), "w", closefd=False)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not self._appends:

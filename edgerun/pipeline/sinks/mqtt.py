@@ -1,29 +1,31 @@
 """Records as MQTT messages."""
 
-import contextlib
-import logging
+import os
+import re
 import secrets
-import sys
-import threading
-from collections import defaultdict, deque
-from typing import TYPE_CHECKING, Any, Literal
+import ssl
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from edgerun.errors import missing_extra
+from edgerun.notices import log
+from edgerun.options import FilePath
 from edgerun.pipeline.address import Address
-from edgerun.pipeline.frame import Record
-from edgerun.pipeline.sinks.base import SINKS, Feed, RecordSink, SinkConfig
+from edgerun.pipeline.broker import STATUS_SUFFIX, BrokerLink
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.sinks.base import SINKS, RecordSink, SinkConfig, SinkContext
+from edgerun.pipeline.tls import check_tls_keys, unverified_warning
+from edgerun.tasks.records import Record
 
 if TYPE_CHECKING:
-    from paho.mqtt.client import MQTTMessageInfo
+    from paho.mqtt.client import Client
 
-log = logging.getLogger("edgerun")
-
-MAX_BACKLOG = 1000  # Records kept while the broker is away or slow. Past this, the oldest go.
-_IN_FLIGHT = 20
-_PATIENCE = 5.0  # Seconds without progress before a file stops waiting for the broker, and closing does too.
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
-# By broker and topic. Pipelines that share a topic share its status, which is offline once the last has ended.
-_OPEN: defaultdict[tuple[str, int, str], set["Mqtt"]] = defaultdict(set)
+_LONGEST_STRING = 65535  # Bytes. MQTT gives a string's length in two bytes.
+_MOST_TOPIC_LEVELS = 200  # Mosquitto's limit.
+# A broker drops the connection for these: control characters, halves of characters, and Unicode's non-characters.
+_NON_CHARACTERS = "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+_FORBIDDEN = re.compile(f"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NON_CHARACTERS}]")
 
 
 class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
@@ -33,143 +35,88 @@ class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
     password: str | None = None
     qos: Literal[0, 1, 2] = 0
     retain: bool = False
+    tls_verify: bool | None = None
+    ca_file: FilePath | None = None
 
 
 @SINKS.add(MqttConfig)
 class Mqtt(RecordSink):
-    """paho's thread keeps the connection. The backlog is ours, since paho's has no bound that drops the oldest."""
-
-    def __init__(self, config: MqttConfig, feed: Feed) -> None:
+    def __init__(self, config: MqttConfig, context: SinkContext) -> None:
         super().__init__(config)
-        try:
-            from paho.mqtt import client, enums
-        except ModuleNotFoundError:
-            raise feed.where.error(missing_extra("the mqtt sink", "mqtt")) from None
-        with (feed.where / "uri").blamed():
-            address = Address.parse(config.uri if "://" in config.uri else f"mqtt://{config.uri}")
-        if address is None or address.scheme not in _PORTS or not address.hostname:
-            raise (feed.where / "uri").error("write it as mqtt://host, mqtt://host:port or mqtts://host")
-        if address.rest.rstrip("/") != address.host:
-            raise (feed.where / "uri").error("nothing may follow the host and port; give the topic as `topic`")
-        self._topic = config.topic or f"edgerun/{feed.pipeline}"
-        if not set(self._topic).isdisjoint("+#\0"):
-            raise (feed.where / "topic").error(
-                f"a topic to publish to cannot have + or # in it, as {self._topic!r} does"
-            )
-        self.target = f"{address} {self._topic}"
-        self._qos, self._retain, self._live = config.qos, config.retain, feed.live
-        self._broker = address.hostname, address.port or _PORTS[address.scheme]
-        self._sharers = _OPEN[*self._broker, self._topic]
-
-        # With the same id, a new connection ends a half-dead one at once, whose will would otherwise come later.
-        self._client = client.Client(enums.CallbackAPIVersion.VERSION2, f"edgerun{secrets.token_hex(8)}")
-        if username := config.username or address.user:
-            self._client.username_pw_set(username, config.password or address.password)
-        elif config.password or address.password:
-            raise feed.where.error("MQTT sends a password only with a username; add one")
-        if address.scheme == "mqtts":
-            self._client.tls_set()
-        self._client.will_set(f"{self._topic}/status", "offline", 1, retain=True)
-        self._client.reconnect_delay_set(1, 15)
-        self._client.on_connect, self._client.on_publish = self._on_connect, self._on_publish
-        self._client.on_disconnect = self._client.on_connect_fail = self._on_lost
-        self._backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
-        self._in_flight = 0
-        self._changed = threading.Condition()
-        self._connected: bool | None = None  # Not known at first.
-        self._greetings: set[int] = set()  # The ids of "online" messages that the broker has yet to confirm.
-        self._told: set[str] = set()  # The problems that have been logged in this outage.
-        self._refusal: str | None = None  # Why the broker turned the latest connection down.
-        self._closing = False
-        self._announcing = threading.Lock()  # So that "online" never follows the last "offline".
-        self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
+        address = _parse_address(config.uri, context.where / "uri")
+        topic = config.topic or f"edgerun/{context.pipeline}"
+        _check_topic(topic, context.where / "topic")
+        check_tls_keys(config.tls_verify, config.ca_file, address.scheme == "mqtts", context.where)
+        self.target = f"{address} {topic}"
+        self.reads = [Path(config.ca_file)] if config.ca_file else []
+        self._is_live = context.live
+        self._unverified = str(address) if address.scheme == "mqtts" and config.tls_verify is False else None
+        broker = address.hostname, address.port or _PORTS[address.scheme]
+        client = _make_client(config, address, context.where)
+        self._link = BrokerLink(client, broker, topic, config.qos, config.retain, self.target, self._count_lost)
 
     def open(self) -> None:
-        self._sharers.add(self)
-        self._client.connect_async(*self._broker, keepalive=30)
-        self._client.loop_start()
-        self._sender.start()
+        if self._unverified:
+            log.warning("%s", unverified_warning(self._unverified))
+        self._link.open()
 
     def write(self, record: Record) -> None:
-        payload = self.as_json(record)
-        with self._changed:
-            if not self._live:
-                self._changed.wait_for(lambda: len(self._backlog) < MAX_BACKLOG or self._connected is False, _PATIENCE)
-            self.dropped += len(self._backlog) == MAX_BACKLOG
-            self._backlog.append(payload)
-            self._changed.notify_all()
+        self._link.publish(self.as_json(record), wait_for_room=not self._is_live)
 
     def close(self) -> None:
-        with self._changed:
-            while (self._backlog or self._in_flight) and self._connected is not False and self._changed.wait(_PATIENCE):
-                pass
-            self.dropped += len(self._backlog) + self._in_flight
-            self._closing = True
-            self._sharers.discard(self)
-            self._changed.notify_all()
-        if self._sender.is_alive():
-            self._sender.join()
-        if self._client.is_connected() and not self._sharers:  # Saying goodbye cancels the will.
-            with contextlib.suppress(RuntimeError):
-                self._announce().wait_for_publish(_PATIENCE)
-        self._client.disconnect()
-        self._client.loop_stop()
-        if self.dropped and self._refusal and not self._live:
-            raise PermissionError(f"{self._refusal}; {self.dropped} records were not delivered")
+        self._link.close()
+        if self.dropped and self._link.refusal and not self._is_live:
+            raise PermissionError(f"{self._link.refusal}; {self.dropped} records were not delivered")
         if self.dropped:
             log.warning("%s: %d records were not delivered", self.target, self.dropped)
 
-    def _announce(self) -> "MQTTMessageInfo":
-        with self._announcing:
-            return self._client.publish(f"{self._topic}/status", "online" if self._sharers else "offline", 1, True)
+    def _count_lost(self, records: int) -> None:
+        self.dropped += records
 
-    def _send(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(
-                    lambda: self._closing or (self._connected and self._backlog and self._in_flight < _IN_FLIGHT)
-                )
-                if self._closing:
-                    return
-                payload, self._in_flight = self._backlog.popleft(), self._in_flight + 1
-            # Not under our lock: paho holds its own while it calls us back.
-            sent = self._client.publish(self._topic, payload, self._qos, self._retain)
-            if sent.rc and self._qos == 0:  # The connection broke just now, and no callback will come.
-                with self._changed:
-                    if self._in_flight:
-                        self.dropped, self._in_flight = self.dropped + 1, self._in_flight - 1
 
-    def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        self._refusal = f"the broker refuses: {reason}" if reason.is_failure else None
-        if self._refusal:
-            self._note_outage(self._refusal)
-        else:
-            self._greetings.add(self._announce().mid)
+def _parse_address(uri: str, where: Where) -> Address:
+    with where.blamed():
+        address = Address.parse(uri if "://" in uri else f"mqtt://{uri}")
+    if address is None or address.scheme not in _PORTS or not address.hostname:
+        raise where.error("write it as mqtt://host, mqtt://host:port or mqtts://host")
+    if address.rest.rstrip("/") != address.host:
+        raise where.error("nothing may follow the host and port; give the topic as `topic`")
+    return address
 
-    def _on_publish(self, _client: Any, _data: Any, message: int, *_: Any) -> None:
-        with self._changed:
-            if message in self._greetings:
-                # By now paho has sent again what the last connection left unconfirmed, so nothing overtakes that.
-                self._greetings.remove(message)
-                if self._told:
-                    log.warning("%s: the broker is back", self.target)
-                self._connected, self._told = True, set()
-            else:
-                self._in_flight = max(self._in_flight - 1, 0)
-            self._changed.notify_all()
 
-    def _on_lost(self, *_: Any) -> None:
-        if not self._told:
-            error = sys.exception()  # paho passes no reason, but calls this while it handles the error.
-            reason = f" ({error.strerror or error})" if isinstance(error, OSError) else ""
-            self._note_outage(f"the broker cannot be reached{reason}")
+def _check_string(text: str, where: Where) -> None:
+    if forbidden := _FORBIDDEN.search(text):
+        raise where.error(f"MQTT does not allow the character {forbidden[0]!r}, which is in {text!r}")
+    if len(text.encode()) > _LONGEST_STRING:
+        raise where.error(f"it is past MQTT's limit of {_LONGEST_STRING} bytes")
 
-    def _note_outage(self, problem: str) -> None:
-        with self._changed:
-            if problem not in self._told and not self._closing:
-                log.warning("%s: %s; keeping the latest %d records and trying again", self.target, problem, MAX_BACKLOG)
-            if self._qos == 0:  # At the other levels, paho keeps these and sends them again.
-                self.dropped, self._in_flight = self.dropped + self._in_flight, 0
-            self._connected = False
-            self._told.add(problem)
-            self._changed.notify_all()
+
+def _check_topic(topic: str, where: Where) -> None:
+    _check_string(topic, where)
+    _check_string(topic + STATUS_SUFFIX, where)
+    if "+" in topic or "#" in topic:
+        raise where.error(f"a topic to publish to cannot have + or # in it, as {topic!r} does")
+    if topic.startswith(("$SYS", "$share")):  # Other topics that start with $ are in use, such as AWS's.
+        raise where.error(f"{topic!r} is among the topics that a broker keeps for itself")
+    if topic.count("/") >= _MOST_TOPIC_LEVELS:
+        raise where.error(f"it is past the limit of {_MOST_TOPIC_LEVELS} levels")
+
+
+def _make_client(config: MqttConfig, address: Address, where: Where) -> "Client":
+    try:
+        from paho.mqtt.client import Client
+        from paho.mqtt.enums import CallbackAPIVersion
+    except ModuleNotFoundError:
+        raise where.error(missing_extra("the mqtt sink", "mqtt")) from None
+    # With the same id, a new connection ends a half-dead one at once, whose will would otherwise come later.
+    client = Client(CallbackAPIVersion.VERSION2, f"edgerun{secrets.token_hex(8)}")
+    password = config.password or address.password
+    if username := config.username or address.user:
+        _check_string(username, where / "username")
+        # A password is bytes to MQTT, and one from the environment need not be text.
+        client.username_pw_set(username, password and os.fsencode(password))  # type: ignore[arg-type]
+    elif password:
+        raise where.error("MQTT sends a password only with a username; add one")
+    if address.scheme == "mqtts":
+        client.tls_set(config.ca_file, cert_reqs=ssl.CERT_NONE if config.tls_verify is False else ssl.CERT_REQUIRED)
+    return client

@@ -1,1 +1,1 @@
-"""Where frames come from: files, image folders, V4L2 devices and network cameras."""
+"""Where frames come from: a module for each kind of `uri`, and the reader that they all share."""

@@ -1,70 +1,99 @@
 """An image, or a folder of them, as frames."""
 
-import logging
+import os
 import re
 from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 
-import av
-import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
-
 from edgerun.errors import InputError
+from edgerun.notices import log
+from edgerun.pipeline.address import Address
+from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.config import SUFFIXES, SourceConfig
+from edgerun.pipeline.sources.base import Session, Source, SourceConfig, source
+from edgerun.pipeline.tls import check_tls_keys
+from edgerun.tasks.stills import read_pages
 
-log = logging.getLogger("edgerun")
+_SUFFIXES = {
+    *(".apng", ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"),
+    *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".qoi", ".tga", ".tif", ".tiff", ".webp"),
+}
+# What labelling tools and file managers leave beside pictures. Nobody expects a record for these.
+_NOT_PICTURES = {
+    ".aae",
+    ".csv",
+    ".db",
+    ".ini",
+    ".json",
+    ".jsonl",
+    ".md",
+    ".py",
+    ".txt",
+    ".xml",
+    ".xmp",
+    ".yaml",
+    ".yml",
+}
+_MOST_NAMED = 5  # Of the files that a folder leaves out.
 
 
-def _natural(path: Path) -> list[int | str]:
-    """So that 2.png comes before 10.png."""
-    return [int(part) if i % 2 else part.casefold() for i, part in enumerate(re.split(r"([0-9]+)", path.name))]
+def _natural_order(path: Path) -> list[int | str]:
+    """Sort 2.png before 10.png."""
+    parts = re.split(r"([0-9]+)", path.name)
+    return [int(part) if i % 2 else part.casefold() for i, part in enumerate(parts)]
 
 
-class Images:
-    live = polled = False
-    length: int | None
-    files: list[Path]
+def _is_images(uri: str) -> bool:
+    """A GIF by itself is left to be read as video."""
+    return Address.parse(uri) is None and (os.path.isdir(uri) or Path(uri).suffix.lower() in _SUFFIXES - {".gif"})
 
-    def __init__(self, config: SourceConfig) -> None:
-        self.name, path = config.uri, Path(config.uri)
-        try:
-            listed = list(path.iterdir()) if path.is_dir() else [path]
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        images = (p for p in listed if p.suffix.lower() in SUFFIXES and (p == path or not p.name.startswith(".")))
-        self.files, self._interval = sorted(images, key=_natural), 1 / (config.max_fps or 1)
-        self.length = len(self.files)
-        if not self.files:
-            raise InputError(f"{path} holds no images ({', '.join(sorted(SUFFIXES))})")
-        for file in self.files:  # One that can be read is enough.
+
+@source(_is_images)
+class Images(Source):
+    def __init__(self, config: SourceConfig, where: Where) -> None:
+        super().__init__(config, where)
+        check_tls_keys(config.tls_verify, config.ca_file, False, where)
+        if config.options:
+            log.warning("%s: FFmpeg does not read images, so these have no effect", where / "options")
+        path = Path(config.uri)
+        self.reads = self._list(path) if os.path.isdir(path) else [path]
+        self.length = len(self.reads)
+        self._require_one_readable()
+
+    def frames(self, session: Session) -> Generator[Frame, None, None]:
+        interval = 1 / (self.config.max_fps or 1)
+        media_time = 0.0
+        for path in self.reads:
+            shown_path = str(path).encode(errors="replace").decode()
             try:
-                _read(file)
+                for page in read_pages(path, self.notices, self.config.rotate // 90):
+                    yield Frame(page.picture, media_time, path=shown_path)
+                    media_time += page.seconds or interval
+            except InputError as error:
+                self.notices.warn(f"{error}; skipping it")
+                media_time += interval
+
+    def _list(self, folder: Path) -> list[Path]:
+        try:
+            visible = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural_order)
+        except OSError as error:
+            raise InputError(f"cannot read {folder}: {error.strerror}") from None
+        images = [path for path in visible if path.suffix.lower() in _SUFFIXES]
+        if not images:
+            raise InputError(f"{folder} holds no images ({', '.join(sorted(_SUFFIXES))})")
+        if others := [path.name for path in visible if path.suffix.lower() not in _SUFFIXES | _NOT_PICTURES]:
+            named = ", ".join(others[:_MOST_NAMED]) + (", ..." if len(others) > _MOST_NAMED else "")
+            reason = "subfolders, videos and other formats are not read"
+            self.notices.warn(f"{folder}: skipping {len(others)} of its entries ({named}); {reason}")
+        return images
+
+    def _require_one_readable(self) -> None:
+        for path in self.reads:
+            try:
+                with closing(read_pages(path, self.notices)) as pages:
+                    next(pages)
                 return
             except InputError as error:
                 problem = error
         raise problem
-
-    def frames(self) -> Generator[Frame, None, None]:
-        for i, path in enumerate(self.files):
-            try:
-                yield Frame(
-                    _read(path), media_time=i * self._interval, path=str(path).encode(errors="replace").decode()
-                )
-            except InputError as error:
-                log.warning("%s; skipping it", error)
-
-
-def _read(path: Path) -> av.VideoFrame:
-    try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):  # 16 bits, which `convert` would clip rather than scale.
-                image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
-            elif image.mode == "F" and (levels := np.nan_to_num(np.asarray(image))).max() <= 1:  # White is 1, not 255.
-                image = Image.fromarray((levels.clip(0) * 255).round().astype(np.uint8))
-            return av.VideoFrame.from_ndarray(np.asarray(image.convert("RGB")), "rgb24")
-    except UnidentifiedImageError:
-        raise InputError(f"cannot read the image {path}: it is no image, or is damaged") from None
-    except Exception as error:  # Pillow's parsers raise nearly anything on a damaged file.
-        raise InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None

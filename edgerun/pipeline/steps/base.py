@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from edgerun.options import Count, Options
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
-from edgerun.pipeline.registry import Registry
+from edgerun.registry import Registry
 
 
 class StepConfig(Options, frozen=True, kw_only=True, tag_field="type"):
@@ -17,8 +18,8 @@ class StepConfig(Options, frozen=True, kw_only=True, tag_field="type"):
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """What a step is built in."""
+class StepContext:
+    """What a step may know while it is built: its place in the file, the models, and the steps before it."""
 
     where: Where
     models: Mapping[str, DeployedModel]
@@ -29,7 +30,7 @@ class Surroundings:
             raise self.where.error("no earlier step finds objects; put an `infer` step with a detector before this one")
 
     def require_unused(self, name: str, but: Sequence["Step"] = ()) -> None:
-        """For a step that writes to `results`, where a second of the same name would overwrite the first."""
+        """Refuse a name that an earlier step has, since the second would overwrite the first one's result."""
         if any(step.name == name and step not in but for step in self.earlier):
             raise self.where.error(f"an earlier step is also named {name!r}; give this one a `name`")
 
@@ -39,18 +40,25 @@ class Step:
 
     ordered = False  # A step with memory sees one frame at a time, in order; others see several at once.
     makes_objects = False  # Whether it may add to the record's `objects`.
-    makes_events = False  # Likewise, to its `events`.
+    makes_events = False  # Whether it may add to the record's `events`.
+    runs_user_code = False  # Whether it may leave anything at all in the record, and keep hold of it.
     marks: str | None = None  # The key that it sets on objects, if it does that and has no result.
+    reads: Sequence[Path] = ()  # Files that no sink may write.
 
-    def __init__(self, config: StepConfig, around: Surroundings, default_name: str | None = None) -> None:
+    def __init__(self, config: StepConfig, context: StepContext, default_name: str | None = None) -> None:
         self.name = config.name or default_name or str(config.__struct_config__.tag)
-        self.every, self.when = config.every, config.when
-        names = [step.name for step in around.earlier]
+        self.every = config.every
+        self.when = config.when
+        names = [step.name for step in context.earlier]
         if self.when is not None and self.when not in names:
-            raise (around.where / "when").unknown("earlier step", self.when, names)
+            raise (context.where / "when").unknown("earlier step", self.when, names)
+
+    def is_due(self, item: Item) -> bool:
+        """Whether `every` and `when` let it run on this frame."""
+        return item.number % self.every == 0 and (self.when is None or self.when in item.found)
 
     def skip(self, item: Item) -> None:
-        """Called in place of `process` for a frame that `every` or `when` leaves out, in the same order."""
+        """Called in place of `process` for a frame that is not due, in the same order."""
 
     async def process(self, item: Item) -> bool:
         """Add to the item's record, and say whether anything was found."""

@@ -6,16 +6,22 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from edgerun.backends import Buffer
+from edgerun.cache import Cache
+from edgerun.codegen.targets import choose_target
 from edgerun.graph import FLOAT32, Array
 from edgerun.network.interface import TensorSpec
-from edgerun.options import Fraction, ModelOptions
+from edgerun.options import Fraction
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.preprocess import InputConfig, Preprocessor
-from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
+from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
+from edgerun.tasks.feeder import fill_input
+from edgerun.tasks.preprocess import InputConfig, Preprocessor
 from edgerun.tflite.metadata import Metadata
 
-_ROWS, _COLUMNS = 72, 96  # Of cells. Each is the mean of four samples, which calms a camera's noise.
-_MEMORY_SECONDS = 1.0
+# The frame is divided into cells. Each is the mean of four samples, which calms a camera's noise.
+_ROWS = 72
+_COLUMNS = 96
+_MEMORY_SECONDS = 1.0  # The time in which the background takes on most of a lasting change.
 
 
 class MotionConfig(StepConfig, frozen=True, kw_only=True, tag="motion"):
@@ -27,30 +33,34 @@ class MotionConfig(StepConfig, frozen=True, kw_only=True, tag="motion"):
 class Motion(Step):
     ordered = True
 
-    def __init__(self, config: MotionConfig, around: Surroundings) -> None:
+    def __init__(self, config: MotionConfig, context: StepContext) -> None:
         from edgerun.pipeline.loops import largest_patch
 
-        super().__init__(config, around)
-        around.require_unused(self.name)
-        self._largest_patch, self._settings = largest_patch, config
-        self._grey = np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32)
-        spec = TensorSpec("grey", self._grey.shape, FLOAT32, 0, 0)
-        self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), ModelOptions())
+        super().__init__(config, context)
+        context.require_unused(self.name)
+        self._config = config
+        self._largest_patch = largest_patch
+        self._samples = Buffer(np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32))
+        spec = TensorSpec("grey", self._samples.array.shape, FLOAT32, 0, 0)
+        self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), choose_target(), Cache())
         self._background: Array | None = None
-        self._then = 0.0
+        self._previous_clock = 0.0
 
     async def process(self, item: Item) -> bool:
-        frame, grey = item.frame, self._grey
-        self._sampler.fill(grey, frame, self._sampler.whole(frame))
+        frame = item.frame
+        await fill_input(self._sampler, self._samples, frame.picture, self._sampler.whole(frame.picture))
+        grey = self._samples.array
         cells = (grey[::2, ::2] + grey[::2, 1::2] + grey[1::2, ::2] + grey[1::2, 1::2]) / 4
         if self._background is None:
             self._background = cells
         change = cells - self._background
-        self._background += change * (1 - math.exp((self._then - frame.clock) / _MEMORY_SECONDS))
-        self._then = frame.clock
-        size, *box = self._largest_patch(np.abs(change) > self._settings.threshold)
-        moving = size > 0 and size / cells.size >= self._settings.min_area
-        result = item.record["results"][self.name] = {"moving": moving, "area": round(size / cells.size, 4)}
-        if moving:
+        self._background += change * (1 - math.exp((self._previous_clock - frame.clock) / _MEMORY_SECONDS))
+        self._previous_clock = frame.clock
+
+        size, *box = self._largest_patch(np.abs(change) > self._config.threshold)
+        area = size / cells.size
+        is_moving = size > 0 and area >= self._config.min_area
+        result = item.record["results"][self.name] = {"moving": is_moving, "area": round(area, 4)}
+        if is_moving:
             result["box"] = (np.array(box) * ([frame.width / _COLUMNS, frame.height / _ROWS] * 2)).round(1).tolist()
-        return moving
+        return is_moving

@@ -7,8 +7,9 @@ import numpy as np
 
 from edgerun.graph import Array
 from edgerun.options import Count, Positive
-from edgerun.pipeline.frame import Item, Record, box_of
-from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
+from edgerun.tasks.records import Record, box_of
 
 _AGILITY = 0.5  # How much of a surprise in position goes into the velocity.
 _CLOCK_ERROR = 1e-6  # A file's clock is a sum of rounded intervals.
@@ -24,20 +25,24 @@ class _Track:
     model: str
     kind: int
     box: Array
-    seen: float
+    seen: float  # When, by the frames' clock.
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     hits: int = 1
     id: int | None = None
     missed: float | None = None  # When its detector first looked for it in vain.
 
     def expected(self, now: float, horizon: float) -> Array:
+        """Return where its box should be by now, looking no more than `horizon` seconds ahead."""
         return self.box + np.tile(self.velocity, 2) * min(now - self.seen, horizon)
 
     def update(self, box: Array, now: float) -> None:
         if now > self.seen:
             measured = (box - self.box).reshape(2, 2).mean(axis=0) / (now - self.seen)
             self.velocity += (measured - self.velocity) * (1 if self.hits == 1 else _AGILITY)
-        self.box, self.seen, self.hits, self.missed = box, now, self.hits + 1, None
+        self.box = box
+        self.seen = now
+        self.hits += 1
+        self.missed = None
 
 
 @STEPS.add(TrackConfig)
@@ -47,12 +52,14 @@ class Track(Step):
     ordered = True
     marks = "track_id"
 
-    def __init__(self, config: TrackConfig, around: Surroundings) -> None:
+    def __init__(self, config: TrackConfig, context: StepContext) -> None:
         from edgerun.pipeline.loops import match
 
-        super().__init__(config, around)
-        around.require_objects()
-        self._match, self._min_hits, self._max_age = match, config.min_hits, config.max_age
+        super().__init__(config, context)
+        context.require_objects()
+        self._match = match
+        self._min_hits = config.min_hits
+        self._max_age = config.max_age
         self._tracks: list[_Track] = []
         self._ids = itertools.count(1)
 
@@ -63,7 +70,8 @@ class Track(Step):
         self._report(item)
 
     async def process(self, item: Item) -> bool:
-        objects, now = item.record["objects"], item.frame.clock
+        objects = item.record["objects"]
+        now = item.frame.clock
         self._age(item, self._tracks)  # Those that are matched below are young again.
         boxes = np.array([box_of(one) for one in objects], np.float64).reshape(-1, 4)
         kinds = np.array([_kind(one) for one in objects], np.int64)

@@ -6,11 +6,12 @@ import numpy as np
 from msgspec import Meta
 
 from edgerun.options import Fraction
-from edgerun.pipeline.frame import Item, Record
-from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, Surroundings
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
+from edgerun.tasks.records import Record
 
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(min_length=3, max_length=1024)]
-_HEIGHTS = {"top": 0.0, "center": 0.5, "bottom": 1.0}
+_HEIGHTS = {"top": 0.0, "center": 0.5, "bottom": 1.0}  # As shares of a box, from its top.
 _INSIDE = 1e-6  # A box that is clipped to the frame's edge must still count for a zone that reaches it.
 
 
@@ -26,21 +27,23 @@ class Zones(Step):
     ordered = True
     marks = "zones"
 
-    def __init__(self, config: ZonesConfig, around: Surroundings) -> None:
+    def __init__(self, config: ZonesConfig, context: StepContext) -> None:
         from edgerun.pipeline.loops import contains
 
-        super().__init__(config, around)
-        around.require_objects()
-        self.makes_events = any(step.marks == "track_id" for step in around.earlier)
-        self._contains, self._height = contains, _HEIGHTS[config.anchor]
+        super().__init__(config, context)
+        context.require_objects()
+        self.makes_events = any(step.marks == "track_id" for step in context.earlier)
+        self._contains = contains
+        self._anchor_height = _HEIGHTS[config.anchor]
         self._polygons = {name: np.array(points, np.float64) for name, points in config.polygons.items()}
-        self._occupied: dict[int, list[str]] = {}
+        self._occupied: dict[int, list[str]] = {}  # The zones that each track is in.
 
     def skip(self, item: Item) -> None:
         self._update(item, {})
 
     async def process(self, item: Item) -> bool:
-        found, seen = False, {}
+        found = False
+        seen = {}
         for one in item.record["objects"]:
             zones = self._zones_of(one, item)
             one["zones"] = list(dict.fromkeys([*one.get("zones", ()), *zones]))
@@ -52,13 +55,14 @@ class Zones(Step):
 
     def _zones_of(self, found: Record, item: Item) -> list[str]:
         left, top, right, bottom = found["box"]
-        point = (left + right) / 2 / item.frame.width, (top + (bottom - top) * self._height) / item.frame.height
-        x, y = (min(max(value, _INSIDE), 1 - _INSIDE) for value in point)
+        across = (left + right) / 2 / item.frame.width
+        down = (top + (bottom - top) * self._anchor_height) / item.frame.height
+        x, y = (min(max(share, _INSIDE), 1 - _INSIDE) for share in (across, down))
         return [name for name, polygon in self._polygons.items() if self._contains(polygon, x, y)]
 
     def _update(self, item: Item, seen: dict[int, list[str]]) -> None:
         """Add the events, given the zones of the tracks that were seen in this frame."""
-        item.outlines.update(self._polygons)
+        item.zones.update(self._polygons)
         live = self._occupied if item.live_tracks is None else item.live_tracks
         now = {track: zones for track, zones in self._occupied.items() if track in live} | seen
         for kind, these, those in (("exit", self._occupied, now), ("enter", now, self._occupied)):

@@ -1,0 +1,70 @@
+"""A deployment file that has passed every check, with no model compiled and nothing started or written."""
+
+from pathlib import Path
+from typing import Any
+
+from edgerun.backends import check_backend_name
+from edgerun.cores import available_cores
+from edgerun.options import ModelOptions
+from edgerun.pipeline.config.document import read_document
+from edgerun.pipeline.models import DeployedModel
+from edgerun.pipeline.monitor.config import check_monitor
+from edgerun.pipeline.output_paths import FileClaims, check_writable
+from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.schema import DeploymentConfig
+
+_CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads only takes time from the decoders.
+
+
+class Blueprint:
+    def __init__(self, path: Path) -> None:
+        self.config, self.where = read_document(path, DeploymentConfig)
+        for name in self.config.engine.workers:
+            with (self.where / "engine" / "workers" / name).blamed():
+                check_backend_name(name)
+        self.models = {
+            name: DeployedModel(name, model, self.where / "models" / name) for name, model in self.config.models.items()
+        }
+        self.pipelines = [
+            Pipeline(name, pipeline, self.where / "pipelines" / name, self.models)
+            for name, pipeline in self.config.pipelines.items()
+        ]
+        self._check_outputs()
+        if self.config.monitor is not None:
+            check_monitor(self.config.monitor, self.where / "monitor")
+
+    def model_options(self, name: str) -> dict[str, Any]:
+        """Return the keywords to load the model with."""
+        options = {key: getattr(self.config.models[name], key) for key in ModelOptions.__struct_fields__}
+        # Each source keeps a core busy decoding, which the engine cannot see.
+        if available_cores() - len(self.pipelines) < _CORES_FOR_THREADS:
+            options["threads"] = options["threads"] or 1
+        return options
+
+    def _inputs(self) -> list[Path]:
+        files = [self.where.file, *(file for model in self.models.values() for file in model.reads)]
+        for pipeline in self.pipelines:
+            files += pipeline.reader.source.reads
+            files += [file for step in pipeline.steps for file in step.reads]
+            files += [file for outlet in pipeline.outlets for file in outlet.sink.reads]
+        return files
+
+    def _check_outputs(self) -> None:
+        claims = FileClaims(self._inputs())
+        for key in ("cached_network", "gpu_tuning_file"):
+            by_file = {getattr(model, key): name for name, model in self.config.models.items()}  # Models may share one.
+            for file, name in by_file.items():
+                if file is not None:
+                    claims.claim(Path(file), f"the {key} of {name!r}", self.where / "models" / name / key)
+        engine = self.config.engine
+        if engine.dump_dir is not None:
+            where = self.where / "engine" / "dump_dir"
+            claims.claim(check_writable(str(Path(engine.dump_dir, "0.npz")), where), "one of the engine's dumps", where)
+        if engine.trace is not None:
+            where = self.where / "engine" / "trace"
+            claims.claim(check_writable(engine.trace, where), "the engine's trace", where)
+        for pipeline in self.pipelines:
+            for i, sink in enumerate(outlet.sink for outlet in pipeline.outlets):
+                if sink.path is not None:
+                    where = self.where / "pipelines" / pipeline.name / "sinks" / i / "path"
+                    claims.claim(sink.path, f"already written by pipeline {pipeline.name!r}", where, sink.also_writes)

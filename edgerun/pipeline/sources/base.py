@@ -1,0 +1,95 @@
+"""What a source is, and how the right kind is found for a `uri`."""
+
+import math
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from edgerun.errors import ConfigError, InputError, missing_extra
+from edgerun.notices import Notices
+from edgerun.options import Count, FilePath, Options, Positive
+from edgerun.pipeline.address import Address
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.frame import Frame
+from edgerun.registry import import_modules_of
+
+_MISTYPED_URL = re.compile(r":/|:.*@")
+
+
+class SourceConfig(Options, frozen=True, kw_only=True):
+    uri: FilePath
+    loop: Count | bool = 1
+    realtime: bool = False
+    max_fps: Positive | None = None
+    rotate: Literal[0, 90, 180, 270] = 0
+    timeout: Positive = 10
+    reconnect: bool = True
+    tls_verify: bool | None = None
+    ca_file: FilePath | None = None
+    options: dict[str, str] = {}
+
+
+class Session:
+    """One play of a file, or one connection to a camera. The thread that reads it shares this with the reader."""
+
+    def __init__(self, must_be_interruptible: bool = False) -> None:
+        self.must_be_interruptible = must_be_interruptible  # Whether a read has to return by itself, at any cost.
+        self.abandoned = threading.Event()  # Once this is set, nobody wants its frames.
+        self.waiting_since: float | None = None  # When it began to wait for the next picture, by the monotonic clock.
+
+    def await_picture(self) -> None:
+        """Start the time within which a picture must come. Opening a connection has a timeout of its own."""
+        self.waiting_since = time.monotonic()
+
+
+class Source:
+    """The constructor checks the source. It reads the start of a file, but does not contact a camera."""
+
+    name: str  # Safe to show.
+    live = False  # Whether frames come at their own pace, and are lost if nobody takes them.
+    polled = False  # Whether it is a camera that gives one picture for each request.
+    may_stall = False  # Whether `timeout` applies to it.
+    length: int | None = None  # The frames in one play, if that is known.
+    longest_step = math.inf  # Seconds. A larger jump in its timestamps is a reset, and not time that passed.
+
+    def __init__(self, config: SourceConfig, where: Where) -> None:
+        self.config = config
+        self.name = config.uri
+        self.reads: Sequence[Path] = ()  # Files that no sink may write.
+        self.notices = Notices()
+
+    def frames(self, session: Session) -> Generator[Frame, None, None]:
+        """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
+        raise NotImplementedError
+
+
+SourceT = TypeVar("SourceT", bound=type[Source])
+Claim = Callable[[str], bool]
+_KINDS: dict[Claim | None, type[Source]] = {}
+
+
+def source(claims: Claim | None) -> Callable[[SourceT], SourceT]:
+    """Register a kind of source for each `uri` that it `claims`. The kind registered with None takes the rest."""
+
+    def register(kind: SourceT) -> SourceT:
+        _KINDS[claims] = kind
+        return kind
+
+    return register
+
+
+def open_source(config: SourceConfig, where: Where) -> Source:
+    with (where / "uri").blamed():
+        if Address.parse(config.uri) is None and _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):
+            # It is not quoted, since it may hold a password.
+            raise InputError("this is neither a file nor a URL; write a URL as rtsp://user:password@host/path")
+        try:
+            import_modules_of(__package__)
+        except ModuleNotFoundError:
+            raise ConfigError(missing_extra("reading video and images", "video")) from None
+        kind = next((kind for claims, kind in _KINDS.items() if claims and claims(config.uri)), _KINDS[None])
+        return kind(config, where)

@@ -1,0 +1,81 @@
+"""A network camera, or a file on a web server."""
+
+import errno
+import ssl
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from edgerun.errors import InputError, suggest
+from edgerun.pipeline.address import Address
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.sources.base import Session, SourceConfig, source
+from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
+from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
+from edgerun.pipeline.tls import check_tls_keys, unverified_warning
+
+_SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
+_ENCRYPTED = ("https", "rtsps")
+_SOCKET_MARGIN_SECONDS = 0.5  # A socket times out this long after the reader has reported the silence.
+_LONGEST_SOCKET_TIMEOUT = 2**31 - 1  # Microseconds. FFmpeg keeps it in an int.
+
+
+@source(lambda uri: Address.parse(uri) is not None)
+class NetworkStream(FFmpegSource):
+    live = True
+    may_stall = True
+
+    def __init__(self, config: SourceConfig, where: Where) -> None:
+        super().__init__(config, where)
+        address = Address.parse(config.uri)
+        assert address is not None
+        if address.scheme not in _SCHEMES:
+            raise InputError(f"unknown kind of URL {address.scheme!r}. {suggest(address.scheme, _SCHEMES)}")
+        if not address.hostname:
+            raise InputError(f"it names no host; write it as {address.scheme}://user:password@host/path")
+        check_tls_keys(config.tls_verify, config.ca_file, address.scheme in _ENCRYPTED, where)
+        is_rtsp = address.scheme.startswith("rtsp")
+        report_unknown_options(config.options, "rtsp" if is_rtsp else None, not is_rtsp, where / "options")
+        self.name = str(address)
+        self.reads = [Path(config.ca_file)] if config.ca_file else []
+        self._address = address
+        self._is_verified = _wants_verification(config)
+
+    def open(self, session: Session) -> InputContainer:
+        # PyAV's own timeout takes the GIL for every network packet, so one busy thread would starve the camera.
+        # It bounds only the opening. After that, the socket has a timeout, and the reader watches the clock.
+        read_timeout = self.config.timeout if session.must_be_interruptible else None
+        container = open_container(self._address.reveal(), self._options(), timeout=(self.config.timeout, read_timeout))
+        if self._address.scheme in _ENCRYPTED and not self._is_verified:
+            self.notices.warn(unverified_warning(self.name))
+        if self._address.scheme.startswith("http"):
+            has_size = (container.size or 0) > 0
+            self.polled = has_size and container.format.name.endswith(("image2", "_pipe"))
+            self.live = self.polled or not (has_size and container.duration)  # Otherwise it is a file.
+        return container
+
+    def explain(self, error: av.FFmpegError | OSError) -> str:
+        if self._is_verified and error.errno == errno.EIO:  # FFmpeg gives no more than that.
+            return "its TLS certificate is not trusted or is for another host, or the connection broke"
+        return super().explain(error)
+
+    def _options(self) -> dict[str, str]:
+        scheme = self._address.scheme
+        microseconds = min(round((self.config.timeout + _SOCKET_MARGIN_SECONDS) * 1e6), _LONGEST_SOCKET_TIMEOUT)
+        options = {"timeout" if scheme in ("rtsp", "rtsps", "udp") else "rw_timeout": str(microseconds)}
+        if scheme.startswith("rtsp"):
+            options["rtsp_transport"] = "tcp"  # UDP loses packets under load, and each loss smears the picture.
+        options["tls_verify"] = str(int(self._is_verified))  # FFmpeg's own default differs between its versions.
+        # PyAV's wheels look for the system's certificates where the machine that built them had its own.
+        if self._is_verified and (ca_file := self.config.ca_file or ssl.get_default_verify_paths().cafile):
+            options["ca_file"] = ca_file
+        return options | self.config.options
+
+
+def _wants_verification(config: SourceConfig) -> bool:
+    """Most cameras sign their own certificates, so none is verified unless a key or an FFmpeg option asks for it."""
+    for name in ("verify", "tls_verify"):
+        if name in config.options:
+            return config.options[name].lower() in ("1", "true", "yes", "on")
+    return bool(config.tls_verify or config.ca_file)

@@ -1,0 +1,36 @@
+"""A video file."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from av.container import InputContainer
+
+from edgerun.errors import InputError
+from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.sources.base import Session, SourceConfig, source
+from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
+from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
+from edgerun.pipeline.tls import check_tls_keys
+
+
+@source(None)
+class VideoFile(FFmpegSource):
+    def __init__(self, config: SourceConfig, where: Where) -> None:
+        super().__init__(config, where)
+        check_tls_keys(config.tls_verify, config.ca_file, False, where)
+        self.reads = [Path(config.uri)]
+        if os.path.exists(config.uri) and self.reads[0].is_fifo():  # Checking it would eat its start, or hang.
+            raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
+        self._demuxer: str | None = None
+        with closing(self.frames(Session())) as frames:
+            if next(frames, None) is None:
+                raise InputError(f"{self.name} has no frame that can be decoded")
+        report_unknown_options(config.options, self._demuxer, False, where / "options")
+
+    def open(self, session: Session) -> InputContainer:
+        # An absolute path, since FFmpeg would read the start of "front: door.mp4" as a protocol.
+        container = open_container(str(self.reads[0].absolute()), self.config.options)
+        self._demuxer = container.format.name
+        self.length = max((stream.frames for stream in container.streams.video), default=0) or None
+        return container

@@ -1,0 +1,1 @@
+"""From a picture to objects, for one model: pixels, warping, decoders, labels and drawing. No YAML and no cameras."""

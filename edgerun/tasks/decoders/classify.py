@@ -1,0 +1,55 @@
+"""One score for each class."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgerun.graph import Array, Shape
+from edgerun.options import Count, Number
+from edgerun.tasks.decoders.base import (
+    DECODERS,
+    Activation,
+    Decoder,
+    LabelledConfig,
+    ModelFacts,
+    Window,
+    activate,
+    rounded,
+)
+from edgerun.tasks.records import Record
+
+
+class ClassifyConfig(LabelledConfig, frozen=True, kw_only=True, tag="classify"):
+    top_k: Count = 5
+    threshold: Number | None = None
+    activation: Activation = "none"
+
+
+def _fits(shape: Shape) -> bool:
+    """Classes come last, or are the channels of one pixel."""
+    return math.prod(shape) in (*shape[-1:], shape[1] if len(shape) == 4 else 1)
+
+
+@DECODERS.add(ClassifyConfig)
+class Classify(Decoder):
+    def __init__(self, config: ClassifyConfig, model: ModelFacts) -> None:
+        super().__init__(config, model, ["scores"])
+        self._config = config
+        self._scores = self.require("scores", "[1, classes]", _fits)
+        if len(model.outputs) > 1 and not config.outputs:
+            raise self.misfit("one output, or `outputs: {scores: INDEX}` to say which")
+        self.check_activation(self._scores, config.activation)
+        self.load_labels(config, math.prod(self._scores.spec.shape))
+
+    def decode(self, outputs: Sequence[Array], window: Window) -> Record:
+        scores = activate(self._scores.real(outputs).astype(np.float32).ravel(), self._config.activation)
+        self.notice_logits(scores)
+        best = np.argsort(-scores, kind="stable")
+        if self.wanted is not None:
+            best = best[np.isin(best, self.wanted)]
+        best = best[: self._config.top_k]
+        if self._config.threshold is not None:
+            best = best[scores[best] >= self._config.threshold]
+        pairs = zip(best.tolist(), rounded(scores[best]), strict=True)
+        return {"classes": [{"label": self.label(number), "score": score} for number, score in pairs]}

@@ -1,0 +1,125 @@
+"""Drawing what was found onto its picture."""
+
+import colorsys
+import zlib
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from edgerun.graph import Array
+from edgerun.tasks.lettering import render_caption
+from edgerun.tasks.picture import Picture
+from edgerun.tasks.records import Mask, Record, best_label, listed, results_of
+
+Color = tuple[int, int, int]
+
+_BLACK = (0, 0, 0)
+_WHITE = (255, 255, 255)
+_ZONE_COLOR = (255, 220, 0)
+_CROP_RESULT_COLOR = (90, 255, 160)
+_MASK_OPACITY = 120  # Out of 255.
+_SATURATION = 0.55  # Pale enough for black text.
+_GOLDEN_RATIO = 0.618  # Steps of this share of the colour wheel keep neighbouring numbers far apart.
+_MOST_BOLD_KEYPOINTS = 100  # More than this are drawn as a fine mesh.
+_LONGEST_CAPTION = 200  # Characters.
+_FARTHEST = 1e6  # Pixels. Pillow cannot draw to a point much beyond this.
+# Text and lines grow with the picture: these are how many of each would span its shorter side.
+_TEXT_LINES_PER_SIDE = 36
+_STROKES_PER_SIDE = 300
+_SMALLEST_TEXT = 9  # Pixels.
+
+
+def draw(picture: Picture, record: Record, masks: Iterable[Mask], zones: Mapping[str, Array]) -> Image.Image:
+    """Return a copy of the picture with the record on it. The zones' corners are fractions of the picture."""
+    image = Image.fromarray(picture.rgb())
+    for mask in masks:
+        _tint(image, mask)
+    pen = _Pen(image)
+    for name, polygon in zones.items():
+        pen.zone(name, polygon * image.size)
+    for found in listed(record, "objects"):
+        pen.object(found)
+    top = 0
+    for label in pen.results(results_of(record), _WHITE):
+        top += pen.caption(label, 0, top, _WHITE, above=False)
+    return image
+
+
+def _color_of(key: object) -> Color:
+    hue = key % 2**32 * _GOLDEN_RATIO if isinstance(key, int) else zlib.crc32(str(key).encode()) / 2**32
+    red, green, blue = (round(255 * level) for level in colorsys.hsv_to_rgb(hue % 1, _SATURATION, 1))
+    return red, green, blue
+
+
+def _tint(image: Image.Image, mask: Mask) -> None:
+    colors = ((*_color_of(number), _MASK_OPACITY) for number in range(1, mask.classes.max() + 1))
+    palette = np.array([(0, 0, 0, 0), *colors], np.uint8)
+    to_mask = np.linalg.pinv(np.reshape([*mask.to_picture, 0, 0, 1], (3, 3)))[:2].ravel().tolist()
+    overlay = Image.fromarray(palette[mask.classes]).transform(image.size, Image.Transform.AFFINE, to_mask)
+    image.paste(overlay, mask=overlay)
+
+
+def _coordinates(rows: Any, count: int) -> list[list[float]]:
+    """Return the first `count` numbers of each row, leaving out what is not a place that can be drawn."""
+    try:
+        table = np.array(rows, float)[:, :count].reshape(len(rows), count)
+    except (TypeError, ValueError, IndexError, OverflowError):
+        return []
+    return table[(abs(table) < _FARTHEST).all(axis=1)].tolist()
+
+
+class _Pen:
+    def __init__(self, image: Image.Image) -> None:
+        self._image = image
+        self._draw = ImageDraw.Draw(image)
+        self._text_size = max(min(image.size) // _TEXT_LINES_PER_SIDE, _SMALLEST_TEXT)
+        self._stroke = max(min(image.size) // _STROKES_PER_SIDE, 1)
+
+    def zone(self, name: str, corners: Array) -> None:
+        self._draw.polygon(corners.ravel().tolist(), outline=_ZONE_COLOR, width=self._stroke)
+        self.caption(name, corners[0, 0], corners[0, 1], _ZONE_COLOR)
+
+    def object(self, found: Record) -> None:
+        color = _color_of(found.get("track_id", found.get("label")))
+        words = [] if found.get("label") is None else [str(found["label"])]
+        if "track_id" in found:
+            words.append(f"#{found['track_id']}")
+        if isinstance(found.get("score"), Real):
+            words.append(f"{found['score']:.2f}")
+        words += self.results(results_of(found), _CROP_RESULT_COLOR)
+        self._points(found.get("keypoints"), color)
+        for box in _coordinates([found.get("box")], 4):
+            left, right = sorted(box[::2])
+            top, bottom = sorted(box[1::2])
+            self._draw.rectangle([left, top, right, bottom], None, color, self._stroke)
+            self.caption(" ".join(words), left, top, color)
+
+    def results(self, results: Record, color: Color) -> list[str]:
+        """Draw the results that have a place, and return the top labels of those that do not."""
+        for result in results.values():
+            if isinstance(result, dict):
+                self._points(result.get("keypoints"), color)
+            for found in listed(result, "objects"):
+                self.object(found)
+        return [str(label) for label in map(best_label, results.values()) if label is not None]
+
+    def caption(self, text: str, x: float, y: float, color: Color, above: bool = True) -> int:
+        """Write above or below (x, y), but within the picture, and return the caption's height."""
+        letters = render_caption(" ".join(text.split())[:_LONGEST_CAPTION], self._text_size)
+        left = round(max(min(x, self._image.width - letters.width), 0))
+        top = round(max(y - letters.height if above else y, 0))
+        self._draw.rectangle([left, top, left + letters.width, top + letters.height], color)
+        self._draw.bitmap((left, top), letters, _BLACK)
+        return letters.height
+
+    def _points(self, keypoints: Any, color: Color) -> None:
+        points = [(x, y) for x, y in _coordinates(keypoints, 2)]
+        radius = self._stroke - 1 if len(points) > _MOST_BOLD_KEYPOINTS else self._stroke + 0.5
+        if not radius:
+            self._draw.point(points, color)
+            return
+        for x, y in points:
+            self._draw.ellipse([x - radius, y - radius, x + radius, y + radius], color)

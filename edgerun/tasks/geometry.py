@@ -1,0 +1,96 @@
+"""Boxes, and maps from one picture to another. Coordinates are continuous: pixel (0, 0) covers 0 to 1."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgerun.graph import Array
+
+Point = tuple[float, float]
+
+
+def iou(a: Sequence[float] | Array, b: Sequence[float] | Array) -> float:
+    """Return the intersection over union of two boxes. The tracker compiles this with numba, so it stays simple."""
+    shared_width = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0)
+    shared_height = max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
+    shared = shared_width * shared_height
+    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
+    return shared / union if union > 0 else 0.0
+
+
+def suppress(boxes: Array, classes: Array, threshold: float, limit: int) -> list[int]:
+    """Of boxes sorted best first, return the indices of up to `limit` that no better one of their class overlaps."""
+    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    remaining = np.arange(len(boxes))
+    kept: list[int] = []
+    while len(remaining) and len(kept) < limit:
+        best, others = int(remaining[0]), remaining[1:]
+        kept.append(best)
+        sides = np.minimum(boxes[best, 2:], boxes[others, 2:]) - np.maximum(boxes[best, :2], boxes[others, :2])
+        shared = np.maximum(sides, 0).prod(axis=1)
+        overlapping = shared > threshold * (areas[best] + areas[others] - shared)
+        remaining = others[~(overlapping & (classes[others] == classes[best]))]
+    return kept
+
+
+class Affine(NamedTuple):
+    """The map from (x, y) to (a x + b y + c, d x + e y + f)."""
+
+    a: float
+    b: float
+    c: float
+    d: float
+    e: float
+    f: float
+
+    @classmethod
+    def scaling(cls, across: float, down: float) -> "Affine":
+        return cls(across, 0, 0, 0, down, 0)
+
+    @classmethod
+    def onto(cls, size: tuple[int, int], centre: Point, extent: Point, turn: float = 0) -> "Affine":
+        """Map an image of `size` onto a rectangle that is turned clockwise by `turn` radians."""
+        cos = math.cos(turn)
+        sin = math.sin(turn)
+        across = extent[0] / size[0]
+        down = extent[1] / size[1]
+        left = centre[0] - (cos * extent[0] - sin * extent[1]) / 2
+        top = centre[1] - (sin * extent[0] + cos * extent[1]) / 2
+        return cls(cos * across, -sin * down, left, sin * across, cos * down, top)
+
+    def then(self, second: "Affine") -> "Affine":
+        """Return the map that applies this one and then `second`."""
+        a, b, c, d, e, f = self
+        return Affine(
+            second.a * a + second.b * d,
+            second.a * b + second.b * e,
+            second.a * c + second.b * f + second.c,
+            second.d * a + second.e * d,
+            second.d * b + second.e * e,
+            second.d * c + second.e * f + second.f,
+        )
+
+    @property
+    def scale(self) -> float:
+        """How long a horizontal step of 1 becomes."""
+        return math.hypot(self.a, self.d)
+
+    @property
+    def area_scale(self) -> float:
+        """How large a square of side 1 becomes."""
+        return abs(self.a * self.e - self.b * self.d)
+
+    def points(self, points: Array) -> Array:
+        """Map an array of shape [..., 2]."""
+        return points @ np.array([[self.a, self.d], [self.b, self.e]]) + (self.c, self.f)
+
+    def point(self, x: float, y: float) -> Point:
+        """Map one point. For a few, this is much quicker than NumPy."""
+        return self.a * x + self.b * y + self.c, self.d * x + self.e * y + self.f
+
+    def box(self, left: float, top: float, right: float, bottom: float) -> list[float]:
+        """Return the upright box around the mapped one."""
+        xs, ys = zip(*(self.point(x, y) for x in (left, right) for y in (top, bottom)), strict=True)
+        return [min(xs), min(ys), max(xs), max(ys)]
