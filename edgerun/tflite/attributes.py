@@ -7,12 +7,12 @@ from typing import Any, get_origin
 
 import flatbuffers
 import numpy as np
-import tflite
 from flatbuffers import flexbuffers
 
 from edgerun.errors import ModelError
 from edgerun.graph import Array
 from edgerun.ops import Operator
+from edgerun.tflite import generated
 from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_CODES, camel_case, text, vector
 
 MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
@@ -39,7 +39,7 @@ def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
     where = entry.BuiltinOptions()
     if cls.options is None or where is None or entry.BuiltinOptionsType() != OPTIONS_CODES[cls.options]:
         return {}
-    table = getattr(tflite, cls.options)()
+    table = getattr(generated, cls.options)()
     table.Init(where.Bytes, where.Pos)
     return {
         name: vector(table, camel_case(name)) if get_origin(kind) is tuple else getattr(table, camel_case(name))()
@@ -49,8 +49,9 @@ def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
 
 def stored_custom_options(entry: Any) -> Array:
     if entry.LargeCustomOptionsOffset() > 1:  # A converter that stores buffers by offset does the same with these.
-        size, offset = entry.LargeCustomOptionsSize(), entry.LargeCustomOptionsOffset()
-        return np.frombuffer(entry._tab.Bytes, np.uint8, size, offset)
+        return np.frombuffer(
+            entry._tab.Bytes, np.uint8, entry.LargeCustomOptionsSize(), entry.LargeCustomOptionsOffset()
+        )
     return vector(entry, "CustomOptions")
 
 
@@ -102,10 +103,10 @@ def _convert(name: str, kind: Any, value: Any) -> Any:
 def write_options(builder: flatbuffers.Builder, op: Operator) -> int:
     """Write a built-in operator's option table, and return its offset."""
     values = {name: _encode(builder, getattr(op, name)) for name in _fields(type(op))}
-    getattr(tflite, f"{op.options}Start")(builder)
+    getattr(generated, f"{op.options}Start")(builder)
     for name, value in values.items():
-        getattr(tflite, f"{op.options}Add{camel_case(name)}")(builder, value)
-    return getattr(tflite, f"{op.options}End")(builder)
+        getattr(generated, f"{op.options}Add{camel_case(name)}")(builder, value)
+    return getattr(generated, f"{op.options}End")(builder)
 
 
 def _encode(builder: flatbuffers.Builder, value: Any) -> Any:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import tflite
-
 from edgerun.graph import INT32, Array, Tensor
+from edgerun.tflite import generated
 from edgerun.tflite.reader import read_buffer
 from edgerun.tflite.schema import reading, tables, vector
 from edgerun.tflite.tensors import read_tensor
@@ -12,7 +11,7 @@ from edgerun.tflite.tensors import read_tensor
 
 @dataclass(frozen=True)
 class TensorTable:
-    """Of one subgraph, from a file that `read_module` accepts."""
+    """The tensors of one subgraph, from a file that `read_module` accepts."""
 
     tensors: list[Tensor]
     signatures: list[Array]  # Each tensor's shape, with -1 for a dynamic dimension.
@@ -22,8 +21,9 @@ class TensorTable:
 
 def read_tensor_table(data: bytes, subgraph: int) -> TensorTable:
     with reading(f"subgraph {subgraph}"):
-        root = tflite.Model.GetRootAs(data)
-        entry, buffers = root.Subgraphs(subgraph), [read_buffer(item, data) for item in tables(root, "Buffers")]
+        root = generated.Model.GetRootAs(data)
+        entry = root.Subgraphs(subgraph)
+        buffers = [read_buffer(item, data) for item in tables(root, "Buffers")]
         items = tables(entry, "Tensors")
         signatures = [vector(item, "ShapeSignature").astype(INT32) for item in items]
         tensors = [read_tensor(item, buffers) for item in items]

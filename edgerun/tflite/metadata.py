@@ -17,9 +17,20 @@ MAX_LABELS_BYTES = 1 << 24
 _MAX_ENTRIES = 256  # Of any list in the metadata; the rest is ignored.
 
 # Field numbers in the metadata schema, for which there is no package.
-_SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
-_UNIT_KIND, _UNIT_OPTIONS, _MEAN, _STD, _FILE_NAME, _FILE_KIND = 0, 1, 0, 1, 0, 2
-_NORMALIZATION, _LABEL_FILES = 1, (2, 3)
+_SUBGRAPHS = 3  # Of ModelMetadata.
+_INPUTS = 2  # Of SubGraphMetadata.
+_OUTPUTS = 3
+_PROCESS_UNITS = 4  # Of TensorMetadata.
+_FILES = 6
+_UNIT_KIND = 0  # Of ProcessUnit.
+_UNIT_OPTIONS = 1
+_MEAN = 0  # Of NormalizationOptions.
+_STD = 1
+_FILE_NAME = 0  # Of AssociatedFile.
+_FILE_KIND = 2
+
+_NORMALIZATION = 1  # A kind of process unit.
+_LABEL_FILES = (2, 3)  # The kinds of file that label a tensor's axis, or its values.
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,8 @@ def read_metadata(module: Module[Op], data: bytes) -> Metadata:
             for unit in _tables(next(_tables(subgraph, _INPUTS), None), _PROCESS_UNITS):
                 if _byte(unit, _UNIT_KIND) == _NORMALIZATION and (offset := _offset(unit, _UNIT_OPTIONS)):
                     options = Table(raw, unit.Indirect(unit.Pos + offset))
-                    mean, std = _floats(options, _MEAN), _floats(options, _STD)
+                    mean = _floats(options, _MEAN)
+                    std = _floats(options, _STD)
             for file in (file for output in _tables(subgraph, _OUTPUTS) for file in _tables(output, _FILES)):
                 if _byte(file, _FILE_KIND) in _LABEL_FILES and (offset := _offset(file, _FILE_NAME)):
                     names.append(text(file.String(file.Pos + offset)))

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import tflite
-from flatbuffers.number_types import Int32Flags
 
 from edgerun.errors import ModelError
 from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor
 from edgerun.ops import OPERATORS, Operator, Unknown
 from edgerun.ops.recurrent import Recurrent
+from edgerun.tflite import generated
 from edgerun.tflite.attributes import read_operator
-from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_CODES, OPERATOR_NAMES, reading, tables, text, vector
+from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_CODES, OPERATOR_NAMES, builtin_code, reading, tables, text, vector
 from edgerun.tflite.tensors import read_tensor
 
 MAX_EXPANSION_BYTES = 1 << 30  # How much larger than the file its sparse and packed constants may become.
@@ -36,7 +35,7 @@ def read_module(data: bytes) -> Module[Operator]:
     """Parse a model. Constants are read-only views of `data` where possible."""
     _check_identifier(data)
     with reading("the model's header"):
-        root = tflite.Model.GetRootAs(data)
+        root = generated.Model.GetRootAs(data)
         names = [_operator_name(code) for code in tables(root, "OperatorCodes")]
         entries = {field: tables(root, field) for field in ("Buffers", "Subgraphs", "SignatureDefs", "Metadata")}
     if not entries["Subgraphs"]:
@@ -46,7 +45,8 @@ def read_module(data: bytes) -> Module[Operator]:
     for i, entry in enumerate(entries["Buffers"]):
         with reading(f"buffer {i}"):
             buffers.append(read_buffer(entry, data))
-    reader, subgraphs = _Reader(names, buffers), []
+    reader = _Reader(names, buffers)
+    subgraphs = []
     for i, entry in enumerate(entries["Subgraphs"]):
         with reading(f"subgraph {i}"):
             subgraphs.append(reader.read_subgraph(entry))
@@ -74,11 +74,8 @@ def _pick(items: Sequence[Any], index: int, what: str) -> Any:
 
 
 def _operator_name(entry: Any) -> str:
-    # The package's `BuiltinCode` prefers the deprecated field even where it is 0 and the new one (slot 10) is set.
-    slot = entry._tab.Offset(10)
-    stored = entry._tab.Get(Int32Flags, entry._tab.Pos + slot) if slot else 0
-    code = max(stored, entry.DeprecatedBuiltinCode())
-    if code == tflite.BuiltinOperator.CUSTOM:
+    code = builtin_code(entry)
+    if code == generated.BuiltinOperator.CUSTOM:
         name = text(entry.CustomCode())
         # A custom operator may share a built-in one's name, but has options and a meaning of its own.
         return f"custom operator {name!r}" if name in OPERATOR_CODES or not name else name
@@ -86,6 +83,7 @@ def _operator_name(entry: Any) -> str:
 
 
 def read_buffer(entry: Any, data: bytes) -> Array:
+    """Return a buffer's bytes as a view of `data`, which is the whole file."""
     if entry.Offset() > 1:  # Stored after the flatbuffer, as in files over 2 GB.
         return np.frombuffer(data, np.uint8, entry.Size(), entry.Offset())
     return vector(entry, "Data")
@@ -107,7 +105,8 @@ class _Reader:
     """Reads against budgets for the whole file, since a small file can point at one table many times."""
 
     def __init__(self, operator_names: list[str], buffers: list[Array]) -> None:
-        self._operator_names, self._buffers = operator_names, buffers
+        self._operator_names = operator_names
+        self._buffers = buffers
         self._items = _Budget("tensors and operators", MAX_ITEMS)
         self._references = _Budget("tensor references and scales", MAX_REFERENCES)
         self._expansion = _Budget("bytes of unpacked constants", MAX_EXPANSION_BYTES)
@@ -116,7 +115,8 @@ class _Reader:
         subgraph = _pick(subgraphs, entry.SubgraphIndex(), "subgraph")
 
         def positions(field: str) -> dict[str, int]:
-            indices, items = vector(subgraph, field), tables(entry, field)
+            indices = vector(subgraph, field)
+            items = tables(entry, field)
             self._references.spend(len(indices) + len(items))
             place = {index: i for i, index in reversed(list(enumerate(indices.tolist())))}
             names = {text(item.Name()): item.TensorIndex() for item in items}

@@ -6,26 +6,27 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import tflite
 
 from edgerun.errors import ModelError
 from edgerun.graph import RESOURCE, Array, DType
+from edgerun.tflite import generated
 
 MAX_ITEMS = 1 << 18  # Of tensors, operators or buffers in a file.
+_MAX_NAME_BYTES = 1024  # Longer names are cut.
 
 
 def _members(enumeration: type) -> dict[str, int]:
     return {name: code for name, code in vars(enumeration).items() if not name.startswith("_")}
 
 
-OPERATOR_CODES = _members(tflite.BuiltinOperator)
+OPERATOR_CODES = _members(generated.BuiltinOperator)
 OPERATOR_NAMES = {code: name for name, code in OPERATOR_CODES.items()}
-OPTIONS_CODES = _members(tflite.BuiltinOptions)
-TYPE_NAMES = {code: name.lower() for name, code in _members(tflite.TensorType).items()}
+OPTIONS_CODES = _members(generated.BuiltinOptions)
+TYPE_NAMES = {code: name.lower() for name, code in _members(generated.TensorType).items()}
 
 _NUMERIC = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool complex64"
-DTYPES: dict[int, DType] = {getattr(tflite.TensorType, name.upper()): np.dtype(name) for name in _NUMERIC.split()}
-DTYPES[tflite.TensorType.RESOURCE] = RESOURCE
+DTYPES: dict[int, DType] = {getattr(generated.TensorType, name.upper()): np.dtype(name) for name in _NUMERIC.split()}
+DTYPES[generated.TensorType.RESOURCE] = RESOURCE
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
@@ -40,14 +41,19 @@ def reading(where: str) -> Iterator[None]:
         raise ModelError(f"{where}: the data runs outside the file, which is truncated or damaged") from None
 
 
+def builtin_code(entry: Any) -> int:
+    """Return the code in an `OperatorCode`. Old files set only its 8-bit field, which new ones cap at 127."""
+    return max(entry.BuiltinCode(), entry.DeprecatedBuiltinCode())
+
+
 def vector(table: Any, field: str) -> Array:
-    """A vector of scalars, without a copy; empty when absent."""
+    """Return a vector of scalars without copying it. An absent one is empty."""
     found = getattr(table, f"{field}AsNumpy")()
     return found if isinstance(found, np.ndarray) else np.empty(0, np.uint8)
 
 
 def tables(table: Any, field: str) -> list[Any]:
-    """A vector of tables."""
+    """Return a vector of tables as a list."""
     count = getattr(table, f"{field}Length")()
     if count > MAX_ITEMS:
         raise ModelError(f"it lists {count} {field.lower()}, past the limit of {MAX_ITEMS}")
@@ -55,9 +61,9 @@ def tables(table: Any, field: str) -> list[Any]:
 
 
 def text(raw: bytes | None) -> str:
-    return (raw or b"")[:1024].decode(errors="replace")
+    return (raw or b"")[:_MAX_NAME_BYTES].decode(errors="replace")
 
 
 def camel_case(name: str) -> str:
-    """The accessor for a field of the schema."""
+    """Return the name of the accessor for a field of the schema."""
     return name.title().replace("_", "")

@@ -4,20 +4,26 @@ import math
 from typing import Any
 
 import numpy as np
-import tflite
 
 from edgerun.errors import ModelError
 from edgerun.graph import MAX_RANK, Array, Shape
+from edgerun.tflite import generated
 from edgerun.tflite.schema import tables, vector
 
-_INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
+_INDEX_VECTORS = {
+    generated.SparseIndexVector.Int32Vector: generated.Int32Vector,
+    generated.SparseIndexVector.Uint16Vector: generated.Uint16Vector,
+    generated.SparseIndexVector.Uint8Vector: generated.Uint8Vector,
+}
 
 
 def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
     if max(sparsity.TraversalOrderLength(), sparsity.BlockMapLength(), sparsity.DimMetadataLength()) > 2 * MAX_RANK:
         raise ModelError("its sparsity has too many dimensions")
-    order, blocked = vector(sparsity, "TraversalOrder").tolist(), vector(sparsity, "BlockMap").tolist()
-    levels, rank = tables(sparsity, "DimMetadata"), len(shape)
+    order = vector(sparsity, "TraversalOrder").tolist()
+    blocked = vector(sparsity, "BlockMap").tolist()
+    levels = tables(sparsity, "DimMetadata")
+    rank = len(shape)
     if (
         sorted(order) != list(range(rank + len(blocked)))
         or len(levels) != len(order)
@@ -26,7 +32,8 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
         raise ModelError(f"its sparsity does not describe a tensor of {rank} dimensions")
 
     # Each dimension, block dimensions included, has an extent and a step in the dense array.
-    extents, steps = list(shape), [math.prod(shape[axis + 1 :]) for axis in range(rank)]
+    extents = list(shape)
+    steps = [math.prod(shape[axis + 1 :]) for axis in range(rank)]
     for i, axis in enumerate(blocked):
         block = levels[order.index(rank + i)].DenseSize()
         if block <= 0 or shape[axis] % block:
@@ -47,8 +54,8 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
 
 
 def _descend(places: Array, level: Any, extent: int, step: int) -> Array:
-    """The dense offsets of the children of the nodes at `places`."""
-    if level.Format() == tflite.DimensionType.DENSE:
+    """Return the dense offsets of the children of the nodes at `places`."""
+    if level.Format() == generated.DimensionType.DENSE:
         return (places[:, None] + np.arange(extent, dtype=np.int32) * step).ravel()
     segments = _indices(level.ArraySegmentsType(), level.ArraySegments())
     indices = _indices(level.ArrayIndicesType(), level.ArrayIndices())

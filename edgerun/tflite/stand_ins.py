@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import flatbuffers
-import tflite
 
 from edgerun.graph import Node
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
+from edgerun.tflite import generated
 from edgerun.tflite.attributes import stored_custom_options
-from edgerun.tflite.schema import reading
+from edgerun.tflite.schema import builtin_code, reading
 
 _ALIGNMENT = 16
 
@@ -21,9 +21,9 @@ class Stored(NamedTuple):
 
 
 def read_stand_in(data: bytes, subgraph: int, node: Node[Operator], reason: str) -> StandIn:
-    """For a node that `read_module` read from `data`."""
+    """Make a stand-in for a node that `read_module` read from `data`."""
     with reading(f"subgraph {subgraph}: {node}"):
-        root = tflite.Model.GetRootAs(data)
+        root = generated.Model.GetRootAs(data)
         entry = root.Subgraphs(subgraph).Operators(node.index)
         code = root.OperatorCodes(entry.OpcodeIndex())
         options = {
@@ -31,7 +31,7 @@ def read_stand_in(data: bytes, subgraph: int, node: Node[Operator], reason: str)
             for name in ("BuiltinOptions", "BuiltinOptions2")
             if (table := getattr(entry, name)()) is not None
         }
-        stored = Stored(data, (code.BuiltinCode(), code.Version(), code.CustomCode()), options)
+        stored = Stored(data, (builtin_code(code), code.Version(), code.CustomCode()), options)
         return StandIn(node.op.name, reason, stored_custom_options(entry).tobytes(), stored)
 
 
@@ -43,7 +43,7 @@ class Copier:
         self._starts: dict[bytes, int] = {}
 
     def fields(self, op: StandIn) -> dict[str, Any]:
-        """Those of the operator's entry that hold its options."""
+        """Return the fields of the operator's entry that hold its options."""
         stored: Stored = op.stored
         found = {"CustomOptions": self._builder.CreateByteVector(op.custom_options) if op.custom_options else None}
         for name, (kind, position) in stored.options.items():

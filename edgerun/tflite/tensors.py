@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import tflite
 
 from edgerun.errors import ModelError
 from edgerun.graph import (
@@ -19,18 +18,23 @@ from edgerun.graph import (
     TensorType,
     opaque,
 )
+from edgerun.tflite import generated
 from edgerun.tflite.schema import DTYPES, TYPE_NAMES, text, vector
 from edgerun.tflite.sparse import densify
 
-_BLOCKWISE = 2  # Of QuantizationDetails; newer than the schema package.
+# Kinds of quantisation that no operator here computes on, and what messages call them.
+_OPAQUE_QUANTIZATIONS = {
+    generated.QuantizationDetails.BlockwiseQuantization: "block-quantised",
+    generated.QuantizationDetails.MultiAxisQuantization: "multi-axis-quantised",
+}
 
 
 def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
-    code = entry.Type()
-    nibbles = code == tflite.TensorType.INT4
-    dtype = INT8 if nibbles else DTYPES[code] if code in DTYPES else opaque(TYPE_NAMES.get(code, f"type {code}"))
-    if (quantization := entry.Quantization()) is not None and quantization.DetailsType() == _BLOCKWISE:
-        dtype = opaque("block-quantised")
+    if entry.ExternalBuffer():
+        raise ModelError("its data is in a separate file; convert the model with its weights inside it")
+    quantization = entry.Quantization()
+    nibbles = entry.Type() == generated.TensorType.INT4
+    dtype = _read_dtype(entry.Type(), quantization)
     shape = _read_shape(entry, dtype)
     found = TensorType(shape, dtype, _read_quant(quantization, shape, dtype))
     if entry.Buffer() >= max(len(buffers), 1):
@@ -41,6 +45,16 @@ def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
         data = _read_data(_unpack_nibbles(raw[: (found.size + 1) // 2]) if nibbles else raw, found, entry.Sparsity())
     dynamic = tuple(axis for axis, n in enumerate(vector(entry, "ShapeSignature")[: len(shape)].tolist()) if n < 0)
     return Tensor(text(entry.Name()), found, data, entry.IsVariable(), dynamic)
+
+
+def _read_dtype(code: int, quantization: Any) -> DType:
+    if quantization is not None and quantization.DetailsType() in _OPAQUE_QUANTIZATIONS:
+        return opaque(_OPAQUE_QUANTIZATIONS[quantization.DetailsType()])
+    if code == generated.TensorType.INT4:
+        return INT8  # Its constants are unpacked as they are read.
+    if code in DTYPES:
+        return DTYPES[code]
+    return opaque(TYPE_NAMES.get(code, f"type {code}"))
 
 
 def _read_shape(entry: Any, dtype: DType) -> Shape:
@@ -57,7 +71,9 @@ def _read_shape(entry: Any, dtype: DType) -> Shape:
 def _read_quant(entry: Any, shape: Shape, dtype: DType) -> Quant | None:
     if entry is None or dtype.kind not in "iu" or not entry.ScaleLength():
         return None
-    scales, zero_points, axis = vector(entry, "Scale"), vector(entry, "ZeroPoint"), entry.QuantizedDimension()
+    scales = vector(entry, "Scale")
+    zero_points = vector(entry, "ZeroPoint")
+    axis = entry.QuantizedDimension()
     if len(scales) == 1 and scales[0] == 0:  # How older converters say "not quantised".
         return None
     if len(shape) == 1:  # Older converters give a depthwise bias the axis of its weights.

@@ -5,11 +5,11 @@ from typing import Any
 
 import flatbuffers
 import numpy as np
-import tflite
 
 from edgerun.graph import Graph, Module, Node, Quant, Signature, Tensor
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
+from edgerun.tflite import generated
 from edgerun.tflite.attributes import custom_options, write_options
 from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_CODES
 from edgerun.tflite.stand_ins import Copier
@@ -31,7 +31,7 @@ def _code(op: Operator) -> _Code:
     if isinstance(op, StandIn):
         return op.stored.code
     if op.name not in OPERATOR_CODES:
-        return tflite.BuiltinOperator.CUSTOM, 1, op.name
+        return generated.BuiltinOperator.CUSTOM, 1, op.name
     # LiteRT runs every form of an operator under its lowest version, which is 1 for all but this one.
     return OPERATOR_CODES[op.name], 2 if op.name == "BROADCAST_TO" else 1, None
 
@@ -63,11 +63,11 @@ class _Writer:
         return bytes(self._builder.Output())
 
     def _table(self, kind: str, **fields: Any) -> int:
-        getattr(tflite, f"{kind}Start")(self._builder)
+        getattr(generated, f"{kind}Start")(self._builder)
         for name, value in fields.items():
             if value is not None:
-                getattr(tflite, f"{kind}Add{name}")(self._builder, value)
-        return getattr(tflite, f"{kind}End")(self._builder)
+                getattr(generated, f"{kind}Add{name}")(self._builder, value)
+        return getattr(generated, f"{kind}End")(self._builder)
 
     def _tables(self, offsets: Sequence[int]) -> int:
         self._builder.StartVector(4, len(offsets), 4)
