@@ -78,7 +78,7 @@ def take_turns(runs: dict[str, Run], inputs: Sequence[Array]) -> dict[str, float
 def measure(name: str, args: argparse.Namespace, with_openvino: bool) -> dict[str, float]:
     data, options = read(name), {"threads": args.threads, "cpu_target": args.cpu_target}
     model = edgerun.load(data, backends=[args.backend, "CpuAcc", "CpuRef"], **options)
-    inputs = sample_inputs(model._chain.graph)[: len(model.inputs)]
+    inputs = sample_inputs(model._plan.graph)[: len(model.inputs)]
     runs = {
         "edgerun": model.run,
         "LiteRT": through_interpreter(Interpreter(model_content=data, num_threads=args.threads)),

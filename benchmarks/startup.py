@@ -29,8 +29,9 @@ PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if line
 
 
 def launch(script: str, model: Path, cache: Path) -> tuple[float, float]:
-    """Seconds, and peak MiB."""
-    start, environment = time.perf_counter(), {**os.environ, "EDGERUN_CACHE": str(cache)}
+    """Return the process's seconds, and its peak memory in MiB."""
+    environment = {**os.environ, "EDGERUN_CACHE": str(cache)}
+    start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", script + PEAK, model], env=environment, capture_output=True, check=True
     )
@@ -38,14 +39,28 @@ def launch(script: str, model: Path, cache: Path) -> tuple[float, float]:
 
 
 def main(name: str = "mobilenet:int8") -> None:
-    with TemporaryDirectory() as folder:
-        (model := Path(folder, "model.tflite")).write_bytes(read(name))
-        scripts = {"LiteRT": LITERT, "edgerun, cold cache": EDGERUN, "edgerun, warm cache": EDGERUN}
-        runs = [[launch(script, model, Path(folder, str(i))) for script in scripts.values()] for i in range(RUNS)]
-    medians = [[statistics.median(values) for values in zip(*found, strict=True)] for found in zip(*runs, strict=True)]
-    for label, (seconds, memory) in zip(scripts, medians, strict=True):
-        ratios = seconds / medians[0][0], memory / medians[0][1]
-        print(f"{label:20} {seconds:6.3f} s ({ratios[0]:.1f}x)  {memory:4.0f} MiB ({ratios[1]:.2f}x)")
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        model = folder / "model.tflite"
+        bundle = folder / "model.edge"
+        model.write_bytes(read(name))
+        compile_it = ["compile", model, "-o", bundle, "--cache", "false"]
+        subprocess.run([Path(sys.executable).with_name("edgerun"), *compile_it], check=True)
+        runs = [
+            {
+                "LiteRT": launch(LITERT, model, folder),
+                "edgerun, cold cache": launch(EDGERUN, model, folder / f"cache-{i}"),
+                "edgerun, warm cache": launch(EDGERUN, model, folder / f"cache-{i}"),
+                "edgerun, bundle": launch(EDGERUN, bundle, folder / f"empty-{i}"),
+            }
+            for i in range(RUNS)
+        ]
+    medians = {label: [statistics.median(run[label][i] for run in runs) for i in (0, 1)] for label in runs[0]}
+    peer_seconds, peer_memory = medians["LiteRT"]
+    for label, (seconds, memory) in medians.items():
+        print(
+            f"{label:20} {seconds:6.3f} s ({seconds / peer_seconds:.1f}x)  {memory:4.0f} MiB ({memory / peer_memory:.2f}x)"
+        )
 
 
 if __name__ == "__main__":

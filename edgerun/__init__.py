@@ -15,24 +15,30 @@ from edgerun.errors import (
 
 if TYPE_CHECKING:
     from edgerun.backends import Buffer
+    from edgerun.engine.asynchronous import Engine, open_engine
+    from edgerun.engine.threaded import ThreadedEngine, ThreadedNetwork, ThreadedTask, start_engine
     from edgerun.model import Model, load
     from edgerun.network.interface import Outputs, TensorSpec
-    from edgerun.network.plan import Stage
+    from edgerun.network.stage import Stage
     from edgerun.pipeline.deployment import Deployment, open_deployment
-    from edgerun.scheduler.blocking import ThreadedEngine, ThreadedNetwork, start_engine
-    from edgerun.scheduler.engine import Engine, open_engine
     from edgerun.scheduler.network import Network
+    from edgerun.tasks.async_task import AsyncTask
+    from edgerun.tasks.result import FoundClass, FoundObject, Result
+    from edgerun.tasks.task import Task, load_task
 
 # Imported on first use, so that a program which only calls `load` does not pay for trio, nor `--help` for NumPy.
 _LAZY = {
     "backends": ("Buffer",),
+    "engine.asynchronous": ("Engine", "open_engine"),
+    "engine.threaded": ("ThreadedEngine", "ThreadedNetwork", "ThreadedTask", "start_engine"),
     "model": ("Model", "load"),
     "network.interface": ("Outputs", "TensorSpec"),
-    "network.plan": ("Stage",),
+    "network.stage": ("Stage",),
     "pipeline.deployment": ("Deployment", "open_deployment"),
-    "scheduler.blocking": ("ThreadedEngine", "ThreadedNetwork", "start_engine"),
-    "scheduler.engine": ("Engine", "open_engine"),
     "scheduler.network": ("Network",),
+    "tasks.async_task": ("AsyncTask",),
+    "tasks.result": ("FoundClass", "FoundObject", "Result"),
+    "tasks.task": ("Task", "load_task"),
 }
 
 if not TYPE_CHECKING:
@@ -48,6 +54,7 @@ if not TYPE_CHECKING:
 
 
 __all__ = [
+    "AsyncTask",
     "BackendError",
     "Buffer",
     "ConfigError",
@@ -55,17 +62,23 @@ __all__ = [
     "Deployment",
     "EdgerunError",
     "Engine",
+    "FoundClass",
+    "FoundObject",
     "InputError",
     "Model",
     "ModelError",
     "Network",
     "Outputs",
     "Overloaded",
+    "Result",
     "Stage",
+    "Task",
     "TensorSpec",
     "ThreadedEngine",
     "ThreadedNetwork",
+    "ThreadedTask",
     "load",
+    "load_task",
     "open_deployment",
     "open_engine",
     "start_engine",

@@ -1,12 +1,13 @@
 """Compiled code on disk: checksummed, replaced atomically, and never an error when it is missing or damaged."""
 
 import contextlib
+import glob
 import hashlib
 import operator
 import os
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -16,72 +17,103 @@ from edgerun.notices import Notices
 
 MAX_FOLDER_BYTES = 1 << 30  # Past this, the entries that were used longest ago go.
 _MAGIC = b"edgerun compiled code\n"
+_CHECKSUM_BYTES = 32
+BUNDLE_MAGIC = b"\x89EDGERUN"  # How a bundle starts. As in PNG, the first byte keeps it from passing for text.
 _SUFFIX = ".edgerun"
+# The sources that decide what is compiled. A change to any other leaves cached code and bundles valid.
+_COMPILER_SOURCES = (
+    *(f"{package}/**/*.py" for package in ("tflite", "graph", "ops", "passes", "lowering", "codegen")),
+    "backends/cpu_acc/**/*.py",
+    "network/outline.py",
+    "tasks/pixels.py",
+    "tasks/warp*.py",
+    "integers.py",
+)
+
 Entries = dict[str, memoryview]
 _notices = Notices()
 
 
 @cache
-def _fingerprint() -> bytes:
-    """Identifies the code generators, so that no edit or upgrade ever meets stale code."""
-    import llvmlite
+def fingerprint() -> str:
+    """Identify the compiler, so that no edit or upgrade ever meets stale code."""
+    package = os.path.dirname(__file__)
+    digest = hashlib.sha256()
+    for pattern in _COMPILER_SOURCES:
+        for name in sorted(glob.glob(pattern, root_dir=package, recursive=True)):
+            with open(os.path.join(package, name), "rb", buffering=0) as file:
+                digest.update(file.read())
+    return digest.hexdigest()
 
-    digest = hashlib.sha256(llvmlite.__version__.encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.digest()
 
-
-def _key(recipe: bytes) -> str:
-    return hashlib.sha256(_fingerprint() + recipe).hexdigest()[:40]
+def key_of(recipe: bytes) -> str:
+    return hashlib.sha256(fingerprint().encode() + recipe).hexdigest()[:40]
 
 
 class Cache:
-    """A folder with a file for each entry, or one file that holds a network's entries."""
+    """A folder with a file for each entry, or one file that holds a network's entries.
 
-    def __init__(
-        self, folder: str | bool = True, file: str | None = None, call: Callable[..., bytes] = operator.call
-    ) -> None:
-        """`call` runs the builders, perhaps in another process."""
-        self._call = call
+    An entry is found by its *recipe*: bytes that cover everything that shapes it, except the compiler itself.
+    """
+
+    def __init__(self, folder: str | bool = True, file: str | None = None) -> None:
+        """`folder` is a path, True for the user's cache folder, or False for none. `file` takes its place."""
         self.file = None if file is None else Path(file)
-        self._folder = default_folder() if folder is True else Path(folder) if folder else None
+        self.call: Callable[..., bytes] = operator.call  # How `fetch` calls a builder; perhaps in another process.
+        self._folder_option = folder
         self._stored: Entries | None = None  # What the one file held at first...
         self._saved: Entries = {}  # ...what it holds now...
         self._used: Entries = {}  # ...and what it should hold.
 
-    def fetch(self, recipe: bytes, build: Callable[..., bytes], *arguments: object) -> memoryview:
-        """What `build(*arguments)` returns. `recipe` covers all that shapes the result but edgerun itself."""
-        return self.remember(recipe, lambda: self._call(build, *arguments))
+    def fetch(
+        self, recipe: bytes, build: Callable[..., bytes], *arguments: object, is_model: bool = False
+    ) -> memoryview:
+        """Return the entry, after storing what `build(*arguments)` returns if there is none.
+
+        `is_model` marks a network's own code, which takes long to build.
+        """
+        return self.remember(recipe, lambda: self.call(build, *arguments))
 
     def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
-        """As `fetch`, for a builder that has to run in this process. `refresh` replaces what is stored."""
-        if self.file:
-            return self._from_file(self.file, _key(recipe), build, refresh)
-        if self._folder:
-            return self._from_folder(self._folder, _key(recipe), build, refresh)
-        return memoryview(build())
-
-    def _from_folder(self, folder: Path, key: str, build: Callable[[], bytes], refresh: bool) -> memoryview:
-        path = folder / f"{key}{_SUFFIX}"
-        if refresh or (entry := _read(path).get(key)) is None:
+        """Do as `fetch` does, for a builder that has to run in this process. `refresh` replaces what is stored."""
+        entry = None if refresh else self.find(recipe)
+        if entry is None:
             entry = memoryview(build())
-            self._write(path, {key: entry})
-        else:
-            with contextlib.suppress(OSError):  # Boards mount their cards with noatime, and `_trim` goes by this.
-                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+            self._store(key_of(recipe), entry)
         return entry
 
-    def _from_file(self, path: Path, key: str, build: Callable[[], bytes], refresh: bool) -> memoryview:
+    def find(self, recipe: bytes) -> memoryview | None:
+        """Return the entry, or None if there is none."""
+        if self.file:
+            return self._find_in_file(self.file, key_of(recipe))
+        if self._folder:
+            return _find_in_folder(self._folder, key_of(recipe))
+        return None
+
+    @cached_property
+    def _folder(self) -> Path | None:
+        if self._folder_option is True:
+            return default_folder()
+        return Path(self._folder_option) if self._folder_option else None
+
+    def _find_in_file(self, path: Path, key: str) -> memoryview | None:
         """A rewrite drops the entries that are unused so far. Those that are asked for later are put back."""
         if self._stored is None:
             self._stored = self._saved = _read(path)
-        if refresh or key not in self._used:
-            self._used[key] = memoryview(build()) if refresh or key not in self._stored else self._stored[key]
-        if refresh or key not in self._saved:
+        entry = self._used.get(key, self._stored.get(key))
+        if entry is not None and key not in self._saved:
+            self._store(key, entry)
+        elif entry is not None:
+            self._used[key] = entry
+        return entry
+
+    def _store(self, key: str, entry: memoryview) -> None:
+        if self.file:
+            self._used[key] = entry
             self._saved = dict(self._used)
-            self._write(path, self._saved)
-        return self._used[key]
+            self._write(self.file, self._saved)
+        elif self._folder:
+            self._write(self._folder / f"{key}{_SUFFIX}", {key: entry})
 
     def _write(self, path: Path, entries: Entries) -> None:
         body = msgspec.msgpack.encode(entries)
@@ -109,10 +141,19 @@ def default_folder() -> Path | None:
     return None
 
 
+def _find_in_folder(folder: Path, key: str) -> memoryview | None:
+    path = folder / f"{key}{_SUFFIX}"
+    entry = _read(path).get(key)
+    with contextlib.suppress(OSError):  # Boards mount their cards with noatime, and `_trim` goes by that time.
+        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+    return entry
+
+
 def _read(path: Path) -> Entries:
     try:
         data = memoryview(path.read_bytes() if path.is_file() else b"")
-        checksum, body = data[len(_MAGIC) :][:32], data[len(_MAGIC) + 32 :]
+        checksum = data[len(_MAGIC) :][:_CHECKSUM_BYTES]
+        body = data[len(_MAGIC) + _CHECKSUM_BYTES :]
         return msgspec.msgpack.decode(body, type=Entries) if hashlib.sha256(body).digest() == checksum else {}
     except (OSError, msgspec.DecodeError):
         return {}
@@ -125,12 +166,15 @@ def _check_replaceable(path: Path) -> None:
     if not path.is_file():
         raise FileExistsError(0, "that is a folder or a device")
     with path.open("rb") as file:
-        if file.read(8)[4:] == b"TFL3":
+        start = file.read(len(BUNDLE_MAGIC))
+        if start[4:8] == b"TFL3" or start == BUNDLE_MAGIC:
             raise FileExistsError(0, "that file is a model")
 
 
 def _trim(folder: Path) -> None:
-    files, total = [], 0
+    """Delete the entries that were used longest ago until the folder fits, but never the newest."""
+    files = []
+    total = 0
     for path in folder.glob(f"*{_SUFFIX}"):
         with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
             files.append((path.stat(), path))

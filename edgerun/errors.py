@@ -1,6 +1,5 @@
 """The exceptions that edgerun raises on purpose."""
 
-import difflib
 from collections.abc import Iterable
 
 _MOST_CHOICES = 30
@@ -43,7 +42,9 @@ class Overloaded(EdgerunError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The sentences that follow "unknown X": the likely fix, then the alternatives."""
+    """Return the sentences that follow "unknown X": the likely fix, then the alternatives."""
+    import difflib  # Only a mistake needs it.
+
     by_folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     hint = f"Did you mean {by_folded[close[0]]!r}? " if close else ""
@@ -53,5 +54,5 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(feature: str, extra: str) -> str:
-    """The message for a feature whose optional packages are not installed."""
+    """Return the message for a feature whose optional packages are not installed."""
     return f"{feature} needs the '{extra}' extra. Install it from edgerun's folder: pip install '.[{extra}]'"

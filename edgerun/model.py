@@ -3,36 +3,65 @@
 import os
 import threading
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgerun.backends import Buffer
-from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError
-from edgerun.network.interface import Inputs, Outputs, TensorSpec
-from edgerun.network.plan import Chain, Planner, Stage
-from edgerun.network.runner import Runner
-from edgerun.network.source import ModelLike, Source, open_source
+from edgerun.network.content import ModelLike, blaming, read_content
+from edgerun.network.interface import Inputs, Interface, Outputs, TensorSpec
+from edgerun.network.outline import keep_outline, load_outlined
+from edgerun.network.plan import Plan
+from edgerun.network.stage import Stage
 from edgerun.options import ModelOptions, from_keywords
+
+if TYPE_CHECKING:
+    from edgerun.network.model_file import ModelFile
 
 
 def load(model: ModelLike, **options: Any) -> "Model":
-    """Read, check and compile a `.tflite` file, given as a path or as its bytes."""
-    settings = from_keywords(ModelOptions, options)
-    if settings.placement != "preference":
-        raise ConfigError(f"placement {settings.placement!r} needs an engine: load the model through open_engine()")
-    source = open_source(model, settings)
-    return Model(source, Planner(source, settings, Cache(settings.cache, settings.cached_network)).preferring(), [])
+    """Read, check and compile a `.tflite` file or a `.edge` bundle, given as a path or as its bytes."""
+    content = read_content(model, from_keywords(ModelOptions, options), options)
+    if content.options.placement == "preference":
+        with blaming(content.name):
+            outlined = load_outlined(content, content.open_cache())
+        if outlined is not None:
+            return Model(content.name, *outlined)
+
+    from edgerun.network.model_file import parse  # A start from an outline does without the parser and the operators.
+
+    file = parse(content)
+    return Model(file.name, file.interface, plan_without_engine(file))
+
+
+def plan_without_engine(file: "ModelFile") -> Plan:
+    from edgerun.network.planner import Planner
+
+    if (placement := file.options.placement) != "preference":
+        raise ConfigError(f"placement {placement!r} needs an engine: load the model through open_engine()")
+    planner = Planner(file)
+    plan = planner.preferring()
+    keep_outline(file, [(stage.backend, stage.graph) for stage in plan.stages], planner.cache)
+    return plan
 
 
 class Model:
     """A compiled model, made by `load`. Any number of threads may run it at once."""
 
-    def __init__(self, source: Source, chain: Chain, idle: list[Runner]) -> None:
-        self.inputs: tuple[TensorSpec, ...] = source.interface.inputs
-        self.outputs: tuple[TensorSpec, ...] = source.interface.outputs
-        self.plan: tuple[Stage, ...] = tuple(part.stage for part in chain.parts)
-        self._source, self._chain, self._interface, self._idle = source, chain, source.interface, idle
-        self._state = source.graph.state
+    inputs: tuple[TensorSpec, ...]
+    """The inputs, in the file's order."""
+    outputs: tuple[TensorSpec, ...]
+    """The outputs, in the file's order."""
+    plan: tuple[Stage, ...]
+    """Which backend runs which operators."""
+
+    def __init__(self, name: str, interface: Interface, plan: Plan) -> None:
+        self.inputs = interface.inputs
+        self.outputs = interface.outputs
+        self.plan = tuple(stage.description for stage in plan.stages)
+        self._name = name
+        self._interface = interface
+        self._plan = plan
+        self._state = plan.graph.state
         self._state_lock = threading.Lock()
         if self._state:
             _stateful.add(self)
@@ -41,33 +70,27 @@ class Model:
         """Run on one array, a list in input order or a dict by name. The results are the caller's to keep."""
         arrays = self._interface.accept(inputs)
         try:
-            try:
-                runner = self._idle.pop()
-            except IndexError:
-                runner = Runner(self._chain)
-            if self._state:
-                with self._state_lock:
-                    results = runner.run(arrays + self._state)
-                    results, self._state = results[: len(self.outputs)], tuple(results[len(self.outputs) :])
-            else:
-                results = runner.run(arrays)
+            if not self._state:
+                return self._interface.name(self._plan.run(arrays))
+            with self._state_lock:
+                results = self._plan.run(arrays + self._state)
+                self._state = tuple(results[len(self.outputs) :])
+            return self._interface.name(results[: len(self.outputs)])
         except MemoryError:
-            raise BackendError(f"{self._source.name}: there is not enough memory to run it") from None
-        self._idle.append(runner)  # One that raised is dropped, in whatever state it is.
-        return self._interface.name(results)
+            raise BackendError(f"{self._name}: there is not enough memory to run it") from None
 
     def input_buffer(self, key: int | str = 0) -> Buffer:
-        """Memory to fill and pass as that input, which a GPU that shares the CPU's memory reads without a copy."""
-        return self._chain.allocate(self._source.graph.inputs[self._interface.position(key)])
+        """Return memory to fill and pass as that input. A GPU that shares the CPU's memory reads it without a copy."""
+        return self._plan.allocate(self._plan.graph.inputs[self._interface.position(key)])
 
     def reset(self) -> None:
         """Put a stateful model back in its initial state."""
         with self._state_lock:
-            self._state = self._source.graph.state
+            self._state = self._plan.graph.state
 
     def session(self) -> "Model":
-        """A handle that shares this model's code and weights, and has a fresh state of its own."""
-        return Model(self._source, self._chain, self._idle)
+        """Return a handle that shares this model's code and weights, and has a fresh state of its own."""
+        return Model(self._name, self._interface, self._plan)
 
 
 _stateful: weakref.WeakSet[Model] = weakref.WeakSet()

@@ -40,5 +40,10 @@ class Registry(Generic[T]):
         import_modules_of(self._package)
         return reduce(operator.or_, self._factories)
 
+    def configs(self) -> dict[str, Any]:
+        """Return the registered structs by their tags."""
+        import_modules_of(self._package)
+        return {str(config.__struct_config__.tag): config for config in self._factories}
+
     def build(self, config: Options, *arguments: Any) -> T:
         return self._factories[type(config)](config, *arguments)

@@ -141,7 +141,7 @@ def test_a_damaged_file_is_rebuilt(compilations, place, tmp_path, damage):
         {"data": network(seed=1)},
         {"data": network(stride=2)},
         {"input_shapes": [(1, 7, 6, 4)]},
-        {"threads": 2},
+        {"threads": 5},
         {"bf16": True},
         {"cpu_target": runnable_targets()[0].name},
     ],
@@ -156,7 +156,7 @@ def test_whatever_shapes_the_code_is_in_the_key(compilations, place, changed):
 
 def test_code_from_another_version_of_edgerun_is_not_used(compilations, place, monkeypatch):
     compilations(**place)
-    monkeypatch.setattr(cache, "_fingerprint", lambda: b"another version")
+    monkeypatch.setattr(cache, "fingerprint", lambda: "another version")
     assert [compilations(**place), compilations(**place)] == [1, 0]
 
 

@@ -358,7 +358,7 @@ for name in ("CpuRef", "CpuAcc"):
     model.run(model.input_buffer())
     report()
 """
-    assert python(program, tmp_path).stdout == "1\n1\n1 llvmlite\n"
+    assert python(program, tmp_path).stdout == "1\n1\n1\n"
 
 
 def test_every_public_name_is_there():

@@ -1,1 +1,1 @@
-"""Stage actors and the channels between them. They are handed a device to submit to, and know no threads."""
+"""Stage actors and the messages between them. They are handed a device to submit to, and know no threads."""

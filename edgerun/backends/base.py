@@ -1,11 +1,15 @@
 """What a backend is: decide, compile once, run many times."""
 
+from __future__ import annotations
+
 import ctypes
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from edgerun.graph import Array, Graph, Node, TensorType
-from edgerun.ops import Operator
+
+if TYPE_CHECKING:  # A start from compiled code does without the operators.
+    from edgerun.ops import Operator
 
 
 class CannotCompile(Exception):
@@ -13,7 +17,8 @@ class CannotCompile(Exception):
 
     def __init__(self, reason: str, operators: Collection[int]) -> None:
         super().__init__(reason, operators)
-        self.reason, self.operators = reason, operators  # By their indices in the file.
+        self.reason = reason
+        self.operators = operators  # By their indices in the file.
 
 
 class Control(ctypes.Structure):
@@ -31,10 +36,11 @@ class Buffer:
     `array` is the CPU's view. A device may move it, so fetch it anew after each run and keep no view of it.
     """
 
-    def __init__(self, array: Array, memory: "SharedMemory | None" = None) -> None:
-        self.array, self._memory = array, memory
+    def __init__(self, array: Array, memory: SharedMemory | None = None) -> None:
+        self.array = array
+        self._memory = memory
 
-    def _seen_from(self, memory: "SharedMemory | None") -> "Array | Buffer":
+    def _seen_from(self, memory: SharedMemory | None) -> Array | Buffer:
         return self if memory is not None and memory is self._memory else self.array
 
 
@@ -93,7 +99,7 @@ class Backend(Protocol):
         """Names the hardware and the settings that decide its speed."""
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
-        """None if `node` runs here, else a reason that can be shown to the user."""
+        """Return None if `node` runs here, and else a reason that can be shown to the user."""
 
     def compile(self, graph: Graph[Operator]) -> Executable:
         """Pack weights, plan memory and generate code, so that running only computes."""

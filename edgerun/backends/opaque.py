@@ -33,7 +33,8 @@ class Context:
     function: Function
 
     def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
-        inputs, outputs = [x.view() for x in buffers[: len(self.graph.inputs)]], buffers[len(self.graph.inputs) :]
+        inputs = [x.view() for x in buffers[: len(self.graph.inputs)]]
+        outputs = buffers[len(self.graph.inputs) :]
         for x in inputs:
             x.flags.writeable = False
         try:

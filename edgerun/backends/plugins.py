@@ -20,7 +20,7 @@ _GROUP = "edgerun.backends"
 
 
 def find_plugins(folder: str | None) -> dict[str, Callable[[], ModuleType]]:
-    """How to import each, by name. None is imported until a model lists it."""
+    """Return a function that imports each plug-in, by its name. Nothing is imported until a model lists it."""
     found: dict[str, Callable[[], ModuleType]] = {point.name: point.load for point in entry_points(group=_GROUP)}
     if folder is None:
         return found
@@ -55,7 +55,8 @@ class Plugin:
             raise BackendError(f"its API_VERSION is {version!r}, and this edgerun takes {API_VERSION}")
         with _blaming("making its Backend"):
             self._backend = module.Backend()
-        self._name, self.device = name, f"plug-in {name}"
+        self._name = name
+        self.device = f"plug-in {name}"
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         with _blaming(f"{self._name}.why_unsupported, for {node},"):
@@ -63,7 +64,8 @@ class Plugin:
 
     def compile(self, graph: Graph[Operator]) -> Executable:
         with _blaming(f"{self._name}.compile"):
-            function, lock = self._backend.compile(graph), threading.Lock()
+            function = self._backend.compile(graph)
+        lock = threading.Lock()
 
         def one_at_a_time(inputs: Sequence[Array]) -> list[Array]:
             with lock:

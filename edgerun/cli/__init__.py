@@ -13,7 +13,7 @@ import click
 from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
 from edgerun.options import SEVERITIES
 
-_COMMANDS = ("run", "check", "exec", "inspect", "bench", "compare", "devices")
+_COMMANDS = ("predict", "run", "check", "compile", "exec", "inspect", "bench", "compare", "devices")
 _YOUNG_OBJECTS = 20_000  # Between collections. The default of 700 is less than one record of landmarks and its frame.
 _SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
 
@@ -49,7 +49,7 @@ class _StandardError(logging.Handler):
     """Looks the stream up each time, since the progress display redirects it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(OSError, AttributeError):  # Having nowhere to warn is no reason to stop.
+        with contextlib.suppress(OSError, AttributeError, ValueError):  # Having nowhere to warn is no reason to stop.
             sys.stderr.write(f"{record.levelname.lower()}: {record.getMessage().rstrip()}\n")
 
 

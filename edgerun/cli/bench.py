@@ -10,12 +10,12 @@ import trio
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, flags, given, table
+from edgerun.engine.asynchronous import open_engine
 from edgerun.graph import Array
-from edgerun.model import load
-from edgerun.network.runner import Runner
+from edgerun.model import Model, plan_without_engine
+from edgerun.network.model_file import open_model
 from edgerun.network.samples import sample_inputs
-from edgerun.options import EngineOptions
-from edgerun.scheduler.engine import open_engine
+from edgerun.options import EngineOptions, ModelOptions, from_keywords
 from edgerun.scheduler.network import Network
 from edgerun.scheduler.statistics import percentiles
 
@@ -37,7 +37,8 @@ def command(models: Sequence[str], seconds: float, concurrency: int | None, **va
     One model is called directly, and its layers are timed too. Several models, a concurrency, a placement or an engine
     option run everything at once through the engine.
     """
-    options, engine_options = given(values), given(values, EngineOptions)
+    options = given(values)
+    engine_options = given(values, EngineOptions)
     if len(models) > 1 or concurrency or engine_options or "placement" in options:
         trio.run(partial(_through_engine, models, seconds, concurrency or 1, options, engine_options))
     else:
@@ -55,18 +56,21 @@ def _row(name: str, times: Sequence[float], seconds: float) -> tuple[object, ...
 
 
 def _directly(path: str, seconds: float, options: dict[str, Any]) -> None:
-    model, out = load(path, **options), console()
-    graph = model._chain.graph
-    inputs = sample_inputs(graph)
-    layers = Runner(model._chain).profile(inputs, _PROFILE_RUNS)
-    total, names = sum(layer.seconds for _, layer in layers), {node.index: node.op.name for node in graph.nodes}
-    rows = (
-        (part.stage.backend, layer.description, f"{1e3 * layer.seconds:.3f}", f"{layer.seconds / total:.1%}", operators)
-        for part, layer in layers
-        for operators in [", ".join(f"{i} {names[i]}" for i in layer.operators if i in names)]
-    )
+    file = open_model(path, from_keywords(ModelOptions, options), options)
+    plan = plan_without_engine(file)
+    inputs = sample_inputs(file.graph)
+    layers = plan.profile(inputs, _PROFILE_RUNS)
+    total = sum(layer.seconds for _, layer in layers)
+    names = {node.index: node.op.name for node in file.graph.nodes}
+    rows = []
+    for stage, layer in layers:
+        operators = ", ".join(f"{i} {names[i]}" for i in layer.operators if i in names)
+        share = f"{layer.seconds / total:.1%}"
+        rows.append((stage.backend, layer.description, f"{1e3 * layer.seconds:.3f}", share, operators))
+    out = console()
     out.print(table("backend|layer|>ms on one core|>share|operators", rows))
 
+    model = Model(file.name, file.interface, plan)
     arguments = inputs[: len(model.inputs)]
     model.run(arguments)
     times: list[float] = []
@@ -87,16 +91,21 @@ async def _through_engine(
             times[network].append(time.perf_counter() - before)
 
     async with open_engine(**engine_options) as engine:
-        networks = [await engine.load(path, **options) for path in paths]
-        samples = {network: sample_inputs(network._service.source.graph)[: len(network.inputs)] for network in networks}
+        samples = {}
+        for path in paths:
+            file = open_model(path, from_keywords(ModelOptions, options), options)
+            samples[await engine.load(file)] = sample_inputs(file.graph)[: len(file.interface.inputs)]
+        networks = list(samples)
         for network, inputs in samples.items():
             await network.infer(inputs)
         times: dict[Network, list[float]] = {network: [] for network in networks}
-        start, idle = time.perf_counter(), engine.statistics().devices
+        idle = engine.statistics().devices
+        start = time.perf_counter()
         async with bare_nursery() as nursery:
             for network in networks * concurrency:
                 nursery.start_soon(keep_busy, network, samples[network])
-        elapsed, devices = time.perf_counter() - start, engine.statistics().devices
+        elapsed = time.perf_counter() - start
+        devices = engine.statistics().devices
     out = console()
     out.print(table(_HEADINGS, (_row(network.name, times[network], elapsed) for network in networks)))
     loads = (

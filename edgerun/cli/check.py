@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from edgerun.cache import Cache
-from edgerun.network.plan import Planner
+from edgerun.network.planner import Planner
 from edgerun.pipeline.blueprint import Blueprint
 from edgerun.pipeline.schema import json_schema
 
@@ -21,8 +21,8 @@ def command(file: Path | None, schema: bool) -> None:
         return
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
-    blueprint = Blueprint(file)
+    blueprint = Blueprint.read(file)
     for name, model in blueprint.models.items():
         with (blueprint.where / "models" / name).blamed():
-            Planner(model.file, model.config, Cache(False))
+            Planner(model.file, Cache(False))
     click.echo(f"{file} is valid. Models: {len(blueprint.models)}. Pipelines: {len(blueprint.pipelines)}.")

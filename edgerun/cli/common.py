@@ -73,7 +73,8 @@ def flags(kind: type[Options] = ModelOptions, but: Iterable[str] = ()) -> Callab
     def decorate(function: Any) -> Any:
         for field in reversed([field for field in msgspec.structs.fields(kind) if field.name not in but]):
             inner, meta = get_args(field.type)
-            flag, settings = f"--{field.name.replace('_', '-')}", {"help": meta.description, "default": None}
+            flag = f"--{field.name.replace('_', '-')}"
+            settings = {"help": meta.description, "default": None}
             if inner is bool:
                 flag += f"/--no-{flag[2:]}"
             elif field.name in _SYNTAX:
@@ -88,6 +89,6 @@ def flags(kind: type[Options] = ModelOptions, but: Iterable[str] = ()) -> Callab
 
 
 def given(values: Mapping[str, Any], kind: type[Options] = ModelOptions) -> dict[str, Any]:
-    """The struct's options that were set on the command line, as keywords."""
+    """Return the struct's options that were set on the command line, as keywords."""
     found = {name: value for name, value in values.items() if name in kind.__struct_fields__ and value is not None}
     return {name: _SYNTAX[name][1](value) if name in _SYNTAX else value for name, value in found.items()}

@@ -10,8 +10,8 @@ from edgerun.cli.common import flags, given
 from edgerun.errors import BackendError, InputError
 from edgerun.graph import Array
 from edgerun.network.compare import Comparison, Difference
+from edgerun.network.model_file import open_model
 from edgerun.network.samples import sample_inputs
-from edgerun.network.source import open_source
 from edgerun.options import ModelOptions, from_keywords
 
 
@@ -33,15 +33,16 @@ def command(model: str, first: str, second: str, files: Sequence[str], exact: bo
     values, or 1e-5 of the tensor's scale on floats. The exit status is then 1. If none does, the whole model runs on
     both sides, to show how far rounding carries its outputs apart.
     """
-    options = from_keywords(ModelOptions, given(values))
-    source = open_source(model, options)
-    comparison = Comparison(source, options, first, second)
+    options = given(values)
+    model_file = open_model(model, from_keywords(ModelOptions, options), options)
+    comparison = Comparison(model_file, first, second)
     if files:
-        inputs = source.interface.accept([_read(path) for path in files]) + source.graph.state
+        inputs = model_file.interface.accept([_read(path) for path in files]) + model_file.graph.state
     else:
-        inputs = sample_inputs(source.graph)
+        inputs = sample_inputs(model_file.graph)
 
-    compared, total = 0, len(source.graph.nodes)
+    compared = 0
+    total = len(model_file.graph.nodes)
     for node, differences in comparison.by_operator(inputs):
         compared += 1
         for found in differences:

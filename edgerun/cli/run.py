@@ -1,11 +1,8 @@
 """edgerun run"""
 
-import atexit
 import contextlib
 import gc
-import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -20,17 +17,15 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
+from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
 from edgerun.errors import BackendError
 from edgerun.pipeline.blueprint import Blueprint
-from edgerun.pipeline.deployment import Deployment, deploy
+from edgerun.pipeline.deployment import deploy
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
-from edgerun.pipeline.sources.reader import is_still_reading
 from edgerun.scheduler.statistics import Statistics
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _REFRESH_SECONDS = 0.2
-_EXIT_SECONDS = 10  # After a signal, for the threads and exit handlers that users' steps have left.
 
 
 @click.command("run")
@@ -40,31 +35,14 @@ def command(file: Path) -> None:
 
     Ctrl-C or SIGTERM finishes the sinks' files and exits; a second one exits at once.
     """
-    for number in _SIGNALS:  # While loading, there is nothing to finish.
+    for number in SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
-    status = 1
-    signalled = threading.Event()
-    atexit.register(lambda: _leave_hung_cameras(status))  # It runs after the handlers that users' steps register.
-    try:
-        errors = console(stderr=True)
-        with Live("Loading...", console=errors, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-            errors.show_cursor()  # A signal that kills would leave it hidden.
-            live.refresh()
-            trio.run(_run, Blueprint(file), live, signalled)
-        status = 0
-    finally:
-        if signalled.is_set():
-            last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [status])
-            last_resort.daemon = True
-            last_resort.start()
-
-
-def _leave_hung_cameras(status: int) -> None:
-    """Exit now, since an orderly exit would wait for their timeouts and everything else is finished."""
-    if is_still_reading():
-        with contextlib.suppress(OSError, AttributeError):
-            sys.stdout.flush()
-        os._exit(status)
+    with bounded_exit() as signalled:
+        live = Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+        try:
+            trio.run(_run, Blueprint.read(file), live, signalled)
+        finally:
+            live.stop()
 
 
 async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> None:
@@ -73,12 +51,12 @@ async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> 
     prints_records = any(outlet.sink.target == STANDARD_OUTPUT for one in pipelines for outlet in one.outlets)
     async with deploy(blueprint) as deployment, bare_nursery() as nursery:
         gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
-        _stop_on_signal(deployment, signalled)
+        stop_on_signal(deployment, signalled)
         if deployment.monitor_url:
             errors.print(f"Monitor: {deployment.monitor_url}")
-        if prints_records and console().is_terminal:
-            live.stop()
-        elif errors.is_terminal:
+        if errors.is_terminal and not (prints_records and console().is_terminal):
+            live.start()
+            errors.show_cursor()  # A signal that kills would leave it hidden.
             nursery.start_soon(_show_progress, live, pipelines)
         failure = None
         try:
@@ -88,23 +66,10 @@ async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> 
         nursery.cancel_scope.cancel()
         live.stop()
         statistics = deployment.engine.statistics()
-    _summarize(errors if prints_records else console(), pipelines, statistics)
+    with contextlib.suppress(ValueError):  # A step may have closed the stream.
+        _summarize(errors if prints_records else console(), pipelines, statistics)
     if failure is not None:
         raise failure
-
-
-def _stop_on_signal(deployment: Deployment, signalled: threading.Event) -> None:
-    token = trio.lowlevel.current_trio_token()
-
-    def handle(*_: object) -> None:
-        for number in _SIGNALS:  # So the second one needs nothing of this process, which may be stuck.
-            signal.signal(number, signal.SIG_DFL)
-        signalled.set()
-        with contextlib.suppress(trio.RunFinishedError):
-            token.run_sync_soon(deployment.stop)
-
-    for number in _SIGNALS:
-        signal.signal(number, handle)
 
 
 async def _show_progress(live: Live, pipelines: Sequence[Pipeline]) -> None:

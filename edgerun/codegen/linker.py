@@ -7,8 +7,17 @@ from typing import NamedTuple
 from edgerun.codegen.library import Image
 from edgerun.errors import BackendError
 
-_SYMBOL_TABLE, _RELOCATIONS, _NO_BITS = 2, 4, 8  # Types of section.
-_ALLOCATED, _GLOBAL = 2, 1
+# The numbers and layouts here are those of the ELF-64 format, and of its supplements for x86-64 and AArch64.
+_SYMBOL_TABLE = 2  # Types of section.
+_RELOCATIONS = 4
+_NO_BITS = 8
+_ALLOCATED = 2  # The flag of a section that the running code needs.
+_GLOBAL = 1  # The binding of a symbol that other files may use.
+
+_SECTION_TABLE = struct.Struct("<40xQ12xH")  # From the file's header: the table's offset and length.
+_SECTION = struct.Struct("<4xIQ8xQQIIQ8x")  # The fields of `_Section`.
+_SYMBOL = struct.Struct("<IBxHQ8x")  # Where its name starts, its binding and type, its section, and its offset there.
+_RELOCATION = struct.Struct("<QIIq")  # Where to patch, how, for which symbol, and what to add to its address.
 
 _X86_RELATIVE = (2, 4)  # PC32 and PLT32.
 _ARM_PAGE = 275  # ADR_PREL_PG_HI21
@@ -34,9 +43,9 @@ def link(objects: Iterable[bytes]) -> Image:
 
 
 def _append(content: bytearray, code: bytes) -> dict[str, int]:
-    """Returns the places of the object's global symbols."""
-    table, count = struct.unpack_from("<Q12xH", code, 40)
-    sections = [_Section(*fields) for fields in struct.iter_unpack("<4xIQ8xQQIIQ8x", code[table : table + 64 * count])]
+    """Add an object file's sections to `content`, relocate them, and return the offsets of its global symbols."""
+    table, count = _SECTION_TABLE.unpack_from(code)
+    sections = [_Section(*fields) for fields in _SECTION.iter_unpack(code[table : table + _SECTION.size * count])]
 
     def data(section: _Section) -> bytes:
         return bytes(section.size) if section.kind == _NO_BITS else code[section.start : section.start + section.size]
@@ -49,8 +58,10 @@ def _append(content: bytearray, code: bytes) -> dict[str, int]:
             content += data(section)
 
     (symbol_table,) = (section for section in sections if section.kind == _SYMBOL_TABLE)
-    names, addresses, exported = data(sections[symbol_table.link]), [], {}
-    for start, info, index, value in struct.iter_unpack("<IBxHQ8x", data(symbol_table)):
+    names = data(sections[symbol_table.link])
+    addresses = []
+    exported = {}
+    for start, info, index, value in _SYMBOL.iter_unpack(data(symbol_table)):
         name = names[start : names.index(0, start)].decode()
         if name and not index:
             raise BackendError(f"the generated code would need {name}")
@@ -59,7 +70,7 @@ def _append(content: bytearray, code: bytes) -> dict[str, int]:
             exported[name] = addresses[-1]
 
     for section in (section for section in sections if section.kind == _RELOCATIONS and section.info in places):
-        for offset, kind, symbol, addend in struct.iter_unpack("<QIIq", data(section)):
+        for offset, kind, symbol, addend in _RELOCATION.iter_unpack(data(section)):
             here = places[section.info] + offset
             (word,) = struct.unpack_from("<I", content, here)
             struct.pack_into("<I", content, here, _relocated(word, kind, here, addresses[symbol] + addend))
@@ -67,9 +78,10 @@ def _append(content: bytearray, code: bytes) -> dict[str, int]:
 
 
 def _relocated(word: int, kind: int, here: int, there: int) -> int:
+    """Return the 32 bits at `here`, patched to refer to `there`."""
     if kind in _X86_RELATIVE:
         return (there - here) & 0xFFFFFFFF
-    if kind == _ARM_PAGE:
+    if kind == _ARM_PAGE:  # ADRP holds a distance in 4 KiB pages, split over two fields.
         pages = (there >> 12) - (here >> 12)
         return word | (pages & 3) << 29 | (pages >> 2 & 0x7FFFF) << 5
     if kind in _ARM_OFFSET_SCALES:

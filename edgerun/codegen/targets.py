@@ -21,7 +21,7 @@ class Target:
 
     @property
     def lanes(self) -> int:
-        """32-bit values in a vector."""
+        """How many 32-bit values fill a vector."""
         return self.vector_bytes // 4
 
     @property
@@ -59,6 +59,7 @@ TARGETS = {
     )
 }
 
+# From Linux's auxvec.h and hwcap.h.
 _AT_HWCAP = 16
 _ARM_CAPABILITIES = {"neon": 1 << 1, "dotprod": 1 << 20}
 
@@ -79,16 +80,26 @@ def runnable_targets() -> list[Target]:
     return [target for target in TARGETS.values() if host_features().issuperset(target.features)]
 
 
+def baseline_target(machine: str) -> Target:
+    """Return the target whose code runs on every supported CPU of this kind of machine."""
+    return next(target for target in TARGETS.values() if target.machine == machine)
+
+
+def named_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise ConfigError(f"cpu_target: unknown CPU {name!r}. {suggest(name, TARGETS)}")
+    return TARGETS[name]
+
+
 def choose_target(name: str | None = None) -> Target:
-    """The named target, or else the best one for this host."""
+    """Return the named target, which this machine must be able to run, or else the best one that it can."""
     runnable = runnable_targets()
     if name is None:
         if not runnable:
             raise BackendError(f"it needs x86-64 with SSE4.2 or aarch64, and this is an {platform.machine()} without")
         return runnable[-1]
-    if name not in TARGETS:
-        raise ConfigError(f"cpu_target: unknown CPU {name!r}. {suggest(name, TARGETS)}")
-    if TARGETS[name] not in runnable:
-        lacking = ", ".join(feature for feature in TARGETS[name].features if feature not in host_features())
+    target = named_target(name)
+    if target not in runnable:
+        lacking = ", ".join(feature for feature in target.features if feature not in host_features())
         raise ConfigError(f"cpu_target: this machine cannot run code for {name}, since it lacks {lacking}")
-    return TARGETS[name]
+    return target

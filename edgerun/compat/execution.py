@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from edgerun.backends.litert import runtime
@@ -23,7 +22,8 @@ from edgerun.cores import available_cores
 from edgerun.errors import ConfigError, DeadlineExceeded
 from edgerun.graph import Array
 from edgerun.model import load
-from edgerun.network.source import blaming, open_source, read_file
+from edgerun.network.content import blaming, read_file, unpack
+from edgerun.network.model_file import open_model
 from edgerun.tflite import read_module
 
 log = logging.getLogger("edgerun")
@@ -38,13 +38,14 @@ class Execution:
     """Everything that can be wrong with the files and flags is found here, before anything is written."""
 
     def __init__(self, flags: Flags) -> None:
-        self._flags, self._settings = flags, flags.settings()
+        self._flags = flags
+        self._settings = flags.settings()
         with blaming(flags.model_path):
-            self._binding = Binding(flags, read_module(read_file(Path(flags.model_path))))
+            self._binding = Binding(flags, read_module(unpack(read_file(Path(flags.model_path)))[0]))
         self._options = self._settings.options(input_shapes=self._binding.input_shapes())
-        self._source = open_source(flags.model_path, self._options)
-        self._inputs = self._binding.read_inputs(self._source.interface)
-        self._expected = self._binding.read_expected(self._source.interface)
+        self._model_file = open_model(flags.model_path, self._options)
+        self._inputs = self._binding.read_inputs(self._model_file.interface)
+        self._expected = self._binding.read_expected(self._model_file.interface)
         self._count = flags.iterations or len(self._inputs)
         if self._count < len(self._inputs):
             log.warning("%d sets of inputs were given, but only %d iterations", len(self._inputs), self._count)
@@ -52,7 +53,8 @@ class Execution:
         self._capture: Capture | None = None
 
     def run(self) -> None:
-        flags, slowest = self._flags, 0.0
+        flags = self._flags
+        slowest = 0.0
         with ExitStack() as stack:
             if flags.outgoing_capture_file is not None:
                 period = (flags.counter_capture_period or _DEFAULT_PERIOD) / 1e6
@@ -84,14 +86,14 @@ class Execution:
         yield from map(partial(self._timed, self._litert()), range(self._count))
 
     def _in_engine(self) -> Generator[Timed, None, None]:
-        from edgerun.scheduler.blocking import start_engine  # Only now is trio needed.
+        from edgerun.engine.threaded import start_engine  # Only now is trio needed.
 
-        review(self._source, self._options, self._settings)
+        review(self._model_file, self._settings)
         size = self._flags.thread_pool_size or available_cores()
         with start_engine(workers={"CpuAcc": size, "CpuRef": size}) as engine:
-            network = engine.load(self._flags.model_path, **msgspec.structs.asdict(self._options))
+            network = engine.load(self._model_file)
             # Requests that share a state must keep their order.
-            callers = 1 if self._source.graph.state else size
+            callers = 1 if self._model_file.graph.state else size
             log.info("%d workers run up to %d inferences at once", size, callers)
             infer = partial(self._timed, lambda inputs: network.submit(inputs).result())
             with ThreadPoolExecutor(callers) as pool:
@@ -99,9 +101,10 @@ class Execution:
                     yield from pool.map(infer, range(first, min(first + _BATCH, self._count)))
 
     def _directly(self) -> Generator[Timed, None, None]:
-        flags, loaded = self._flags, Observed(self._source, self._options, self._settings)
+        flags = self._flags
+        loaded = Observed(self._model_file, self._settings)
         in_place = flags.reuse_buffers or flags.import_inputs_if_aligned
-        buffers = [loaded.model.input_buffer(i) for i in range(len(loaded.model.inputs))] if in_place else []
+        buffers = [loaded.input_buffer(i) for i in range(len(loaded.inputs))] if in_place else []
         folder = (
             tempfile.mkdtemp(prefix="ArmNNIntermediateLayerOutputs-")
             if flags.print_intermediate_layers_to_file
@@ -111,7 +114,7 @@ class Execution:
             for buffer, array in zip(buffers, self._feed(iteration), strict=False):
                 buffer.array[...] = array
             start = time.perf_counter()
-            results = loaded.run(buffers or self._feed(iteration))
+            results = loaded.run_observed(buffers or self._feed(iteration))
             if self._capture is not None:
                 self._capture.inference(start, loaded.seconds, loaded.profiler.latest() if loaded.profiler else ())
             for number, (_, x, array) in enumerate(loaded.intermediates if folder else ()):
@@ -124,12 +127,12 @@ class Execution:
             print(loaded.profiler.report())
 
     def _litert(self) -> Run:
-        if self._source.subgraph:
+        if self._model_file.subgraph:
             raise ConfigError("-x: LiteRT can be asked only for subgraph 0")
-        shapes = [spec.shape for spec in self._source.interface.inputs]
-        with blaming(self._source.name):
+        shapes = [spec.shape for spec in self._model_file.interface.inputs]
+        with blaming(self._model_file.name):
             return partial(
-                runtime.run, runtime.open_interpreter(self._source.data, self._options.threads or 1, (), shapes)
+                runtime.run, runtime.open_interpreter(self._model_file.data, self._options.threads or 1, (), shapes)
             )
 
     def _open_peers(self) -> dict[str, Run]:
@@ -143,8 +146,10 @@ class Execution:
         return peers
 
     def _report(self, iteration: int, results: Sequence[Array]) -> None:
-        binding, interface = self._binding, self._source.interface
-        names, arrays = [interface.outputs[i].name for i in binding.outputs], binding.present(interface, results)
+        binding = self._binding
+        interface = self._model_file.interface
+        names = [interface.outputs[i].name for i in binding.outputs]
+        arrays = binding.present(interface, results)
         for name, array in zip(names, arrays, strict=True):
             print(f"{name}: " if self._flags.do_not_print_output else console_line(name, array))
         if binding.output_files:

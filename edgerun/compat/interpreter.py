@@ -11,7 +11,7 @@ from edgerun.compat.delegate import Delegate, combine
 from edgerun.compat.subgraph import Subgraph
 from edgerun.errors import ModelError
 from edgerun.graph import Array, Signature
-from edgerun.network.source import read_file
+from edgerun.network.content import read_file, unpack
 from edgerun.ops.control_flow import VarHandle
 from edgerun.passes.call_graph import reachable
 from edgerun.tflite import read_module
@@ -48,7 +48,7 @@ class Interpreter:
             raise ValueError("`model_path` or `model_content` must be specified.")
         try:
             self._data = read_file(Path(model_path)) if model_path else bytes(model_content or b"")
-            self._module = read_module(self._data)
+            self._module = read_module(unpack(self._data)[0])
         except ModelError as error:
             raise ValueError(f"Could not open '{model_path or 'model_content'}': {error}") from error
 
@@ -97,7 +97,7 @@ class Interpreter:
     def reset_all_variables(self) -> None:
         for subgraph in self._subgraphs.values():
             if subgraph.loaded is not None:
-                subgraph.loaded.model.reset()
+                subgraph.loaded.reset()
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {s.key: {"inputs": sorted(s.inputs), "outputs": sorted(s.outputs)} for s in self._module.signatures}

@@ -18,10 +18,9 @@ from edgerun.model import Model
 from edgerun.network.assignment import assign, open_backends
 from edgerun.network.drawing import draw
 from edgerun.network.interface import Input, Interface
-from edgerun.network.plan import Planner
-from edgerun.network.source import Source
+from edgerun.network.model_file import ModelFile
+from edgerun.network.planner import Planner
 from edgerun.ops import Operator
-from edgerun.options import ModelOptions
 
 log = logging.getLogger("edgerun")
 
@@ -30,16 +29,16 @@ def squeezed(shape: Shape) -> Shape:
     return tuple(n for n in shape if n != 1)
 
 
-def review(source: Source, options: ModelOptions, settings: Settings) -> None:
-    """What happens before compiling, so that a network which no backend can run is still drawn."""
-    declared = source.module.subgraphs[source.subgraph].outputs
-    for x, found in zip(declared, source.interface.outputs, strict=True) if not settings.infer_output_shape else ():
+def review(model_file: ModelFile, settings: Settings) -> None:
+    """Check the shapes and draw the graph. This is before compiling, so a network that cannot run is still drawn."""
+    declared = model_file.module.subgraphs[model_file.subgraph].outputs
+    for x, found in zip(declared, model_file.interface.outputs, strict=True) if not settings.infer_output_shape else ():
         alike = squeezed(x.shape) == squeezed(found.shape) if settings.allow_expanded_dims else x.shape == found.shape
         if x.shape and not alike:  # An empty shape is how a file declares none.
             log.warning("output %s has the shape %s; infer-output-shape silences this", x, list(found.shape))
     if settings.dot_file is not None:
-        candidates = assign(source, open_backends(options, Cache(False)), options).candidates
-        picture = draw(source.graph, {node: names[0] for node, names in candidates.items() if names})
+        candidates = assign(model_file, open_backends(model_file.options, Cache(False))).candidates
+        picture = draw(model_file.graph, {node: names[0] for node, names in candidates.items() if names})
         try:
             Path(settings.dot_file).write_text(picture, "utf-8")
         except OSError as error:
@@ -47,35 +46,38 @@ def review(source: Source, options: ModelOptions, settings: Settings) -> None:
         log.info("The graph is in %s", settings.dot_file)
 
 
-class Observed:
-    def __init__(self, source: Source, options: ModelOptions, settings: Settings) -> None:
-        review(source, options, settings)
-        self._prints, self._output_count = settings.print_intermediates, len(source.interface.outputs)
+class Observed(Model):
+    def __init__(self, model_file: ModelFile, settings: Settings) -> None:
+        review(model_file, settings)
+        self._prints = settings.print_intermediates
+        self._output_count = len(model_file.interface.outputs)
         exposes = settings.print_intermediates or settings.keep_intermediates
-        self._layers = [(node, x) for node in source.graph.nodes for x in node.outputs] if exposes else []
+        self._layers = [(node, x) for node in model_file.graph.nodes for x in node.outputs] if exposes else []
         if self._layers:
-            source = _with_outputs(source, [x for _, x in self._layers])
-        chain = Planner(source, options, Cache(options.cache, options.cached_network)).preferring()
-        log.info("%s runs on %s", source.name, ", then ".join(part.stage.backend for part in chain.parts))
-        self.model = Model(source, chain, [])
-        self.profiler = Profiler(chain) if settings.profile else None
+            model_file = _with_outputs(model_file, [x for _, x in self._layers])
+        plan = Planner(model_file).preferring()
+        log.info("%s runs on %s", model_file.name, ", then ".join(stage.backend for stage in plan.stages))
+        super().__init__(model_file.name, model_file.interface, plan)
+        self.profiler = Profiler(plan) if settings.profile else None
         self.intermediates: list[tuple[Node[Operator], Tensor, Array]] = []  # Of the latest run.
         self.seconds = 0.0
 
     def inherit_state(self, earlier: "Observed", but: Collection[str]) -> None:
         """Take over the variables that have kept their shapes."""
-        values = {x: array for x, array in earlier._variables() if x[0] not in but}
-        self.model._state = tuple(values.get(x, array) for x, array in self._variables())
+        values = {(name, shape): array for (name, shape), array in earlier._variables() if name not in but}
+        self._state = tuple(values.get(variable, array) for variable, array in self._variables())
 
     def _variables(self) -> list[tuple[tuple[str, Shape], Array]]:
-        tensors = self.model._source.graph.inputs[len(self.model.inputs) :]
-        return [((x.name, x.shape), array) for x, array in zip(tensors, self.model._state, strict=True)]
+        tensors = self._plan.graph.inputs[len(self.inputs) :]
+        return [((x.name, x.shape), array) for x, array in zip(tensors, self._state, strict=True)]
 
-    def run(self, inputs: Sequence[Input]) -> Sequence[Array]:
+    def run_observed(self, inputs: Sequence[Input]) -> Sequence[Array]:
+        """Run, print and keep what the settings ask for, and return the model's own outputs."""
         start = time.perf_counter()
-        results = tuple(self.model.run(inputs))
+        results = tuple(self.run(inputs))
         self.seconds = time.perf_counter() - start
-        outputs, rest = results[: self._output_count], results[self._output_count :]
+        outputs = results[: self._output_count]
+        rest = results[self._output_count :]
         self.intermediates = [(*layer, array) for layer, array in zip(self._layers, rest, strict=True)]
         for intermediate in self.intermediates if self._prints else ():
             print(_describe(*intermediate))
@@ -84,12 +86,13 @@ class Observed:
         return outputs
 
 
-def _with_outputs(source: Source, more: Sequence[Tensor]) -> Source:
-    """They go after the model's own outputs and before its state."""
-    graph, count = source.graph, len(source.interface.outputs)
+def _with_outputs(model_file: ModelFile, more: Sequence[Tensor]) -> ModelFile:
+    """Add outputs, after the model's own and before its state."""
+    graph = model_file.graph
+    count = len(model_file.interface.outputs)
     visible = (*graph.outputs[:count], *more)
-    interface = Interface(graph.inputs[: len(source.interface.inputs)], visible, {}, {})
-    return replace(source, graph=replace(graph, outputs=(*visible, *graph.outputs[count:])), interface=interface)
+    interface = Interface(graph.inputs[: len(model_file.interface.inputs)], visible, {}, {})
+    return replace(model_file, graph=replace(graph, outputs=(*visible, *graph.outputs[count:])), interface=interface)
 
 
 def _describe(node: Node[Operator], x: Tensor, array: Array) -> str:

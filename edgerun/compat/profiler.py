@@ -6,25 +6,25 @@ from itertools import count
 from typing import Any
 
 from edgerun.network.interface import Input
-from edgerun.network.plan import Chain
-from edgerun.network.runner import Runner
+from edgerun.network.plan import Plan
 
 
 class Profiler:
     """Timing layers holds a network to one core, so each inference is timed whole and then run again for its layers."""
 
-    def __init__(self, chain: Chain) -> None:
-        self._runner, self._graph = Runner(chain), chain.graph
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._graph = plan.graph
         self._totals: list[float] = []
         self._layers: list[tuple[str, str]] = []  # Each one's backend and name.
         self._runs: list[list[float]] = []  # Each layer's seconds, for each inference.
 
     def record(self, inputs: Sequence[Input], seconds: float) -> None:
-        found = self._runner.profile((*inputs, *self._graph.state), repeats=1)
+        found = self._plan.profile((*inputs, *self._graph.state), repeats=1)
         names = {node.index: node.op.name for node in self._graph.nodes}
         self._layers = [
-            (part.stage.backend, "_".join(names[i] for i in layer.operators if i in names) or layer.description)
-            for part, layer in found
+            (stage.backend, "_".join(names[i] for i in layer.operators if i in names) or layer.description)
+            for stage, layer in found
         ]
         self._runs.append([layer.seconds for _, layer in found])
         self._totals.append(seconds)
@@ -39,7 +39,8 @@ class Profiler:
             measurement = {"type": "Measurement", "raw": [round(1e6 * s, 3) for s in seconds], "unit": "us"}
             return {"type": "Event", f"{clock}_#{next(numbers)}": measurement}
 
-        key, whole = f"inference_measurements_#{next(numbers)}", event(self._totals)
+        key = f"inference_measurements_#{next(numbers)}"
+        whole = event(self._totals)
         execute = whole.setdefault(f"Execute_#{next(numbers)}", event(map(sum, self._runs)))
         for (backend, name), seconds in zip(self._layers, zip(*self._runs, strict=True), strict=True):
             clock = "OpenClKernelTimer" if backend == "GpuAcc" else "Wall clock time"

@@ -11,7 +11,8 @@ from edgerun.compat.observed import Observed
 from edgerun.compat.settings import Settings
 from edgerun.errors import EdgerunError
 from edgerun.graph import FLOAT32, INT32, Array, Shape
-from edgerun.network.source import open_source
+from edgerun.network.content import unpack
+from edgerun.network.model_file import open_model
 from edgerun.tflite.details import read_tensor_table
 
 
@@ -19,9 +20,12 @@ class Subgraph:
     """Raises what LiteRT does, in its words where scripts may look for them."""
 
     def __init__(self, data: bytes, index: int, settings: Settings) -> None:
-        self._data, self._index, self._settings = data, index, settings
-        self._table = table = read_tensor_table(data, index)
-        self.inputs, self.outputs = table.inputs, table.outputs
+        self._data = data
+        self._index = index
+        self._settings = settings
+        self._table = table = read_tensor_table(unpack(data)[0], index)
+        self.inputs = table.inputs
+        self.outputs = table.outputs
         self.shapes: list[Shape] = [x.shape for x in table.tensors]
         self.loaded: Observed | None = None
         self._earlier: Observed | None = None  # From a resize until the next `allocate`.
@@ -32,8 +36,10 @@ class Subgraph:
         self._indices = {x.name: i for i, x in enumerate(table.tensors) if uses[x.name] == 1 and i not in table.inputs}
 
     def details(self, index: int) -> dict[str, Any]:
-        x, signature = self._table.tensors[index], self._table.signatures[index]
-        quant, shape = x.type.quant, np.array(self.shapes[index], INT32)
+        x = self._table.tensors[index]
+        signature = self._table.signatures[index]
+        quant = x.type.quant
+        shape = np.array(self.shapes[index], INT32)
         return {
             "name": x.name,
             "index": index,
@@ -56,7 +62,8 @@ class Subgraph:
             raise ValueError(f"Shape should be 1D instead of {array.ndim}.")
         if index not in self.inputs:
             raise RuntimeError(f"Tensor {index} cannot be resized, since it is not an input.")
-        shape, signature = tuple(array.tolist()), self.details(index)["shape_signature"].tolist()
+        shape = tuple(array.tolist())
+        signature = self.details(index)["shape_signature"].tolist()
         if strict and (
             len(shape) != len(signature) or any(a not in (b, -1) for a, b in zip(signature, shape, strict=True))
         ):
@@ -65,7 +72,9 @@ class Subgraph:
                 "ResizeInputTensorStrict only allows mutating unknown dimensions identified by -1."
             )
         if shape != self.shapes[index]:
-            self.shapes[index], self._earlier, self.loaded = shape, self.loaded or self._earlier, None
+            self.shapes[index] = shape
+            self._earlier = self.loaded or self._earlier
+            self.loaded = None
             self._settings = replace(self._settings, infer_output_shape=True)  # The caller expects other outputs.
 
     def allocate(self) -> None:
@@ -73,8 +82,8 @@ class Subgraph:
             return
         try:
             options = self._settings.options(subgraph=self._index, input_shapes=[self.shapes[i] for i in self.inputs])
-            source = open_source(self._data, options)
-            self.loaded = loaded = Observed(source, options, self._settings)
+            model_file = open_model(self._data, options)
+            self.loaded = loaded = Observed(model_file, self._settings)
         except EdgerunError as error:
             raise RuntimeError(str(error)) from error
         if self._earlier is not None:  # As in LiteRT, resource variables outlast a resize and variable tensors do not.
@@ -82,14 +91,15 @@ class Subgraph:
             self._earlier = None
         if loaded.profiler is not None:  # Arm NN prints its profile when the network is unloaded.
             weakref.finalize(loaded, lambda profiler: print(profiler.report()), loaded.profiler)
-        for x in (x for node in source.graph.nodes for x in node.outputs if x.name in self._indices):
+        for x in (x for node in model_file.graph.nodes for x in node.outputs if x.name in self._indices):
             self.shapes[self._indices[x.name]] = x.shape
-        known = (x for node in source.graph.nodes for x in node.inputs if x and x.name in self._indices)
+        known = (x for node in model_file.graph.nodes for x in node.inputs if x and x.name in self._indices)
         self._arrays = {self._indices[x.name]: x.data for x in known if x.data is not None} | self._constants
         for i, spec in zip(
-            (*self.inputs, *self.outputs), (*source.interface.inputs, *source.interface.outputs), strict=True
+            (*self.inputs, *self.outputs), (*model_file.interface.inputs, *model_file.interface.outputs), strict=True
         ):
-            self.shapes[i], self._arrays[i] = spec.shape, np.zeros(spec.shape, spec.dtype)
+            self.shapes[i] = spec.shape
+            self._arrays[i] = np.zeros(spec.shape, spec.dtype)
 
     def array(self, index: int) -> Array:
         if index not in self._arrays:
@@ -102,9 +112,12 @@ class Subgraph:
 
     def set(self, index: int, value: Any) -> None:
         self._check_index(index)
-        x, shape, given = self._table.tensors[index], self.shapes[index], np.asarray(value)
+        x = self._table.tensors[index]
+        shape = self.shapes[index]
+        given = np.asarray(value)
         if given.dtype != x.dtype:
-            got, wanted = given.dtype.name.upper(), x.dtype.name.upper()
+            got = given.dtype.name.upper()
+            wanted = x.dtype.name.upper()
             problem = f"Got value of type {got} but expected type {wanted} for input {index}, name: {x.name} "
         elif given.ndim != len(shape):
             problem = f"Dimension mismatch. Got {given.ndim} but expected {len(shape)} for input {index}."
@@ -124,7 +137,7 @@ class Subgraph:
         if self.loaded is None:
             raise RuntimeError("Invoke called on model that is not ready.")
         try:
-            results = self.loaded.run([self._arrays[i] for i in self.inputs])
+            results = self.loaded.run_observed([self._arrays[i] for i in self.inputs])
         except EdgerunError as error:
             raise RuntimeError(str(error)) from error
         for _, x, array in self.loaded.intermediates:

@@ -2,28 +2,38 @@
 
 import hashlib
 
-import numpy as np
-
 from edgerun.graph.graph import Graph, Op
 from edgerun.graph.tensor import Tensor
 
 
 def digest(graph: Graph[Op]) -> bytes:
-    found = hashlib.sha256()
+    """Where the graph has an `origin`, that stands for its values.
+
+    This is quicker than reading them. It is also the same on every machine, which folded constants need not be.
+    """
+    found = hashlib.sha256(graph.origin)
     numbers: dict[Tensor | None, int] = {None: 0}
 
-    def note(x: Tensor | None) -> int:
+    def number(x: Tensor | None) -> int:
+        """Number the tensors in the order of their first use, and hash each then."""
         if x is not None and x not in numbers:
             numbers[x] = len(numbers)
-            quant = x.type.quant
-            found.update(f"{x.type} {x.data is None} {quant and (quant.axis, len(quant.scales))}".encode())
-            found.update(np.array((quant.scales, quant.zero_points) if quant else (), np.float64).data)
-            found.update(b"" if x.data is None else np.ascontiguousarray(x.data).data)
+            found.update(repr((x.shape, x.dtype.str, x.data is None)).encode())
+            if not graph.origin:
+                found.update(_values(x))
         return numbers[x]
 
-    found.update(repr([note(x) for x in graph.inputs]).encode())
+    found.update(repr([number(x) for x in graph.inputs]).encode())
     for node in graph.nodes:
-        ends = [note(x) for x in node.inputs], [note(x) for x in node.outputs]
-        found.update(repr((node.index, node.op.name, vars(node.op), ends)).encode())
-    found.update(repr([note(x) for x in graph.outputs]).encode())
+        attributes = None if graph.origin else vars(node.op)
+        inputs = [number(x) for x in node.inputs]
+        outputs = [number(x) for x in node.outputs]
+        found.update(repr((node.index, node.op.name, attributes, inputs, outputs)).encode())
+    found.update(repr([number(x) for x in graph.outputs]).encode())
     return found.digest()
+
+
+def _values(x: Tensor) -> bytes:
+    quant = x.type.quant
+    scaling = repr(quant and (quant.axis, quant.scales, quant.zero_points))
+    return scaling.encode() + (b"" if x.data is None else x.data.tobytes())

@@ -46,9 +46,11 @@ class Graph(Generic[OpT]):
     outputs: tuple[Tensor, ...]
     nodes: tuple[Node[OpT], ...]
     state: tuple[Array, ...] = ()
+    # A hash that stands for the attributes and constants: of the file, and of how it was resolved. It may be empty.
+    origin: bytes = b""
 
     def consumers(self) -> Mapping[Tensor, list[Node[OpT]]]:
-        """The nodes that read each tensor, each listed once."""
+        """Return the nodes that read each tensor, each listed once."""
         found: defaultdict[Tensor, list[Node[OpT]]] = defaultdict(list)
         for node in self.nodes:
             for x in dict.fromkeys(node.sources):

@@ -1,6 +1,5 @@
 """Which backend takes each operator, by the order of preference."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from edgerun.backends import COMPILERS, Backend, check_backend_name, default_bac
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
 from edgerun.graph import Node
-from edgerun.network.source import Source
+from edgerun.network.model_file import ModelFile
 from edgerun.ops import OPERATORS, Operator
 from edgerun.options import ModelOptions
 
@@ -27,16 +26,18 @@ class Assignment:
 
     def require_complete(self, subgraph: int) -> None:
         """Raise `ModelError`, naming every kind of operator that is left without a backend."""
-        if stranded := [node for node, names in self.candidates.items() if not names]:
-            lines = {
-                (node.op.name, why): f"subgraph {subgraph} {node}: {why}"
-                for node in reversed(stranded)
-                for why in ["; ".join(f"{name}: {reason}" for name, reason in self.refusals[node].items())]
-            }
-            advice = "" if "CpuRef" in self.refusals[stranded[0]] else " (add CpuRef to `backends` as a fallback)"
-            raise ModelError(f"no listed backend can run these operators{advice}:\n  " + "\n  ".join(lines.values()))
+        stranded = [node for node, names in self.candidates.items() if not names]
+        if not stranded:
+            return
+        lines: dict[tuple[str, str], str] = {}  # One for each kind of operator and its reasons.
+        for node in stranded:
+            why = "; ".join(f"{name}: {reason}" for name, reason in self.refusals[node].items())
+            lines.setdefault((node.op.name, why), f"subgraph {subgraph} {node}: {why}")
+        advice = "" if "CpuRef" in self.refusals[stranded[0]] else " (add CpuRef to `backends` as a fallback)"
+        raise ModelError(f"no listed backend can run these operators{advice}:\n  " + "\n  ".join(lines.values()))
 
     def withdraw(self, nodes: Sequence[Node[Operator]], backend: str, reason: str) -> None:
+        """Note that a backend which had accepted these nodes has failed to compile them."""
         for node in nodes:
             if self.candidates[node] == [backend]:
                 raise BackendError(f"{backend} cannot run {node}, and no other listed backend can: {reason}")
@@ -46,13 +47,14 @@ class Assignment:
 
 
 def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
-    """The listed backends whose devices are there, in order."""
+    """Open the listed backends whose devices are there, in order."""
     names = dict.fromkeys(options.backends or default_backends())
     for name in names:
         check_backend_name(name, options.backend_path)
     if options.litert_delegate and "LiteRt" not in names:
         raise ConfigError("litert_delegate is for the LiteRt backend, which `backends` does not list")
-    backends, failures = {}, []
+    backends = {}
+    failures = []
     for name in names:
         try:
             backends[name] = open_backend(name, options, cache)
@@ -65,13 +67,14 @@ def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
     return backends
 
 
-def assign(
-    source: Source, backends: Mapping[str, Backend], options: ModelOptions, cache: Cache | None = None
-) -> Assignment:
-    first, is_forced = (options.backends or default_backends())[0], _forced(source, options)
-    answers = {name: _ask(backend, source, cache if name in COMPILERS else None) for name, backend in backends.items()}
-    candidates, refusals = {}, {}
-    for i, node in enumerate(source.graph.nodes):
+def assign(model: ModelFile, backends: Mapping[str, Backend], cache: Cache | None = None) -> Assignment:
+    """Ask each backend about each node."""
+    first = (model.options.backends or default_backends())[0]
+    is_forced = _forced(model)
+    answers = {name: _ask(backend, model, cache if name in COMPILERS else None) for name, backend in backends.items()}
+    candidates = {}
+    refusals = {}
+    for i, node in enumerate(model.graph.nodes):
         reasons = {
             name: "listed in force_unsupported" if name == first and is_forced(node) else answers[name][i]
             for name in backends
@@ -81,23 +84,23 @@ def assign(
     return Assignment(candidates, refusals)
 
 
-def _ask(backend: Backend, source: Source, cache: Cache | None) -> list[str | None]:
-    """Why it cannot take each node. A compiler has to lower them to know, which would be a sixth of a warm start."""
+def _ask(backend: Backend, model: ModelFile, cache: Cache | None) -> list[str | None]:
+    """Return why the backend cannot take each node. A compiler has to lower a node to know, so its answers are kept."""
 
     def ask() -> list[str | None]:
-        return [backend.why_unsupported(node) for node in source.graph.nodes]
+        return [backend.why_unsupported(node) for node in model.graph.nodes]
 
     if cache is None:
         return ask()
-    shapes, kinds = [x.shape for x in source.graph.inputs], [type(node.op) for node in source.graph.nodes]
-    recipe = repr(("refusals", backend.device, source.subgraph, shapes, kinds)).encode()
-    stored = cache.remember(recipe + hashlib.sha256(source.data).digest(), lambda: msgspec.json.encode(ask()))
-    return msgspec.json.decode(stored, type=list[str | None])
+    recipe = f"refusals {backend.device}".encode() + model.graph.origin
+    return msgspec.json.decode(cache.remember(recipe, lambda: msgspec.json.encode(ask())), type=list[str | None])
 
 
-def _forced(source: Source, options: ModelOptions) -> Callable[[Node[Operator]], bool]:
-    count = len(source.module.subgraphs[source.subgraph].nodes)
-    used = {node.op.name for node in source.graph.nodes}
+def _forced(model: ModelFile) -> Callable[[Node[Operator]], bool]:
+    """Check `force_unsupported`, and return a test of whether it lists a node."""
+    options = model.options
+    count = len(model.module.subgraphs[model.subgraph].nodes)
+    used = {node.op.name for node in model.graph.nodes}
     for item in options.force_unsupported:
         if isinstance(item, int) and item >= count:
             raise ConfigError(f"force_unsupported: there is no operator {item}; the subgraph has {count}")

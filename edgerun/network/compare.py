@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import msgspec
 import numpy as np
 
 from edgerun.backends import Executable
@@ -14,16 +13,15 @@ from edgerun.backends.litert import runtime
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ModelError
 from edgerun.graph import Array, Graph, Module, Node, Tensor
-from edgerun.network.plan import Planner
-from edgerun.network.runner import Runner
-from edgerun.network.source import Source
+from edgerun.network.model_file import ModelFile
+from edgerun.network.planner import Planner
 from edgerun.ops import Operator
 from edgerun.ops.interpreter import steps
-from edgerun.options import ModelOptions
 from edgerun.tflite import write_module
 
 _LITERT_REFERENCE = "LiteRtRef"
-_STEPS_ALLOWED, _RELATIVE_ERROR_ALLOWED = 1, 1e-5
+_STEPS_ALLOWED = 1
+_RELATIVE_ERROR_ALLOWED = 1e-5
 
 
 @dataclass(frozen=True)
@@ -51,16 +49,15 @@ class _Side(Protocol):
 class Comparison:
     """Two backends, or one and LiteRT. Inputs are those of the resolved graph, so they end with the state."""
 
-    def __init__(self, source: Source, options: ModelOptions, first: str, second: str) -> None:
-        self._source = source
+    def __init__(self, file: ModelFile, first: str, second: str) -> None:
+        self._file = file
         self._sides: list[_Side] = [
-            _LiteRtRef(source) if name == _LITERT_REFERENCE else _Backend(source, options, name)
-            for name in (first, second)
+            _LiteRtRef(file) if name == _LITERT_REFERENCE else _Backend(file, name) for name in (first, second)
         ]
 
     def by_operator(self, inputs: Sequence[Array]) -> Iterator[tuple[Node[Operator], list[Difference]]]:
-        """For each that both sides can run. Its inputs are the reference's, so no error is carried on to the next."""
-        graph = self._source.graph
+        """Compare each operator that both sides can run. It gets the reference's inputs, so no error is carried on."""
+        graph = self._file.graph
         values = dict(zip(graph.inputs, inputs, strict=True))
         for node in steps(graph, values):
             arguments = [np.array(values[x], order="C") for x in dict.fromkeys(node.sources)]
@@ -68,8 +65,8 @@ class Comparison:
                 yield node, found
 
     def end_to_end(self, inputs: Sequence[Array]) -> list[Difference]:
-        """The model's outputs, with operators fused and errors carried on. Empty if a side cannot run it whole."""
-        outputs = self._source.graph.outputs[: len(self._source.interface.outputs)]
+        """Compare the model's outputs, with errors carried on. The list is empty if a side cannot run it whole."""
+        outputs = self._file.graph.outputs[: len(self._file.interface.outputs)]
         return _differences(outputs, *(side.run_model(inputs) for side in self._sides))
 
 
@@ -82,7 +79,8 @@ def _differences(
 def _measure(x: Tensor, a: Array, b: Array) -> Difference:
     if a.size != b.size:
         return Difference(x, np.inf, 1)
-    a, b = a.ravel(), b.ravel()
+    a = a.ravel()
+    b = b.ravel()
     differs = (a != b) & ((a == a) | (b == b))  # A NaN matches only a NaN.
     if not differs.any():
         return Difference(x, 0, 0)
@@ -100,9 +98,9 @@ def _alone(node: Node[Operator]) -> Graph[Operator]:
 
 
 class _Backend:
-    def __init__(self, source: Source, options: ModelOptions, name: str) -> None:
+    def __init__(self, file: ModelFile, name: str) -> None:
         self._name = name
-        self._planner = Planner(source, msgspec.structs.replace(options, backends=(name, "CpuRef")), Cache(False))
+        self._planner = Planner(file.with_options(backends=(name, "CpuRef")), Cache(False))
         if name not in self._planner.backends:
             raise BackendError(f"{name} is not available")
         self._latest: Executable | None = None  # While one lives, what a backend's executables share stays compiled.
@@ -119,22 +117,22 @@ class _Backend:
         return outputs
 
     def run_model(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        return Runner(self._planner.preferring()).run(tuple(inputs))
+        return self._planner.preferring().run(tuple(inputs))
 
 
 class _LiteRtRef:
     """LiteRT's reference kernels, or its default ones for an operator that only they have."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, file: ModelFile) -> None:
         runtime.require()
-        self._source = source
+        self._file = file
 
     def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
         return None if runtime.why_unsupported(node) else self._run(write_module(Module((_alone(node),))), inputs)
 
     def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None:
-        source = self._source
-        return None if source.subgraph else self._run(source.data, inputs[: len(source.interface.inputs)])
+        file = self._file
+        return None if file.subgraph else self._run(file.data, inputs[: len(file.interface.inputs)])
 
     def _run(self, model: bytes, inputs: Sequence[Array]) -> Sequence[Array] | None:
         shapes = [array.shape for array in inputs]

@@ -14,6 +14,10 @@ Input = Array | Buffer
 Inputs = Input | Sequence[Input] | Mapping[str, Input]
 
 
+def as_array(value: Input) -> Array:
+    return value.array if isinstance(value, Buffer) else value
+
+
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
     """An input or output. Its real value is `scale * (stored - zero_point)`; `scale` is 0 if it is not quantised."""
@@ -54,10 +58,11 @@ class Interface:
     ) -> None:
         self.inputs = tuple(TensorSpec._of(x) for x in inputs)
         self.outputs = tuple(TensorSpec._of(x) for x in outputs)
-        self._input_positions, self._output_positions = input_positions, output_positions
+        self.input_positions = input_positions
+        self.output_positions = output_positions
 
     def accept(self, given: Inputs, copy: bool = False) -> tuple[Any, ...]:
-        """One contiguous, aligned array of the right type per input: the caller's own where it is one already."""
+        """Return a contiguous, aligned array of the right type for each input: the caller's own, if it is one."""
         if isinstance(given, np.ndarray):
             given = (given,)
         elif not isinstance(given, list | tuple):
@@ -76,15 +81,15 @@ class Interface:
         return arrays
 
     def position(self, key: int | str) -> int:
-        """Of the input with this index or name."""
-        found = self._input_positions.get(key, -1) if isinstance(key, str) else key
+        """Return the position of the input with this index or name."""
+        found = self.input_positions.get(key, -1) if isinstance(key, str) else key
         if not 0 <= found < len(self.inputs):
-            raise InputError(f"there is no input {key!r}. {suggest(str(key), self._input_positions)}")
+            raise InputError(f"there is no input {key!r}. {suggest(str(key), self.input_positions)}")
         return found
 
     def name(self, arrays: Sequence[Array]) -> Outputs:
         outputs = Outputs(arrays)
-        outputs._positions = self._output_positions
+        outputs._positions = self.output_positions
         return outputs
 
     def _by_name(self, given: object) -> list[Any]:
@@ -94,11 +99,11 @@ class Interface:
             raise InputError(f"expected an array, a list of arrays or a dict of arrays, but got {type(given).__name__}")
         found = {}
         for name, x in given.items():
-            if name not in self._input_positions:
-                raise InputError(f"no input is named {name!r}. {suggest(str(name), self._input_positions)}")
-            if self._input_positions[name] in found:
+            if name not in self.input_positions:
+                raise InputError(f"no input is named {name!r}. {suggest(str(name), self.input_positions)}")
+            if self.input_positions[name] in found:
                 raise InputError(f"input {name!r} is given twice, under its tensor name and its signature name")
-            found[self._input_positions[name]] = x
+            found[self.input_positions[name]] = x
         if absent := [spec.name for i, spec in enumerate(self.inputs) if i not in found]:
             raise InputError(f"no array was given for input {', '.join(map(repr, absent))}")
         return [found[i] for i in range(len(found))]

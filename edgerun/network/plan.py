@@ -1,112 +1,170 @@
-"""The compiled stages of a network."""
+"""A compiled network, and the one way in which a request passes through it.
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+    workspace = plan.begin(inputs)
+    for stage in plan.stages:
+        workspace.run_stage(stage)
+    outputs = workspace.results()
+    plan.end(workspace)
+
+`Plan.run` makes these calls on the caller's thread. The engine makes the same ones, each stage's on a worker.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgerun.backends import Buffer, Executable
-from edgerun.backends.base import CannotCompile, SharedMemory
-from edgerun.cache import Cache
-from edgerun.graph import Graph, Node, Tensor
-from edgerun.network.assignment import assign, open_backends
-from edgerun.network.source import Source, blaming
-from edgerun.ops import Operator
-from edgerun.options import ModelOptions
-from edgerun.passes.partition import partition
+from edgerun.backends import Buffer, Context, Control, LayerTime
+from edgerun.graph import Array, Graph, Tensor
+from edgerun.network.interface import Input, as_array
+from edgerun.network.stage import CompiledStage
 
-log = logging.getLogger("edgerun")
+if TYPE_CHECKING:  # A start from compiled code does without the operators.
+    from edgerun.ops import Operator
 
 
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """A stretch of the network on one backend."""
+class Plan:
+    """A whole network as stages that run one after another. Any number of requests may be in it at once."""
 
-    backend: str
-    operators: tuple[str, ...]  # Type names from the file. Operators folded at load are in no stage.
-    replica: int = 0
-    notes: tuple[str, ...] = ()  # How its inputs arrive, why operators fell back to it, where precision was traded.
+    def __init__(self, graph: Graph[Operator], stages: Sequence[CompiledStage], memory_import: bool) -> None:
+        self.graph = graph
+        self.stages = tuple(stages)
+        self.measured_seconds = 0.0  # For one request alone, if placement has timed it.
+        self._memory_import = memory_import
+        self._idle_workspaces: list[Workspace] = []
+        self._output_types = [(x.shape, x.dtype) for x in graph.outputs]
+        ends = [(stage.graph.inputs, stage.graph.outputs) for stage in stages]
+        self._is_one_stage = ends == [(graph.inputs, graph.outputs)]
 
+    def run(self, inputs: tuple[Any, ...]) -> Sequence[Array]:
+        """Run a request from start to end on this thread."""
+        is_direct = self._is_one_stage
+        for x in inputs:
+            if type(x) is not np.ndarray:
+                is_direct = False
+        if is_direct:
+            # The stage's buffers are simply the request's. A workspace would double the time of the smallest models.
+            outputs: tuple[Array, ...] = ()
+            for shape, dtype in self._output_types:
+                outputs += (np.empty(shape, dtype),)
+            stage = self.stages[0]
+            context = stage.take_context()
+            context.run(inputs + outputs)
+            stage.idle_contexts.append(context)
+            return outputs
+        workspace = self.begin(inputs)
+        for stage in self.stages:
+            workspace.run_stage(stage)
+        results = workspace.results()
+        self.end(workspace)
+        return results
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A stage and what runs it."""
+    def begin(self, inputs: Sequence[Input]) -> Workspace:
+        """Return a workspace for one request with these inputs."""
+        try:
+            workspace = self._idle_workspaces.pop()
+        except IndexError:
+            workspace = Workspace(self.graph, self.stages, self.allocate, self._memory_import)
+        workspace.fill(inputs)
+        return workspace
 
-    stage: Stage
-    graph: Graph[Operator]
-    executable: Executable = field(repr=False)
-
-
-@dataclass(frozen=True, eq=False)
-class Chain:
-    """A whole network as parts that run one after another."""
-
-    graph: Graph[Operator]
-    parts: tuple[Part, ...]
-    imports: bool
+    def end(self, workspace: Workspace) -> None:
+        """Take back a workspace that nothing runs on any more, whether or not its request was finished."""
+        workspace.clear()
+        self._idle_workspaces.append(workspace)
 
     def allocate(self, x: Tensor) -> Buffer:
-        """Memory for an input or a tensor between stages: a device's, if one that uses it can share it."""
-        for part in self.parts if self.imports and x.type.size else ():
-            memory = part.executable.memory
-            if memory is not None and memory.why_copies is None and x in (*part.graph.inputs, *part.graph.outputs):
-                return memory.allocate(x.type)
+        """Return memory for an input or a tensor between stages: a device's, if one that uses it can share it."""
+        if self._memory_import and x.type.size:
+            for stage in self.stages:
+                memory = stage.executable.memory
+                is_shared = memory is not None and memory.why_copies is None
+                if memory is not None and is_shared and x in (*stage.graph.inputs, *stage.graph.outputs):
+                    return memory.allocate(x.type)
         return Buffer(np.zeros(x.shape, x.dtype))
 
+    def profile(self, inputs: Sequence[Input], repeats: int) -> list[tuple[CompiledStage, LayerTime]]:
+        """Return each layer's median time on one core."""
+        workspace = self.begin(inputs)
+        layers = []
+        for stage in self.stages:
+            context = stage.take_context()
+            _warm_up, *runs = [context.profile(workspace.buffers(stage)) for _ in range(1 + repeats)]
+            stage.idle_contexts.append(context)
+            medians = np.median([[layer.seconds for layer in run] for run in runs], axis=0).tolist()
+            layers += [(stage, layer._replace(seconds=time)) for layer, time in zip(runs[0], medians, strict=True)]
+        self.end(workspace)
+        return layers
 
-class Planner:
-    """Opens the backends for a model, and compiles it for any placement of its operators on them."""
 
-    def __init__(self, source: Source, options: ModelOptions, cache: Cache) -> None:
-        self.source, self.options, self.cache = source, options, cache
-        self.backends = open_backends(options, cache)
-        self._assignment = assign(source, self.backends, options, cache)
-        with blaming(source.name):
-            self._assignment.require_complete(source.subgraph)
+class Workspace:
+    """The tensors of one request. Whichever stage has the request owns them all, so none is copied or locked."""
 
-    def choose(self, node: Node[Operator], favourite: str | None = None) -> str:
-        candidates = self._assignment.candidates[node]
-        return favourite if favourite is not None and favourite in candidates else candidates[0]
+    def __init__(
+        self,
+        graph: Graph[Operator],
+        stages: Sequence[CompiledStage],
+        allocate: Callable[[Tensor], Buffer],
+        memory_import: bool,
+    ) -> None:
+        self._graph = graph
+        self._memory_import = memory_import
+        written = [x for stage in stages for x in stage.graph.outputs]
+        outputs = set(graph.outputs)
+        self._written_outputs = [x for x in written if x in outputs]
+        self._between_stages: dict[Tensor, Input] = {x: allocate(x) for x in written if x not in outputs}
+        self._values: dict[Tensor, Input] = {}
+        self._paused: tuple[CompiledStage, Context, tuple[Input, ...]] | None = None
 
-    def preferring(self, favourite: str | None = None, replica: int = 0) -> Chain:
-        """Each operator on `favourite` if it can go there, and otherwise on the first backend that takes it."""
-        return self.compile({node: self.choose(node, favourite) for node in self.source.graph.nodes}, replica)
+    @property
+    def is_paused(self) -> bool:
+        """Whether a stage was stopped half way, and holds a context until it is resumed."""
+        return self._paused is not None
 
-    def compile(self, placed: Mapping[Node[Operator], str], replica: int = 0) -> Chain:
-        """Operators that a backend turns out unable to compile go to their next choice."""
-        parts: list[Part] = []
-        for name, graph in partition(self.source.graph, placed):
-            try:
-                with blaming(self.source.name):
-                    executable = self.backends[name].compile(graph)
-            except CannotCompile as error:
-                culprits = [node for node in graph.nodes if node.index in error.operators] or graph.nodes
-                self._assignment.withdraw(culprits, name, error.reason)
-                return self.compile({node: self.choose(node, wish) for node, wish in placed.items()}, replica)
-            notes = (*self._hand_offs(parts, graph, executable), *self._fallbacks(name, graph), *executable.notes)
-            log.debug("%s: stage %d runs %d operators on %s", self.source.name, len(parts), len(graph.nodes), name)
-            parts.append(
-                Part(Stage(name, tuple(node.op.name for node in graph.nodes), replica, notes), graph, executable)
-            )
-        return Chain(self.source.graph, tuple(parts), self.options.memory_import)
+    def fill(self, inputs: Sequence[Input]) -> None:
+        self._values = self._between_stages | dict(zip(self._graph.inputs, inputs, strict=True))
+        for x in self._written_outputs:  # The caller keeps these, so each request gets new ones.
+            self._values[x] = np.empty(x.shape, x.dtype)
 
-    def _fallbacks(self, name: str, graph: Graph[Operator]) -> list[str]:
-        better = list(self.backends)[: list(self.backends).index(name)]
-        refusals = ((node, *refusal) for node in graph.nodes for refusal in self._assignment.refusals[node].items())
-        return [f"{node} is not on {other}: {reason}" for node, other, reason in refusals if other in better]
+    def run_stage(self, stage: CompiledStage, control: Control | None = None) -> bool:
+        """Run a stage, or resume it. Return True when it is done, and False if `control` stopped it first."""
+        _, context, buffers = self._paused or (stage, stage.take_context(), self.buffers(stage))
+        self._paused = None
+        if context.run(buffers, control):
+            stage.idle_contexts.append(context)
+            return True
+        self._paused = stage, context, buffers
+        return False
 
-    def _hand_offs(self, earlier: Sequence[Part], graph: Graph[Operator], executable: Executable) -> list[str]:
-        notes = []
-        for i, part in enumerate(earlier):
-            if size := sum(x.type.nbytes for x in set(part.graph.outputs).intersection(graph.inputs)):
-                how = self._how(part.executable.memory or executable.memory)
-                notes.append(f"{size} bytes from stage {i} ({part.stage.backend}) are {how}")
-        return notes
+    def buffers(self, stage: CompiledStage) -> tuple[Input, ...]:
+        """Return the stage's inputs and then its outputs, in the form that its device takes."""
+        memory = stage.executable.memory
+        must_copy = not self._memory_import and memory is None  # A device with memory of its own copies anyway.
+        buffers = []
+        for x in stage.graph.inputs + stage.graph.outputs:
+            value = self._values[x]
+            if must_copy and x in self._between_stages and x in stage.graph.inputs:
+                value = as_array(value).copy()
+            buffers.append(value._seen_from(memory) if isinstance(value, Buffer) else value)
+        return tuple(buffers)
 
-    def _how(self, memory: SharedMemory | None) -> str:
-        if not self.options.memory_import:
-            return "copied: memory_import is off"
-        if memory is None:
-            return "imported: both stages run on the CPU"
-        return f"copied: {memory.why_copies}" if memory.why_copies else "imported: the device shares the CPU's memory"
+    def results(self) -> list[Array]:
+        """Return the network's outputs. One that is also an input, a constant or another output is copied."""
+        unclaimed = set(self._written_outputs)
+        results = []
+        for x in self._graph.outputs:
+            array = x.data if x.data is not None else as_array(self._values[x])
+            results.append(array if x in unclaimed else array.copy())
+            unclaimed.discard(x)
+        return results
+
+    def clear(self) -> None:
+        """Let go of the caller's arrays, and of the context of a stage that will not be resumed."""
+        self._values = {}
+        if self._paused is not None:
+            stage, context, _ = self._paused
+            self._paused = None
+            context.rewind()
+            stage.idle_contexts.append(context)

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from edgerun.graph import Graph, Node, Tensor
 from edgerun.graph.graph import OpT
@@ -37,7 +38,12 @@ def partition(graph: Graph[OpT], placed: Mapping[Node[OpT], str]) -> list[tuple[
                     heapq.heappush(ready[placed[reader]], position[reader])
         parts.append((backend, nodes))
     ranks = {x: i for i, x in enumerate(graph.inputs)} | {x: i for i, x in enumerate(graph.outputs)}
-    return [(backend, _extract(nodes, consumers, ranks)) for backend, nodes in parts]
+    subgraphs = []
+    for backend, nodes in parts:
+        # Inlined nodes share an index in the file, so only their positions tell two such parts apart.
+        origin = graph.origin and graph.origin + repr([position[node] for node in nodes]).encode()
+        subgraphs.append((backend, replace(_extract(nodes, consumers, ranks), origin=origin)))
+    return subgraphs
 
 
 def _extract(

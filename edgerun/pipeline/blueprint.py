@@ -1,12 +1,13 @@
 """A deployment file that has passed every check, with no model compiled and nothing started or written."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from edgerun.backends import check_backend_name
 from edgerun.cores import available_cores
-from edgerun.options import ModelOptions
+from edgerun.network.model_file import ModelFile
 from edgerun.pipeline.config.document import read_document
+from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.monitor.config import check_monitor
 from edgerun.pipeline.output_paths import FileClaims, check_writable
@@ -17,13 +18,16 @@ _CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads 
 
 
 class Blueprint:
-    def __init__(self, path: Path) -> None:
-        self.config, self.where = read_document(path, DeploymentConfig)
+    def __init__(self, config: DeploymentConfig, where: Where, opened: Mapping[str, ModelFile] | None = None) -> None:
+        """`opened` has any of the models that the caller has read already."""
+        self.config = config
+        self.where = where
         for name in self.config.engine.workers:
             with (self.where / "engine" / "workers" / name).blamed():
                 check_backend_name(name)
         self.models = {
-            name: DeployedModel(name, model, self.where / "models" / name) for name, model in self.config.models.items()
+            name: DeployedModel(name, model, where / "models" / name, (opened or {}).get(name))
+            for name, model in self.config.models.items()
         }
         self.pipelines = [
             Pipeline(name, pipeline, self.where / "pipelines" / name, self.models)
@@ -33,13 +37,16 @@ class Blueprint:
         if self.config.monitor is not None:
             check_monitor(self.config.monitor, self.where / "monitor")
 
-    def model_options(self, name: str) -> dict[str, Any]:
-        """Return the keywords to load the model with."""
-        options = {key: getattr(self.config.models[name], key) for key in ModelOptions.__struct_fields__}
+    @classmethod
+    def read(cls, path: Path) -> "Blueprint":
+        return cls(*read_document(path, DeploymentConfig))
+
+    def model_to_load(self, name: str) -> ModelFile:
+        file = self.models[name].file
         # Each source keeps a core busy decoding, which the engine cannot see.
         if available_cores() - len(self.pipelines) < _CORES_FOR_THREADS:
-            options["threads"] = options["threads"] or 1
-        return options
+            return file.with_options(threads=file.options.threads or 1)
+        return file
 
     def _inputs(self) -> list[Path]:
         files = [self.where.file, *(file for model in self.models.values() for file in model.reads)]

@@ -11,12 +11,12 @@ import msgspec
 import trio
 
 from edgerun.actors.concurrency import HelperThread, bare_nursery, require_trio
+from edgerun.engine.asynchronous import Engine, open_engine
 from edgerun.errors import BackendError
 from edgerun.pipeline.blueprint import Blueprint
 from edgerun.pipeline.mailbox import Mailbox
 from edgerun.pipeline.monitor.server import MonitorServer
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.scheduler.engine import Engine, open_engine
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.records import Record
 
@@ -31,7 +31,7 @@ async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deploy
     """Check and start a deployment. Leaving the block stops its sources and finishes its sinks' files."""
     require_trio("open_deployment", "under asyncio, run it on a thread with asyncio.to_thread(trio.run, main)")
     async with HelperThread("check") as thread:
-        blueprint = await thread.call(Blueprint, Path(path))
+        blueprint = await thread.call(Blueprint.read, Path(path))
     async with deploy(blueprint) as deployment:
         yield deployment
 
@@ -51,8 +51,8 @@ async def deploy(blueprint: Blueprint) -> AsyncIterator["Deployment"]:
             engine = await stack.enter_async_context(open_engine(**options))
         for name, model in blueprint.models.items():
             with (blueprint.where / "models" / name).blamed():
-                network = await engine.load(model.file, name=name, **blueprint.model_options(name))
-            model.feeder = Feeder(network, model.preprocessor)
+                network = await engine.load(blueprint.model_to_load(name), name=name)
+            model.feeder = Feeder(network, model.processing)
         if server is not None:
             await stack.enter_async_context(server.serving(engine, blueprint.pipelines))
         deployment = Deployment(engine, blueprint.pipelines, server)

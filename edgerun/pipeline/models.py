@@ -4,13 +4,14 @@ from pathlib import Path
 
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
-from edgerun.network.source import open_source
+from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import FilePath, ModelOptions, Priority
 from edgerun.pipeline.config.where import Where
+from edgerun.tasks.decoders.base import DECODERS
 from edgerun.tasks.decoders.raw import RawConfig
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.preprocess import InputConfig
-from edgerun.tasks.processing import AnyDecoder, build_decoder, build_preprocessor
+from edgerun.tasks.processing import AnyDecoder, Processing, build_preprocessor, model_facts
 
 
 class ModelConfig(ModelOptions, frozen=True, kw_only=True):
@@ -25,7 +26,8 @@ class DeployedModel:
 
     feeder: Feeder  # Set once the engine has loaded the model.
 
-    def __init__(self, name: str, config: ModelConfig, where: Where) -> None:
+    def __init__(self, name: str, config: ModelConfig, where: Where, file: ModelFile | None = None) -> None:
+        """`file` is the model, if it has been opened already."""
         self.config = config
         with (where / "backends").blamed():
             for backend in config.backends or ():
@@ -33,11 +35,14 @@ class DeployedModel:
         with (where / "cpu_target").blamed():
             choose_target(config.cpu_target)
         with (where / "path").blamed():
-            self.file = open_source(config.path, config)
+            options = {key: getattr(config, key) for key in ModelOptions.__struct_fields__}
+            given = [key for key in options if (where / key).is_written]
+            self.file = file or open_model(config.path, ModelOptions(**options), given)
         with (where / "input").blamed():
-            self.preprocessor = build_preprocessor(self.file, config.input, config)
+            self.preprocessor = build_preprocessor(self.file, config.input)
         with (where / "output").blamed():
-            self.decoder = build_decoder(self.file, config.output, name, self.preprocessor.size)
+            self.decoder = DECODERS.build(config.output, model_facts(self.file, name))
+        self.processing = Processing(name, self.file, self.preprocessor, self.decoder)
 
     @property
     def is_stateful(self) -> bool:

@@ -1,85 +1,85 @@
-"""Timing a network's layers and stages, for placement."""
+"""Timing a network's layers and plans, for placement."""
 
 import statistics
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import closing
 
-from edgerun.backends import Control
-from edgerun.network.plan import Chain
-from edgerun.network.runner import Runner
+import trio
+
+from edgerun.actors.concurrency import bare_nursery
+from edgerun.network.interface import Inputs
+from edgerun.network.model_file import ModelFile
+from edgerun.network.plan import Plan
 from edgerun.network.samples import sample_inputs
+from edgerun.options import EngineOptions
+from edgerun.scheduler.devices import Devices
+from edgerun.scheduler.network import Network
+from edgerun.scheduler.service import Service
+from edgerun.scheduler.session import Session
 
 _PROFILE_RUNS = 5
-_TRIAL_SECONDS = 0.15
+_TRIAL_SECONDS = 0.15  # At the least. Many short trials follow a machine's changes of speed better than a few long.
+_ROUNDS = 15
 
 
-def operator_seconds(chain: Chain) -> dict[int, float]:
-    """By index in the file. Operators that were fused into one layer share its time."""
+def operator_seconds(plan: Plan) -> dict[int, float]:
+    """Return each operator's time, by its index in the file. Those that were fused into one layer share its time."""
     seconds: dict[int, float] = {}
-    for _, layer in Runner(chain).profile(sample_inputs(chain.graph), _PROFILE_RUNS):
+    for _, layer in plan.profile(sample_inputs(plan.graph), _PROFILE_RUNS):
         for index in layer.operators:
             seconds[index] = seconds.get(index, 0) + layer.seconds / len(layer.operators)
     return seconds
 
 
 def stream_rates(
-    plans: Mapping[str, Sequence[Chain]], workers: Callable[[str], int], rounds: int = 15
+    model: ModelFile, candidates: Mapping[str, Sequence[Plan]], options: EngineOptions, rounds: int = _ROUNDS
 ) -> dict[str, float]:
-    """Requests per second for each plan's replicas. Plans take turns, and each round is judged within itself.
+    """Return the requests per second of each candidate, which is a plan for each of its replicas.
 
-    A shared machine's speed drifts by more than a slow second device adds, which would often decide plain medians.
+    A shared machine's speed drifts by more than a slow second device adds. So the candidates take turns, and each is
+    compared with the fastest within the same round.
     """
-    found = [{name: _trial(chains, workers) for name, chains in plans.items()} for _ in range(rounds)]
-    typical, best = max((statistics.median(rates[name] for rates in found), name) for name in plans)
-    return {name: typical * statistics.median(rates[name] / rates[best] for rates in found) for name in plans}
+    by_round = [{name: _trial(model, plans, options) for name, plans in candidates.items()} for _ in range(rounds)]
+    fastest_rate, fastest = max((statistics.median(rates[name] for rates in by_round), name) for name in candidates)
+    return {
+        name: fastest_rate * statistics.median(rates[name] / rates[fastest] for rates in by_round)
+        for name in candidates
+    }
 
 
-def _trial(chains: Sequence[Chain], workers: Callable[[str], int]) -> float:
-    """Requests per second through all the chains together, while they keep every worker busy as a stream would.
+def _trial(model: ModelFile, plans: Sequence[Plan], options: EngineOptions) -> float:
+    """Stream through the plans on a service and workers like the engine's own, and return the requests per second.
 
-    Devices that share memory or cores slow each other, and so do chains that share a device, which no sum of separate
-    timings shows.
+    Devices that share memory or cores slow each other, and hand-offs take time, which no sum of layers' times shows.
+    The trial has an event loop to itself, so that the engine's other networks go on.
     """
-    backends = [{part.stage.backend for part in chain.parts} for chain in chains]
-    # For each worker that a chain uses, one request is running and one is waiting.
-    runners = [
-        [_warm(chain) for name in used for _ in range(2 * workers(name))]
-        for chain, used in zip(chains, backends, strict=True)
-    ]
-    finishes: list[list[float]] = [[] for _ in chains]
-    over, control = threading.Event(), Control(cores=1)
 
-    def enough() -> bool:
-        counted = all(len(times) >= 2 * len(group) for times, group in zip(finishes, runners, strict=True))
-        return counted and time.perf_counter() > start + _TRIAL_SECONDS
+    async def run() -> float:
+        with closing(Devices(options)) as devices:
+            service = Service(model.name, model, plans, devices, options)
+            async with bare_nursery() as nursery:
+                nursery.start_soon(service.run)
+                rate = await _steady_rate(service)
+                service.close()
+        return rate
 
-    def keep_busy(runner: Runner, times: list[float]) -> None:
-        try:
-            while not (over.is_set() or enough()):
-                for part, context in runner.contexts:
-                    pools[part.stage.backend].submit(context.run, runner.workspace.buffers(part), control).result()
-                if not over.is_set():  # Later ones have the machine to themselves.
-                    times.append(time.perf_counter() - start)
-        finally:
-            over.set()  # Or the others would wait for ever for one that has failed.
-
-    with ExitStack() as stack:
-        pools = {name: stack.enter_context(ThreadPoolExecutor(workers(name))) for name in set().union(*backends)}
-        callers, start = stack.enter_context(ThreadPoolExecutor(sum(map(len, runners)))), time.perf_counter()
-        jobs = [
-            callers.submit(keep_busy, r, times) for group, times in zip(runners, finishes, strict=True) for r in group
-        ]
-        for job in jobs:
-            job.result()
-    return sum(len(times) / max(times) for times in finishes)
+    return trio.run(run)
 
 
-def _warm(chain: Chain) -> Runner:
-    runner = Runner(chain)
-    runner.workspace.begin(sample_inputs(chain.graph))
-    for part, context in runner.contexts:
-        context.run(runner.workspace.buffers(part), Control(cores=1))
-    return runner
+async def _steady_rate(service: Service) -> float:
+    inputs = sample_inputs(service.model.graph)[: len(service.model.interface.inputs)]
+    window = service.window()
+
+    async def endless() -> AsyncIterator[Inputs]:
+        while True:
+            yield inputs
+
+    async with Network(Session(service)).stream(endless()) as results:
+        await anext(results)  # Time starts once the first request has been through, and the queues have filled.
+        start = time.perf_counter()
+        # The tally counts requests as they finish. The stream gives them in order, and so in bursts.
+        first = service.tally.completed
+        while time.perf_counter() < start + _TRIAL_SECONDS or service.tally.completed < first + window:
+            await anext(results)
+        return (service.tally.completed - first) / (time.perf_counter() - start)

@@ -1,11 +1,11 @@
-"""The order in which a device serves its jobs. Pure policy: no threads and no clock."""
+"""The order in which a device serves its jobs. This is pure policy: no threads and no clock."""
 
 import bisect
 
 from edgerun.actors.request import PRIORITIES
 from edgerun.actors.stage import Job
 
-_TURNS = (12, 3, 1)  # In each round, by rank.
+_TURNS = (12, 3, 1)  # How many jobs of each priority are served in a round, so that none starves.
 
 
 class _Backlog:
@@ -13,33 +13,39 @@ class _Backlog:
 
     def __init__(self) -> None:
         self.size = 0
-        self._jobs: dict[str, list[Job]] = {}  # By model.
-        self._lead: dict[str, float] = {}  # Seconds that a model has had beyond its share. Resting earns no credit.
+        self._jobs: dict[str, list[Job]] = {}  # By the model's name, in order.
+        # How many seconds of the device each model has had beyond its share. None is negative: resting earns nothing.
+        self._lead: dict[str, float] = {}
 
     def push(self, job: Job) -> None:
-        jobs = self._jobs.setdefault(job.stage.model, [])
-        bisect.insort(jobs, job, key=lambda job: (not job.started, job.request.order))
+        jobs = self._jobs.setdefault(job.actor.owner.name, [])
+        bisect.insort(jobs, job, key=lambda job: (not job.is_paused, job.request.order))
         self.size += 1
 
     def remove(self, job: Job) -> bool:
-        if found := job in (jobs := self._jobs.get(job.stage.model, [])):
-            jobs.remove(job)
-            self.size -= 1
-            if not jobs:
-                del self._jobs[job.stage.model]
-        return found
+        model = job.actor.owner.name
+        jobs = self._jobs.get(model, [])
+        if job not in jobs:
+            return False
+        jobs.remove(job)
+        self.size -= 1
+        if not jobs:
+            del self._jobs[model]
+        return True
 
     def pop(self) -> Job:
-        job = min([jobs[0] for jobs in self._jobs.values()], key=self._place)
+        job = min([jobs[0] for jobs in self._jobs.values()], key=self._urgency)
         self.remove(job)
-        passed = self._lead.get(job.stage.model, 0)
-        self._lead = {model: lead - passed for model, lead in self._lead.items() if lead > passed}
-        self._lead[job.stage.model] = job.stage.seconds
+        # Measure the leads from the model that is served now, and then charge it for the job.
+        served = job.actor.owner.name
+        baseline = self._lead.get(served, 0)
+        self._lead = {model: lead - baseline for model, lead in self._lead.items() if lead > baseline}
+        self._lead[served] = job.actor.latest_seconds
         return job
 
-    def _place(self, job: Job) -> tuple[bool, float, float, int]:
-        """A pre-empted job resumes before another starts, which bounds the contexts in use."""
-        return not job.started, job.request.deadline, self._lead.get(job.stage.model, 0), job.request.number
+    def _urgency(self, job: Job) -> tuple[bool, float, float, int]:
+        """The least goes first. A pre-empted job resumes before another starts, which bounds the contexts in use."""
+        return not job.is_paused, job.request.deadline, self._lead.get(job.actor.owner.name, 0), job.request.number
 
 
 class RunQueue:
@@ -49,31 +55,32 @@ class RunQueue:
     """
 
     def __init__(self) -> None:
-        self._waiting = [_Backlog() for _ in PRIORITIES]
-        self._turns = list(_TURNS)
+        self._backlogs = [_Backlog() for _ in PRIORITIES]
+        self._turns_left = list(_TURNS)
 
     def __len__(self) -> int:
-        return sum([waiting.size for waiting in self._waiting])
+        return sum([backlog.size for backlog in self._backlogs])
 
     def push(self, job: Job) -> None:
-        self._waiting[job.request.rank].push(job)
+        self._backlogs[job.request.rank].push(job)
 
     def remove(self, job: Job) -> bool:
-        """Say whether it was here."""
-        return self._waiting[job.request.rank].remove(job)
+        """Take the job out, and return whether it was here."""
+        return self._backlogs[job.request.rank].remove(job)
 
     def pop(self) -> tuple[Job, int] | None:
-        """The next job, and the best rank that was waiting. Only a rank above that may pre-empt the job."""
-        best = None
-        for rank, waiting in enumerate(self._waiting):
-            if not waiting.size:
-                self._turns[rank] = _TURNS[rank]
+        """Return the next job and the most urgent rank that had one waiting, or None if there is no job."""
+        best_rank = None
+        for rank, backlog in enumerate(self._backlogs):
+            if not backlog.size:
+                self._turns_left[rank] = _TURNS[rank]
                 continue
-            best = rank if best is None else best
-            if self._turns[rank]:
-                self._turns[rank] -= 1
-                return waiting.pop(), best
-        if best is None:
+            if best_rank is None:
+                best_rank = rank
+            if self._turns_left[rank]:
+                self._turns_left[rank] -= 1
+                return backlog.pop(), best_rank
+        if best_rank is None:
             return None
-        self._turns = list(_TURNS)
+        self._turns_left = list(_TURNS)  # Every busy priority has had its turns, so a new round starts.
         return self.pop()

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgerun.errors import DeadlineExceeded
+
 _WINDOW = 1024  # Requests.
 
 
 @dataclass(frozen=True, slots=True)
 class Percentiles:
-    """In seconds, over a model's latest 1024 completed requests."""
+    """Times in seconds, over a model's latest 1024 completed requests."""
 
     p50: float
     p95: float
@@ -48,14 +50,22 @@ class Tally:
     """The running counts behind `ModelStatistics`."""
 
     def __init__(self) -> None:
-        self.completed = self.dropped = self.failed = 0
+        self.completed = 0
+        self.dropped = 0
+        self.failed = 0
         self._queue: deque[float] = deque(maxlen=_WINDOW)
         self._run: deque[float] = deque(maxlen=_WINDOW)
 
-    def complete(self, total_seconds: float, run_seconds: float) -> None:
-        self.completed += 1
-        self._queue.append(total_seconds - run_seconds)
-        self._run.append(run_seconds)
+    def count(self, error: BaseException | None, total_seconds: float, run_seconds: float) -> None:
+        """Count a request that has been answered."""
+        if error is None:
+            self.completed += 1
+            self._queue.append(total_seconds - run_seconds)
+            self._run.append(run_seconds)
+        elif isinstance(error, DeadlineExceeded):
+            self.dropped += 1
+        else:
+            self.failed += 1
 
     def freeze(self) -> ModelStatistics:
         return ModelStatistics(

@@ -1,24 +1,27 @@
-"""Running a network in an engine on parts of pictures."""
+"""Running a task's network in an engine, on pictures or on parts of them."""
 
 import copy
+import math
 from collections import defaultdict
 
 import trio
 
 from edgerun.backends import Buffer
 from edgerun.cores import available_cores
-from edgerun.network.interface import Outputs
 from edgerun.options import Priority
 from edgerun.scheduler.network import Network
+from edgerun.tasks.decoders.base import Window
 from edgerun.tasks.geometry import Affine
 from edgerun.tasks.picture import Picture
 from edgerun.tasks.preprocess import Preprocessor
+from edgerun.tasks.processing import Processing
+from edgerun.tasks.records import Record
 
 _SPARE_REQUESTS = 4  # Beyond two for each core, so that a GPU has work too.
 
 
 def requests_in_flight() -> int:
-    """How many requests of one priority keep every worker busy."""
+    """Return how many requests of one priority keep every worker busy."""
     return 2 * available_cores() + _SPARE_REQUESTS
 
 
@@ -35,23 +38,28 @@ async def fill_input(
 class Feeder:
     """An input is filled only when its turn is near, so memory does not grow with the cameras or the crops."""
 
-    def __init__(self, network: Network, preprocessor: Preprocessor) -> None:
-        self._network = network
-        self._preprocessor = preprocessor
+    def __init__(self, network: Network, processing: Processing) -> None:
+        self.network = network
+        self.processing = processing
         self._spare_inputs: list[Buffer] = []
         self._room: defaultdict[Priority, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(requests_in_flight()))
 
     def session(self) -> "Feeder":
         """Return a feeder with a fresh state of its own, which shares this one's network and inputs."""
         twin = copy.copy(self)
-        twin._network = self._network.session()
+        twin.network = self.network.session()
         return twin
 
-    async def infer(self, picture: Picture, to_picture: Affine, priority: Priority, repeat_edge: bool) -> Outputs:
-        """Run the network on the part of the picture that `to_picture` maps its input to."""
+    async def find(
+        self, picture: Picture, priority: Priority, crop: Affine | None = None, deadline: float = math.inf
+    ) -> Record | None:
+        """Return what the decoder makes of the picture, or of the part of it that `crop` maps the input to."""
+        window = self.processing.whole(picture) if crop is None else Window(crop, picture.width, picture.height)
         async with self._room[priority]:
-            buffer = self._spare_inputs.pop() if self._spare_inputs else self._network.input_buffer()
-            await fill_input(self._preprocessor, buffer, picture, to_picture, repeat_edge)
-            outputs = await self._network.infer(buffer, priority=priority)
+            buffer = self._spare_inputs.pop() if self._spare_inputs else self.network.input_buffer()
+            await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, crop is not None)
+            timeout = None if deadline == math.inf else max(deadline - trio.current_time(), 0)
+            outputs = await self.network.infer(buffer, priority=priority, timeout=timeout)
         self._spare_inputs.append(buffer)  # Not after an error, when a worker may still be reading it.
-        return outputs
+        decoder = self.processing.decoder
+        return decoder.decode(outputs, window) if crop is None else decoder.decode_crop(outputs, window)

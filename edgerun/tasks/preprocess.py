@@ -47,6 +47,7 @@ class Preprocessor:
     """Checks at construction that its settings fit the model's input, and compiles nothing until `fill`."""
 
     def __init__(self, config: InputConfig, spec: TensorSpec, metadata: Metadata, target: Target, cache: Cache) -> None:
+        self.config = config
         self.layout = layout_of(spec)
         self.size = self.layout.width, self.layout.height
         self._resize = config.resize

@@ -1,16 +1,23 @@
 """A model's pre- and post-processing, checked against the model before anything is compiled."""
 
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from edgerun.cache import Cache
 from edgerun.codegen.targets import choose_target
-from edgerun.errors import ConfigError
-from edgerun.network.source import Source
-from edgerun.options import ModelOptions
-from edgerun.tasks.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts
+from edgerun.errors import ConfigError, suggest
+from edgerun.network.content import ModelLike
+from edgerun.network.interface import TensorSpec
+from edgerun.network.model_file import ModelFile, open_model
+from edgerun.options import ModelOptions, from_keywords
+from edgerun.tasks.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
 from edgerun.tasks.origins import trace_origins
-from edgerun.tasks.preprocess import InputConfig, Preprocessor
+from edgerun.tasks.picture import Picture
+from edgerun.tasks.preprocess import InputConfig, Preprocessor, layout_of
+from edgerun.tasks.recognition import recognize, usual_input
 
 if TYPE_CHECKING:
     AnyDecoder = DecoderConfig
@@ -20,18 +27,78 @@ else:
 
 @dataclass(frozen=True)
 class Processing:
+    """All of a task but the compiled network: how a picture becomes the input, and how the outputs are read."""
+
+    name: str
+    model: ModelFile
     preprocessor: Preprocessor
     decoder: Decoder
 
+    def whole(self, picture: Picture) -> Window:
+        """Return the window that shows the model the whole picture."""
+        return Window(self.preprocessor.whole(picture), picture.width, picture.height)
 
-def build_preprocessor(model: Source, config: InputConfig, options: ModelOptions) -> Preprocessor:
+
+def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | None = None) -> Processing:
+    """Open a model by the keywords of `load_task`: `input`, `output` and the model options."""
+    options = {key: value for key, value in keywords.items() if key not in ("input", "output")}
+    file = open_model(model, from_keywords(ModelOptions, options), options)
+    name = name or Path(file.name).stem
+    with _blaming("input"):
+        input_keys = _as_mapping(keywords.get("input") or {})
+        facts = model_facts(file, name)
+    with _blaming("output"):
+        output = keywords.get("output") or "auto"
+        output_keys = {"type": output} if isinstance(output, str) else _as_mapping(output)
+        kind = output_keys.pop("type", "auto")
+        is_automatic = kind == "auto"
+        if is_automatic:
+            kind, usual_keys = recognize(facts, output_keys)
+            output_keys = usual_keys | output_keys
+        decoder = DECODERS.build(_decoder_config(kind, output_keys), facts)
+    with _blaming("input"):
+        if is_automatic:
+            input_keys = usual_input(decoder, file, input_keys) | input_keys
+        preprocessor = build_preprocessor(file, from_keywords(InputConfig, input_keys))
+    return Processing(name, file, preprocessor, decoder)
+
+
+def build_preprocessor(model: ModelFile, config: InputConfig) -> Preprocessor:
+    target = choose_target(model.options.cpu_target)
+    cache = model.with_options(cached_network=None).open_cache()  # That file holds a network alone.
+    return Preprocessor(config, _picture_input(model), model.metadata, target, cache)
+
+
+def model_facts(model: ModelFile, name: str) -> ModelFacts:
+    layout = layout_of(_picture_input(model))
+    outputs = model.interface.outputs
+    origins = [trace_origins(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
+    return ModelFacts(name, (layout.width, layout.height), outputs, origins, model.metadata.labels)
+
+
+def _picture_input(model: ModelFile) -> TensorSpec:
     inputs = model.interface.inputs
     if len(inputs) != 1:
         raise ConfigError(f"a model is given one picture, but this one has {len(inputs)} inputs")
-    return Preprocessor(config, inputs[0], model.metadata, choose_target(options.cpu_target), Cache(options.cache))
+    return inputs[0]
 
 
-def build_decoder(model: Source, config: DecoderConfig, name: str, input_size: tuple[int, int]) -> Decoder:
-    outputs = model.interface.outputs
-    origins = [trace_origins(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
-    return DECODERS.build(config, ModelFacts(name, input_size, outputs, origins, model.metadata.labels))
+def _as_mapping(keys: object) -> dict[str, Any]:
+    if not isinstance(keys, Mapping):
+        raise ConfigError(f"expected a dict of the keys that it has in a deployment file, but got {keys!r}")
+    return {str(key): os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in keys.items()}
+
+
+def _decoder_config(kind: object, keys: Mapping[str, Any]) -> DecoderConfig:
+    configs = DECODERS.configs()
+    if not isinstance(kind, str) or kind not in configs:
+        raise ConfigError(f"unknown type {kind!r}. {suggest(str(kind), ['auto', *configs])}")
+    return from_keywords(configs[kind], keys)
+
+
+@contextmanager
+def _blaming(keyword: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{keyword}: {error}") from None

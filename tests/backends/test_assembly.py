@@ -8,9 +8,9 @@ from edgerun.backends.cpu_acc.compiler import place_layers
 from edgerun.backends.cpu_acc.settings import Settings
 from edgerun.backends.cpu_acc.steps import generate_steps
 from edgerun.codegen.function import module_text
-from edgerun.codegen.jit import assembly
+from edgerun.codegen.llvm import assembly
 from edgerun.codegen.targets import TARGETS
-from edgerun.network.source import open_source
+from edgerun.network.model_file import open_model
 from edgerun.options import ModelOptions
 from tests.support import layers
 from tests.support.builder import Builder
@@ -33,7 +33,7 @@ INSTRUCTIONS_PER_PRODUCT = {"nehalem": 5, "haswell": 4, "skylake-avx512": 4, "al
 
 
 def last_kernel(model, target):
-    storage = place_layers(open_source(model, ModelOptions()).graph, Settings(target))
+    storage = place_layers(open_model(model, ModelOptions()).graph, Settings(target))
     *_, (_, function) = generate_steps(storage, set(), target, "float32")
     return assembly(module_text(target, {"kernel": function}), target)
 

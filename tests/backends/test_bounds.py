@@ -37,11 +37,11 @@ def test_no_access_strays(number, monkeypatch):
     """The cases take the targets in turn."""
     model, feed = CASES[number].build(77)
     ours = edgerun.load(model, backends=["CpuAcc", "CpuRef"], cpu_target=TARGETS[number % len(TARGETS)], cache=False)
-    want, graph = ours.run(feed), ours._chain.graph
+    want, graph = ours.run(feed), ours._plan.graph
     for at_end in (False, True):
         monkeypatch.setattr(executable, "allocate", lambda size, at_end=at_end: guarded(size, at_end))
         values = dict(zip(graph.inputs, (*feed, *graph.state), strict=True))
-        for part in ours._chain.parts:
+        for part in ours._plan.stages:
             inputs = [guarded_copy(values[x], at_end) for x in part.graph.inputs]
             outputs = [guarded_copy(np.zeros(x.shape, x.dtype), at_end) for x in part.graph.outputs]
             part.executable.new_context().run((*inputs, *outputs))

@@ -15,7 +15,7 @@ from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.backends.gpu_acc.kernel import Kernel
 from edgerun.cache import Cache
 from edgerun.graph import Quant
-from edgerun.network.source import open_source
+from edgerun.network.model_file import open_model
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
 from edgerun.ops.convolution import Conv2D
@@ -46,7 +46,7 @@ def reference(model, feed):
 
 
 def steps(model):
-    return model._chain.parts[0].executable.steps
+    return model._plan.stages[0].executable.steps
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_integer_sums_are_exact_on_both_sides_of_what_a_float_holds(depth):
 
 def test_a_yolo_stays_on_the_device():
     options = ModelOptions(backends=("GpuAcc",))
-    source = open_source(networks.yolo("int8", 64)[0], options)
+    source = open_model(networks.yolo("int8", 64)[0], options)
     gpu = GpuAcc(options, Cache(False))
     assert {gpu.why_unsupported(node) for node in source.graph.nodes} == {None}
 
@@ -185,7 +185,7 @@ def test_a_cached_binary_that_the_driver_rejects_is_built_again(builds, monkeypa
 
 def test_kernel_times_come_from_events():
     model, feed = block()
-    context = edgerun.load(model, backends=GPU)._chain.parts[0].executable.new_context()
+    context = edgerun.load(model, backends=GPU)._plan.stages[0].executable.new_context()
     times = context.profile((*feed, np.empty((1, 5, 5, 17), np.float32)))
     assert [layer.operators for layer in times] == [(0,), (1,), (2,)]
     assert all(layer.seconds > 0 for layer in times)

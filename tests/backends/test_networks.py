@@ -46,7 +46,7 @@ def test_the_bits_do_not_depend_on_threads_or_on_stopping(name, dtype):
     feed = network(name, dtype)[1]
     (want,) = load(name, dtype, threads=1).run(feed)
     model = load(name, dtype, threads=5)
-    context = model._chain.parts[0].executable.new_context()
+    context = model._plan.stages[0].executable.new_context()
     for control in (None, Control(cores=2), Control(stop=1), Control(stop=1, cores=1)):
         got, calls = np.zeros_like(want), 1
         while not context.run((*feed, got), control):

@@ -199,15 +199,15 @@ def test_a_plugin_takes_a_stand_in(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("--number-of-threads 2", {"threads": 2}),
+        ("--number-of-threads 6", {"thread_counts": (1, 2, 3, 4, 6)}),
         ("--fp16-turbo-mode", {"weight_format": "float16"}),
         ("--bf16-turbo-mode", {"weight_format": "bfloat16"}),
     ],
 )
 def test_flags_that_shape_the_code(flags, options, monkeypatch, tmp_path):
-    seen, build = [], cpu_acc.build
+    seen, build = [], cpu_acc._compile
     monkeypatch.setenv("EDGERUN_CACHE", str(tmp_path))
-    monkeypatch.setattr(cpu_acc, "build", lambda graph, settings: seen.append(settings) or build(graph, settings))
+    monkeypatch.setattr(cpu_acc, "_compile", lambda graph, settings: seen.append(settings) or build(graph, settings))
     run("--number-of-threads 1"), run(f"--number-of-threads 1 {flags}")
     assert dict(vars(seen[1]).items() - vars(seen[0]).items()) == options
 
@@ -221,7 +221,7 @@ def test_fast_math_reaches_the_gpus_compiler(monkeypatch):
 
 def test_a_cached_network_is_saved_and_then_loaded(monkeypatch):
     first = run("--save-cached-network --cached-network-filepath net.bin")
-    monkeypatch.setattr("edgerun.backends.cpu_acc.build", None)
+    monkeypatch.setattr("edgerun.backends.cpu_acc._compile", None)
     assert run("--cached-network-filepath net.bin").stdout == first.stdout
 
 

@@ -22,7 +22,7 @@ def invoked(options, model=None):
 
 
 def parts(options, model=None):
-    return invoked(options, model)._main.loaded.model._chain.parts
+    return invoked(options, model)._main.loaded._plan.stages
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def test_backends():
-    assert [part.stage.backend for part in parts({"backends": "CpuRef, CpuAcc,CpuRef"})] == ["CpuRef"]
+    assert [part.backend for part in parts({"backends": "CpuRef, CpuAcc,CpuRef"})] == ["CpuRef"]
 
 
 def test_logging_severity(caplog):
@@ -52,20 +52,20 @@ def test_logging_severity(caplog):
 )
 def test_precision(key, backend, note):
     for value, on in [("true", True), ("1", True), (True, True), ("false", False), ("0", False)]:
-        assert (note in " ".join(parts({"backends": backend, key: value})[0].stage.notes)) == on
+        assert (note in " ".join(parts({"backends": backend, key: value})[0].description.notes)) == on
 
 
 def test_memory_import_and_the_fallback():
     model = around(ReverseSequence(2, 0), [3, 5])[0]
-    assert "are imported" in parts({"memory-import": "1"}, model)[1].stage.notes[0]
-    assert "are copied" in parts({"memory-import": "0"}, model)[1].stage.notes[0]
+    assert "are imported" in parts({"memory-import": "1"}, model)[1].description.notes[0]
+    assert "are copied" in parts({"memory-import": "0"}, model)[1].description.notes[0]
     with pytest.raises(RuntimeError, match="REVERSE_SEQUENCE"):
         invoked({"disable-tflite-runtime-fallback": "true"}, model)
 
 
 def test_number_of_threads():
     model = two_layers(size=96)[0]
-    assert [parts({"number-of-threads": n}, model)[0].executable._parallel is None for n in "12"] == [True, False]
+    assert [hasattr(parts({"number-of-threads": n}, model)[0].executable, "_parallel") for n in "12"] == [False, True]
 
 
 def test_gpu_tuning_and_mlgo(tmp_path):
@@ -98,13 +98,13 @@ def test_cached_network(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="needs a cached-network-filepath"):
         invoked({"save-cached-network": "1"})
     invoked({"save-cached-network": "1", "cached-network-filepath": "net.bin"})
-    monkeypatch.setattr("edgerun.backends.cpu_acc.build", None)
-    assert parts({"cached-network-filepath": "net.bin"})[0].stage.backend == "CpuAcc"
+    monkeypatch.setattr("edgerun.backends.cpu_acc._compile", None)
+    assert parts({"cached-network-filepath": "net.bin"})[0].backend == "CpuAcc"
 
 
 def test_dynamic_backends_path(tmp_path):
     options = {"backends": "Demo", "dynamic-backends-path": write_demo_plugin(tmp_path / "plugins")}
-    assert [part.stage.backend for part in parts(options, around("Cube")[0])] == ["CpuRef", "Demo", "CpuRef"]
+    assert [part.backend for part in parts(options, around("Cube")[0])] == ["CpuRef", "Demo", "CpuRef"]
 
 
 @pytest.mark.parametrize(

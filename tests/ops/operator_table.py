@@ -9,7 +9,7 @@ from edgerun.backends.cpu_acc import CpuAcc
 from edgerun.backends.gpu_acc import GpuAcc
 from edgerun.backends.gpu_acc.compiler import Compiler
 from edgerun.cache import Cache
-from edgerun.network.source import open_source
+from edgerun.network.model_file import open_model
 from edgerun.ops import OPERATORS
 from edgerun.ops.recurrent import Recurrent
 from edgerun.ops.weighted import Weighted
@@ -80,7 +80,7 @@ def survey():
     answers, asked = defaultdict(lambda: defaultdict(list)), backends()
     for case in CASES:
         for seed in range(SEEDS):
-            for node in open_source(case.build(seed)[0], ModelOptions()).graph.nodes:
+            for node in open_model(case.build(seed)[0], ModelOptions()).graph.nodes:
                 if all(x.type.size for x in node.sources):
                     answers[node.op.name][type_of(node)].append([backend.why_unsupported(node) for backend in asked])
     return answers

@@ -69,7 +69,7 @@ def test_cameras(configs, monkeypatch):
     """A blueprint connects to nothing."""
     monkeypatch.setenv("CAMERA_PASSWORD", "p@ss:w/rd#1")
     monkeypatch.setenv("MQTT_PASSWORD", "*sesame")
-    pipelines = Blueprint(configs / "cameras.yaml").pipelines
+    pipelines = Blueprint.read(configs / "cameras.yaml").pipelines
     assert [one.reader.source.name for one in pipelines] == [f"rtsp://{one.name}.example" for one in pipelines]
     for one in pipelines:
         assert [step.name for step in one.steps] == ["motion", "face", "track", "zones"]
@@ -78,7 +78,7 @@ def test_cameras(configs, monkeypatch):
 
 
 def test_gpu_is_faces_on_two_devices(configs):
-    gpu, faces = (Blueprint(configs / name).config for name in ("gpu.yaml", "faces.yaml"))
+    gpu, faces = (Blueprint.read(configs / name).config for name in ("gpu.yaml", "faces.yaml"))
     assert gpu.pipelines["faces"].steps == faces.pipelines["faces"].steps
     for name, model in gpu.models.items():
         twin = faces.models[name]

@@ -325,7 +325,7 @@ def test_steps_that_do_not_fit(tmp_path, assets, steps, problem):
     face = {"path": assets / FACE, "output": {"type": "blazeface"}}
     raw = {"path": write_echo_model(tmp_path / "echo.tflite"), "input": {"range": [0, 1]}}
     with pytest.raises(ConfigError, match=r"deployment\.yaml:\d+: pipelines\.test\.steps") as caught:
-        Blueprint(write_deployment(tmp_path, blank(tmp_path), steps, {"face": face, "raw": raw}))
+        Blueprint.read(write_deployment(tmp_path, blank(tmp_path), steps, {"face": face, "raw": raw}))
     assert problem in str(caught.value)
 
 

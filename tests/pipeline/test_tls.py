@@ -103,4 +103,4 @@ async def test_a_broker_is_verified_unless_that_is_turned_off(
 )
 def test_keys_that_would_verify_nothing_are_refused(tmp_path, identities, uri, keys, problem):
     with pytest.raises(edgerun.ConfigError, match=problem):
-        Blueprint(write_deployment(tmp_path, pipeline(f"{uri}://{HOST}/", **keys)))
+        Blueprint.read(write_deployment(tmp_path, pipeline(f"{uri}://{HOST}/", **keys)))

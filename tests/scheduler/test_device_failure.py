@@ -7,7 +7,7 @@ import pytest
 
 import edgerun
 from edgerun.backends.gpu_acc import executable
-from edgerun.scheduler import engine as engine_module
+from edgerun.scheduler import scheduler
 from tests.support.engine import PATIENCE, Gate, accumulator, doubler, row, until, value
 
 BOTH = ["GpuAcc", "CpuRef"]
@@ -24,13 +24,13 @@ def break_gpu(monkeypatch):
 @pytest.fixture
 def replanning(monkeypatch):
     """Holds any planning that leaves the GPU out, until the event is set."""
-    allowed, place = threading.Event(), engine_module.place
+    allowed, place = threading.Event(), scheduler.place
 
-    def held(planner, workers):
+    def held(planner, options):
         assert "GpuAcc" in planner.backends or allowed.wait(PATIENCE)
-        return place(planner, workers)
+        return place(planner, options)
 
-    monkeypatch.setattr(engine_module, "place", held)
+    monkeypatch.setattr(scheduler, "place", held)
     return allowed
 
 

@@ -30,7 +30,7 @@ class FakeDevice:
     async def _work(self):
         while popped := self._queue.pop():
             await trio.sleep(1)
-            popped[0].stage.seconds = 1
+            popped[0].actor.latest_seconds = 1
             popped[0].run()
             popped[0].finish(None)
         self._idle += 1
@@ -41,7 +41,7 @@ def _fake_devices(monkeypatch):
     def make(name, workers, *_):
         return FakeDevice(trio.lowlevel.current_task().child_nurseries[0], workers)
 
-    monkeypatch.setattr("edgerun.scheduler.engine.WorkerPool", make)
+    monkeypatch.setattr("edgerun.scheduler.devices.WorkerPool", make)
 
 
 def one_worker_each(**options):
@@ -122,8 +122,8 @@ async def test_a_stream_keeps_every_worker_busy(autojump_clock):
 
 
 async def test_replicas_add_up(monkeypatch, autojump_clock):
-    monkeypatch.setattr("edgerun.scheduler.placement.operator_seconds", lambda chain: {0: 0.5, 1: 0.5})
-    monkeypatch.setattr("edgerun.scheduler.measure._trial", lambda chains, workers: len(chains))
+    monkeypatch.setattr("edgerun.scheduler.placement.operator_seconds", lambda plan: {0: 0.5, 1: 0.5})
+    monkeypatch.setattr("edgerun.scheduler.measure._trial", lambda model, plans, options: len(plans))
     monkeypatch.setattr("edgerun.scheduler.service._SMOOTHING", 0)  # It learns from the real clock.
     async with one_worker_each() as engine:
         net = await engine.load(doubler(), backends=["CpuAcc", "CpuRef"], placement="replicate", cache=False)

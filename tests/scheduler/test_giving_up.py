@@ -4,7 +4,7 @@ import pytest
 import trio.testing
 
 import edgerun
-from tests.support.engine import TWO_STAGES, doubler, row, until, value
+from tests.support.engine import TWO_STAGES, doubler, jobs_on, row, until, value
 
 
 @pytest.fixture(params=["timeout", "cancellation"])
@@ -77,7 +77,7 @@ async def test_a_request_between_stages_is_dropped(engine, gate, spawn, mock_clo
     others = [await spawn(net.infer, row(1)) for _ in range(2)]  # Which take the second stage's slots.
     await gate.reached(1)
     call = await spawn(net.infer, row(2), timeout=5)
-    await until(lambda: not engine._pools["CpuAcc"].load)
+    await until(lambda: not jobs_on(engine, "CpuAcc"))
     await give_up(call)
     gate.release()
     assert [value(await other) for other in others] == [2, 2]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import edgerun
-from edgerun.scheduler import child
+from edgerun import child
 from tests.support.census import Census
 from tests.support.engine import REF, doubler, row, until, value
 
@@ -18,8 +18,8 @@ def compilers(monkeypatch):
     """The compilers' processes, each paused as it starts."""
     processes, spawn = [], child._spawn
 
-    def paused():
-        process = spawn()
+    def paused(niceness):
+        process = spawn(niceness)
         process.send_signal(signal.SIGSTOP)
         processes.append(process)
         return process

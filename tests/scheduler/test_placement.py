@@ -22,13 +22,13 @@ class Timings:
         self.rates = {"CpuAcc": 10, "CpuRef": 10, "split": 10, "replicate": 10}
         self.trials = 0
 
-    def operator_seconds(self, chain):
-        return {node.index: self.operators[chain.parts[0].stage.backend][node.index] for node in chain.graph.nodes}
+    def operator_seconds(self, plan):
+        return {node.index: self.operators[plan.stages[0].backend][node.index] for node in plan.graph.nodes}
 
-    def trial(self, chains, workers):
+    def trial(self, model, plans, options):
         self.trials += 1
-        parts = chains[0].parts
-        return self.rates["replicate" if len(chains) > 1 else "split" if len(parts) > 1 else parts[0].stage.backend]
+        stages = plans[0].stages
+        return self.rates["replicate" if len(plans) > 1 else "split" if len(stages) > 1 else stages[0].backend]
 
 
 @pytest.fixture
@@ -138,6 +138,8 @@ async def test_real_measurements_spread_a_network_over_the_gpu_and_the_cpu(monke
 
 def test_a_change_of_the_machines_speed_in_mid_survey_does_not_decide_it(monkeypatch):
     speeds = iter([100] * 5 + [50] * 5)  # It halves between the two trials of the middle round.
-    monkeypatch.setattr("edgerun.scheduler.measure._trial", lambda chains, _: next(speeds) * (0.9 + 0.1 * len(chains)))
-    rates = stream_rates({"alone": ["cpu"], "replicate": ["cpu", "gpu"]}, lambda _: 1, rounds=5)
+    monkeypatch.setattr(
+        "edgerun.scheduler.measure._trial", lambda _, plans, __: next(speeds) * (0.9 + 0.1 * len(plans))
+    )
+    rates = stream_rates(None, {"alone": ["cpu"], "replicate": ["cpu", "gpu"]}, None, rounds=5)
     assert rates["replicate"] / rates["alone"] == pytest.approx(1.1)

@@ -108,7 +108,7 @@ def test_an_inherited_future_that_is_pending_raises(tmp_path):
         with edgerun.start_engine() as engine:
             net, held = engine.load(MODEL, backends=["CpuRef"]), threading.Event()
             (done := net.submit(X)).result()
-            engine._soon(held.wait)
+            engine._loop.soon(held.wait)
             pending = net.submit(X)
             if not os.fork():
                 attempt(pending.result), attempt(pending.exception)

@@ -14,19 +14,24 @@ from edgerun.scheduler.run_queue import RunQueue
 HIGH, MEDIUM, LOW = range(3)
 
 
-class Stage(NamedTuple):
-    model: str
-    seconds: float
+class Owner(NamedTuple):
+    name: str
 
 
-LIGHT, HEAVY = Stage("light", 1), Stage("heavy", 8)
+class Actor(NamedTuple):
+    owner: Owner
+    latest_seconds: float
+
+
+LIGHT = Actor(Owner("light"), 1)
+HEAVY = Actor(Owner("heavy"), 8)
 
 
 @dataclass(eq=False)
 class Job:
     request: Request
-    started: bool
-    stage: Stage
+    is_paused: bool
+    actor: Actor
 
 
 def job(rank, deadline=math.inf, started=False, stage=LIGHT):
@@ -61,7 +66,7 @@ def test_bursts_of_urgent_jobs_never_wait_for_a_lesser_turn():
 
 def test_a_deadline_goes_first_whatever_time_its_model_has_had():
     queue = filled(job(LOW), *(job(LOW, 1, stage=HEAVY) for _ in range(3)))
-    assert [queue.pop()[0].stage for _ in range(4)] == [HEAVY, HEAVY, HEAVY, LIGHT]
+    assert [queue.pop()[0].actor for _ in range(4)] == [HEAVY, HEAVY, HEAVY, LIGHT]
 
 
 def test_a_light_model_does_not_wait_behind_a_heavy_ones_backlog_and_earns_nothing_by_resting():
@@ -70,20 +75,20 @@ def test_a_light_model_does_not_wait_behind_a_heavy_ones_backlog_and_earns_nothi
         queue.pop()
     for _ in range(99):
         queue.push(job(LOW))
-    assert [queue.pop()[0].stage for _ in range(27)] == ([LIGHT] * 8 + [HEAVY]) * 3
+    assert [queue.pop()[0].actor for _ in range(27)] == ([LIGHT] * 8 + [HEAVY]) * 3
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_busy_models_get_equal_time_and_each_is_served_oldest_first(seed):
     rng = random.Random(seed)
-    stages = [Stage(name, rng.uniform(1, 20)) for name in "abcd"]
+    stages = [Actor(Owner(name), rng.uniform(1, 20)) for name in "abcd"]
     queue = filled(*(job(LOW, stage=stage) for stage in rng.sample(stages * 200, 800)))
     served, latest = dict.fromkeys(stages, 0), dict.fromkeys(stages, -1)
     for _ in range(200):
         one, _ = queue.pop()
-        assert one.request.number > latest[one.stage]
-        latest[one.stage] = one.request.number
-        served[one.stage] += one.stage.seconds
+        assert one.request.number > latest[one.actor]
+        latest[one.actor] = one.request.number
+        served[one.actor] += one.actor.latest_seconds
         assert max(served.values()) - min(served.values()) <= 20
 
 

@@ -5,7 +5,17 @@ import pytest
 import edgerun
 from edgerun.ops.arithmetic import Add, Mul, Sub
 from tests.support.builder import Builder
-from tests.support.engine import TWO_STAGES, assert_same_bits, branching, collect, doubler, random_inputs, row, until
+from tests.support.engine import (
+    TWO_STAGES,
+    assert_same_bits,
+    branching,
+    collect,
+    doubler,
+    jobs_on,
+    random_inputs,
+    row,
+    until,
+)
 from tests.support.oracle import assert_close, litert
 
 
@@ -48,7 +58,7 @@ async def test_a_slow_stage_holds_back_the_one_before_it(gate, spawn):
         for _ in range(20):
             await spawn(net.infer, row(1))
         await gate.reached(1)
-        await until(lambda: not engine._pools["CpuAcc"].load)
-        begun = sum(request.workspace is not None for request in net._service._requests)
+        await until(lambda: not jobs_on(engine, "CpuAcc"))
+        begun = sum(request.workspace is not None for request in net._service._clients)
         gate.release()
     assert begun == 4  # Two slots in each stage.

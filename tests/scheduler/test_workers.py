@@ -60,8 +60,8 @@ async def test_a_backlog_on_real_workers_is_served_twelve_three_one(gate, spawn)
 
 @pytest.mark.parametrize(("timeout", "batched"), [(None, True), (1000, False)])
 async def test_a_deep_stream_reports_in_batches_unless_it_has_deadlines(gate, spawn, monkeypatch, timeout, batched):
-    sizes, finish = [], pool._finish
-    monkeypatch.setattr(pool, "_finish", lambda outcomes: sizes.append(len(outcomes)) or finish(outcomes))
+    sizes, finish = [], pool._report
+    monkeypatch.setattr(pool, "_report", lambda outcomes: sizes.append(len(outcomes)) or finish(outcomes))
     monkeypatch.setattr(Service, "window", lambda self: 40)
     async with edgerun.open_engine(workers={"CpuRef": 1}) as engine:
         net = await engine.load(doubler(), **REF)
@@ -128,7 +128,7 @@ async def test_no_more_than_the_queues_depth_reach_the_device(gate, spawn):
 
 @pytest.mark.parametrize(("threads", "want"), [(0, [4, 3, 1]), (2, [0, 0, 0])], ids=["automatic", "fixed"])
 async def test_a_request_gets_the_cores_that_no_other_wants(gate, spawn, monkeypatch, threads, want):
-    monkeypatch.setattr("edgerun.scheduler.engine.available_cores", lambda: 4)
+    monkeypatch.setattr("edgerun.scheduler.devices.available_cores", lambda: 4)
     async with edgerun.open_engine(workers={"CpuRef": 2}) as engine:
         net = await engine.load(doubler(), threads=threads, **REF)
         gate.hold(1, 2, 3)

@@ -146,3 +146,7 @@ class Gate:
 
     async def reached(self, *keys):
         await until(lambda: set(keys) <= set(self.entered))
+
+
+def jobs_on(engine, backend):
+    return engine._scheduler.devices.pool(backend).load

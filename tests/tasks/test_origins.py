@@ -67,7 +67,7 @@ def test_a_yolo_detector_is_read(tmp_path):
 @pytest.mark.parametrize("further_values", [51, 1], ids=["pose", "turned boxes"])
 def test_a_yolo_that_is_no_detector_is_refused_before_it_runs(tmp_path, further_values):
     with pytest.raises(ConfigError, match=f"only the first 1 of the {1 + further_values} values .* for pose"):
-        Blueprint(yolo(tmp_path, further_values))
+        Blueprint.read(yolo(tmp_path, further_values))
 
 
 BOX = [0.1, 0.1, 0.9, 0.9]
@@ -95,7 +95,7 @@ def test_logits_without_an_activation_and_probabilities_with_one_are_reported(tm
     logits = model.computed([[83.0, 1]])
     records_of(deployment(tmp_path, save(tmp_path, model, logits), {"type": "classify"}))
     softened = save(tmp_path, model, model.apply("SOFTMAX", logits, beta=1.0))
-    Blueprint(deployment(tmp_path, softened, {"type": "classify", "activation": "softmax"}))
+    Blueprint.read(deployment(tmp_path, softened, {"type": "classify", "activation": "softmax"}))
     assert caplog.messages == [
         "m gives a score of 83, not from 0 to 1; if its scores are logits, set `activation`",
         "m gives probabilities, which `activation: softmax` distorts; remove that key",

@@ -1,25 +1,40 @@
-"""CpuAcc: a whole-graph compiler to vector code. A subgraph becomes one native call over one planned arena."""
+"""CpuAcc: a whole-graph compiler to vector code. A subgraph becomes one native call over one planned arena.
+
+`compiler.py` makes a `Program`, which is plain data, for any target. `executable.py` loads one into this process.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from edgerun.backends.cpu_acc.executable import Executable
 from edgerun.backends.cpu_acc.program import Program
 from edgerun.backends.cpu_acc.runtime import Runtime
-from edgerun.backends.cpu_acc.settings import Settings
+from edgerun.backends.cpu_acc.settings import MOST_AUTOMATIC_THREADS, Settings
 from edgerun.cache import Cache
+from edgerun.codegen.targets import Target, choose_target
+from edgerun.cores import available_cores
 from edgerun.graph import Graph, Node
 from edgerun.graph.digest import digest
-from edgerun.ops import Operator, Unsupported
 from edgerun.options import ModelOptions
+
+if TYPE_CHECKING:  # A start from compiled code does without the operators.
+    from edgerun.ops import Operator
 
 
 class CpuAcc:
-    def __init__(self, options: ModelOptions, cache: Cache) -> None:
-        self._settings, self._cache = Settings.of(options), cache
+    def __init__(self, options: ModelOptions, cache: Cache, target: Target | None = None) -> None:
+        """`target` may be a CPU whose code this machine cannot run, if only `program` is wanted."""
+        self._settings = Settings.of(options, target or choose_target(options.cpu_target))
+        self._threads = options.threads or min(available_cores(), MOST_AUTOMATIC_THREADS)
+        self._cache = cache
         self.device = repr(self._settings)
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         from edgerun.lowering.lower import try_node  # A warm start remembers the answers.
+        from edgerun.ops import Unsupported
 
         try:
             try_node(node)
@@ -27,14 +42,25 @@ class CpuAcc:
             return str(reason)
         return None
 
+    def program(self, graph: Graph[Operator]) -> Program:
+        """Take the graph's program from the cache, which compiles it if it is not there."""
+        encoded = self._cache.fetch(self._recipe(digest(graph)), _compile, graph, self._settings, is_model=True)
+        return msgspec.msgpack.decode(encoded, type=Program)
+
     def compile(self, graph: Graph[Operator]) -> Executable:
-        settings = self._settings
-        encoded = self._cache.fetch(repr(settings).encode() + digest(graph), build, graph, settings)
-        program = msgspec.msgpack.decode(encoded, type=Program)
-        return Executable(program, Runtime.shared(self._cache))
+        return Executable(self.program(graph), Runtime.shared(self._cache), self._threads)
+
+    def load(self, graph_digest: bytes) -> Executable | None:
+        """Load the program of the graph with this digest, or return None if the cache does not have it."""
+        if (encoded := self._cache.find(self._recipe(graph_digest))) is None:
+            return None
+        return Executable(msgspec.msgpack.decode(encoded, type=Program), Runtime.shared(self._cache), self._threads)
+
+    def _recipe(self, graph_digest: bytes) -> bytes:
+        return self.device.encode() + graph_digest
 
 
-def build(graph: Graph[Operator], settings: Settings) -> bytes:
+def _compile(graph: Graph[Operator], settings: Settings) -> bytes:
     from edgerun.backends.cpu_acc.compiler import compile_program  # A warm start has no use for the generators.
 
     return msgspec.msgpack.encode(compile_program(graph, settings))

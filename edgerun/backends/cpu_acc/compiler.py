@@ -1,7 +1,11 @@
-"""From a graph to a `Program`: lower, fuse, place, generate, schedule, and lay out memory."""
+"""From a graph to a `Program`: lower, fuse, place, generate, schedule, and lay out memory.
+
+The result depends on the graph and the settings alone, so any machine can compile for any other.
+"""
 
 import hashlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,75 +24,96 @@ from edgerun.lowering.lower import lower
 from edgerun.lowering.storage import Region, Storage, pack_constants
 from edgerun.ops import Operator
 from edgerun.passes.memory import Lifetime, plan_memory
+from edgerun.progress import Progress
 
-Place = tuple[int, int]  # A base address's index, and a byte offset from it.
+
+class Place(NamedTuple):
+    base: int  # Which of the base addresses.
+    offset: int  # In bytes.
 
 
 def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
-    return Storage(fuse(prepare(fold_pads(lower(graph, byte_type(settings.target))), settings.target)))
+    """Turn operators into fused layers, and decide which tensors are views of others."""
+    layers = fold_pads(lower(graph, byte_type(settings.target)))
+    return Storage(fuse(prepare(layers, settings.target)))
 
 
 def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
-    target, storage = settings.target, place_layers(graph, settings)
-    ringed, steps, kernels = ring_candidates(storage), [], []
+    storage = place_layers(graph, settings)
+    ringed = ring_candidates(storage)
+    steps, kernel_names, code = _compile_kernels(storage, ringed, settings)
 
-    def distinct_kernels() -> Iterator[tuple[str, Function]]:
-        """Layers of the same shape share one."""
-        seen = set()
-        for step, function in generate_steps(storage, ringed, target, settings.weight_format):
-            steps.append(step)
-            kernels.append(name := "k" + hashlib.sha256(function.body.encode()).hexdigest()[:32])
-            if name not in seen:
-                seen.add(name)
-                yield name, function
-
-    code = compile_library(distinct_kernels(), target)
     constants, offsets = pack_constants((region.owner for step in steps for region in step.regions), ALIGNMENT)
-    places = {x: (CONSTANTS, offset) for x, offset in offsets.items()}
-    places |= {x: (FIRST_BUFFER + i, 0) for i, x in enumerate((*storage.inputs, *storage.outputs))}
-    serial = _lay_out(steps, schedule(steps, ringed, storage.outputs, target.cache_bytes, 1), places)
-    parallel = None
-    if settings.threads > 1:
-        parallel = _lay_out(
-            steps, schedule(steps, ringed, storage.outputs, target.cache_bytes, settings.threads), places
-        )
-    layers = [(step.layer.description, step.layer.origin) for step in steps]
-    notes = list(dict.fromkeys(step.work.note for step in steps if step.work.note))
-    buffers = len(storage.inputs) + len(storage.outputs)
+    buffers = (*storage.inputs, *storage.outputs)
+    places = {x: Place(CONSTANTS, offset) for x, offset in offsets.items()}
+    places |= {x: Place(FIRST_BUFFER + i, 0) for i, x in enumerate(buffers)}
+
+    schedules = {}
+    for threads in settings.thread_counts:
+        phases = schedule(steps, ringed, storage.outputs, settings.target.cache_bytes, threads)
+        schedules[threads] = _lay_out(steps, phases, places)
     return Program(
-        code,
-        memoryview(constants),
-        buffers,
-        kernels,
-        layers,
-        notes,
-        serial,
-        parallel if parallel and parallel.threads > 1 else None,
+        code=code,
+        constants=memoryview(constants),
+        buffers=len(buffers),
+        kernels=kernel_names,
+        layers=[(step.layer.description, step.layer.origin) for step in steps],
+        notes=list(dict.fromkeys(step.work.note for step in steps if step.work.note)),
+        schedules=schedules,
     )
 
 
+def _compile_kernels(storage: Storage, ringed: set[Tensor], settings: Settings) -> tuple[list[Step], list[str], bytes]:
+    """Return a step for each layer, the name of each step's kernel, and the library of those kernels."""
+    steps = []
+    names: list[str] = []
+
+    def distinct_kernels() -> Iterator[tuple[str, Function]]:
+        """A kernel is named after its code, so layers of the same shape share one."""
+        seen = set()
+        for step, function in generate_steps(storage, ringed, settings.target, settings.weight_format):
+            name = "k" + hashlib.sha256(function.body.encode()).hexdigest()[:32]
+            steps.append(step)
+            names.append(name)
+            if name in seen:
+                progress.advance(1)
+            else:
+                seen.add(name)
+                yield name, function
+
+    with Progress(f"Compiling layers for {settings.target.name}", len(storage.layers)) as progress:
+        code = compile_library(distinct_kernels(), settings.target, progress.advance)
+    return steps, names, code
+
+
 def _temporaries(phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> dict[Hashable, Lifetime]:
-    """Whole tensors by themselves, and rings by tensor and thread."""
-    found: dict[Hashable, Lifetime] = {}
+    """Return what the arena has to hold. A whole tensor is its own key, and a ring's key is (tensor, thread)."""
+    lifetimes: dict[Hashable, Lifetime] = {}
     for now, phase in enumerate(phases):
         for thread, calls in enumerate(phase.chunks):
             for x in dict.fromkeys(region.owner for call in calls for region in call.step.regions):
                 if x in phase.rings:
-                    found[x, thread] = Lifetime(x.type.nbytes // x.shape[1] * phase.rings[x], now, now)
+                    row_bytes = x.type.nbytes // x.shape[1]
+                    lifetimes[x, thread] = Lifetime(row_bytes * phase.rings[x], now, now)
                 elif x not in fixed:
-                    found[x] = Lifetime(x.type.nbytes, found[x].first if x in found else now, now)
-    return found
+                    first_use = lifetimes[x].first if x in lifetimes else now
+                    lifetimes[x] = Lifetime(x.type.nbytes, first_use, now)
+    return lifetimes
 
 
 def _lay_out(steps: Sequence[Step], phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> Schedule:
+    """Give each temporary its place in the arena, and write the phases out as tables."""
     offsets, arena_bytes = plan_memory(_temporaries(phases, fixed), ALIGNMENT)
 
-    def record(region: Region, phase: Phase, thread: int) -> tuple[int, int, int, int]:
-        x, rows = region.owner, phase.rings.get(region.owner, 0)
-        base, offset = fixed.get(x) or (ARENA, offsets[(x, thread) if rows else x])
-        return base, offset + region.geometry.offset * x.dtype.itemsize, rows, rows and (1 << RING_SHIFT) // rows + 1
+    def operand_record(region: Region, phase: Phase, thread: int) -> tuple[int, int, int, int]:
+        x = region.owner
+        ring_rows = phase.rings.get(x, 0)
+        place = fixed.get(x) or Place(ARENA, offsets[(x, thread) if ring_rows else x])
+        multiplier = (1 << RING_SHIFT) // ring_rows + 1 if ring_rows else 0
+        return place.base, place.offset + region.geometry.offset * x.dtype.itemsize, ring_rows, multiplier
 
-    threads, numbers = max(len(phase.chunks) for phase in phases), {step: i for i, step in enumerate(steps)}
+    threads = max(len(phase.chunks) for phase in phases)
+    step_numbers = {step: i for i, step in enumerate(steps)}
     operands: list[tuple[int, ...]] = []
     calls: list[tuple[int, ...]] = []
     bounds = [0]
@@ -98,9 +123,13 @@ def _lay_out(steps: Sequence[Step], phases: Sequence[Phase], fixed: Mapping[Tens
             for step, rows, parts in phase.chunks[thread] if thread < len(phase.chunks) else ():
                 if step not in first_records:
                     first_records[step] = len(operands)
-                    operands += [record(region, phase, thread) for region in step.regions]
-                calls.append((numbers[step], first_records[step], *rows, *parts))
+                    operands += [operand_record(region, phase, thread) for region in step.regions]
+                calls.append((step_numbers[step], first_records[step], *rows, *parts))
             bounds.append(len(calls))
-    if threads == 1:  # Alone, a run can stop after any call.
+    if threads == 1:  # Each call becomes a phase, so that a run can be stopped after any.
         bounds = list(range(len(calls) + 1))
-    return Schedule(threads, arena_bytes, *(np.array(table, np.int64).tobytes() for table in (operands, calls, bounds)))
+    return Schedule(threads, arena_bytes, _table(operands), _table(calls), _table(bounds))
+
+
+def _table(rows: Sequence[object]) -> bytes:
+    return np.array(rows, np.int64).tobytes()

@@ -1,6 +1,8 @@
 """A `Program` loaded into this process."""
 
 import ctypes
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,62 +13,92 @@ from edgerun.backends.cpu_acc.runtime import Runtime, allocate
 from edgerun.codegen.library import Library
 from edgerun.graph import Array
 
+_FIRST_BUFFER_FIELD = int(Job.BASES + FIRST_BUFFER)
+# A small model runs in less time than `array.ctypes.data` takes. These two find the same address in a fifth of it.
+_view_of: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
+_address_of = ctypes.addressof
 
-class _Tables:
-    """A schedule with real addresses in it."""
 
-    def __init__(self, schedule: Schedule, functions: Array) -> None:
+class _LoadedSchedule:
+    """A schedule's tables with real addresses in them, as the driver reads them."""
+
+    def __init__(self, schedule: Schedule, kernel_addresses: Array) -> None:
+        self.threads = schedule.threads
+        self.arena_bytes = schedule.arena_bytes
         self._operands = np.frombuffer(schedule.operands, np.int64).reshape(-1, 4).copy()
-        listed = np.frombuffer(schedule.calls, np.int64).reshape(-1, 6)
-        self.steps = listed[:, 0]
-        records = self._operands.ctypes.data + listed[:, 1] * self._operands.strides[0]
-        self._calls = np.column_stack([functions[self.steps], records, listed[:, 2:].astype(np.int32).view(np.int64)])
+
+        calls = np.frombuffer(schedule.calls, np.int64).reshape(-1, 6)
+        self.step_of_each_call = calls[:, 0]
+        operand_tables = self._operands.ctypes.data + calls[:, 1] * self._operands.strides[0]
+        rows_and_parts = calls[:, 2:].astype(np.int32).view(np.int64)
+        self._calls = np.column_stack([kernel_addresses[self.step_of_each_call], operand_tables, rows_and_parts])
+
         bounds = self._calls.ctypes.data + np.frombuffer(schedule.bounds, np.int64) * CALL_BYTES
-        self._header = np.array([len(bounds[1:]) // schedule.threads, schedule.threads, *bounds], np.int64)
+        phases = (len(bounds) - 1) // schedule.threads
+        self._header = np.concatenate([[phases, schedule.threads], bounds], dtype=np.int64)
         self.address: int = self._header.ctypes.data
 
 
 class Executable:
     memory = None
 
-    def __init__(self, program: Program, runtime: Runtime) -> None:
-        self.notes, self.runtime, self.layers = program.notes, runtime, program.layers
+    def __init__(self, program: Program, runtime: Runtime, threads: int) -> None:
+        self.notes = program.notes
+        self.layers = program.layers
+        self.runtime = runtime
         self._library = Library(program.code)
         self._constants = allocate(len(program.constants))
         self._constants[:] = program.constants
-        functions = np.array([self._library.address(name) for name in program.kernels], np.int64)
-        self.serial = _Tables(program.serial, functions)
-        self._parallel = program.parallel and _Tables(program.parallel, functions)
-        self.arena_bytes = max(schedule.arena_bytes for schedule in (program.serial, program.parallel) if schedule)
 
-        self.blank_job = job = np.zeros(Job.BASES + FIRST_BUFFER + program.buffers, np.int64)
-        job[Job.SERIAL], job[Job.BUFFERS] = self.serial.address, program.buffers
-        job[Job.BASES + CONSTANTS] = self._constants.ctypes.data
-        if program.parallel and self._parallel:
-            runtime.hire(program.parallel.threads - 1)
-            job[Job.PARALLEL], job[Job.MAILBOXES] = self._parallel.address, runtime.mailboxes
-            job[Job.HELPERS] = program.parallel.threads - 1
+        kernel_addresses = np.array([self._library.address(name) for name in program.kernels], np.int64)
+        self.serial = _LoadedSchedule(program.schedules[1], kernel_addresses)
+        self.arena_bytes = self.serial.arena_bytes
+        self.blank_job = [0] * (_FIRST_BUFFER_FIELD + program.buffers)
+        self.blank_job[Job.SERIAL] = self.serial.address
+        self.blank_job[Job.BASES + CONSTANTS] = self._constants.ctypes.data
+
+        if program.schedules[threads].threads > 1:
+            self._parallel = _LoadedSchedule(program.schedules[threads], kernel_addresses)
+            self.arena_bytes = max(self.arena_bytes, self._parallel.arena_bytes)
+            helpers = self._parallel.threads - 1
+            runtime.hire(helpers)
+            self.blank_job[Job.PARALLEL] = self._parallel.address
+            self.blank_job[Job.MAILBOXES] = runtime.mailboxes
+            self.blank_job[Job.HELPERS] = helpers
 
     def new_context(self) -> "Context":
         return Context(self)
 
 
 class Context:
+    """An arena, and the job record that tells the driver where everything is."""
+
     def __init__(self, executable: Executable) -> None:
-        self._executable, self._run = executable, executable.runtime.run
-        self._arena, self._job = allocate(executable.arena_bytes), executable.blank_job.copy()
+        self._executable = executable
+        self._run = executable.runtime.run
+        self._arena = allocate(executable.arena_bytes)
+        self._job = (ctypes.c_int64 * len(executable.blank_job))(*executable.blank_job)
         self._job[Job.BASES + ARENA] = self._arena.ctypes.data
-        self._address = ctypes.c_void_p(self._job.ctypes.data)
 
     def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
-        return self._run(self._address, buffers, control)
+        job = self._job
+        field = _FIRST_BUFFER_FIELD
+        for array in buffers:
+            try:
+                job[field] = _address_of(_view_of(array))
+            except (TypeError, ValueError):  # It is read-only, or of a type that has no buffer format.
+                job[field] = array.ctypes.data
+            field += 1
+        return self._run(job, None if control is None else ctypes.byref(control))
 
     def rewind(self) -> None:
         self._job[Job.PHASE] = 0
 
     def profile(self, buffers: tuple[Array, ...]) -> list[LayerTime]:
-        steps = self._executable.serial.steps
+        executable = self._executable
+        self._job[_FIRST_BUFFER_FIELD:] = [array.ctypes.data for array in buffers]
+        steps = executable.serial.step_of_each_call
         nanoseconds = np.zeros(len(steps), np.int64)
-        self._executable.runtime.profile(self._address, buffers, nanoseconds.ctypes.data)
-        seconds = np.bincount(steps, nanoseconds, len(self._executable.layers)) / 1e9
-        return [LayerTime(*layer, time) for layer, time in zip(self._executable.layers, seconds.tolist(), strict=True)]
+        executable.runtime.profile(self._job, nanoseconds.ctypes.data)
+        seconds = np.bincount(steps, nanoseconds, len(executable.layers)) / 1e9
+        return [LayerTime(*layer, time) for layer, time in zip(executable.layers, seconds.tolist(), strict=True)]

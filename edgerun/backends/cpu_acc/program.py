@@ -1,9 +1,13 @@
-"""A compiled subgraph as plain data, which is also what the cache holds."""
+"""A compiled subgraph as plain data, which is what the cache and a bundle hold."""
 
 import msgspec
 
-ALIGNMENT = 64
-ARENA, CONSTANTS, FIRST_BUFFER = range(3)  # Indices of base addresses; the inputs and then the outputs come last.
+ALIGNMENT = 64  # Bytes: a cache line, and the widest vector.
+
+# Kernels find their operands relative to a list of base addresses. These are the positions in that list.
+ARENA = 0
+CONSTANTS = 1
+FIRST_BUFFER = 2  # The inputs, and then the outputs.
 
 
 class Schedule(msgspec.Struct, frozen=True):
@@ -11,17 +15,16 @@ class Schedule(msgspec.Struct, frozen=True):
 
     threads: int
     arena_bytes: int
-    operands: bytes  # Records as `kernel.OPERAND_WORDS` describes them.
-    calls: bytes  # Rows of (step, first operand record, first row, last row, first part, last part).
-    bounds: bytes  # Thread t makes the calls from bounds[p * threads + t] to the next bound in phase p.
+    operands: bytes  # Rows as `kernel.py` describes the records of an operand table.
+    calls: bytes  # Rows of (step, first operand record, first row, end row, first part, end part).
+    bounds: bytes  # In phase p, thread t makes the calls from bounds[p * threads + t] up to the next bound.
 
 
 class Program(msgspec.Struct, frozen=True):
     code: bytes  # For `Library`.
-    constants: memoryview
-    buffers: int
-    kernels: list[str]  # The function of each step.
+    constants: memoryview  # The packed weights and tables.
+    buffers: int  # How many inputs and outputs there are.
+    kernels: list[str]  # The name of each step's function.
     layers: list[tuple[str, tuple[int, ...]]]  # What each step does, and for which operators of the file.
     notes: list[str]  # Where precision was traded for speed.
-    serial: Schedule
-    parallel: Schedule | None
+    schedules: dict[int, Schedule]  # By the number of threads on offer. A small network may use fewer.

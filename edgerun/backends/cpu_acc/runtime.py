@@ -11,21 +11,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgerun.backends.base import Control
 from edgerun.backends.cpu_acc import driver
 from edgerun.cache import Cache
 from edgerun.codegen.library import Library
-from edgerun.codegen.targets import runnable_targets
 from edgerun.graph import Array
+from edgerun.integers import ceil_div
 
-_HUGE_PAGE = 2 << 20
-_RECIPE = f"driver {platform.machine()} {tuple.__basicsize__} {object.__basicsize__}".encode()
+_HUGE_PAGE_BYTES = 2 << 20
 
 
 def allocate(size: int) -> Array:
-    """Zeroed bytes on a page boundary; on huge pages if large, which spares the address cache thousands of entries."""
-    huge = size >= _HUGE_PAGE // 4
-    padded = -(-size // _HUGE_PAGE) * _HUGE_PAGE + _HUGE_PAGE if huge else max(size, 1)
+    """Return zeroed bytes on a page boundary. Large ones get huge pages, which spares the TLB thousands of entries."""
+    huge = size >= _HUGE_PAGE_BYTES // 4
+    # One more page leaves room to start on a huge page's boundary.
+    padded = (ceil_div(size, _HUGE_PAGE_BYTES) + 1) * _HUGE_PAGE_BYTES if huge else max(size, 1)
     try:
         memory = mmap.mmap(-1, padded, flags=mmap.MAP_PRIVATE)
     except OSError as error:
@@ -35,21 +34,21 @@ def allocate(size: int) -> Array:
         return array[:size]
     with contextlib.suppress(OSError):  # The kernel may have been built without them.
         memory.madvise(mmap.MADV_HUGEPAGE)
-    return array[-array.ctypes.data % _HUGE_PAGE :][:size]
+    start = -array.ctypes.data % _HUGE_PAGE_BYTES
+    return array[start : start + size]
 
 
 class Runtime:
-    """Lives for as long as any executable does, and its helpers with it."""
+    """The loaded driver and its helper threads. It lives for as long as any executable does."""
 
-    _current: "Callable[[], Runtime | None]" = staticmethod(lambda: None)
+    _current: "Callable[[], Runtime | None]" = staticmethod(lambda: None)  # A weak reference.
     _lock = threading.Lock()
 
     def __init__(self, cache: Cache) -> None:
-        self._code = bytes(cache.fetch(_RECIPE, driver.build, runnable_targets()[0]))
+        self._code = driver.driver_code(platform.machine(), cache)
         self._library = library = Library(self._code)
-        pointer, control = ctypes.c_void_p, ctypes.POINTER(Control)
-        self.run = library.function("run", ctypes.c_bool, pointer, ctypes.py_object, control)
-        self.profile = library.function("profile", None, pointer, ctypes.py_object, pointer)
+        self.run = library.function("run", ctypes.c_bool)  # ctypes is quicker when it has no types to check.
+        self.profile = library.function("profile", None, ctypes.c_void_p, ctypes.c_void_p)
         self._mailboxes = allocate(driver.MAX_THREADS * driver.MAILBOX_BYTES)
         self.mailboxes: int = self._mailboxes.ctypes.data
         self._helpers: list[threading.Thread] = []
@@ -62,13 +61,14 @@ class Runtime:
             runtime = cls._current() or cls(cache)
             cls._current = weakref.ref(runtime)
             if cache.file is not None:  # It must be enough for another process, in which no runtime is alive.
-                cache.remember(_RECIPE, lambda: runtime._code)
+                cache.remember(driver.driver_recipe(platform.machine()), lambda: runtime._code)
             return runtime
 
     @classmethod
     def forget(cls) -> None:
         """After a fork there are no helpers. Inherited models do their work alone, and new ones get new helpers."""
-        cls._current, cls._lock = lambda: None, threading.Lock()
+        cls._current = lambda: None
+        cls._lock = threading.Lock()
 
     def hire(self, count: int) -> None:
         """Make sure that there are this many helpers."""
@@ -81,8 +81,10 @@ class Runtime:
 
 
 def _dismiss(library: Library, mailboxes: Array, helpers: list[threading.Thread], pid: int) -> None:
+    if os.getpid() != pid:  # A forked child has no threads to dismiss.
+        return
     dismiss = library.function("dismiss", None, ctypes.c_void_p)
-    for i, helper in enumerate(helpers if os.getpid() == pid else ()):
+    for i, helper in enumerate(helpers):
         dismiss(mailboxes.ctypes.data + i * driver.MAILBOX_BYTES)
         helper.join()
 

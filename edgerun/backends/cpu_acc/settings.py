@@ -1,26 +1,29 @@
-"""The options that shape CpuAcc's code, resolved for this machine."""
+"""Everything besides the graph that shapes CpuAcc's code. None of it comes from the machine that compiles."""
 
 from dataclasses import dataclass
 
-from edgerun.codegen.targets import Target, choose_target
-from edgerun.cores import available_cores
+from edgerun.codegen.targets import Target
 from edgerun.options import ModelOptions
 
-_MOST_AUTOMATIC_THREADS = 4  # Beyond this, the networks that run on cameras gain little.
+MOST_AUTOMATIC_THREADS = 4  # Beyond this, the networks that run on cameras gain little.
+_USUAL_THREAD_COUNTS = tuple(range(1, MOST_AUTOMATIC_THREADS + 1))
 
 
 @dataclass(frozen=True)
 class Settings:
     target: Target
-    threads: int = 1
     weight_format: str = "float32"
+    thread_counts: tuple[int, ...] = _USUAL_THREAD_COUNTS  # The program gets a schedule for each.
 
     @classmethod
-    def of(cls, options: ModelOptions) -> "Settings":
-        target = choose_target(options.cpu_target)
-        halves = options.fp16 and (target.has("f16c") or not target.is_x86)
-        return cls(
-            target,
-            options.threads or min(available_cores(), _MOST_AUTOMATIC_THREADS),
-            "float16" if halves else "bfloat16" if options.bf16 else "float32",
-        )
+    def of(cls, options: ModelOptions, target: Target) -> "Settings":
+        converts_halves = target.has("f16c") or not target.is_x86
+        if options.fp16 and converts_halves:
+            weight_format = "float16"
+        elif options.bf16:
+            weight_format = "bfloat16"
+        else:
+            weight_format = "float32"
+        if options.threads > MOST_AUTOMATIC_THREADS:
+            return cls(target, weight_format, (*_USUAL_THREAD_COUNTS, options.threads))
+        return cls(target, weight_format)

@@ -44,7 +44,8 @@ class Context:
         self._stopped: Iterator[Node[Operator]] | None = None
 
     def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
-        remaining, self._stopped = self._stopped or self._steps(buffers), None
+        remaining = self._stopped or self._steps(buffers)
+        self._stopped = None
         for _ in remaining:
             if control is not None and control.stop:
                 self._stopped = remaining
@@ -55,7 +56,8 @@ class Context:
         self._stopped = None
 
     def profile(self, buffers: tuple[Array, ...]) -> list[LayerTime]:
-        times, start = [], time.perf_counter()
+        times = []
+        start = time.perf_counter()
         for node in self._steps(buffers):
             times.append(
                 LayerTime(f"{node.op.name} {node.outputs[0].type}", (node.index,), time.perf_counter() - start)

@@ -1,5 +1,9 @@
 """GpuAcc: OpenCL C 1.2, generated for each layer."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from edgerun.backends.base import Executable
 from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.backends.gpu_acc.mlgo import read_mlgo
@@ -7,8 +11,10 @@ from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
 from edgerun.errors import ConfigError
 from edgerun.graph import Graph, Node
-from edgerun.ops import Operator, Unsupported
 from edgerun.options import ModelOptions
+
+if TYPE_CHECKING:  # A start from compiled code does without the operators.
+    from edgerun.ops import Operator
 
 
 class GpuAcc:
@@ -30,6 +36,7 @@ class GpuAcc:
 
     def why_unsupported(self, node: Node[Operator]) -> str | None:
         from edgerun.lowering.lower import try_node  # Not at the top: looking for a GPU imports this package.
+        from edgerun.ops import Unsupported
 
         try:
             return self._compiler.why_unsupported(try_node(node))

@@ -15,7 +15,8 @@ from edgerun.tflite import write_module
 class LiteRt:
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
         require(BackendError)
-        self._library, self._threads = options.litert_delegate, options.threads or 1
+        self._library = options.litert_delegate
+        self._threads = options.threads or 1
         self._delegates = [load_delegate(self._library, options.litert_delegate_options)] if self._library else []
         self.device = f"LiteRT {self._threads} {self._library} {options.litert_delegate_options}"
 

@@ -21,7 +21,7 @@ def require(error: type[EdgerunError] = ConfigError) -> None:
 
 
 def why_unsupported(node: Node[Operator]) -> str | None:
-    """Why a file that held only this node could not stand in for it."""
+    """Return why a file that held only this node could not stand in for it, or None if it could."""
     if isinstance(node.op, ResolvedIf | ResolvedWhile):
         return "its subgraphs cannot be handed over"
     return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
@@ -40,7 +40,7 @@ def load_delegate(library: str, options: Mapping[str, object]) -> Any:
 def open_interpreter(
     model: bytes, threads: int = 1, delegates: Sequence[Any] = (), shapes: Sequence[Shape] = (), kernels: str = "AUTO"
 ) -> Any:
-    """Ready to run, with the first inputs resized to `shapes`. `kernels` names an `OpResolverType`."""
+    """Return an allocated interpreter, its first inputs resized to `shapes`. `kernels` names an `OpResolverType`."""
     require()
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 

@@ -25,6 +25,11 @@ class Where:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys).removeprefix(".")
         return f"{self.file}:{line}" + (f": {path}" if path else "")
 
+    @property
+    def is_written(self) -> bool:
+        """Whether the file has this key, as opposed to leaving it at its default."""
+        return self.keys in self.lines
+
     def error(self, problem: str) -> ConfigError:
         return ConfigError(f"{self}: {problem}")
 
@@ -40,3 +45,10 @@ class Where:
             if not str(error).startswith(f"{self.file}:"):
                 error.args = (f"{self}: {error}",)
             raise
+
+
+class CommandLine(Where):
+    """Stands in for the file of a deployment that a command has made of its arguments."""
+
+    def __str__(self) -> str:
+        return "--save" if "sinks" in self.keys else "source" if "source" in self.keys else "model"

@@ -11,10 +11,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from edgerun.engine.asynchronous import Engine
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.monitor.metrics import CONTENT_TYPE, metrics_text
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.scheduler.engine import Engine
 from edgerun.scheduler.statistics import percentiles
 from edgerun.tasks.records import listed
 

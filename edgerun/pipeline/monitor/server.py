@@ -11,9 +11,9 @@ from functools import partial
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
+from edgerun.engine.asynchronous import Engine
 from edgerun.errors import ConfigError
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.scheduler.engine import Engine
 
 log = logging.getLogger("edgerun")
 

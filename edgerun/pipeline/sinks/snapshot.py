@@ -11,7 +11,7 @@ from edgerun.pipeline.frame import Item
 from edgerun.pipeline.output_paths import check_writable
 from edgerun.pipeline.sinks.base import SINKS, PictureSink, SinkConfig, SinkContext
 
-_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP"}
+IMAGE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP"}
 _FIELDS = {"frame": r"\d{6,}", "time": r"\d{8}T\d{6}\.\d{3}Z"}  # With what each turns into.
 _LONGEST_FIELD = 20  # Characters, as in 20261225T120000.520Z.
 _JPEG_QUALITY = 90
@@ -32,8 +32,8 @@ class Snapshot(PictureSink):
         self._pattern = check_writable(config.path, where)
         self.path = self._pattern
         self.target = config.path
-        if self._pattern.suffix.lower() not in _FORMATS:
-            raise where.unknown("kind of image file", self._pattern.suffix, _FORMATS)
+        if self._pattern.suffix.lower() not in IMAGE_FORMATS:
+            raise where.unknown("kind of image file", self._pattern.suffix, IMAGE_FORMATS)
         if set(_FIELD.findall(str(self._pattern.parent))) & set(_FIELDS):
             raise where.error("{frame} and {time} go in the name of the file, not of its folder")
         fields = _FIELD.findall(self._pattern.name)
@@ -61,4 +61,4 @@ class Snapshot(PictureSink):
         path = self._pattern.with_name(_FIELD.sub(lambda match: values[match[1]], self._pattern.name))
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:  # Nobody sees half a picture.
-            item.draw().save(file, _FORMATS[path.suffix.lower()], quality=_JPEG_QUALITY)
+            item.draw().save(file, IMAGE_FORMATS[path.suffix.lower()], quality=_JPEG_QUALITY)

@@ -7,7 +7,7 @@ from edgerun.options import Options, Priority
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.tasks.crop import Crop, crop_around
-from edgerun.tasks.decoders.base import Classes, Window
+from edgerun.tasks.decoders.base import Classes
 from edgerun.tasks.decoders.detector import Detector
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.records import Record, Segmentation
@@ -86,21 +86,16 @@ class Infer(Step):
         return any(finds)
 
     async def _on_frame(self, item: Item) -> bool:
-        picture = item.frame.picture
-        window = Window(self._model.preprocessor.whole(picture), picture.width, picture.height)
-        outputs = await self._feeder.infer(picture, window.to_picture, self._priority, repeat_edge=False)
-        decoder = self._model.decoder
-        if not isinstance(decoder, Detector):
-            return self._keep(decoder.decode(outputs, window), item.record, item)
-        objects = decoder.detect(outputs, window)
-        item.record["objects"] += objects
-        return bool(objects)
+        result = await self._feeder.find(item.frame.picture, self._priority)
+        if result is None or not self.makes_objects:
+            return self._keep(result, item.record, item)
+        item.record["objects"] += result["objects"]
+        return bool(result["objects"])
 
     async def _on_crop(self, item: Item, target: Record, finds: list[bool]) -> None:
-        picture = item.frame.picture
-        window = Window(crop_around(target, self._crop, self._model.preprocessor), picture.width, picture.height)
-        outputs = await self._feeder.infer(picture, window.to_picture, self._priority, repeat_edge=True)
-        finds.append(self._keep(self._model.decoder.decode(outputs, window), target, item))
+        crop = crop_around(target, self._crop, self._model.preprocessor)
+        result = await self._feeder.find(item.frame.picture, self._priority, crop)
+        finds.append(self._keep(result, target, item))
 
     def _keep(self, result: Record | None, owner: Record, item: Item) -> bool:
         """Put the result among those of a record or an object, and say whether it counts as a find."""

@@ -78,8 +78,13 @@ class Output:
 class Decoder:
     """Checks at construction that it fits the model, raising `ConfigError` if not."""
 
+    # How such models are trained, for `output: auto`.
+    usual_resize = "stretch"
+    usual_range: tuple[float, float] | None = None
+
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         """`roles` are the names that the `outputs` key may give to the model's outputs."""
+        self.config = config
         self.model = model
         self.kind = str(config.__struct_config__.tag)
         self.outputs = [Output(i, spec, model.origins[i]) for i, spec in enumerate(model.outputs)]
@@ -100,6 +105,18 @@ class Decoder:
     def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
         """Return the entry for a record's `results`, or None if what was found is below the threshold."""
         raise NotImplementedError
+
+    def decode_crop(self, outputs: Sequence[Array], window: Window) -> Record | None:
+        """Do as `decode` does, for a window that is the crop of an object."""
+        return self.decode(outputs, window)
+
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        """Whether the model, which fits this decoder, can be no other kind. `output: auto` chooses by this."""
+        return False
+
+    def usual_output(self) -> dict[str, object]:
+        """Return the keys that `output: auto` adds for this model."""
+        return {}
 
     def found(self, result: Record) -> bool:
         """Whether a result counts as a find, for a later step's `when`."""

@@ -17,7 +17,10 @@ from edgerun.tasks.decoders.base import (
     activate,
     rounded,
 )
+from edgerun.tasks.origins import Origin
 from edgerun.tasks.records import Record
+
+_IMAGENET_CLASSES = (1000, 1001)  # Without and with a background.
 
 
 class ClassifyConfig(LabelledConfig, frozen=True, kw_only=True, tag="classify"):
@@ -41,6 +44,16 @@ class Classify(Decoder):
             raise self.misfit("one output, or `outputs: {scores: INDEX}` to say which")
         self.check_activation(self._scores, config.activation)
         self.load_labels(config, math.prod(self._scores.spec.shape))
+
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        """An embedding has the same shape, but has no labels and is no probability."""
+        is_imagenet = self.class_count in _IMAGENET_CLASSES
+        gives_probabilities = self._scores.is_all(Origin.PROBABILITY) and self.class_count != 1
+        return has_labels or is_imagenet or gives_probabilities
+
+    def usual_output(self) -> dict[str, object]:
+        gives_logits = self._scores.is_all(Origin.LAYER)
+        return {"activation": "softmax" if self.class_count != 1 else "sigmoid"} if gives_logits else {}
 
     def decode(self, outputs: Sequence[Array], window: Window) -> Record:
         scores = activate(self._scores.real(outputs).astype(np.float32).ravel(), self._config.activation)

@@ -11,6 +11,7 @@ from edgerun.tasks.decoders.detector import Candidates, Detector, DetectorConfig
 from edgerun.tasks.records import Record
 
 _BOX_AND_SCORE = 5  # With several people, each row ends in top, left, bottom, right and a score.
+_MOVENET_SHAPES = ((1, 1, 17, 3), (1, 6, 56))
 
 
 class PoseConfig(DetectorConfig, frozen=True, kw_only=True, tag="pose"):
@@ -29,6 +30,9 @@ def _fits(shape: Shape) -> bool:
 
 @DECODERS.add(PoseConfig)
 class Pose(Detector):
+    usual_resize = "letterbox"
+    usual_range = (0, 255)
+
     def __init__(self, config: PoseConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["keypoints"])
         self._people = self.require("keypoints", "[1, 1, joints, 3] or [1, people, joints * 3 + 5]", _fits)
@@ -36,6 +40,9 @@ class Pose(Detector):
         self._is_single = _is_single(shape)
         self.keypoint_count = shape[2] if self._is_single else (shape[2] - _BOX_AND_SCORE) // 3
         self.load_labels(config, 1, ["person"])
+
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        return len(self.outputs) == 1 and self._people.spec.shape in _MOVENET_SHAPES
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         people = self._people.real(outputs)[0]
@@ -56,7 +63,7 @@ class Pose(Detector):
             return None
         return Candidates(boxes[kept], scores[kept], classes[kept], points[kept], certainty[kept])
 
-    def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
+    def decode_crop(self, outputs: Sequence[Array], window: Window) -> Record | None:
         """In the crop of an object, the best pose is that object's own."""
         people = self.detect(outputs, window)
         return {key: people[0][key] for key in ("score", "keypoints", "keypoint_scores")} if people else None

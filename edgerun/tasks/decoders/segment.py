@@ -44,6 +44,10 @@ class Segment(Decoder):
         else:
             self.load_labels(config, None if self._is_numbered else channels)
 
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        """A depth map or a restored picture has the same shape, but has no labels."""
+        return len(self.outputs) == 1 and (has_labels or self._is_numbered)
+
     def decode(self, outputs: Sequence[Array], window: Window) -> Record:
         numbers = self._class_of_each_cell(np.atleast_3d(outputs[self._mask.index][0]).transpose(self._order))
         rows, columns = numbers.shape

@@ -31,6 +31,9 @@ class Ssd(Detector):
             advice = "remove that line, so that class 0 is the first real one"
             raise ConfigError(f"labels: {config.labels} starts with {self.label(0)!r}; {advice}")
 
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        return len(self.outputs) == 4 and self._count is not None
+
     def _find_classes_and_scores(self, slots: int) -> None:
         """The two have one shape, so they are told apart by what produces them, or else by their order."""
 

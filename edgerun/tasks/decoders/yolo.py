@@ -36,6 +36,9 @@ class _Layout(NamedTuple):
 
 @DECODERS.add(YoloConfig)
 class Yolo(Detector):
+    usual_resize = "letterbox"
+    usual_range = (0, 1)
+
     def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes"])
         self._iou_threshold = config.iou_threshold
@@ -52,6 +55,12 @@ class Yolo(Detector):
         self._check_columns()
         columns = self._as_table(self._output.origins).shape[1]
         self.load_labels(config, None if self._layout.version == "end to end" else columns - self._first_class)
+
+    def is_unmistakable(self, has_labels: bool) -> bool:
+        has_any_number_of_rows = (
+            self._layout.version == "end to end" and self._output.spec.shape[1] != _END_TO_END_BOXES
+        )
+        return len(self.outputs) == 1 and not has_any_number_of_rows
 
     def _recognize(self, shape: Shape) -> _Layout | None:
         if len(shape) != 3 or shape[0] != 1:

@@ -1,4 +1,4 @@
-"""Compiling in a child process, so that loading one model does not take the interpreter from those that run."""
+"""Calling functions in a child process. Compilers run there to use another core, or to leave this interpreter free."""
 
 import contextlib
 import os
@@ -10,28 +10,29 @@ from collections.abc import Callable
 
 from edgerun.errors import BackendError
 
-_NICENESS = 10
-
 
 class Child:
-    """Makes calls in a process that starts with the first one. Used from one thread, but for `interrupt`."""
+    """A Python process that starts with the first call. One thread uses it at a time, though any may `interrupt`."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 0) -> None:
+        self._niceness = niceness
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock, self._interrupted = threading.Lock(), False
+        self._interrupted = False
+        self._lock = threading.Lock()
 
     def call(self, function: Callable[..., bytes], *arguments: object) -> bytes:
+        """Return what the function returns there, or raise what it raises. If the process dies, raise `ChildLost`."""
         with self._lock:
             if self._interrupted:
-                raise BackendError("the compilation was interrupted")
-            process = self._process = self._process or _spawn()
+                raise ChildLost("the compilation was interrupted")
+            process = self._process = self._process or _spawn(self._niceness)
         assert process.stdin and process.stdout
         try:
             pickle.dump((function, arguments), process.stdin)
             process.stdin.flush()
             result = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise BackendError(f"the compiler's process ended with status {self.close()}") from None
+            raise ChildLost(f"the compiler's process ended with status {self.close()}") from None
         if isinstance(result, Exception):
             raise result
         return result
@@ -44,9 +45,10 @@ class Child:
                 self._process.kill()
 
     def close(self) -> int | None:
-        """Returns the exit status of the process, if there is one."""
+        """End the process, if there is one, and return its exit status."""
         with self._lock:
-            process, self._process = self._process, None
+            process = self._process
+            self._process = None
         if process is None:
             return None
         process.kill()  # Closing its input is not enough: a fork of this process may hold that open.
@@ -54,23 +56,28 @@ class Child:
         return process.returncode
 
 
-def _spawn() -> subprocess.Popen[bytes]:
+class ChildLost(BackendError):
+    """The process could not start, or ended before it answered."""
+
+
+def _spawn(niceness: int) -> subprocess.Popen[bytes]:
     try:
         # A session of its own keeps Ctrl-C for the parent, whose death closes its input and so ends it.
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({niceness})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,
         )
     except OSError as error:
-        raise BackendError(f"the compiler's process cannot be started: {error.strerror}") from None
+        raise ChildLost(f"the compiler's process cannot be started: {error.strerror}") from None
 
 
-def serve() -> None:
-    os.nice(_NICENESS)
-    with contextlib.suppress(EOFError, BrokenPipeError):
+def serve(niceness: int) -> None:
+    """The child's main loop: answer each call until the parent is gone."""
+    os.nice(niceness)
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             function, arguments = pickle.load(sys.stdin.buffer)
             try:
@@ -79,3 +86,4 @@ def serve() -> None:
                 result = error
             pickle.dump(result, sys.stdout.buffer)
             sys.stdout.buffer.flush()
+    os._exit(0)  # An orderly exit would complain that it cannot flush a closed pipe.

@@ -1,0 +1,88 @@
+"""Compiling a model ahead of time, for CPUs that need not be this machine's."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+from edgerun.backends import Backend, check_backend_name, open_backend
+from edgerun.backends.cpu_acc import CpuAcc
+from edgerun.backends.cpu_acc.driver import driver_code
+from edgerun.cache import Cache, Entries, fingerprint, key_of
+from edgerun.codegen.targets import Target
+from edgerun.errors import ConfigError
+from edgerun.network.assignment import assign
+from edgerun.network.bundle import Bundle, options_to_store
+from edgerun.network.content import blaming
+from edgerun.network.model_file import ModelFile
+from edgerun.network.outline import keep_outline
+from edgerun.passes.partition import partition
+from edgerun.tasks.pixels import FORMATS
+from edgerun.tasks.preprocess import layout_of
+from edgerun.tasks.warp import warp_code
+
+# A bundle does not look for a GPU unless it is told to, since that would leave its code unused.
+_DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
+# What video decoders, USB cameras, image files and programs give. The warp for any other is compiled when it is met.
+_USUAL_PIXEL_FORMATS = ("yuv420p", "yuv422p", "yuv444p", "nv12", "yuyv422", "rgb24", "bgr24", "gray")
+
+
+class _RecordingCache(Cache):
+    """Keeps every entry that is asked for."""
+
+    def __init__(self, folder: str | bool) -> None:
+        super().__init__(folder)
+        self.entries: Entries = {}
+
+    def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
+        entry = self.entries[key_of(recipe)] = super().remember(recipe, build, refresh)
+        return entry
+
+
+def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
+    """Compile all that a load on each of these CPUs would ask the cache for."""
+    model = model.with_options(backends=model.options.backends or _DEFAULT_BACKENDS)
+    cache = _RecordingCache(model.options.cache)
+    for target in targets:
+        _compile_stages(model, target, cache)
+        driver_code(target.machine, cache)
+        _compile_warps(model, target, cache)
+    return Bundle(
+        model=memoryview(model.data),
+        model_hash=model.data_hash,
+        options=options_to_store(model.options),
+        compiler=fingerprint(),
+        targets=[target.name for target in targets],
+        entries=cache.entries,
+    )
+
+
+def _compile_stages(model: ModelFile, target: Target, cache: Cache) -> None:
+    options = model.options
+    listed = options.backends or ()
+    for name in listed:
+        check_backend_name(name, options.backend_path)
+    if "CpuAcc" not in listed:
+        raise ConfigError("a bundle holds code for CpuAcc, which `backends` does not list")
+
+    compiler = CpuAcc(options, cache, target)
+    backends: dict[str, Backend] = {
+        name: compiler if name == "CpuAcc" else open_backend(name, options, cache)
+        for name in listed
+        if name != "GpuAcc"  # Only the board's own driver can compile for its GPU.
+    }
+    assignment = assign(model, backends, cache)
+    with blaming(model.name):
+        assignment.require_complete(model.subgraph)
+        placed = {node: names[0] for node, names in assignment.candidates.items()}
+        stages = partition(model.graph, placed)
+        for backend, graph in stages:
+            if backend == "CpuAcc":
+                compiler.program(graph)
+    keep_outline(model, stages, cache, target)
+
+
+def _compile_warps(model: ModelFile, target: Target, cache: Cache) -> None:
+    if len(model.interface.inputs) == 1:
+        with contextlib.suppress(ConfigError):  # The input is no picture.
+            layout = layout_of(model.interface.inputs[0])
+            for name in _USUAL_PIXEL_FORMATS:
+                warp_code(FORMATS[name], layout, target, cache)

@@ -1,0 +1,137 @@
+"""edgerun predict"""
+
+import os
+import signal
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import trio
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from edgerun.cli.common import flags, given
+from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
+from edgerun.errors import ConfigError
+from edgerun.pipeline.blueprint import Blueprint
+from edgerun.pipeline.config.where import CommandLine
+from edgerun.pipeline.deployment import deploy
+from edgerun.pipeline.models import ModelConfig
+from edgerun.pipeline.pipeline import PipelineConfig
+from edgerun.pipeline.schema import DeploymentConfig
+from edgerun.pipeline.sinks.base import SinkConfig
+from edgerun.pipeline.sinks.jsonl import JsonlConfig
+from edgerun.pipeline.sinks.snapshot import IMAGE_FORMATS, SnapshotConfig
+from edgerun.pipeline.sinks.video import VideoConfig
+from edgerun.pipeline.sources.base import SourceConfig
+from edgerun.pipeline.steps.infer import InferConfig
+from edgerun.tasks.processing import Processing, open_processing
+from edgerun.tasks.records import Record, listed, results_of
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("source")
+@click.option(
+    "--save", metavar="PATH", help="Draw the results: an image, a video, or a folder for an image of each frame."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a record for each frame, as a jsonl sink does.")
+@click.option("--input", "input_keys", metavar="KEYS", help="The model's `input` in YAML, as in '{range: [0, 1]}'.")
+@click.option(
+    "--output",
+    "output_keys",
+    metavar="TYPE|KEYS",
+    help="Its `output`, as in yolo or '{threshold: 0.3}'. Default: auto.",
+)
+@flags()
+def command(
+    model: str,
+    source: str,
+    save: str | None,
+    as_json: bool,
+    input_keys: str | None,
+    output_keys: str | None,
+    **values: Any,
+) -> None:
+    """Run a model on a picture, a folder of pictures, a video or a camera, and print what it finds.
+
+    SOURCE is whatever a deployment's `uri` may be. Ctrl-C ends a camera, and finishes the file that is being saved.
+    """
+    for number in SIGNALS:  # While loading, there is nothing to finish.
+        signal.signal(number, signal.SIG_DFL)
+    keywords = {"input": _yaml("--input", input_keys), "output": _yaml("--output", output_keys), **given(values)}
+    processing = open_processing(model, keywords)
+    sinks: list[SinkConfig] = [] if save is None else [_sink_for(save)]
+    if as_json:
+        sinks.append(JsonlConfig(path="-"))
+    blueprint = _blueprint(processing, source, sinks)
+    if save is not None and Path(save).suffix.lower() in IMAGE_FORMATS and "{" not in save:
+        reader = blueprint.pipelines[0].reader
+        if not reader.source.live and reader.length != 1:
+            raise ConfigError(f"--save: {save} holds one picture, and {source} has more; give a folder or a video file")
+    with bounded_exit() as signalled:
+        trio.run(_run, blueprint, not as_json, signalled)
+
+
+def _yaml(flag: str, text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        value = YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError):
+        raise ConfigError(f"{flag}: cannot read {text!r} as YAML; write it as '{{key: value, key: value}}'") from None
+    if isinstance(value, str) and (Path(value).suffix or os.sep in value):
+        raise ConfigError(f"{flag} describes the model, and takes no file; give the picture as SOURCE, or use --save")
+    return value
+
+
+def _sink_for(path: str) -> SinkConfig:
+    if not path:
+        raise ConfigError("--save needs the path of an image, a video or a folder")
+    if path.endswith(os.sep) or os.path.isdir(path) or not Path(path).suffix:
+        return SnapshotConfig(path=os.path.join(path, "{time}-{frame}.jpg"))
+    return SnapshotConfig(path=path) if Path(path).suffix.lower() in IMAGE_FORMATS else VideoConfig(path=path)
+
+
+def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> Blueprint:
+    """Describe the deployment of one pipeline, whose one step runs the model."""
+    model = ModelConfig(
+        path=processing.model.name,
+        input=processing.preprocessor.config,
+        output=processing.decoder.config,
+        **msgspec.structs.asdict(processing.model.options),
+    )
+    pipeline = PipelineConfig(
+        source=SourceConfig(uri=source), steps=(InferConfig(model=processing.name),), sinks=tuple(sinks)
+    )
+    config = DeploymentConfig(models={processing.name: model}, pipelines={"predict": pipeline})
+    return Blueprint(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing.model})
+
+
+async def _run(blueprint: Blueprint, prints_findings: bool, signalled: threading.Event) -> None:
+    async with deploy(blueprint) as deployment:
+        stop_on_signal(deployment, signalled)
+        if not prints_findings:
+            await deployment.wait()
+            return
+        async for record in deployment.records():
+            place = record.get("path") or f"frame {record['frame']} at {record['media_time']:.2f} s"
+            click.echo(_printable(f"{place}: {', '.join(_findings(record)) or 'nothing'}"))
+
+
+def _findings(record: Record) -> list[str]:
+    findings = []
+    for one in listed(record, "objects"):
+        findings.append(f"{one['label']} {one['score']:.2f} at {[round(side) for side in one['box']]}")
+    for result in results_of(record).values():
+        for one in listed(result, "classes"):
+            findings.append(f"{one['label']} " + (f"{one['score']:.2f}" if "score" in one else f"{one['area']:.1%}"))
+        findings += [f"{len(result[key])} {key} (see --json)" for key in ("keypoints", "outputs") if key in result]
+    return findings
+
+
+def _printable(text: str) -> str:
+    """A label or a file's name must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

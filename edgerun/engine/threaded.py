@@ -1,0 +1,212 @@
+"""The engine on a thread of its own, for programs that use plain threads or asyncio."""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from edgerun.actors.request import PRIORITIES, Request, check_timeout, rank_of
+from edgerun.engine.loading import load_feeder, load_session
+from edgerun.engine.loop_thread import LoopFuture, LoopThread
+from edgerun.errors import BackendError, Overloaded
+from edgerun.network.content import ModelLike
+from edgerun.network.interface import Inputs, Outputs, TensorSpec
+from edgerun.network.model_file import ModelFile
+from edgerun.network.stage import Stage
+from edgerun.options import EngineOptions, Priority, from_keywords
+from edgerun.scheduler.session import Session
+from edgerun.scheduler.statistics import Statistics
+
+if TYPE_CHECKING:
+    from edgerun.tasks.feeder import Feeder
+    from edgerun.tasks.given_picture import PictureLike
+    from edgerun.tasks.result import Result
+
+T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def start_engine(**options: Any) -> Iterator["ThreadedEngine"]:
+    """Run an engine for the length of the block. Leaving normally finishes the requests made; an error aborts them."""
+    loop = LoopThread(from_keywords(EngineOptions, options))
+    try:
+        yield ThreadedEngine(loop)
+    except BaseException:
+        loop.stop(abort=True)
+        raise
+    loop.stop(abort=False)
+
+
+class _Room:
+    """Counts a network's unfinished requests, for callers who cannot wait for a full queue."""
+
+    def __init__(self, name: str, loop: LoopThread) -> None:
+        self._name = name
+        self._places = [threading.Semaphore(loop.scheduler.options.queue_depth) for _ in PRIORITIES]
+
+    def take(self, rank: int) -> None:
+        if not self._places[rank].acquire(blocking=False):
+            raise Overloaded(f"{self._name} has a full queue of {PRIORITIES[rank]}-priority requests")
+
+    def give_back(self, rank: int) -> None:
+        self._places[rank].release()
+
+
+class ThreadedEngine:
+    """An engine that any thread may use, made by `start_engine`."""
+
+    def __init__(self, loop: LoopThread) -> None:
+        self._loop = loop
+
+    def load(self, model: ModelLike | ModelFile, *, name: str | None = None, **options: Any) -> "ThreadedNetwork":
+        """Read and compile a model. This blocks until it is ready, while the others go on running."""
+        session = self._loop.call(partial(load_session, self._loop.scheduler, model, name, options))
+        return ThreadedNetwork(self._loop, session, _Room(session.service.name, self._loop))
+
+    def load_task(self, model: ModelLike, *, name: str | None = None, **options: Any) -> "ThreadedTask":
+        """Load a model with its pre- and post-processing. The options are those of `edgerun.load_task`."""
+        return ThreadedTask(
+            self._loop, self._loop.call(partial(load_feeder, self._loop.scheduler, model, name, options))
+        )
+
+    def statistics(self) -> Statistics:
+        """Return a snapshot for the networks that are loaded, and for each device that any has used."""
+
+        async def snapshot() -> Statistics:
+            return self._loop.scheduler.statistics()
+
+        return self._loop.call(snapshot)
+
+
+class ThreadedNetwork:
+    """A model in a threaded engine, made by `ThreadedEngine.load`."""
+
+    name: str
+    """Its key in the engine's statistics, and its label in traces."""
+    inputs: tuple[TensorSpec, ...]
+    """The inputs, in the file's order."""
+    outputs: tuple[TensorSpec, ...]
+    """The outputs, in the file's order."""
+
+    def __init__(self, loop: LoopThread, session: Session, room: _Room) -> None:
+        self.name = session.service.name
+        self.inputs = session.interface.inputs
+        self.outputs = session.interface.outputs
+        self._loop = loop
+        self._session = session
+        self._room = room
+
+    @property
+    def plan(self) -> tuple[Stage, ...]:
+        """Which backend runs which operators."""
+        return self._session.service.stages
+
+    def submit(self, inputs: Inputs, *, priority: Priority = "medium", timeout: float | None = None) -> Future[Outputs]:
+        """Copy the inputs and return at once, or raise `Overloaded`. Cancelling the future gives the request up."""
+        self._session.check_open()
+        rank = rank_of(priority)
+        deadline = self._loop.now() + check_timeout(timeout)
+        request = Request(self._session.interface.accept(inputs, copy=True), rank, deadline)
+        self._room.take(rank)
+        future: Future[Outputs] = LoopFuture()
+        self._loop.soon(self._start, request, future)
+        future.add_done_callback(
+            partial(_if_cancelled, self._loop, self._session.service.abandon, weakref.ref(request))
+        )
+        return future
+
+    def reset(self) -> None:
+        """Go back to the initial state, after the requests that were submitted so far."""
+        self._session.check_open()
+        self._loop.soon(self._session.reset)
+
+    def session(self) -> "ThreadedNetwork":
+        """Return a handle that shares this network's code, weights and queues, and has a fresh state of its own."""
+        self._session.check_open()
+        return ThreadedNetwork(self._loop, Session(self._session.service), self._room)
+
+    def close(self) -> None:
+        """Finish the requests that were submitted, then unload the network; or, on a session, end that alone."""
+        if not self._loop.is_stopping:
+            self._loop.call(self._session.aclose)
+
+    def _start(self, request: Request, future: Future[Outputs]) -> None:
+        """On the loop. The request is submitted here and not in its task, since tasks start in no particular order."""
+
+        async def outcome() -> Outputs:
+            await self._session.wait(request)
+            self._room.give_back(request.rank)
+            return self._session.result(request)
+
+        try:
+            self._session.check_open()
+        except BackendError as refusal:  # It has been closed since the caller checked.
+            request.error = refusal.with_traceback(None)
+            request.answered.set()
+        else:
+            self._session.submit(request)
+        self._loop.start_task(future, outcome)
+
+
+class ThreadedTask:
+    """A model with its pre- and post-processing in a threaded engine, made by `ThreadedEngine.load_task`."""
+
+    def __init__(self, loop: LoopThread, feeder: "Feeder") -> None:
+        from edgerun.tasks.pending import Backlog  # A program that passes only tensors does without tasks.
+
+        self._loop = loop
+        self._backlog = Backlog(feeder)
+        self._room = _Room(feeder.network.name, loop)
+
+    def submit(
+        self,
+        picture: "PictureLike",
+        *,
+        color: Literal["rgb", "bgr"] = "rgb",
+        priority: Priority = "medium",
+        timeout: float | None = None,
+    ) -> "Future[Result]":
+        """Copy or read the picture, and return a future or raise `Overloaded`. Cancelling the future gives the work up.
+
+        Under asyncio, await `asyncio.wrap_future(task.submit(picture))`.
+        """
+        from edgerun.tasks.given_picture import to_picture
+        from edgerun.tasks.pending import PendingResult
+
+        if self._backlog.is_closed:
+            raise self._backlog.closed_error()
+        rank = rank_of(priority)
+        deadline = self._loop.now() + check_timeout(timeout)
+        pending = PendingResult(self._backlog, to_picture(picture, color, copy=True), priority, deadline)
+
+        async def outcome() -> "Result":
+            await pending.run()
+            self._room.give_back(rank)
+            return pending.result()
+
+        def start() -> None:
+            pending.enqueue()
+            self._loop.start_task(future, outcome)
+
+        self._room.take(rank)
+        future: Future[Result] = LoopFuture()
+        self._loop.soon(start)
+        future.add_done_callback(partial(_if_cancelled, self._loop, PendingResult.abandon, weakref.ref(pending)))
+        return future
+
+    def close(self) -> None:
+        """Finish the pictures that were submitted, and then unload the model."""
+        if not self._loop.is_stopping:
+            self._loop.call(self._backlog.aclose)
+
+
+def _if_cancelled(
+    loop: LoopThread, abandon: Callable[[T], None], work: Callable[[], T | None], future: Future[Any]
+) -> None:
+    """Give up the work of a cancelled future. `work` is a weak reference, so that a future keeps no inputs alive."""
+    if future.cancelled() and (alive := work()) is not None:
+        with contextlib.suppress(BackendError):
+            loop.soon(abandon, alive)

@@ -1,0 +1,57 @@
+"""An engine's devices: a pool of workers for each backend that is in use."""
+
+import time
+
+from edgerun.backends import check_backend_name
+from edgerun.cores import available_cores
+from edgerun.options import EngineOptions
+from edgerun.scheduler.pool import WorkerPool
+from edgerun.scheduler.statistics import DeviceStatistics
+from edgerun.trace import Trace
+
+_CPU_BACKENDS = ("CpuAcc", "CpuRef")
+_MOST_NUMPY_WORKERS = 2  # NumPy holds the GIL much of the time, so more would only wait for each other.
+
+
+def worker_count(options: EngineOptions, backend: str) -> int:
+    """Return the number of workers that the options ask for, or else the default. A GPU runs one thing at a time."""
+    defaults = {"CpuAcc": available_cores(), "CpuRef": min(available_cores(), _MOST_NUMPY_WORKERS)}
+    return (defaults | options.workers).get(backend, 1)
+
+
+def check_workers(options: EngineOptions) -> None:
+    for backend in options.workers:
+        check_backend_name(backend)
+
+
+class Devices:
+    def __init__(self, options: EngineOptions, trace: Trace | None = None) -> None:
+        self._options = options
+        self._trace = trace
+        self._cores = available_cores()
+        self._pools: dict[str, WorkerPool] = {}
+
+    def pool(self, backend: str) -> WorkerPool:
+        """Return the backend's pool, which is started on first use."""
+        if backend not in self._pools:
+            workers = worker_count(self._options, backend)
+            niceness = (self._options.niceness or 0) if backend in _CPU_BACKENDS else 0
+            self._pools[backend] = WorkerPool(backend, workers, self._idle_cores, self._trace, niceness)
+        return self._pools[backend]
+
+    def statistics(self) -> dict[str, DeviceStatistics]:
+        found = {}
+        for backend, pool in self._pools.items():
+            busy_seconds = pool.busy_seconds()
+            available_seconds = pool.workers * (time.perf_counter() - pool.opened)
+            found[backend] = DeviceStatistics(pool.workers, busy_seconds, busy_seconds / available_seconds)
+        return found
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+    def _idle_cores(self) -> int:
+        """Return how many cores no job runs on or waits for. Workers call this, and an answer a moment old will do."""
+        jobs = sum(pool.load for backend in _CPU_BACKENDS if (pool := self._pools.get(backend)))
+        return max(self._cores - jobs, 0)

@@ -1,0 +1,71 @@
+"""A task in a trio engine."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from contextlib import AbstractAsyncContextManager
+
+import trio
+
+from edgerun.actors.request import check_timeout, rank_of
+from edgerun.options import Priority
+from edgerun.scheduler.network import Network
+from edgerun.scheduler.stream import may_reuse_items, open_stream
+from edgerun.tasks.feeder import Feeder, requests_in_flight
+from edgerun.tasks.given_picture import Color, PictureLike, takes_long_to_open, to_picture
+from edgerun.tasks.pending import Backlog, PendingResult
+from edgerun.tasks.result import Result
+
+
+class AsyncTask:
+    """A model that takes pictures in an engine, made by `Engine.load_task`."""
+
+    network: Network
+    """The loaded network, with its name, inputs, outputs and plan."""
+
+    def __init__(self, feeder: Feeder) -> None:
+        self.network = feeder.network
+        self._backlog = Backlog(feeder)
+
+    async def __call__(
+        self, picture: PictureLike, *, color: Color = "rgb", priority: Priority = "medium", timeout: float | None = None
+    ) -> Result:
+        """Run on one picture, which is what `Task` takes. `priority` and `timeout` are those of `Network.infer`."""
+        rank_of(priority)
+        pending = await self._enqueue(picture, color, priority, check_timeout(timeout), copy=False)
+        await pending.run()
+        return pending.result()
+
+    def stream(
+        self,
+        pictures: Iterable[PictureLike] | AsyncIterable[PictureLike],
+        *,
+        color: Color = "rgb",
+        priority: Priority = "medium",
+        timeout: float | None = None,
+    ) -> AbstractAsyncContextManager[AsyncIterator[Result]]:
+        """Give the results for `pictures` in order, with several in flight. Leaving the block cancels the rest."""
+        copy = may_reuse_items(pictures)
+        rank_of(priority)
+        seconds = check_timeout(timeout)
+
+        async def start(picture: PictureLike, nursery: trio.Nursery) -> PendingResult:
+            pending = await self._enqueue(picture, color, priority, seconds, copy)
+            nursery.start_soon(pending.run)
+            return pending
+
+        return open_stream(pictures, start, requests_in_flight())
+
+    async def aclose(self) -> None:
+        """Finish the pictures that were given, or abort them if cancelled. Then unload the model."""
+        await self._backlog.aclose()
+
+    async def _enqueue(
+        self, picture: PictureLike, color: Color, priority: Priority, timeout: float, copy: bool
+    ) -> PendingResult:
+        deadline = trio.current_time() + timeout
+        if takes_long_to_open(picture):
+            opened = await trio.to_thread.run_sync(to_picture, picture, color, copy)
+        else:
+            opened = to_picture(picture, color, copy)
+        pending = PendingResult(self._backlog, opened, priority, deadline)
+        pending.enqueue()
+        return pending

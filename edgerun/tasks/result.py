@@ -1,0 +1,96 @@
+"""What a task found in one picture."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from edgerun.errors import ConfigError, missing_extra
+from edgerun.tasks.picture import Picture
+from edgerun.tasks.records import Record, Segmentation, plain_copy
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Box = tuple[float, float, float, float]
+Points = tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class FoundObject:
+    """One of a detector's findings."""
+
+    label: str
+    """Its class's name, or the class number as text if the model has no labels."""
+    score: float
+    """From 0 to 1."""
+    box: Box
+    """Left, top, right and bottom, in the picture's pixels."""
+    keypoints: Points = ()
+    """An (x, y) in pixels for each joint or facial feature, if the model gives any."""
+    keypoint_scores: tuple[float, ...] = ()
+    """A score for each keypoint, if the model gives them."""
+
+
+@dataclass(frozen=True, slots=True)
+class FoundClass:
+    """One of a classifier's best classes, or one that a segmenter found."""
+
+    label: str
+    """The class's name, or its number as text if the model has no labels."""
+    score: float | None = None
+    """A classifier's score."""
+    area: float | None = None
+    """For a segmenter, the share of the picture that the class covers."""
+    box: Box | None = None
+    """For a segmenter, the box around all that the class covers."""
+
+
+class Result:
+    """What a task found in one picture. What its kind of model does not give is empty."""
+
+    objects: tuple[FoundObject, ...]
+    """A detector's findings, best first."""
+    classes: tuple[FoundClass, ...]
+    """A classifier's classes, best first, or a segmenter's, largest first."""
+    keypoints: Points
+    """A landmark model's points: (x, y) or (x, y, z), in pixels."""
+
+    def __init__(self, picture: Picture, model_name: str, decoded: Record | None) -> None:
+        decoded = decoded or {}
+        self.objects = tuple(_found_object(one) for one in decoded.get("objects", ()))
+        self.classes = tuple(_found_class(one) for one in decoded.get("classes", ()))
+        self.keypoints = _points(decoded)
+        self._picture = picture
+        self._masks = [decoded.mask] if isinstance(decoded, Segmentation) else []
+        self._record: Record = {"width": picture.width, "height": picture.height, "objects": decoded.get("objects", [])}
+        if decoded and "objects" not in decoded:
+            self._record["results"] = {model_name: decoded}
+
+    def __repr__(self) -> str:
+        found = (f"{name}={value}" for name in ("objects", "classes", "keypoints") if (value := getattr(self, name)))
+        return f"Result({', '.join(found)})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return `width`, `height`, `objects` and any `results`, as a deployment's record has them."""
+        return plain_copy(self._record)
+
+    def draw(self) -> "Image":
+        """Return a Pillow image of the picture, with what was found drawn on it."""
+        try:
+            from edgerun.tasks.drawing import draw
+        except ImportError:
+            raise ConfigError(missing_extra("drawing", "video")) from None
+        return draw(self._picture, self._record, self._masks, {})
+
+
+def _points(found: Record) -> Points:
+    return tuple(map(tuple, found.get("keypoints", ())))
+
+
+def _found_object(one: Record) -> FoundObject:
+    return FoundObject(
+        one["label"], one["score"], tuple(one["box"]), _points(one), tuple(one.get("keypoint_scores", ()))
+    )
+
+
+def _found_class(one: Record) -> FoundClass:
+    return FoundClass(one["label"], one.get("score"), one.get("area"), tuple(one["box"]) if "box" in one else None)
