@@ -58,9 +58,8 @@ def main(name: str = "mobilenet:int8") -> None:
     medians = {label: [statistics.median(run[label][i] for run in runs) for i in (0, 1)] for label in runs[0]}
     peer_seconds, peer_memory = medians["LiteRT"]
     for label, (seconds, memory) in medians.items():
-        print(
-            f"{label:20} {seconds:6.3f} s ({seconds / peer_seconds:.1f}x)  {memory:4.0f} MiB ({memory / peer_memory:.2f}x)"
-        )
+        time_taken = f"{seconds:6.3f} s ({seconds / peer_seconds:.1f}x)"
+        print(f"{label:20} {time_taken}  {memory:4.0f} MiB ({memory / peer_memory:.2f}x)")
 
 
 if __name__ == "__main__":

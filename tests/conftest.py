@@ -52,3 +52,13 @@ def corpus():
     if not os.environ.get("EDGERUN_CORPUS"):
         pytest.skip("EDGERUN_CORPUS does not name a corpus folder")
     return Path(os.environ["EDGERUN_CORPUS"])
+
+
+@pytest.fixture(scope="session")
+def arm_python(program):
+    """A function that gives the command for an aarch64 Python, on an emulated CPU of that name."""
+    root = ROOT / ".qemu"
+    if not (root / "ready").exists():
+        _lacking("there is no aarch64 Python; run `make .qemu/ready`")
+    qemu = [program("qemu-aarch64-static"), "-L", root / "root", "-E", f"PYTHONPATH={root / 'packages'}:{ROOT}"]
+    return lambda cpu: [*qemu, "-cpu", cpu, root / "root/usr/bin/python3"]

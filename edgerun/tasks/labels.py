@@ -1,8 +1,11 @@
 """Label files: a name on each line, with or without its class number in front, typed or saved by a spreadsheet."""
 
+import ast
+import contextlib
 import csv
 import logging
 import re
+import warnings
 from pathlib import Path
 
 from edgerun.errors import ConfigError
@@ -11,10 +14,9 @@ from edgerun.tflite.metadata import MAX_LABELS_BYTES
 
 log = logging.getLogger("edgerun")
 
-# A class number, perhaps in quotes; what separates it from the name; and the rest of the line.
-_NUMBERED = re.compile(
-    r"""(?P<quote>["']?)(?P<number>[0-9]{1,7})(?:\.0)?(?P=quote)(?P<gap> *[:,;\t]\s*|\s+)(?P<rest>.+)"""
-)
+# Between a class number and its name: a mark (with the comma, colon and list comma of Chinese and Japanese), or space.
+_GAP = r" *[:,;|=\t\uff0c\uff1a\u3001]\s*|\s+-\s+|[.)]?\s+"
+_NUMBERED = re.compile(rf"""(?P<quote>["']?)(?P<number>[0-9]{{1,7}})(?:\.0)?(?P=quote)(?P<gap>{_GAP})(?P<rest>.+)""")
 _NUMBER_LAST = re.compile(r'.+[,;\t]\s*"?(?P<number>[0-9]{1,7})"?')
 _CELL_SEPARATORS = ",;\t"
 # The words that people head a column of class numbers or names with.
@@ -34,7 +36,10 @@ def read_labels(path: str) -> dict[int, str]:
 
 def parse_labels(data: bytes, file_name: str) -> dict[int, str]:
     """Return the names by class number, or raise `ConfigError` for a file that could be read in two ways."""
-    lines = _numbered_lines(decode_text(data, file_name))
+    text = decode_text(data, file_name)
+    if "\0" in text:
+        raise ConfigError(f"{file_name} is not text in UTF-8; save it as that")
+    lines = _numbered_lines(text)
     if not lines:
         raise ConfigError(f"{file_name} has no labels")
     texts = list(lines.values())
@@ -52,7 +57,9 @@ def _numbered_lines(text: str) -> dict[int, str]:
     texts = [line.strip() for line in re.split(r"\r\n?|\n", text.rstrip())]
     # Elsewhere a comma may be a name, as it is among the characters of a model that reads text.
     if sum("," in line or ";" in line for line in texts) > len(texts) / 2:
-        texts = [line.rstrip(",; \t") for line in texts]
+        texts = [line if line.strip(",; \t") else "" for line in texts]
+        while any(texts) and all(line[-1] in ",;" for line in texts if line):
+            texts = [line[:-1].rstrip() for line in texts]
     while texts and not texts[-1]:
         texts.pop()
     lines = dict(enumerate(texts, 1))
@@ -79,7 +86,7 @@ def _read_numbered(lines: dict[int, str], file_name: str) -> dict[int, str]:
     if not _NUMBERED.fullmatch(first):
         if len(_cells(first)) > 2:
             raise ConfigError(f"{file_name}:{first_line}: keep only two columns, the class number and the name")
-        if _is_heading(first):
+        if _is_heading(first) or (len(_cells(first)) == 2 and not first[0].isdigit()):
             del lines[first_line]
     labels: dict[int, str] = {}
     for line_number, text in lines.items():
@@ -88,7 +95,8 @@ def _read_numbered(lines: dict[int, str], file_name: str) -> dict[int, str]:
             raise ConfigError(f"{place}: the other lines start with a class number and a name, but this one does not")
         if (number := int(match["number"])) in labels:
             raise ConfigError(f"{place}: class {number} is listed twice")
-        labels[number] = _unquote(match["rest"], place)
+        name = _unquote_yaml(match["rest"]) if ":" in match["gap"] else None
+        labels[number] = name or _unquote(match["rest"].rstrip(",; \t") or match["rest"], place)
     _refuse_further_columns(lines, file_name)
     if 0 not in labels:  # Counted from 1, which would shift every name; or the numbers are names, like "30 km/h".
         raise ConfigError(
@@ -115,6 +123,14 @@ def _cells(text: str) -> list[str]:
 
 def _is_heading(text: str) -> bool:
     return all(_HEADING.fullmatch(cell) or not cell for cell in _cells(text))
+
+
+def _unquote_yaml(text: str) -> str | None:
+    """Return the name in a line such as `0: 'cat'`, as Python and YAML write it, or None if it is not quoted so."""
+    with contextlib.suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        if re.fullmatch(r"""'[^']*',?|"[^"]*",?""", text):
+            return ast.literal_eval(text.rstrip(",")).encode("utf-16", "surrogatepass").decode("utf-16")
+    return None
 
 
 def _unquote(text: str, place: str) -> str:

@@ -1,7 +1,8 @@
 """Image files and Pillow's images, read with all that they say about how to show them."""
 
 import io
-from collections.abc import Generator
+import math
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from edgerun.tasks.picture import MOST_PIXEL_ASPECT, ArrayPicture, Picture, View
 # In other formats, such as a phone's JPEG, what follows the first picture is its preview or its depth map.
 _FORMATS_WITH_PAGES = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")
 _TIFF_THUMBNAIL_OR_MASK = 0b101  # Bits of the NewSubfileType tag.
+_TIFF_ZERO_IS_WHITE = 0  # Of the PhotometricInterpretation tag. Pillow applies it only up to 8 bits.
+_TIFF_SIGNED = 2  # Of the SampleFormat tag.
 _EXIF_SIDEWAYS = (5, 6, 7, 8)  # The orientations that swap width and height.
 _SRGB_GAMMA = 1 / 2.2  # As a PNG states it.
 _GAMMA_TOLERANCE = 0.05  # A relative difference that nobody would see.
@@ -24,6 +27,7 @@ _ASPECT_TOLERANCE = 0.02  # Resolutions are stored rounded.
 _OUTLIER_PERCENT = 0.5
 _OVERSHOOT = 0.25
 _NEARLY_BLACK = 1 / 16  # As a share of white: 12 bits of data in a 16-bit file stay below it.
+_SWATCH = np.array([[(40, 40, 40), (128, 128, 128), (200, 60, 60), (60, 200, 60), (60, 60, 200)]], np.uint8)
 
 
 class Page(NamedTuple):
@@ -34,30 +38,54 @@ class Page(NamedTuple):
 def read_pages(path: Path, notices: Notices, quarter_turns: int = 0) -> Generator[Page, None, None]:
     """Yield the one picture of an image file, or each of its pages or frames."""
     try:
-        with Image.open(path) as image:
-            for page in ImageSequence.Iterator(image) if image.format in _FORMATS_WITH_PAGES else [image]:
-                if page.tell() == 0 or not _is_thumbnail(page):
-                    picture = picture_of_image(page, str(path), notices, quarter_turns)
-                    yield Page(picture, page.info.get("duration", 0) / 1000 or None)
+        # Given a path, Pillow would map the file, and then scramble a TIFF that is stored sideways.
+        with path.open("rb") as file, Image.open(file) as image:
+            for page in _pages(image):
+                picture = picture_of_image(page, str(path), notices, quarter_turns)
+                yield Page(picture, page.info.get("duration", 0) / 1000 or None)
     except UnidentifiedImageError:
-        raise InputError(f"cannot read the image {path}: it is no image, or is damaged") from None
+        problem = "it is no image, or is damaged, or is of a kind that Pillow cannot read"
+        raise InputError(f"cannot read the image {path}: {problem}") from None
     except Exception as error:  # Pillow's parsers raise nearly anything on a damaged file.
         raise InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _pages(image: Image.Image) -> Iterator[Image.Image]:
+    """Yield the pictures that a viewer shows: no thumbnail, mask or stand-in for an animation, unless it is alone."""
+    if image.format not in _FORMATS_WITH_PAGES:
+        yield image
+        return
+    has_shown_any = False
+    for page in ImageSequence.Iterator(image):
+        is_stand_in = page.tell() == 0 and page.info.get("default_image")
+        if not (is_stand_in or _is_thumbnail(page)):
+            has_shown_any = True
+            yield page
+    if not has_shown_any:
+        image.seek(0)
+        yield image
 
 
 def picture_of_image(image: Image.Image, name: str, notices: Notices, quarter_turns: int = 0) -> Picture:
     """Apply the image's orientation, depth, colour profile, transparency and pixel shape."""
     pixel_aspect = _pixel_aspect(image)
+    is_sixteen_bit_grey = image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM"))
     stated_bits = _tiff_tag(image, ExifTags.Base.BitsPerSample, (16,))[0]
-    is_sixteen_bit = image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM"))
-    upright = ImageOps.exif_transpose(image)
-    if is_sixteen_bit:
-        upright = _narrow(upright, 0, 2**stated_bits - 1)
-        if np.asarray(upright.getchannel(0)).max() < 255 * _NEARLY_BLACK:
-            notices.warn(f"{name} uses little of its {stated_bits} bits, so it is nearly black", "dark")
-    elif upright.mode in ("I", "F"):
-        upright = _narrow(upright, *_guess_levels(upright, name, notices))
-    rgb = np.asarray(_in_srgb(upright, image.info, name, notices))
+    # Pillow cuts 16-bit colour to 8 bits as it reads it.
+    is_sixteen_bit_color = image.mode.startswith("RGB") and ";16" in str(getattr(image, "tile", ""))
+    info = dict(image.info)
+    if image.format == "TIFF" and ExifTags.Base.InterColorProfile not in getattr(image, "tag_v2", {}):
+        info.pop("icc_profile", None)  # It is an earlier page's.
+
+    upright = _with_tiff_signs(ImageOps.exif_transpose(image), image)
+    if is_sixteen_bit_grey or upright.mode in ("I", "F"):
+        black, white = (0, 2**stated_bits - 1) if is_sixteen_bit_grey else _guess_levels(upright, name, notices)
+        if _tiff_tag(image, ExifTags.Base.PhotometricInterpretation, (1,)) == (_TIFF_ZERO_IS_WHITE,):
+            black, white = white, black
+        upright = _narrow(upright, black, white)
+    rgb = np.asarray(_in_srgb(upright, info, name, notices))
+    if (is_sixteen_bit_grey or is_sixteen_bit_color) and rgb.max() <= math.ceil(255 * _NEARLY_BLACK):
+        notices.warn(f"{name} uses little of its {stated_bits} bits, so it is nearly black", "dark")
     if upright.has_transparency_data:
         rgb = flatten(np.dstack([rgb, np.asarray(upright.convert("RGBA"))[..., 3]]))
     return ArrayPicture(rgb, View(pixel_aspect, quarter_turns=quarter_turns))
@@ -65,6 +93,18 @@ def picture_of_image(image: Image.Image, name: str, notices: Notices, quarter_tu
 
 def _tiff_tag(image: Image.Image, tag: int, default: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(np.ravel(getattr(image, "tag_v2", {}).get(tag, default)).tolist())
+
+
+def _with_tiff_signs(pixels: Image.Image, original: Image.Image) -> Image.Image:
+    """Pillow reads a TIFF's signed bytes as unsigned, and its unsigned 32-bit integers as signed."""
+    if original.format != "TIFF":
+        return pixels
+    is_signed = _tiff_tag(original, ExifTags.Base.SampleFormat, (1,))[0] == _TIFF_SIGNED
+    if pixels.mode == "L" and is_signed:
+        return Image.fromarray(np.asarray(pixels) ^ 0x80)
+    if pixels.mode == "I" and not is_signed:
+        return Image.fromarray(np.asarray(pixels).view(np.uint32).astype(np.float32))
+    return pixels
 
 
 def _is_thumbnail(page: Image.Image) -> bool:
@@ -94,7 +134,8 @@ def _guess_levels(image: Image.Image, name: str, notices: Notices) -> tuple[floa
     low, high = np.percentile(values, [_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT]).tolist()
     for white in (1, 255, 65535):
         fits = -_OVERSHOOT * white <= low <= white and high <= (1 + _OVERSHOOT) * white
-        if fits and (white == 1 or high > _NEARLY_BLACK * white):
+        is_black = white == 1 and low == high == 0
+        if fits and (is_black or high > _NEARLY_BLACK * white):
             return 0, white
     high = max(high, low + 1e-6)
     notices.warn(
@@ -129,9 +170,9 @@ def _in_srgb(image: Image.Image, info: dict[str | tuple[int, int], object], name
 
 
 def _apply_profile(image: Image.Image, profile: ImageCms.ImageCmsProfile) -> Image.Image:
-    if "srgb" in ImageCms.getProfileDescription(profile).lower():
-        return image.convert("RGB")
     colors = image if image.mode == "CMYK" else image.convert(Image.getmodebase(image.mode))
-    converted = ImageCms.profileToProfile(colors, profile, ImageCms.createProfile("sRGB"), outputMode="RGB")
-    assert converted is not None  # It is None only for a conversion in place.
-    return converted
+    transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), colors.mode, "RGB")
+    # Most profiles are sRGB under one name or another, and a few colours tell that sooner than a whole photo would.
+    if colors.mode == "RGB" and np.abs(np.asarray(transform.apply(Image.fromarray(_SWATCH)), int) - _SWATCH).max() <= 1:
+        return colors
+    return transform.apply(colors)

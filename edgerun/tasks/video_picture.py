@@ -20,6 +20,8 @@ from edgerun.tasks.tone_mapping import LOGARITHMIC_CURVES, needs_tone_mapping, t
 _EXOTIC_MATRICES = {8: "YCgCo", 11: "YDzDx", 14: "ICtCp", 15: "Dolby Vision's IPT", 16: "YCgCo", 17: "YCgCo"}
 _LEAST_TILT_DEGREES = 1  # A display matrix is stored with rounding.
 _STEREO_KIND_OF_FLAT_VIDEO = 0
+# Before version 19, reading side data that has a name crashes PyAV. The PNG decoder gives such, and never gives YUV.
+_FREES_SIDE_DATA_TWICE = int(av.__version__.split(".")[0]) < 19
 
 
 class VideoPicture(Picture):
@@ -80,14 +82,14 @@ def _samples_in_place(frame: av.VideoFrame) -> Samples | None:
 
 def view_of(frame: av.VideoFrame, pixel_aspect: float = 1.0) -> View:
     """Read the frame's display matrix, which phones use to turn and mirror what they recorded."""
-    mirrored, degrees = _orientation(_side_data(frame))
+    mirrored, degrees = _orientation(frame, _side_data(frame))
     return View(pixel_aspect, mirrored, round(degrees / 90) % 4)
 
 
 def differences_from_a_player(frame: av.VideoFrame) -> Iterator[str]:
     """Name what a player would do with this frame that is not done here."""
     side_data = _side_data(frame)
-    _, degrees = _orientation(side_data)
+    _, degrees = _orientation(frame, side_data)
     if abs(math.remainder(degrees, 90)) > _LEAST_TILT_DEGREES:
         yield f"is to be shown turned by {degrees:.0f} degrees, but is turned to the nearest right angle"
     if frame.interlaced_frame:
@@ -96,6 +98,8 @@ def differences_from_a_player(frame: av.VideoFrame) -> Iterator[str]:
         yield f"has its colours in {_EXOTIC_MATRICES[frame.colorspace]}, which is read as BT.601: they will be wrong"
     if frame.color_trc in LOGARITHMIC_CURVES:
         yield "has a cinema or logarithmic transfer curve, which is not converted: it will look flat"
+    if (profile := side_data.get(SideData.ICC_PROFILE)) and not _names_srgb(profile):
+        yield "has a colour profile, which is not applied to video"
     if SideData.SPHERICAL in side_data:
         yield "is 360-degree video, and is read as the flat projection that it stores"
     stereo = side_data.get(SideData.STEREO3D)
@@ -103,17 +107,23 @@ def differences_from_a_player(frame: av.VideoFrame) -> Iterator[str]:
         yield "is stereoscopic, and is read with the views of both eyes"
 
 
+def _names_srgb(profile: bytes) -> bool:
+    return b"sRGB" in profile or "sRGB".encode("utf-16-be") in profile
+
+
 def _side_data(frame: av.VideoFrame) -> dict[SideData, bytes]:
+    if _FREES_SIDE_DATA_TWICE and not frame.format.name.startswith(("yuv", "nv", "p0")):
+        return {}
     # `frame.side_data` would tie the frame in a reference cycle, and its memory would wait for the collector.
     entries = SideDataContainer(frame)  # type: ignore[call-arg, abstract, unused-ignore]
-    wanted = (SideData.DISPLAYMATRIX, SideData.SPHERICAL, SideData.STEREO3D)
+    wanted = (SideData.DISPLAYMATRIX, SideData.SPHERICAL, SideData.STEREO3D, SideData.ICC_PROFILE)
     return {kind: bytes(entry) for kind in wanted if (entry := entries.get(kind)) is not None}
 
 
-def _orientation(side_data: dict[SideData, bytes]) -> tuple[bool, float]:
+def _orientation(frame: av.VideoFrame, side_data: dict[SideData, bytes]) -> tuple[bool, float]:
     """Return whether the picture is mirrored from left to right, and by how many degrees it is then turned."""
     if SideData.DISPLAYMATRIX not in side_data:
-        return False, 0.0
+        return False, -frame.rotation
     # The matrix takes (x, y) to (a x + c y, b x + d y).
     a, b, _, c, d = struct.unpack_from("5i", side_data[SideData.DISPLAYMATRIX])
     mirrored = a * d - b * c < 0

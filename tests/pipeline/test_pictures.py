@@ -6,8 +6,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
+from edgerun import ConfigError
 from tests.support.footage import frames_of, grey_picture, pipeline, read_video, run, write_clip
 from tests.support.vision import write_echo_model
 
@@ -130,11 +131,12 @@ OVERSHOT[-1, -1] = 1.01
         ((RAMP * 65535).round().astype(np.int32), None),
         (OVERSHOT.astype(np.float32), None),
         ((RAMP * 255).astype(np.float32), None),
+        ((RAMP * 0.002).astype(np.float32), "is taken for black"),
         ((RAMP * 2 - 1).astype(np.float32), "is taken for black"),
         ((RAMP * 20 + 290).astype(np.float32), "is taken for black"),
         ((RAMP * 2**31 * 0.99).astype(np.int32), "is taken for black"),
     ],
-    ids=["bytes", "16 bits", "0 to 1", "0 to 255", "-1 to 1", "kelvin", "31 bits"],
+    ids=["bytes", "16 bits", "0 to 1", "0 to 255", "tiny", "-1 to 1", "kelvin", "31 bits"],
 )
 def test_integer_and_float_tiffs_span_black_to_white(tmp_path, caplog, values, warning):
     Image.fromarray(values).save(tmp_path / "ramp.tif")
@@ -152,7 +154,7 @@ def test_a_colour_profile_and_a_gamma_are_applied(tmp_path):
     profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
     red, blue = profile.index(b"rXYZ"), profile.index(b"bXYZ")
     profile[red], profile[blue] = b"br"  # A profile in which the first channel is blue.
-    profile = bytes(profile).replace("sRGB".encode("utf-16-be"), "mine".encode("utf-16-be"))
+    profile = bytes(profile)  # Its name still says sRGB.
     Image.new("RGB", (4, 4), (255, 0, 0)).save(tmp_path / "profile.png", icc_profile=profile)
     assert frames_of(tmp_path / "profile.png")[0].rgb()[0, 0] == pytest.approx([0, 0, 255], abs=1)
 
@@ -202,6 +204,49 @@ def test_interlacing_a_tilt_and_a_second_stream_are_reported(tmp_path, caplog):
         "tilted.mp4 is to be shown turned by 30 degree",
         "two.mkv has 2 video streams, and only stream ",
     ]
+
+
+def test_a_png_with_a_profile_does_not_crash_the_video_reader(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(marked()).save(tmp_path / "still", "PNG", icc_profile=profile)
+    np.testing.assert_array_equal(frames_of(tmp_path / "still")[0].rgb(), marked())
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "CMYK"])
+def test_an_uncompressed_tiff_that_is_stored_sideways_is_turned(tmp_path, mode):
+    Image.fromarray(marked()).convert(mode).save(tmp_path / "side.tif", tiffinfo={ExifTags.Base.Orientation: 6})
+    np.testing.assert_array_equal(frames_of(tmp_path / "side.tif")[0].rgb(), np.rot90(marked(), -1))
+
+
+def test_a_16_bit_tiff_in_which_zero_is_white_is_no_negative(tmp_path):
+    Image.fromarray(np.array([[0, 0xFFFF]], np.uint16)).save(path := tmp_path / "scan.tif")
+    tag = struct.pack("<HHI", ExifTags.Base.PhotometricInterpretation, 3, 1)
+    path.write_bytes(path.read_bytes().replace(tag + b"\1", tag + b"\0"))
+    assert frames_of(path)[0].rgb()[0, :, 0].tolist() == [255, 0]
+
+
+def test_an_animations_stand_in_is_no_frame(tmp_path):
+    first, *rest = (Image.new("RGB", (16, 16), (level,) * 3) for level in (0, 100, 200))
+    first.save(tmp_path / "moving.png", save_all=True, append_images=rest, default_image=True)
+    assert [frame.rgb().mean() for frame in frames_of(tmp_path / "moving.png")] == [100, 200]
+
+
+def test_a_burst_ends_before_the_next_stamp_whatever_rate_is_stated(tmp_path):
+    clip = encode(tmp_path / "clip.mkv", greys(12), stamps=[i // 4 * 80 for i in range(12)], options={"bf": "0"})
+    assert [frame.media_time for frame in frames_of(clip)] == pytest.approx(np.arange(12) * 0.02)
+
+
+def test_time_goes_on_through_short_clips_that_were_joined(tmp_path):
+    part = encode(tmp_path / "part.ts", greys(8), options={"bf": "0"}).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part * 3)
+    assert [frame.media_time for frame in frames_of(tmp_path / "joined.ts")] == pytest.approx(np.arange(24) * 0.1)
+
+
+async def test_a_sink_may_not_write_a_file_that_a_playlist_names(tmp_path):
+    write_clip(tmp_path / "a.mp4")
+    (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\nfile 'a.mp4'\n")
+    with pytest.raises(ConfigError, match="is an input of this deployment"):
+        await run(tmp_path, pipeline(tmp_path / "list.ffconcat", {"type": "video", "path": "a.mp4"}))
 
 
 def test_a_title_that_is_not_utf8_is_no_obstacle(tmp_path):

@@ -115,7 +115,9 @@ async def test_a_folder_is_read_in_natural_order_without_what_is_no_image(tmp_pa
     records = await run(tmp_path, pipeline(folder))
     assert column(records, "path") == [str(folder / name) for name in ("2.JPG", "10.png", "b.webp")]
     assert [(r["width"], r["height"]) for r in records] == [(1, 1), (7, 5), (33, 101)]
-    assert caplog.messages == [f"cannot read the image {folder / '3.png'}: it is no image, or is damaged; skipping it"]
+    [message] = caplog.messages
+    assert message.startswith(f"cannot read the image {folder / '3.png'}: it is no image, or is damaged")
+    assert message.endswith("; skipping it")
 
 
 @pytest.mark.parametrize(

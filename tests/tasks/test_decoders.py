@@ -40,7 +40,7 @@ def decode(tmp_path):
         decoder = DECODERS.build(
             config, ModelFacts("model", size, specs, [np.zeros(spec.shape) for spec in specs], packed)
         )
-        return decoder.decode(arrays, Window(to_frame, 2 * size[0], 2 * size[1]))
+        return decoder.decode_crop(arrays, Window(to_frame, 2 * size[0], 2 * size[1]))
 
     return run
 

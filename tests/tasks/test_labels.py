@@ -7,12 +7,13 @@ from edgerun.tasks.labels import parse_labels, read_labels
 
 NAMES = {0: "person", 1: "traffic light", 2: "crème brûlée"}
 CSV_FORMS = ['"{0}","{1}"', '{0},"{1}"', "{0},{1},", '{0};"{1}";;', '"{1}"', "{1},,", "{0}.0,{1}"]
+TYPED_FORMS = ["{0}. {1}", "{0} - {1}", "{0}={1}", "{0}|{1}", "{0}\uff0c{1}", "{0}: {1!r},", "{0}: {1!a}"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(("newline", "end"), [("\n", ""), ("\n", "\n"), ("\r\n", "\r\n\r\n"), ("\r", "\r")])
 @pytest.mark.parametrize(
-    "form", ["{1}", "  {1}\t", "{0} {1}", " {0}  {1}", "{0}\t{1}", "{0}: {1}", "{0},{1}", *CSV_FORMS]
+    "form", ["{1}", "  {1}\t", "{0} {1}", " {0}  {1}", "{0}\t{1}", "{0}: {1}", "{0},{1}", *CSV_FORMS, *TYPED_FORMS]
 )
 def test_the_usual_forms(form, newline, end, encoding):
     text = newline.join(form.format(*pair) for pair in NAMES.items()) + end
@@ -79,3 +80,16 @@ def test_a_missing_file_and_a_huge_one(tmp_path):
     path.write_bytes(b"a" * (16 << 20) + b"\n")
     with pytest.raises(ConfigError, match="past the limit of 16 MiB"):
         read_labels(str(path))
+
+
+def test_a_heading_in_any_language_is_passed_over():
+    assert parse_labels(b"Nr;Klasse\n0;Hund\n1;Katze", "labels.csv") == {0: "Hund", 1: "Katze"}
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [("cat\ndog".encode("utf-16-le"), "is not text in UTF-8"), (b"0,cat,pet\n1,fox,", "more than two columns")],
+)
+def test_what_would_spoil_the_names_is_refused(data, message):
+    with pytest.raises(ConfigError, match=message):
+        parse_labels(data, "labels.csv")

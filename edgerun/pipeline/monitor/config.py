@@ -27,12 +27,22 @@ def check_monitor(config: MonitorConfig, where: Where) -> None:
         raise (where / "host").error("give the address alone, such as 0.0.0.0, and the port as `port`")
     if not all(map(importlib.util.find_spec, ("hypercorn", "prometheus_client", "starlette"))):
         raise where.error(missing_extra("the monitor", "web"))
+    if ":" in config.host:
+        _check_ipv6(config.host, where / "host")
     if 0 < config.port < _FIRST_OPEN_PORT:
         try:
             listen("127.0.0.1", config.port).close()
         except OSError as error:
             if error.errno == errno.EACCES:
                 raise (where / "port").error(f"this user may not listen on a port below {_FIRST_OPEN_PORT}") from None
+
+
+def _check_ipv6(host: str, where: Where) -> None:
+    address = ipaddress.IPv6Address(host)
+    if address.ipv4_mapped is not None:
+        raise where.error(f"write this address as {address.ipv4_mapped}")
+    if address.is_link_local or address.is_multicast:
+        raise where.error("the monitor cannot listen on a link-local or multicast address; use :: for every address")
 
 
 def _is_host(host: str) -> bool:

@@ -17,7 +17,7 @@ from edgerun.notices import log
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source
 from edgerun.pipeline.sources.ffmpeg_options import decoder_options
-from edgerun.pipeline.sources.timeline import Timeline
+from edgerun.pipeline.sources.timeline import Timeline, spread_bursts
 from edgerun.tasks.picture import MOST_PIXEL_ASPECT
 from edgerun.tasks.video_picture import VideoPicture, differences_from_a_player, view_of
 
@@ -26,7 +26,7 @@ Packets = Generator[Any, None, None]  # Of `av.Packet`, which is generic in some
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
 _STATE_THEIR_LENGTH = ("matroska", "mov")  # Of other containers, FFmpeg may only have guessed it.
 _ONLY_DECODING_TIMES = ("asf", "avi")  # With B-frames, the presentation times that FFmpeg makes up are out of order.
-_JPEG_STREAMS = ("mjpeg", "mpjpeg", "jpeg_pipe")  # These say nothing of time, and FFmpeg makes up a rate.
+_JPEG_STREAMS = ("mjpeg", "mpjpeg", "jpeg_pipe", "png_pipe")  # These say nothing of time, and FFmpeg makes up a rate.
 _USUAL_RATE = 25  # Frames a second, where nothing says otherwise. It is FFmpeg's choice too.
 _LONGEST_BROADCAST_STEP = 10.0  # Seconds. In MPEG-TS and its kin, FFmpeg's own tools take a larger jump for a splice.
 _LENGTH_SLACK = 1.0  # Seconds by which a file may end early before it counts as cut short.
@@ -82,8 +82,18 @@ class FFmpegSource(Source):
         self._report_stream(stream)
         if Flags.ts_discont in Flags(container.format.flags):
             self.longest_step = _LONGEST_BROADCAST_STEP
+        interval = 1 / self._rate(container, stream)
         # A camera that really paused for longer than its timeout would have been opened again.
-        timeline = Timeline(1 / self._rate(container, stream), self.config.timeout if self.live else math.inf)
+        timeline = Timeline(interval, self.config.timeout if self.live else math.inf)
+        with closing(self._pictures(container, stream, session)) as pictures:
+            for picture, stamp in pictures if self.live else spread_bursts(pictures, interval):
+                yield Frame(picture, timeline.place(stamp))
+
+    def _pictures(
+        self, container: InputContainer, stream: VideoStream, session: Session
+    ) -> Generator[tuple[VideoPicture, float | None], None, None]:
+        """Yield each picture as it is to be shown, with its timestamp."""
+        decoder = stream.codec_context
         stated_aspect = _as_float(stream.sample_aspect_ratio)
         is_overridden = stated_aspect not in (0, _as_float(decoder.sample_aspect_ratio))  # By the container.
         with closing(self._decode(container, stream, session)) as decoded:
@@ -93,8 +103,7 @@ class FFmpegSource(Source):
                         self.notices.warn(f"{self.name} {difference}")
                 aspect = stated_aspect if is_overridden else _as_float(decoder.sample_aspect_ratio) or stated_aspect
                 view = view_of(frame, self._believable(aspect)).turned(self.config.rotate // 90)
-                media_time = timeline.place(self._timestamp(frame, container, stream))
-                yield Frame(VideoPicture(frame, view, self.is_opaque), media_time)
+                yield VideoPicture(frame, view, self.is_opaque), self._timestamp(frame, container, stream)
 
     def _choose_stream(self, container: InputContainer) -> VideoStream:
         """Take the stream that a player would: never a cover picture if there is video, and the default if marked."""

@@ -49,6 +49,10 @@ class NetworkStream(FFmpegSource):
         container = open_container(self._address.reveal(), self._options(), timeout=(self.config.timeout, read_timeout))
         if self._address.scheme in _ENCRYPTED and not self._is_verified:
             self.notices.warn(unverified_warning(self.name))
+        if self._is_verified and container.format.name == "hls":
+            self.notices.warn(
+                f"{self.name} is an HLS playlist, and `tls_verify` and `ca_file` do not reach its segments"
+            )
         if self._address.scheme.startswith("http"):
             has_size = (container.size or 0) > 0
             self.polled = has_size and container.format.name.endswith(("image2", "_pipe"))
@@ -58,6 +62,8 @@ class NetworkStream(FFmpegSource):
     def explain(self, error: av.FFmpegError | OSError) -> str:
         if self._is_verified and error.errno == errno.EIO:  # FFmpeg gives no more than that.
             return "its TLS certificate is not trusted or is for another host, or the connection broke"
+        if self._address.scheme == "https" and ".m3u8" in self.name and isinstance(error, av.InvalidDataError):
+            return "it is damaged, or FFmpeg does not trust the server of its segments, which no key here can change"
         return super().explain(error)
 
     def _options(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A video file."""
 
 import os
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
 from edgerun.pipeline.tls import check_tls_keys
+
+_PLAYLISTS = ("hls", "concat")
+# A line of HLS names a file by itself or in quotes, and one of an ffconcat list after `file`.
+_PLAYLIST_ENTRY = re.compile(r"""^\s*(?:#.*URI="|file\s+['"]?)?([^#'"\r\n][^'"\r\n]*)""", re.MULTILINE)
 
 
 @source(None)
@@ -26,6 +31,8 @@ class VideoFile(FFmpegSource):
         with closing(self.frames(Session())) as frames:
             if next(frames, None) is None:
                 raise InputError(f"{self.name} has no frame that can be decoded")
+        if self._demuxer in _PLAYLISTS:
+            self.reads += _files_named_in(self.reads[0])
         report_unknown_options(config.options, self._demuxer, False, where / "options")
 
     def open(self, session: Session) -> InputContainer:
@@ -34,3 +41,8 @@ class VideoFile(FFmpegSource):
         self._demuxer = container.format.name
         self.length = max((stream.frames for stream in container.streams.video), default=0) or None
         return container
+
+
+def _files_named_in(playlist: Path) -> list[Path]:
+    entries = _PLAYLIST_ENTRY.findall(os.fsdecode(playlist.read_bytes()))
+    return [file for entry in entries if os.path.isfile(file := playlist.parent / entry.strip())]
