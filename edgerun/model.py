@@ -74,8 +74,9 @@ class Model:
                 return self._interface.name(self._plan.run(arrays))
             with self._state_lock:
                 results = self._plan.run(arrays + self._state)
-                self._state = tuple(results[len(self.outputs) :])
-            return self._interface.name(results[: len(self.outputs)])
+                count = len(self.outputs)
+                self._state = tuple(results[count:])
+            return self._interface.name(results[:count])
         except MemoryError:
             raise BackendError(f"{self._name}: there is not enough memory to run it") from None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy import ndarray
 
 from edgerun.backends import Buffer
 from edgerun.errors import InputError, suggest
@@ -63,17 +64,18 @@ class Interface:
 
     def accept(self, given: Inputs, copy: bool = False) -> tuple[Any, ...]:
         """Return a contiguous, aligned array of the right type for each input: the caller's own, if it is one."""
-        if isinstance(given, np.ndarray):
-            given = (given,)
-        elif not isinstance(given, list | tuple):
-            given = self._by_name(given)
-        if len(given) != len(self.inputs):
-            names = ", ".join(repr(spec.name) for spec in self.inputs)
-            noun = "input" if len(self.inputs) == 1 else "inputs"
-            raise InputError(f"the model takes {len(self.inputs)} {noun} ({names}), but got {len(given)}")
+        # The smallest models run in a few microseconds, so the usual case makes as few calls as it can.
+        if type(given) is not list:
+            given = self._in_order(given)
+        specs = self.inputs
+        if len(given) != len(specs):
+            names = ", ".join(repr(spec.name) for spec in specs)
+            noun = "input" if len(specs) == 1 else "inputs"
+            raise InputError(f"the model takes {len(specs)} {noun} ({names}), but got {len(given)}")
         arrays: tuple[Any, ...] = ()
-        for spec, x in zip(self.inputs, given):  # noqa: B905 - checked above, and this is the hot path.
-            if copy or type(x) is not np.ndarray or x.dtype is not spec.dtype or x.shape != spec.shape:
+        for x in given:
+            spec = specs[len(arrays)]
+            if copy or type(x) is not ndarray or x.dtype is not spec.dtype or x.shape != spec.shape:
                 x = _convert(spec, x, copy)
             elif not ((flags := x.flags).c_contiguous and flags.aligned):
                 x = x.copy()
@@ -92,9 +94,11 @@ class Interface:
         outputs._positions = self.output_positions
         return outputs
 
-    def _by_name(self, given: object) -> list[Any]:
-        if isinstance(given, np.generic | Buffer):
-            return [given]
+    def _in_order(self, given: object) -> Sequence[Any]:
+        if isinstance(given, (ndarray, np.generic, Buffer)):
+            return (given,)
+        if isinstance(given, (list, tuple)):
+            return given
         if not isinstance(given, Mapping):
             raise InputError(f"expected an array, a list of arrays or a dict of arrays, but got {type(given).__name__}")
         found = {}

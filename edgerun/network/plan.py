@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import empty, ndarray  # Looking these up in NumPy at each use would show in the smallest models.
 
 from edgerun.backends import Buffer, Context, Control, LayerTime
 from edgerun.graph import Array, Graph, Tensor
@@ -42,13 +43,13 @@ class Plan:
         """Run a request from start to end on this thread."""
         is_direct = self._is_one_stage
         for x in inputs:
-            if type(x) is not np.ndarray:
+            if type(x) is not ndarray:
                 is_direct = False
         if is_direct:
             # The stage's buffers are simply the request's. A workspace would double the time of the smallest models.
             outputs: tuple[Array, ...] = ()
             for shape, dtype in self._output_types:
-                outputs += (np.empty(shape, dtype),)
+                outputs += (empty(shape, dtype),)
             stage = self.stages[0]
             context = stage.take_context()
             context.run(inputs + outputs)

@@ -1,5 +1,6 @@
 """Timing a network's layers and plans, for placement."""
 
+import math
 import statistics
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -20,7 +21,9 @@ from edgerun.scheduler.session import Session
 
 _PROFILE_RUNS = 5
 _TRIAL_SECONDS = 0.15  # At the least. Many short trials follow a machine's changes of speed better than a few long.
-_ROUNDS = 15
+_FEWEST_ROUNDS = 5
+_MOST_ROUNDS = 60  # For candidates that stay too close to tell apart.
+_STANDARD_ERRORS = 3  # How far behind a candidate must be to be dropped.
 
 
 def operator_seconds(plan: Plan) -> dict[int, float]:
@@ -33,19 +36,36 @@ def operator_seconds(plan: Plan) -> dict[int, float]:
 
 
 def stream_rates(
-    model: ModelFile, candidates: Mapping[str, Sequence[Plan]], options: EngineOptions, rounds: int = _ROUNDS
+    model: ModelFile, candidates: Mapping[str, Sequence[Plan]], options: EngineOptions, rounds: int = _MOST_ROUNDS
 ) -> dict[str, float]:
     """Return the requests per second of each candidate, which is a plan for each of its replicas.
 
-    A shared machine's speed drifts by more than a slow second device adds. So the candidates take turns, and each is
-    compared with the fastest within the same round.
+    A machine's speed drifts by more than a slow second device adds. So the candidates take turns, and are compared only
+    within a round. Those that are clearly behind drop out, which leaves the time to those that are close.
     """
-    by_round = [{name: _trial(model, plans, options) for name, plans in candidates.items()} for _ in range(rounds)]
-    fastest_rate, fastest = max((statistics.median(rates[name] for rates in by_round), name) for name in candidates)
-    return {
-        name: fastest_rate * statistics.median(rates[name] / rates[fastest] for rates in by_round)
-        for name in candidates
-    }
+    rates: dict[str, list[float]] = {name: [] for name in candidates}
+    racing = list(candidates)
+    for finished_rounds in range(1, rounds + 1):
+        for name in racing:
+            rates[name].append(_trial(model, candidates[name], options))
+        leader = max(racing, key=lambda name: statistics.median(_ratios(rates[name], rates[racing[0]])))
+        if finished_rounds >= _FEWEST_ROUNDS:
+            racing = [name for name in racing if not _is_clearly_below_one(_ratios(rates[name], rates[leader]))]
+        if len(racing) == 1:
+            break
+        racing.reverse()  # So that none always follows the same one.
+    leading_rate = statistics.median(rates[leader])
+    return {name: leading_rate * statistics.median(_ratios(rates[name], rates[leader])) for name in candidates}
+
+
+def _ratios(rates: Sequence[float], others: Sequence[float]) -> list[float]:
+    """Compare two candidates in each round that both ran in."""
+    return [rate / other for rate, other in zip(rates, others, strict=False)]
+
+
+def _is_clearly_below_one(ratios: Sequence[float]) -> bool:
+    standard_error = statistics.stdev(ratios) / math.sqrt(len(ratios))
+    return statistics.mean(ratios) + _STANDARD_ERRORS * standard_error < 1
 
 
 def _trial(model: ModelFile, plans: Sequence[Plan], options: EngineOptions) -> float:

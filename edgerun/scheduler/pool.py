@@ -23,6 +23,9 @@ from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
 
 _LARGEST_REPORT = 8  # Jobs. A stream's results wait for at most this many.
+# How long a worker leaves its core to the event loop between an urgent job and a lesser one. Otherwise the urgent
+# result may wait for a whole time slice. Delivering it takes about half of this on an x86 server.
+_HAND_OVER_SECONDS = 200e-6
 
 
 class _Outcome(NamedTuple):
@@ -152,7 +155,7 @@ class WorkerPool:
             if must_report:
                 self._event_loop.run_sync_soon(_report, unreported.copy())
                 if job is not None and unreported[-1].job.request.rank < job.request.rank:
-                    os.sched_yield()  # Or the urgent result may wait a whole time slice behind the lesser job.
+                    time.sleep(_HAND_OVER_SECONDS)
                 unreported.clear()
             if job is not None:
                 return job

@@ -1,5 +1,8 @@
 """Split, replicate and auto. Most run on made-up timings, with CpuRef standing in for a second device."""
 
+import random
+from collections import Counter
+
 import pytest
 
 import edgerun
@@ -143,3 +146,18 @@ def test_a_change_of_the_machines_speed_in_mid_survey_does_not_decide_it(monkeyp
     )
     rates = stream_rates(None, {"alone": ["cpu"], "replicate": ["cpu", "gpu"]}, None, rounds=5)
     assert rates["replicate"] / rates["alone"] == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_small_gain_is_found_in_noise_and_little_time_goes_to_a_hopeless_plan(monkeypatch, seed):
+    rng = random.Random(seed)
+    trials = Counter()
+
+    def trial(model, rate, options):
+        trials[rate] += 1
+        return rate * rng.lognormvariate(0, 0.08)
+
+    monkeypatch.setattr("edgerun.scheduler.measure._trial", trial)
+    rates = stream_rates(None, {"gpu": 15, "cpu": 100, "replicate": 108}, None)
+    assert max(rates, key=rates.get) == "replicate"
+    assert trials[15] == 5
