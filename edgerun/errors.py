@@ -6,7 +6,7 @@ _MOST_CHOICES = 30
 
 
 class EdgerunError(Exception):
-    """The base of every error below."""
+    """The base of every error that edgerun raises on purpose."""
 
 
 class ModelError(EdgerunError):

@@ -1,4 +1,4 @@
-"""Renew edgerun/tflite/generated.py from the installed LiteRT: python scripts/update_schema.py
+"""Renew edgerun/tflite/generated.py from the installed LiteRT: python -m scripts.update_schema
 
 LiteRT's wheel has flatc's output for its own schema, but not the schema. This keeps the readers and builders of that
 output. It drops flatc's object API and the deprecated aliases, which edgerun does not use and which are slow to import.

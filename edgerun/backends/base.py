@@ -33,8 +33,11 @@ class Control(ctypes.Structure):
 class Buffer:
     """Memory for one tensor that the CPU, and perhaps a device, can use without a copy.
 
-    `array` is the CPU's view. A device may move it, so fetch it anew after each run and keep no view of it.
+    It is made by `input_buffer`.
     """
+
+    array: Array
+    """The CPU's view. A device may move it, so fetch it anew after each run and keep no view of it."""
 
     def __init__(self, array: Array, memory: SharedMemory | None = None) -> None:
         self.array = array

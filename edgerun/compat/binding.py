@@ -40,8 +40,10 @@ class Binding:
         index = flags.model.get("subgraph", 0)
         if index >= len(module.subgraphs):
             raise ConfigError(f"-x: there is no subgraph {index}; the model has {len(module.subgraphs)}")
-        graph, signatures = module.subgraphs[index], [s for s in module.signatures if s.subgraph == index]
-        self._flags, self._declared = flags, graph.inputs
+        graph = module.subgraphs[index]
+        signatures = [s for s in module.signatures if s.subgraph == index]
+        self._flags = flags
+        self._declared = graph.inputs
         self.inputs = _positions(
             "-i", flags.input_name, graph.inputs, {k: i for s in signatures for k, i in s.inputs.items()}
         )
@@ -61,7 +63,8 @@ class Binding:
                 raise ConfigError(f"-w: there is no folder {path.parent} for {path.name}")
 
     def input_shapes(self) -> list[Shape]:
-        shapes, given = [x.shape for x in self._declared], self._flags.input_tensor_shape
+        shapes = [x.shape for x in self._declared]
+        given = self._flags.input_tensor_shape
         if given and len(given) != len(shapes):
             raise ConfigError(f"-s: {len(given)} shapes were given for {len(shapes)} inputs; put : between shapes")
         for i, shape in zip(self.inputs, given, strict=False):
@@ -70,7 +73,7 @@ class Binding:
         return shapes
 
     def read_inputs(self, interface: Interface) -> list[list[Array]]:
-        """Each set of arrays, in the model's order."""
+        """Return each set of arrays, in the model's order."""
         sets = _sets("-d", self._flags.input_tensor_data, len(self.inputs))
         if not sets:
             log.warning("no input files were given (-d), so every input is zeros")
@@ -88,7 +91,7 @@ class Binding:
         ]
 
     def present(self, interface: Interface, results: Sequence[Array]) -> list[Array]:
-        """The chosen outputs, in order, and as real numbers if that was asked for."""
+        """Return the chosen outputs, in order, and as real numbers if that was asked for."""
         pairs = ((interface.outputs[i], results[i]) for i in self.outputs)
         real = self._flags.dequantize_output
         return [(x.astype(FLOAT32) - spec.zero_point) * spec.scale if real and spec.scale else x for spec, x in pairs]
@@ -108,7 +111,8 @@ class Binding:
             return array
         if np.isnan(array).any():
             raise InputError(f"{path}: value {np.isnan(array).argmax() + 1} is nan, which cannot be quantised")
-        steps, limits = array.astype(np.float64) / spec.scale, np.iinfo(spec.dtype)
+        steps = array.astype(np.float64) / spec.scale
+        limits = np.iinfo(spec.dtype)
         rounded = np.trunc(steps + np.copysign(0.5, steps)) + spec.zero_point
         return np.asarray(rounded.clip(limits.min, limits.max), spec.dtype)
 

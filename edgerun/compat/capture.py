@@ -12,9 +12,12 @@ class Capture:
     """Samples counters every `period` seconds until it is closed."""
 
     def __init__(self, path: str, period: float, timeline: bool) -> None:
-        self._trace, self._timeline = Trace(path), timeline
+        self._trace = Trace(path)
+        self._timeline = timeline
         self._lanes: dict[int, Lane] = {}
-        self._lock, self._closing, self._inferences = threading.Lock(), threading.Event(), 0
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._inferences = 0
         self._sampler = threading.Thread(target=self._sample_until_closed, args=(period,), name="edgerun capture")
         self._sampler.start()
 

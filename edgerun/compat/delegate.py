@@ -93,7 +93,8 @@ def _read(options: Mapping[str, str]) -> Settings:
             raise ConfigError(f"{key}: {error}") from None
         if value != "":  # Arm NN's way to say "no file".
             (model if key in _MODEL_KEYS else others)[name] = value
-    severity, kernels = others.pop("severity", None), others.pop("profile_kernels", False)
+    severity = others.pop("severity", None)
+    kernels = others.pop("profile_kernels", False)
     settings = Settings(model, **others | {"profile": others.get("profile", False) or kernels})
     checked = settings.options()
     for backend in checked.backends or ():

@@ -88,7 +88,7 @@ class Interpreter:
         return self._subgraph(subgraph_index).array(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
-        """A function that gives the tensor's present memory. Keep the function, not what it returns."""
+        """Return a function that gives the tensor's present memory. Keep the function, not what it returns."""
         return lambda: self._main.array(tensor_index)
 
     def invoke(self) -> None:
@@ -133,7 +133,8 @@ class SignatureRunner:
     """Called with an array for each of the signature's inputs, whose shapes it adopts."""
 
     def __init__(self, interpreter: Interpreter, signature: Signature) -> None:
-        self._interpreter, self._index = interpreter, signature.subgraph
+        self._interpreter = interpreter
+        self._index = signature.subgraph
         self._subgraph = subgraph = interpreter._subgraph(signature.subgraph)
         self._inputs = {name: subgraph.inputs[i] for name, i in sorted(signature.inputs.items())}
         self._outputs = {name: subgraph.outputs[i] for name, i in sorted(signature.outputs.items())}

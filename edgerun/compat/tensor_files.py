@@ -11,7 +11,8 @@ from edgerun.errors import ConfigError, InputError
 from edgerun.graph import FLOAT32, Array, DType
 from edgerun.network.interface import TensorSpec
 
-BYTES_PER_VALUE, SPARE_BYTES = 64, 1 << 20  # A text file may be this large for its tensor.
+BYTES_PER_VALUE = 64  # A text file may take this much for each value of its tensor, and `SPARE_BYTES` more.
+SPARE_BYTES = 1 << 20
 _TOKEN = re.compile(r"[^\s,:]+")
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?|nan)", re.IGNORECASE)
 
@@ -78,7 +79,8 @@ def _values(path: str, text: str, start: int, dtype: DType) -> Iterator[float]:
         else:
             yield value
             continue
-        line, column = text.count("\n", 0, token.start()) + 1, token.start() - text.rfind("\n", 0, token.start())
+        line = text.count("\n", 0, token.start()) + 1
+        column = token.start() - text.rfind("\n", 0, token.start())
         raise InputError(f"{path}:{line}:{column}: value {number}, {word[:24]!r}, {problem}")
 
 

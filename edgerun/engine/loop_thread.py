@@ -27,6 +27,7 @@ class LoopThread:
         self.is_stopping = False
         self._pid = os.getpid()
         self._lock = threading.Lock()
+        self._ended = threading.Event()
         started: Future[None] = Future()
         arguments = (self._main, options, started)
         self._thread = threading.Thread(target=trio.run, args=arguments, name="edgerun", daemon=True)
@@ -66,14 +67,15 @@ class LoopThread:
             return
         with self._lock:
             self.is_stopping = True
-        self._token.run_sync_soon(self._scope.cancel if abort else self._leave.set)
         try:
-            self._thread.join()
+            self._token.run_sync_soon(self._scope.cancel if abort else self._leave.set)
+            self._ended.wait()  # Not `join`, which after an interrupt may take the thread for ended.
         except BaseException:  # Interrupted while draining.
             with contextlib.suppress(trio.RunFinishedError):
                 self._token.run_sync_soon(self._scope.cancel)
-            self._thread.join()
             raise
+        finally:
+            self._thread.join()
 
     async def _main(self, options: EngineOptions, started: Future[None]) -> None:
         self._token = trio.lowlevel.current_trio_token()
@@ -88,6 +90,8 @@ class LoopThread:
             if started.done():
                 raise
             started.set_exception(error)
+        finally:
+            self._ended.set()
 
 
 class LoopFuture(Future[T]):

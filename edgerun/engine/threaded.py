@@ -114,7 +114,7 @@ class ThreadedNetwork:
         future: Future[Outputs] = LoopFuture()
         self._loop.soon(self._start, request, future)
         future.add_done_callback(
-            partial(_if_cancelled, self._loop, self._session.service.abandon, weakref.ref(request))
+            partial(_if_cancelled, self._loop, self._session.service.abandon_if_unanswered, weakref.ref(request))
         )
         return future
 

@@ -28,7 +28,8 @@ def _statements(graph: Graph[Operator], placed: Mapping[Node[Operator], str]) ->
     yield from (f"{name} [{_label(x.name)}]" for x, name in writers.items())
     for i, node in enumerate(graph.nodes):
         backend = placed.get(node, "no backend")
-        label, colour = _label(f"{node.index} {node.op.name}", backend), colours.get(backend, _UNPLACED)
+        label = _label(f"{node.index} {node.op.name}", backend)
+        colour = colours.get(backend, _UNPLACED)
         yield f'node{i} [shape=box, style=filled, fillcolor="{colour}", {label}]'
         yield from (f"{writers[x]} -> node{i} [{_label(x.type)}]" for x in node.sources)
         writers.update(dict.fromkeys(node.outputs, f"node{i}"))

@@ -24,10 +24,15 @@ class TensorSpec:
     """An input or output. Its real value is `scale * (stored - zero_point)`; `scale` is 0 if it is not quantised."""
 
     name: str
+    """The tensor's name in the file."""
     shape: Shape
+    """Its dimensions, which are fixed at load."""
     dtype: DType
+    """The type that it is stored in."""
     scale: float
+    """The real size of one step."""
     zero_point: int
+    """The stored value of real zero."""
 
     @classmethod
     def _of(cls, x: Tensor) -> "TensorSpec":

@@ -3,8 +3,8 @@
 import math
 import statistics
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing, closing
 
 import trio
 
@@ -91,11 +91,11 @@ async def _steady_rate(service: Service) -> float:
     inputs = sample_inputs(service.model.graph)[: len(service.model.interface.inputs)]
     window = service.window()
 
-    async def endless() -> AsyncIterator[Inputs]:
+    async def endless() -> AsyncGenerator[Inputs, None]:
         while True:
             yield inputs
 
-    async with Network(Session(service)).stream(endless()) as results:
+    async with aclosing(endless()) as requests, Network(Session(service)).stream(requests) as results:
         await anext(results)  # Time starts once the first request has been through, and the queues have filled.
         start = time.perf_counter()
         # The tally counts requests as they finish. The stream gives them in order, and so in bursts.

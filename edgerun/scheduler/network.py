@@ -44,6 +44,7 @@ class Network:
         """Run one request. Waits if the queue is full, and raises `DeadlineExceeded` after `timeout` seconds.
 
         Cancellation and the timeout return at once: queued work is dropped, and running work stops between operators.
+        But with state, a request that has begun runs to its end, and updates the state all the same.
         """
         await trio.lowlevel.checkpoint_if_cancelled()
         request = self._new_request(inputs, rank_of(priority), check_timeout(timeout))
@@ -51,7 +52,7 @@ class Network:
         try:
             await self._session.wait(request)
         finally:
-            self._service.abandon(request)
+            self._service.abandon_if_unanswered(request)
         return self._session.result(request)
 
     def stream(
@@ -121,4 +122,4 @@ class _PendingRequest(NamedTuple):
         return self.session.result(self.request)
 
     def abandon(self) -> None:
-        self.session.service.abandon(self.request)
+        self.session.service.abandon_if_unanswered(self.request)

@@ -37,9 +37,9 @@ class _Outcome(NamedTuple):
 class _Running:
     """What the pool knows of a job that is on a worker."""
 
-    # The most urgent rank that was waiting when the job was picked. The job had its turn before those, so only a rank
-    # that is more urgent still may pre-empt it.
-    best_rank_passed: int
+    # Usually the job's own rank. If it was picked on its turn while a more urgent rank waited, it is that rank, which
+    # may then not take the turn away.
+    preemptible_below_rank: int
     since: float
     cancelled: bool = False
 
@@ -102,6 +102,7 @@ class WorkerPool:
         """Drop the job if it is waiting, and stop it if it is running and changes no state."""
         with self._lock:
             was_waiting = self._queue.remove(job)
+            # Not `must_finish`, since a worker may have taken the job and not yet made its workspace.
             if job in self._running and not job.request.changes_state:
                 self._running[job].cancelled = True
                 job.control.stop = 1
@@ -120,7 +121,7 @@ class WorkerPool:
     def _preempt_for(self, rank: int) -> None:
         """Stop the least urgent of the running jobs that a job of this rank may displace."""
         candidates = [
-            job for job, state in self._running.items() if rank < state.best_rank_passed and not job.control.stop
+            job for job, state in self._running.items() if rank < state.preemptible_below_rank and not job.control.stop
         ]
         if candidates:
             least_urgent = max(candidates, key=lambda job: (job.request.rank, job.request.order))
@@ -135,7 +136,7 @@ class WorkerPool:
         unreported: list[_Outcome] = []
         while job := self._report_and_take(unreported, wake_up):
             is_over, failure = self._run(job)
-            if self._set_down(job, is_over, failure, lane):
+            if self._finish_run(job, is_over, failure, lane):
                 unreported.append(_Outcome(job, failure))
             del job, failure  # A sleeping worker holds nobody's memory.
 
@@ -173,7 +174,10 @@ class WorkerPool:
         return job
 
     def _report_can_wait(self, unreported: list[_Outcome], following: Job) -> bool:
-        """Waking the event loop costs a busy core up to half a millisecond, so a deep stream reports in batches."""
+        """Waking the event loop costs a busy core up to half a millisecond, so stream results may go in batches.
+
+        That takes a long queue, as several streams or the fast one of two replicas have.
+        """
         job, failure = unreported[-1]
         is_stream_result = job.request.prefers_throughput and failure is None and job.actor.next is None
         # Holding results back holds new requests back too, so a batch is only a fraction of what is queued.
@@ -196,8 +200,11 @@ class WorkerPool:
             failure.__cause__ = error
             return True, failure
 
-    def _set_down(self, job: Job, is_over: bool, failure: BaseException | None, lane: Lane | None) -> bool:
-        """Account for a run. Queue the job again if it was pre-empted, and else return True: it is to be reported."""
+    def _finish_run(self, job: Job, is_over: bool, failure: BaseException | None, lane: Lane | None) -> bool:
+        """Account for a run. Queue the job again if it was pre-empted, and else return True: it is to be reported.
+
+        A job that was cancelled half way is reported with no failure. Its actor sees that it is no longer wanted.
+        """
         now = time.perf_counter()
         with self._lock:
             state = self._running.pop(job)

@@ -8,7 +8,7 @@ from edgerun.actors.stage import Job
 _TURNS = (12, 3, 1)  # How many jobs of each priority are served in a round, so that none starves.
 
 
-class _Backlog:
+class _PriorityLevel:
     """The jobs of one priority. Where deadlines do not decide, the models get equal time, each oldest first."""
 
     def __init__(self) -> None:
@@ -36,11 +36,13 @@ class _Backlog:
     def pop(self) -> Job:
         job = min([jobs[0] for jobs in self._jobs.values()], key=self._urgency)
         self.remove(job)
-        # Measure the leads from the model that is served now, and then charge it for the job.
+        # Measure the leads from the model that is served now, and then charge it for the job. If A's jobs take 8 s and
+        # B's take 1 s, serving A puts it 8 ahead, and each of B's next eight jobs takes 1 off that lead.
         served = job.actor.owner.name
         baseline = self._lead.get(served, 0)
         self._lead = {model: lead - baseline for model, lead in self._lead.items() if lead > baseline}
-        self._lead[served] = job.actor.latest_seconds
+        if not job.is_paused:  # Or else it was charged when it started.
+            self._lead[served] = job.actor.latest_seconds
         return job
 
     def _urgency(self, job: Job) -> tuple[bool, float, float, int]:
@@ -55,31 +57,31 @@ class RunQueue:
     """
 
     def __init__(self) -> None:
-        self._backlogs = [_Backlog() for _ in PRIORITIES]
+        self._levels = [_PriorityLevel() for _ in PRIORITIES]
         self._turns_left = list(_TURNS)
 
     def __len__(self) -> int:
-        return sum([backlog.size for backlog in self._backlogs])
+        return sum([level.size for level in self._levels])
 
     def push(self, job: Job) -> None:
-        self._backlogs[job.request.rank].push(job)
+        self._levels[job.request.rank].push(job)
 
     def remove(self, job: Job) -> bool:
         """Take the job out, and return whether it was here."""
-        return self._backlogs[job.request.rank].remove(job)
+        return self._levels[job.request.rank].remove(job)
 
     def pop(self) -> tuple[Job, int] | None:
         """Return the next job and the most urgent rank that had one waiting, or None if there is no job."""
         best_rank = None
-        for rank, backlog in enumerate(self._backlogs):
-            if not backlog.size:
+        for rank, level in enumerate(self._levels):
+            if not level.size:
                 self._turns_left[rank] = _TURNS[rank]
                 continue
             if best_rank is None:
                 best_rank = rank
             if self._turns_left[rank]:
                 self._turns_left[rank] -= 1
-                return backlog.pop(), best_rank
+                return level.pop(), best_rank
         if best_rank is None:
             return None
         self._turns_left = list(_TURNS)  # Every busy priority has had its turns, so a new round starts.

@@ -12,7 +12,7 @@ import trio
 from edgerun.actors.concurrency import HelperThread, bare_nursery
 from edgerun.backends import default_backends
 from edgerun.child import Child
-from edgerun.errors import BackendError, DeviceLost
+from edgerun.errors import BackendError, DeviceLost, EdgerunError
 from edgerun.network.model_file import ModelFile
 from edgerun.network.plan import Plan
 from edgerun.network.planner import Planner
@@ -92,7 +92,12 @@ class Scheduler:
             service.model = _without_backend(service.model, lost)
             others = ", ".join(service.model.options.backends or ())
             log.warning("%s: %s; planning it again on %s", service.name, lost, others)
-            return await self._plan(service.model)
+            try:
+                return await self._plan(service.model)
+            except EdgerunError:
+                raise
+            except Exception as error:  # It must end this network alone, and not the engine.
+                raise BackendError(f"planning failed: {error!r}") from error
 
         try:
             await service.run(replan)

@@ -1,4 +1,12 @@
-"""A loaded network inside the engine: its actors, its queue limits, and what happens when a device fails."""
+"""A loaded network inside the engine: its actors, its queue limits, and what happens when a device fails.
+
+A request can wait in four places, in this order:
+
+1. In its session's *line*, if the model has state, until the requests before it are done. Then it is *dispatched*.
+2. *Parked* here, while `queue_depth` requests of its priority are under way. Then it is *admitted* to a replica.
+3. At each stage's actor, for a *slot*.
+4. In the queue of that stage's device, for a worker.
+"""
 
 import bisect
 import math
@@ -29,7 +37,7 @@ class Client(Protocol):
     """Where a request came from: see `Session`."""
 
     def take_back(self, request: Request) -> bool:
-        """If the request has not been dispatched yet, see that it never is, and return True."""
+        """If the request has not been dispatched yet, see that it never is, and return True. Else return False."""
 
     def note_retired(self, request: Request, succeeded: bool) -> None: ...
 
@@ -95,8 +103,8 @@ class Service:
             bisect.insort(self._parked[request.rank], request, key=lambda parked: parked.order)
 
     @trio.lowlevel.enable_ki_protection
-    def abandon(self, request: Request, error: BaseException | None = None) -> None:
-        """Answer the request now with `error`, or else as late. Do nothing if it has been answered.
+    def abandon_if_unanswered(self, request: Request, error: BaseException | None = None) -> None:
+        """Answer the request now with `error`, or else as late.
 
         Work that is queued is dropped, and work that is running stops between operators.
         """
@@ -107,7 +115,7 @@ class Service:
             for actor in replica.actors:
                 actor.inbox.put(Withdrawn(request))
             return
-        if not self._clients[request].take_back(request):
+        if not self._clients[request].take_back(request):  # It was dispatched but not admitted, so it is parked.
             self._parked[request.rank].remove(request)
         self.retire(request, request.error)
 
@@ -156,9 +164,15 @@ class Service:
         if replica.actors:
             replica.actors[0].inbox.put(Arrived(request))
         else:  # Every operator was folded at load, so there is nothing for a worker to do.
-            request.outputs = replica.plan.run(request.inputs)
+            self.retire(request, self._run_without_stages(replica.plan, request))
+
+    def _run_without_stages(self, plan: Plan, request: Request) -> BackendError | None:
+        try:
+            request.outputs = plan.run(request.inputs)
             self.observe(request)
-            self.retire(request, None)
+        except Exception as error:
+            return BackendError(f"{self.name} failed: {error!r}")
+        return None
 
     def _seconds_to_finish(self, replica: _Replica) -> float:
         """Estimate when the replica would finish one more request."""
@@ -171,7 +185,7 @@ class Service:
     async def run(self, replan: Replan | None = None) -> None:
         """Serve until closed and drained. Cancellation aborts, but still waits for the workers to let go.
 
-        If a device is lost, requests wait while `replan` makes plans without it.
+        If a device is lost, the requests that were on it fail. Others wait while `replan` makes plans without it.
         """
         try:
             await self._run_actors()
@@ -197,7 +211,7 @@ class Service:
         self.close()
         # The newest go first, so that no request makes room for another to start.
         for request in sorted(self._clients, key=lambda request: request.number, reverse=True):
-            self.abandon(request, BackendError(self.refusal))
+            self.abandon_if_unanswered(request, BackendError(self.refusal))
 
     def _use(self, plans: Sequence[Plan]) -> None:
         self._replicas: list[_Replica] = [

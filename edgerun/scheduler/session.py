@@ -22,7 +22,10 @@ def check_process(pid: int) -> None:
 
 
 class Session:
-    """With state, requests run one at a time in the order that they came, whatever their priority."""
+    """With state, requests run one at a time in the order that they came, whatever their priority.
+
+    The state travels as a request's last inputs, and comes back as its last outputs.
+    """
 
     def __init__(self, service: Service, owns_service: bool = False) -> None:
         """The session that loading gives `owns_service`: closing it unloads the network, and so ends the others."""
@@ -65,7 +68,7 @@ class Session:
             return
         with trio.move_on_at(request.deadline):
             await request.answered.wait()
-        self.service.abandon(request)
+        self.service.abandon_if_unanswered(request)
 
     def result(self, request: Request) -> Outputs:
         """Return the outputs of a request that has been answered, or raise its error."""
@@ -74,6 +77,7 @@ class Session:
             raise _copy_of(request.error)
         return self.interface.name(request.outputs[: len(self.interface.outputs)])
 
+    @trio.lowlevel.enable_ki_protection
     def reset(self) -> None:
         """Go back to the initial state, after the requests that were made so far."""
         if self.is_stateful:
@@ -96,7 +100,7 @@ class Session:
                 await self.wait(request)
         finally:
             for request in reversed(list(self._requests)):  # So that none makes room for another to start.
-                self.service.abandon(request, BackendError(self._closed_message()))
+                self.service.abandon_if_unanswered(request, BackendError(self._closed_message()))
 
     # The service calls these two.
 

@@ -25,10 +25,14 @@ class AsyncTask:
         self.network = feeder.network
         self._backlog = Backlog(feeder)
 
+    @trio.lowlevel.enable_ki_protection  # A picture that took its turn and never ran would hold up the rest.
     async def __call__(
         self, picture: PictureLike, *, color: Color = "rgb", priority: Priority = "medium", timeout: float | None = None
     ) -> Result:
-        """Run on one picture, which is what `Task` takes. `priority` and `timeout` are those of `Network.infer`."""
+        """Run on one picture, which is what `Task` takes. `priority` and `timeout` are those of `Network.infer`.
+
+        A file or a Pillow image is read first. That is not interrupted, and only then does it take its place in line.
+        """
         rank_of(priority)
         pending = await self._enqueue(picture, color, priority, check_timeout(timeout), copy=False)
         await pending.run()

@@ -26,7 +26,8 @@ def suppress(boxes: Array, classes: Array, threshold: float, limit: int) -> list
     remaining = np.arange(len(boxes))
     kept: list[int] = []
     while len(remaining) and len(kept) < limit:
-        best, others = int(remaining[0]), remaining[1:]
+        best = int(remaining[0])
+        others = remaining[1:]
         kept.append(best)
         sides = np.minimum(boxes[best, 2:], boxes[others, 2:]) - np.maximum(boxes[best, :2], boxes[others, :2])
         shared = np.maximum(sides, 0).prod(axis=1)

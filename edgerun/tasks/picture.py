@@ -114,7 +114,8 @@ def array_samples(array: Array, format_name: str) -> Samples:
 
 def flatten(rgba: Array) -> Array:
     """Lay a picture with transparency on white, as viewers do, or on black if nothing in it would show on white."""
-    colors, alpha = rgba[..., :3], rgba[..., 3:]
+    colors = rgba[..., :3]
+    alpha = rgba[..., 3:]
     if alpha.min() == 255:
         return np.ascontiguousarray(colors)
     visible = colors[alpha[..., 0] > 0]

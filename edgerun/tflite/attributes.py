@@ -20,7 +20,7 @@ MAX_LIST_LENGTH = 64  # An attribute that is a list has a value or two for each 
 
 
 def _fields(cls: type[Operator]) -> dict[str, Any]:
-    """The attributes that the options hold. `intermediates` is a field of the operator's entry instead."""
+    """Return the attributes that the options hold. `intermediates` is a field of the operator's entry instead."""
     if not dataclasses.is_dataclass(cls):
         return {}
     return {field.name: field.type for field in dataclasses.fields(cls) if field.name != "intermediates"}
@@ -118,7 +118,7 @@ def _encode(builder: flatbuffers.Builder, value: Any) -> Any:
 
 
 def custom_options(op: Operator) -> bytes:
-    """A custom operator's attributes as the file stores them."""
+    """Return a custom operator's attributes as the file stores them."""
     values = {name: getattr(op, name) for name in _fields(type(op))}
     if op.packed is not None:
         return struct.pack(op.packed, *values.values())

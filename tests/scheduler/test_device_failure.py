@@ -88,3 +88,14 @@ async def test_with_no_other_backend_the_network_closes_and_the_engine_goes_on(e
     with pytest.raises(edgerun.BackendError, match="stranded has no backend left: GpuAcc failed"):
         await stranded.infer(row(1))
     assert value(await net.infer(row(1))) == 2
+
+
+async def test_a_fault_in_planning_again_ends_only_that_network(engine, net, break_gpu, monkeypatch):
+    stranded = await engine.load(doubler(), backends=BOTH, name="stranded")
+    monkeypatch.setattr(scheduler, "place", None)
+    break_gpu()
+    with pytest.raises(edgerun.BackendError, match="GpuAcc failed"):
+        await stranded.infer(row(1))
+    with pytest.raises(edgerun.BackendError, match="no backend left: planning failed: TypeError"):
+        await stranded.infer(row(1))
+    assert value(await net.infer(row(1))) == 2

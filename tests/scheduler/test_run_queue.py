@@ -131,3 +131,8 @@ def test_once_all_are_busy_every_sixteen_jobs_are_twelve_three_and_one(seed):
     ranks = [queue.pop()[0].request.rank for _ in range(96)]
     for start in range(16, 80):
         assert Counter(ranks[start : start + 16]) == {HIGH: 12, MEDIUM: 3, LOW: 1}
+
+
+def test_a_job_that_resumes_is_not_charged_again():
+    queue = filled(job(LOW, started=True, stage=HEAVY), job(LOW, stage=HEAVY), job(LOW))
+    assert [queue.pop()[0].actor for _ in range(3)] == [HEAVY, HEAVY, LIGHT]

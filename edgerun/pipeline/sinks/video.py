@@ -59,7 +59,8 @@ class Video(PictureSink):
         self._file.add(item.draw(), item.frame.clock)
 
     def close(self) -> None:
-        file, self._file = self._file, None
+        file = self._file
+        self._file = None
         if file is not None:
             file.close()
         elif self.saw_frames and not self._has_written and not self._is_live and self._path.is_file():

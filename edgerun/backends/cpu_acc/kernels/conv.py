@@ -12,8 +12,10 @@ Terms:
   end to end, and otherwise the channels of one tap.
 - A *step* is the inputs of a span that one multiply-add takes from a pixel. That is one float, or the one, two or four
   integers whose products the target's instruction adds into each 32-bit lane.
+- A *part* is one block of one group. Each call of the kernel computes a range of parts and of rows; see `kernel.py`.
 
-The generated code is this loop nest. The loops marked * are unrolled.
+The generated code is this loop nest. The loops marked * are unrolled. In the Python below, `function.range` emits a
+loop and runs its body once, while a plain `range` unrolls.
 
     for block in the parts of this call:                          _Convolution.generate
         for each tile in the rows of this call:
@@ -41,7 +43,8 @@ With vectors of 4 lanes, a block of 8 outputs and 2 inputs in a step, where `o3i
     step 1:  | o0i2 o0i3  o1i2 o1i3  o2i2 o2i3  o3i2 o3i3 | o4i2 o4i3  ...  o7i2 o7i3 |
                lane 0     lane 1     lane 2     lane 3      the second vector
 
-Three cases add to this picture.
+`prepare.py` has by now widened 8-bit inputs if the target has no dot product for bytes, lengthened spans that are
+shorter than a step, and fitted the weights to int8. Three cases add to this picture.
 
 - Zero points. The input's zero point is folded into the bias, so stored integers are multiplied as they are. A tap in
   the padding must then contribute the zero point. Only where that is 0 can the tap be left out.
@@ -130,7 +133,8 @@ class _Convolution:
         # whole vector of inputs and takes several steps from that.
         self.steps_per_load = 1
         if not kernel.target.is_x86:
-            self.steps_per_load = kernel.lanes(layer.x.dtype) // self.tiling.inputs_per_step
+            inputs_per_vector = kernel.lanes(layer.x.dtype)
+            self.steps_per_load = inputs_per_vector // self.tiling.inputs_per_step
 
         self.weights, self.weights_per_group = self._store_weights(spans, span_length)
         self.bias, self.bias_per_group = self._store_bias()
@@ -223,7 +227,7 @@ class _Tile:
         self.weights_per_span = self.weights_per_step * len(conv.step_starts)
 
         bias = conv.bias + block.group * conv.bias_per_group + block.first_output * self.tiling.lanes_per_output
-        self.sums: State = {}
+        self.sums: State = {}  # The values that loops carry. A loop keeps its counter here too, until it ends.
         for pixel, vector in product(self.pixels, range(self.vectors)):
             self.sums[pixel, vector] = (bias + vector * self.lanes).load(self.lanes)
 
@@ -249,7 +253,10 @@ class _Tile:
                 self._add_window_row(window_row, self._window_starts(input_rows, fill=self.layer.zero_point))
 
     def _window_starts(self, input_rows: Sequence[Index], fill: int | None) -> list[Pointer]:
-        """Return the address, in each of these rows, at which the window of the tile's first column starts."""
+        """Return the address, in each of these rows, at which the window of the tile's first column starts.
+
+        A row outside the image reads as `fill`. That is None where the rows are known to be inside.
+        """
         image = self.conv.image
         row_starts = [image.row(self.corner.image, row, fill).pointer for row in input_rows]
         input_column = self.corner.column * self.layer.columns.stride - self.layer.columns.before
@@ -271,7 +278,10 @@ class _Tile:
             first_tap = taps.stop
 
     def _sources(self, window_starts: Sequence[Pointer], inside: Sequence[bool]) -> Sources:
-        """Find what each pixel reads, given which columns are `inside` the image. Those that add 0 are left out."""
+        """Find what each pixel reads, given which columns are `inside` the image. Those that add 0 are left out.
+
+        A pixel in the padding that adds the zero point gets None in place of an address.
+        """
         column_distance = self.layer.columns.stride * self.conv.image.pixel_stride
         sources: Sources = {}
         for row, column in self.pixels:
@@ -297,6 +307,7 @@ class _Tile:
         """Write the inner loop, which takes one step for each of `starts`: the steps' first inputs within the span."""
         inputs_per_step = self.tiling.inputs_per_step
         steps_per_load = self.conv.steps_per_load
+        # `conv_packing.step_starts` moves the last step back if it would pass the end of the span.
         last_moved_back = starts[-1] != starts[0] + (len(starts) - 1) * inputs_per_step
         evenly_spaced_steps = len(starts) - 1 if last_moved_back else len(starts)
         unroll = self._unroll_factor(evenly_spaced_steps)
