@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from edgerun.backends.gpu_acc import pocl
 from edgerun.backends.gpu_acc.device import Device, open_device
 from edgerun.backends.gpu_acc.devices import Found
 from edgerun.backends.gpu_acc.executable import Executable
@@ -56,6 +57,8 @@ def _traits(device: Device, fp16: bool) -> Traits:
         width = _GPU_VECTOR_FLOATS
     else:
         width = min(max(device.handle.native_vector_width_float, _GPU_VECTOR_FLOATS), MAX_WIDTH)
+    if device.handle.platform.name == pocl.PLATFORM:
+        width = min(width, pocl.widest_safe_vector(device.handle.version))
     has_half = "cl_khr_fp16" in device.extensions
     return Traits(width, device.found.is_gpu, half_storage=fp16, half_arithmetic=fp16 and has_half)
 

@@ -12,6 +12,15 @@ _WIDTHS = (2, 4, 8, 16)
 _INLINE = "static inline __attribute__((overloadable, always_inline))"
 
 
+def widest_safe_vector(version: str) -> int:
+    """Return the most floats in a vector that a PoCL device of this version string can compute with.
+
+    PoCL 3 compiles kernels for AMD's Zen 4 as if it were a Zen 3, and then links built-in functions that were compiled
+    for AVX-512. The two pass a vector of 16 floats differently, and LLVM ends the process.
+    """
+    return 8 if "znver3" in version else 16
+
+
 def _redefine(name: str, definition: str) -> str:
     return f"#undef {name}\n#define {name}{definition}"
 
