@@ -34,12 +34,13 @@ def load(model: ModelLike, **options: Any) -> "Model":
 
 
 def plan_without_engine(file: "ModelFile") -> Plan:
+    from edgerun.network.default_device import plan_by_preference
     from edgerun.network.planner import Planner
 
     if (placement := file.options.placement) != "preference":
         raise ConfigError(f"placement {placement!r} needs an engine: load the model through open_engine()")
     planner = Planner(file)
-    plan = planner.preferring()
+    plan = plan_by_preference(planner)
     keep_outline(file, [(stage.backend, stage.graph) for stage in plan.stages], planner.cache)
     return plan
 

@@ -1,8 +1,11 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+from tests.support.arm import ARM_FOLDER, Guests, emulated_python
 
 # PoCL would otherwise build each kernel a second time, for its work-group size.
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
@@ -57,8 +60,23 @@ def corpus():
 @pytest.fixture(scope="session")
 def arm_python(program):
     """A function that gives the command for an aarch64 Python, on an emulated CPU of that name."""
-    root = ROOT / ".qemu"
-    if not (root / "ready").exists():
-        _lacking("there is no aarch64 Python; run `make .qemu/ready`")
-    qemu = [program("qemu-aarch64-static"), "-L", root / "root", "-E", f"PYTHONPATH={root / 'packages'}:{ROOT}"]
-    return lambda cpu: [*qemu, "-cpu", cpu, root / "root/usr/bin/python3"]
+
+    def command(cpu):
+        if not (ARM_FOLDER / "ready").exists():
+            _lacking("there is no aarch64 Python; run `make .qemu/ready`")
+        return emulated_python(program("qemu-aarch64-static"), cpu)
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def _guests(arm_python):
+    with closing(Guests(arm_python)) as guests:
+        yield guests
+
+
+@pytest.fixture
+def emulators(_guests, monkeypatch):
+    """Let `cpu_target` name an Arm core that this machine is not. Its code is compiled here, and run under qemu."""
+    _guests.install(monkeypatch)
+    return _guests

@@ -9,8 +9,10 @@ import click
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
+from edgerun.cli.against import report_against_litert
 from edgerun.cli.common import console, flags, given, table
 from edgerun.engine.asynchronous import open_engine
+from edgerun.errors import ConfigError
 from edgerun.graph import Array
 from edgerun.model import Model, plan_without_engine
 from edgerun.network.model_file import open_model
@@ -29,9 +31,14 @@ _PROFILE_RUNS = 15
 @click.option(
     "--concurrency", type=click.IntRange(1, 1024), help="Requests in flight for each model, through the engine."
 )
+@click.option(
+    "--against",
+    type=click.Choice(["litert"], case_sensitive=False),
+    help="Time each model beside that engine, and print a table in Markdown.",
+)
 @flags()
 @flags(EngineOptions)
-def command(models: Sequence[str], seconds: float, concurrency: int | None, **values: Any) -> None:
+def command(models: Sequence[str], seconds: float, concurrency: int | None, against: str | None, **values: Any) -> None:
     """Measure latency and throughput on made-up inputs.
 
     One model is called directly, and its layers are timed too. Several models, a concurrency, a placement or an engine
@@ -39,7 +46,12 @@ def command(models: Sequence[str], seconds: float, concurrency: int | None, **va
     """
     options = given(values)
     engine_options = given(values, EngineOptions)
-    if len(models) > 1 or concurrency or engine_options or "placement" in options:
+    needs_engine = concurrency or engine_options or "placement" in options
+    if against and needs_engine:
+        raise ConfigError("--against times one request at a time: leave out concurrency, placement and engine options")
+    if against:
+        report_against_litert(models, seconds, options)
+    elif len(models) > 1 or needs_engine:
         trio.run(partial(_through_engine, models, seconds, concurrency or 1, options, engine_options))
     else:
         _directly(models[0], seconds, options)

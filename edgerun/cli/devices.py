@@ -6,6 +6,7 @@ import click
 
 from edgerun.backends import default_backends
 from edgerun.backends.gpu_acc.devices import RUSTICL_HINT, Found, find_devices, gpu_device_nodes
+from edgerun.board import board_name, describe_cores
 from edgerun.codegen.targets import runnable_targets
 from edgerun.cores import available_cores
 from edgerun.errors import BackendError
@@ -14,7 +15,9 @@ from edgerun.errors import BackendError
 @click.command("devices")
 def command() -> None:
     """Show the CPU's features and the OpenCL devices, and why one is not usable."""
+    click.echo(f"Board: {board_name()}")
     click.echo(f"CPU: {platform.machine()}, {available_cores()} cores available")
+    click.echo(f"  {describe_cores()}")
     if targets := runnable_targets():
         click.echo(f"  CpuAcc compiles for {targets[-1].name}: {' '.join(targets[-1].features)}")
         click.echo(f"  cpu_target may be: {', '.join(target.name for target in targets)}")
@@ -40,7 +43,7 @@ def _describe(device: Found) -> list[str]:
     halves = (
         "computes in half precision" if "cl_khr_fp16" in handle.extensions.split() else "only stores half precision"
     )
-    memory = "shares the CPU's memory" if handle.host_unified_memory else "has memory of its own"
+    memory = device.why_copies or "shares the CPU's memory"
     use = "usable" if device.is_gpu else "not a GPU, so it is used only if `backends` names GpuAcc"
     return [
         f"{handle.platform.name}, {handle.version}, driver {handle.driver_version}",

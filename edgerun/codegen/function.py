@@ -120,6 +120,15 @@ class Function:
         self.declarations.add(f"declare {result_type} @{callee}({', '.join(types)})")
         return f"call {result_type} @{callee}({', '.join(typed)})"
 
+    def fence(self) -> None:
+        """On Arm, keep LLVM from moving instructions past this point. It emits no code.
+
+        Left alone, LLVM's scheduler starts so many loads and products early that a tile no longer fits the registers.
+        It never moves anything past an instruction that claims to change the stack pointer.
+        """
+        if self.target.has("neon"):
+            self.statement('call void asm sideeffect "", "~{sp}"()')
+
     def _new_label(self) -> str:
         return f"b{next(self._numbers)}"
 

@@ -21,6 +21,9 @@ _RELOCATION = struct.Struct("<QIIq")  # Where to patch, how, for which symbol, a
 
 _X86_RELATIVE = (2, 4)  # PC32 and PLT32.
 _ARM_PAGE = 275  # ADR_PREL_PG_HI21
+_ARM_PAGE_BYTES = 4096
+_ADRP_BIT = 1 << 31  # Without it, the instruction is an ADR.
+_ADR_REACH_BYTES = 1 << 20
 _ARM_OFFSET_SCALES = {277: 0, 278: 0, 284: 1, 285: 2, 286: 3, 299: 4}  # ADD and LDST8 to LDST128, all _ABS_LO12_NC.
 
 
@@ -81,9 +84,27 @@ def _relocated(word: int, kind: int, here: int, there: int) -> int:
     """Return the 32 bits at `here`, patched to refer to `there`."""
     if kind in _X86_RELATIVE:
         return (there - here) & 0xFFFFFFFF
-    if kind == _ARM_PAGE:  # ADRP holds a distance in 4 KiB pages, split over two fields.
-        pages = (there >> 12) - (here >> 12)
-        return word | (pages & 3) << 29 | (pages >> 2 & 0x7FFFF) << 5
+    if kind == _ARM_PAGE:
+        return _page_address(word, here, there)
     if kind in _ARM_OFFSET_SCALES:
         return word | (there & 0xFFF) >> _ARM_OFFSET_SCALES[kind] << 10
     raise BackendError(f"the generated code would need a relocation of type {kind}")
+
+
+def _page_address(adrp: int, here: int, there: int) -> int:
+    """Complete an ADRP, which gives the address of the page that `there` is in.
+
+    A Cortex-A53 may compute a wrong address from one in the last two words of a page (erratum 843419). Such a one
+    becomes an ADR of the same page, as in GNU ld. An object's constants lie well within its reach.
+    """
+    page = there - there % _ARM_PAGE_BYTES
+    if here % _ARM_PAGE_BYTES < _ARM_PAGE_BYTES - 8:
+        return _with_distance(adrp, page // _ARM_PAGE_BYTES - here // _ARM_PAGE_BYTES)
+    if abs(page - here) >= _ADR_REACH_BYTES:
+        raise BackendError("the generated code is too far from its constants")
+    return _with_distance(adrp & ~_ADRP_BIT, page - here)
+
+
+def _with_distance(instruction: int, distance: int) -> int:
+    """ADR and ADRP keep the low 2 bits of their distance in one field, and the next 19 in another."""
+    return instruction | (distance & 3) << 29 | (distance >> 2 & 0x7FFFF) << 5

@@ -36,9 +36,11 @@ def _verified(text: str) -> Iterator[Any]:
 
 def _machine(target: Target) -> Any:
     _initialize(target.machine)
+    # The erratum: a 64-bit multiply-add straight after a load or a store may give a wrong result.
+    fixes = ("fix-cortex-a53-835769",) if target.may_meet_cortex_a53 else ()
     return llvm.Target.from_triple(f"{target.machine}-unknown-linux-gnu").create_target_machine(
         cpu="x86-64" if target.is_x86 else "generic",
-        features=",".join(f"+{feature}" for feature in target.features),
+        features=",".join(f"+{feature}" for feature in (*target.features, *fixes)),
         opt=2,
         reloc="pic",
         codemodel="small",

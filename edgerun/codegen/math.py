@@ -1,13 +1,21 @@
-"""Elementary functions on float32 vectors, good to a few units in the last place and calling no library."""
+"""Elementary functions on float32 vectors, good to a few units in the last place and calling no library.
+
+`logistic` takes float16 too.
+"""
 
 import math
 from collections.abc import Sequence
 
-from edgerun.codegen.values import F32, I32, Value
+from edgerun.codegen.values import F16, F32, I16, I32, Value
 
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # Adding this to a float leaves the nearest integer in the sum's low bits.
+
+# The same for float16.
+_HALF_MANTISSA_BITS = 10
+_HALF_EXPONENT_BIAS = 15
+_HALF_ROUNDER = 1.5 * 2**_HALF_MANTISSA_BITS
 
 # log(2) in two parts. The first has so few bits that its multiples are exact.
 _LN2_HIGH = 355 / 512
@@ -49,8 +57,19 @@ def expm1(x: Value) -> Value:
 
 
 def logistic(x: Value) -> Value:
+    if x.dtype == F16:
+        return 1 / (_half_exp((-x).maximum(-10).minimum(10.5)) + 1)
     scale, rest = _exp_parts((-x).maximum(-88).minimum(88))
     return 1 / (scale * rest + (scale + 1))
+
+
+def _half_exp(x: Value) -> Value:
+    """Return exp(x) in float16, for `x` from -10, where it is taken for almost 0, to 10.5, near which it overflows."""
+    biased = x * math.log2(math.e) + (_HALF_ROUNDER + _HALF_EXPONENT_BIAS)
+    exponent = biased - (_HALF_ROUNDER + _HALF_EXPONENT_BIAS)
+    remainder = x - exponent * math.log(2)
+    scale = (biased.view(I16) << _HALF_MANTISSA_BITS).view(F16)
+    return scale * _polynomial(remainder, [1, *_EXP_SERIES[:3]])
 
 
 def tanh(x: Value) -> Value:

@@ -81,6 +81,17 @@ class Pointer:
             return self._load_masked(count)[:lanes].widen(lanes)
         return concat([(self + start).load(size) for start, size in _pieces(count)]).widen(lanes)
 
+    def load_unshared(self, lanes: int) -> Value:
+        """Load a value that on Arm is never merged with an equal load.
+
+        A shared value has to be copied if it is added to in place, and spilled if there are too many like it. Arm has
+        load pipes to spare, while a copy takes a vector pipe.
+        """
+        if self.function.target.is_x86:
+            return self.load(lanes)
+        instruction = f"load volatile {type_name(self.dtype, lanes)}, {self.typed}, align 1"
+        return Value(self.function, self.function.effect(instruction), self.dtype, lanes)
+
     def _load_masked(self, count: int) -> Value:
         """Load `count` elements into a vector whose length is the next power of two."""
         function = self.function

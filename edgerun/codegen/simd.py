@@ -1,13 +1,12 @@
 """The few vector operations that each instruction set spells in its own way."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
-from edgerun.codegen.values import F32, I8, I16, I32, U8, U16, DType, Value, concat
+from edgerun.codegen.values import BF16, I8, I16, I32, U8, U16, DType, Value, concat, type_name
 
 # Wide x86 registers are made of segments of this size. Shuffles within a segment are cheap on every target.
 SEGMENT_BYTES = 16
@@ -22,7 +21,7 @@ _X86_INTRINSICS = {
 }
 
 
-def _x86(instruction: str, result_dtype: DType, a: Value, b: Value) -> Value:
+def x86_instruction(instruction: str, result_dtype: DType, a: Value, b: Value) -> Value:
     """Apply an x86 instruction to two whole vectors."""
     vector_bytes = a.lanes * a.dtype.itemsize
     name = f"llvm.x86.{_X86_INTRINSICS[instruction][vector_bytes]}"
@@ -43,45 +42,8 @@ def fold(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
 
 
 def byte_type(target: Target) -> DType:
-    """Return the type in which `dot` needs 8-bit activations: signed for Arm's `sdot`, and else unsigned."""
-    return I8 if target.has("dotprod") else U8
-
-
-class DotOperand(NamedTuple):
-    """The weights that `dot` takes."""
-
-    dtype: DType
-    products_per_lane: int  # How many neighbouring products are added into each 32-bit lane.
-
-
-def dot_operand(target: Target, inputs: DType = U8) -> DotOperand:
-    """Return the kind of weights by which `dot` multiplies `inputs` of this type."""
-    if inputs == F32:
-        return DotOperand(F32, 1)
-    if target.dots_bytes and inputs.itemsize == 1:
-        return DotOperand(I8, 4)
-    return DotOperand(I16, 2 if target.is_x86 else 1)
-
-
-def dot(total: Value, x: Value, weights: Value) -> Value:
-    """Multiply `x` by `weights`, and add each group of neighbouring products to one lane of `total`.
-
-    `dot_operand` gives the size of a group. The result is exact for integers.
-    """
-    if total.dtype == F32:
-        return x.intrinsic("fmuladd", weights, total)
-    function = total.function
-    target = function.target
-    if target.is_x86 and target.dots_bytes:
-        instruction = "vpdpbusd" if weights.dtype == I8 else "vpdpwssd"
-        name = f"llvm.x86.avx512.{instruction}.{32 * total.lanes}"
-        return function.call(name, I32, total.lanes, total, x.view(I32), weights.view(I32))
-    if target.is_x86:  # The instruction for bytes, pmaddubsw, would saturate.
-        return total + _x86("pmaddwd", I32, x.view(I16), weights)
-    if target.has("dotprod") and weights.dtype == I8:
-        # `x` comes last, since only the last operand can be one lane of a register.
-        return function.call("llvm.aarch64.neon.sdot.v4i32.v16i8", I32, total.lanes, total, weights, x)
-    return total + x.astype(I32) * weights.astype(I32)
+    """Return the type in which the target multiplies 8-bit activations: unsigned on x86, and signed on Arm."""
+    return U8 if target.is_x86 else I8
 
 
 def interleave_segments(a: Value, b: Value, segment_lanes: int) -> list[Value]:
@@ -98,15 +60,11 @@ def interleave_segments(a: Value, b: Value, segment_lanes: int) -> list[Value]:
     return [a.shuffle(low, b), a.shuffle(high, b)]
 
 
-def interleave(rows: Sequence[Value]) -> list[Value]:
-    """Turn vectors of bytes into four operands for `dot`, in which each lane's group holds one byte of every row.
+def interleave(rows: Sequence[Value], products_per_lane: int) -> list[Value]:
+    """Turn vectors of bytes into four operands for a dot product, in which each lane holds one byte of every row.
 
-    There may be as many rows as `dot` has products in a lane. The lanes come out in `interleaved_order`.
+    There may be as many rows as there are products in a lane. The lanes come out in `interleaved_order`.
     """
-    target = rows[0].function.target
-    products_per_lane = dot_operand(target).products_per_lane
-    if products_per_lane == 1:
-        return rows[0].astype(I16).split(target.lanes)
     zero = rows[0].like(0)
     padded = list(rows) + [zero] * (products_per_lane - len(rows))
     if products_per_lane == 2:  # A zero after each byte widens it to 16 bits.
@@ -124,6 +82,13 @@ def interleaved_order(target: Target) -> list[int]:
     """For each lane of `interleave`'s results laid end to end, return the position in the rows that it came from."""
     positions = np.arange(target.vector_bytes).reshape(-1, 4, 4)  # [segment, operand, lane within the segment]
     return positions.transpose(1, 0, 2).ravel().tolist()
+
+
+def to_bfloat16(x: Value) -> Value:
+    """Round float32 to the nearest bfloat16, with ties to even."""
+    bfloats = "bfloat" if x.lanes == 1 else f"<{x.lanes} x bfloat>"
+    rounded = x.function.pure(f"fptrunc {x.typed} to {bfloats}")
+    return x.derive(f"bitcast {bfloats} {rounded} to {type_name(BF16, x.lanes)}", BF16)
 
 
 def round_to_int(x: Value) -> Value:
@@ -168,9 +133,9 @@ def _pack_to_bytes(x: Value, zero_point: int, dtype: DType) -> Value:
     lanes = x.function.target.lanes
     vectors = [part.repeat(lanes) for part in x.split(lanes)]
     vectors = (vectors * 4)[:4]  # Repeats stand in for any that are missing.
-    first_words = _add_saturating(_x86("packssdw", I16, vectors[0], vectors[1]), zero_point)
-    second_words = _add_saturating(_x86("packssdw", I16, vectors[2], vectors[3]), zero_point)
-    packed = _x86("packuswb" if dtype == U8 else "packsswb", dtype, first_words, second_words)
+    first_words = _add_saturating(x86_instruction("packssdw", I16, vectors[0], vectors[1]), zero_point)
+    second_words = _add_saturating(x86_instruction("packssdw", I16, vectors[2], vectors[3]), zero_point)
+    packed = x86_instruction("packuswb" if dtype == U8 else "packsswb", dtype, first_words, second_words)
     # The packs work within each segment, which leaves the groups of four bytes out of order.
     order = np.arange(lanes).reshape(-1, 4).T.ravel().tolist()
     return packed.view(I32).shuffle(order).view(dtype)[: x.lanes]
@@ -206,7 +171,7 @@ def _lookup_by_shuffle(index: Value, table: Pointer) -> Value:
         # An index among these 16 entries becomes 0x70 to 0x7F, and any other gets its top bit set.
         local = (index ^ first).intrinsic("uadd.sat", 0x70)
         entries = (table + first).load(16).repeat(index.lanes)
-        found |= _x86("pshufb", U8, entries, local)
+        found |= x86_instruction("pshufb", U8, entries, local)
     return found
 
 

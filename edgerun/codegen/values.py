@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 DType = np.dtype[Any]
 F32: DType = np.dtype(np.float32)
+F16: DType = np.dtype(np.float16)
+BF16: DType = np.dtype(np.uint16)  # The bits of a bfloat16, which are the top half of a float32's.
 I8: DType = np.dtype(np.int8)
 U8: DType = np.dtype(np.uint8)
 I16: DType = np.dtype(np.int16)
@@ -50,7 +52,7 @@ def intrinsic_suffix(dtype: DType, lanes: int) -> str:
 def literal(value: float, dtype: DType) -> str:
     """Spell a number. LLVM takes a float exactly only as the bits of the equal double."""
     if dtype.kind == "f":
-        return "0x" + struct.pack(">d", float(np.float32(value))).hex()
+        return "0x" + struct.pack(">d", float(dtype.type(value))).hex()
     return str(int(value))
 
 
@@ -131,6 +133,10 @@ class Value:
         if self._is_index and isinstance(other, Value) and other._is_index:
             return self.derive(f"add i64 {self.name}, {other.name}") + (self.shift + other.shift)
         return self._binary(other, "fadd contract", "add")
+
+    def add_unfused(self, other: Value | float) -> Value:
+        """Add floats, with this value rounded first even if it is a product."""
+        return self._binary(other, "fadd", "add")
 
     def __sub__(self, other: Value | float) -> Value:
         if self._is_index and isinstance(other, int):

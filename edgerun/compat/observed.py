@@ -16,6 +16,7 @@ from edgerun.errors import ConfigError
 from edgerun.graph import Array, Node, Shape, Tensor
 from edgerun.model import Model
 from edgerun.network.assignment import assign, open_backends
+from edgerun.network.default_device import plan_by_preference
 from edgerun.network.drawing import draw
 from edgerun.network.interface import Input, Interface
 from edgerun.network.model_file import ModelFile
@@ -55,7 +56,7 @@ class Observed(Model):
         self._layers = [(node, x) for node in model_file.graph.nodes for x in node.outputs] if exposes else []
         if self._layers:
             model_file = _with_outputs(model_file, [x for _, x in self._layers])
-        plan = Planner(model_file).preferring()
+        plan = plan_by_preference(Planner(model_file))
         log.info("%s runs on %s", model_file.name, ", then ".join(stage.backend for stage in plan.stages))
         super().__init__(model_file.name, model_file.interface, plan)
         self.profiler = Profiler(plan) if settings.profile else None

@@ -22,7 +22,8 @@ class Expr:
     - `sqrt exp expm1 log tanh logistic erf floor ceil round`, on floats (`round` takes ties to even);
     - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
     - `less less_equal equal select cast`;
-    - `quantize`, `centered`, `flip`, `lookup` and `gather`: see the functions of those names.
+    - `quantize`, `centered`, `flip`, `lookup`, `gather` and `within`: see the functions of those names;
+    - `unshift` and `bfloat16`, which only CpuAcc makes: see `prepare.py` and `narrow_floats.py` there.
     """
 
     kind: str
@@ -173,6 +174,11 @@ class Rounding:
 def quantize(steps: Expr, dtype: DType, rounding: Rounding) -> Expr:
     """Convert a float, in steps of the output's scale, to an 8-bit or 16-bit integer."""
     return Expr("quantize", dtype, (steps,), rounding)
+
+
+def within(value: Expr, largest: float) -> Expr:
+    """Return the value itself, with a promise that its magnitude is at most `largest`."""
+    return Expr("within", value.dtype, (value,), largest)
 
 
 def centered(stored: Expr, zero_point: int, dtype: DType = FLOAT32) -> Expr:

@@ -76,7 +76,7 @@ def _can_merge(writer: Compute, reader: Compute) -> bool:
         return False
     if writer.output.shape != reader.output.shape or writer.output in reader.operands:
         return False
-    return len([*writer.value.walk(), *reader.value.walk()]) <= MAX_FORMULA
+    return sum(node.kind != "within" for layer in (writer, reader) for node in layer.value.walk()) <= MAX_FORMULA
 
 
 def _merge(writer: Compute, reader: Compute) -> Compute:

@@ -3,14 +3,15 @@
 import time
 
 from edgerun.backends import check_backend_name
-from edgerun.cores import available_cores
+from edgerun.cores import Topology, available_cores, big_cores, topology
 from edgerun.options import EngineOptions
-from edgerun.scheduler.pool import WorkerPool
+from edgerun.scheduler.pool import Seat, WorkerPool
 from edgerun.scheduler.statistics import DeviceStatistics
 from edgerun.trace import Trace
 
 _CPU_BACKENDS = ("CpuAcc", "CpuRef")
 _MOST_NUMPY_WORKERS = 2  # NumPy holds the GIL much of the time, so more would only wait for each other.
+_LITTLE_WORKER_NICENESS = 5  # Beyond that of the others. The threads that decode video then get the little cores first.
 
 
 def worker_count(options: EngineOptions, backend: str) -> int:
@@ -24,19 +25,27 @@ def check_workers(options: EngineOptions) -> None:
         check_backend_name(backend)
 
 
+def _cpu_seat(cores: Topology, worker: int, niceness: int) -> Seat:
+    is_little = cores.is_little(worker)
+    return Seat(cores.cores_for(worker), is_little, niceness + (_LITTLE_WORKER_NICENESS if is_little else 0))
+
+
 class Devices:
     def __init__(self, options: EngineOptions, trace: Trace | None = None) -> None:
         self._options = options
         self._trace = trace
-        self._cores = available_cores()
+        self._big_cores = big_cores()
         self._pools: dict[str, WorkerPool] = {}
 
     def pool(self, backend: str) -> WorkerPool:
         """Return the backend's pool, which is started on first use."""
         if backend not in self._pools:
             workers = worker_count(self._options, backend)
-            niceness = (self._options.niceness or 0) if backend in _CPU_BACKENDS else 0
-            self._pools[backend] = WorkerPool(backend, workers, self._idle_cores, self._trace, niceness)
+            if backend in _CPU_BACKENDS:
+                seats = [_cpu_seat(topology(), i, self._options.niceness or 0) for i in range(workers)]
+            else:
+                seats = [Seat()] * workers
+            self._pools[backend] = WorkerPool(backend, seats, self._idle_cores, self._trace)
         return self._pools[backend]
 
     def statistics(self) -> dict[str, DeviceStatistics]:
@@ -52,6 +61,6 @@ class Devices:
             pool.close()
 
     def _idle_cores(self) -> int:
-        """Return how many cores no job runs on or waits for. Workers call this, and an answer a moment old will do."""
+        """Return how many big cores no job runs on or waits for. Workers call this, and a stale answer will do."""
         jobs = sum(pool.load for backend in _CPU_BACKENDS if (pool := self._pools.get(backend)))
-        return max(self._cores - jobs, 0)
+        return max(self._big_cores - jobs, 0)

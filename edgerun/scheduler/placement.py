@@ -9,6 +9,7 @@ import msgspec
 from edgerun.cores import available_cores
 from edgerun.errors import ConfigError, InputError
 from edgerun.graph import Node
+from edgerun.network.default_device import plan_by_preference
 from edgerun.network.plan import Plan
 from edgerun.network.planner import Planner
 from edgerun.ops import Operator
@@ -46,7 +47,7 @@ def place(planner: Planner, options: EngineOptions) -> tuple[list[Plan], list[st
     """
     how = planner.model.options.placement
     if how == "preference":
-        return [planner.preferring()], []
+        return [plan_by_preference(planner)], []
     devices = _devices(planner)
     if len(devices) < 2:
         return [planner.preferring()], [f"placement {how}: there is no second device to use"]

@@ -5,12 +5,15 @@ first, runs it, and reports it to the event loop. One lock guards all that they 
 
 To *pre-empt* a job is to set its `control.stop`. Its code returns at the next boundary between operators, and its
 worker puts it back in the queue, from where any worker resumes it.
+
+On a big.LITTLE board, a worker on a little core gets a job only while all the big ones are busy, and runs it without
+helpers. A big worker that falls idle pre-empts it, and takes over.
 """
 
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +21,7 @@ import trio
 
 from edgerun.actors.request import PRIORITIES, late
 from edgerun.actors.stage import Job, jobs_to_keep_busy
+from edgerun.cores import pin_thread
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
@@ -26,6 +30,14 @@ _LARGEST_REPORT = 8  # Jobs. A stream's results wait for at most this many.
 # How long a worker leaves its core to the event loop between an urgent job and a lesser one. Otherwise the urgent
 # result may wait for a whole time slice. Delivering it takes about half of this on an x86 server.
 _HAND_OVER_SECONDS = 200e-6
+
+
+class Seat(NamedTuple):
+    """Where and how one worker runs."""
+
+    cores: frozenset[int] | None = None  # Or anywhere.
+    is_little: bool = False
+    niceness: int = 0
 
 
 class _Outcome(NamedTuple):
@@ -41,6 +53,7 @@ class _Running:
     # may then not take the turn away.
     preemptible_below_rank: int
     since: float
+    on_little_core: bool
     cancelled: bool = False
 
 
@@ -52,15 +65,12 @@ def _report(outcomes: list[_Outcome]) -> None:
 class WorkerPool:
     """A worker that finds another job waiting goes straight on, without waiting for the event loop."""
 
-    def __init__(
-        self, name: str, workers: int, idle_cores: Callable[[], int], trace: Trace | None, niceness: int = 0
-    ) -> None:
+    def __init__(self, name: str, seats: Sequence[Seat], idle_cores: Callable[[], int], trace: Trace | None) -> None:
         self.name = name
-        self.workers = workers
+        self.workers = len(seats)
         self.opened = time.perf_counter()
         self._idle_cores = idle_cores
         self._trace = trace
-        self._niceness = niceness
         self._event_loop = trio.lowlevel.current_trio_token()
         self._now = trio.lowlevel.current_clock().current_time
 
@@ -70,13 +80,14 @@ class WorkerPool:
         # An idle worker blocks on a lock of its own, which is released to wake it. The latest to sleep is woken first,
         # since its core's caches are the warmest.
         self._sleepers: list[threading.Lock] = []
+        self._little_sleepers: list[threading.Lock] = []
         self._busy_seconds = 0.0
         self._closed = False
 
         self._threads = []
-        for i in range(workers):
+        for i, seat in enumerate(seats):
             lane = trace.lane(name, i) if trace else None
-            thread = threading.Thread(target=self._work, args=[lane], name=f"edgerun {name} {i}", daemon=True)
+            thread = threading.Thread(target=self._work, args=[seat, lane], name=f"edgerun {name} {i}", daemon=True)
             self._threads.append(thread)
             thread.start()
 
@@ -90,13 +101,13 @@ class WorkerPool:
             return self._busy_seconds + sum(time.perf_counter() - state.since for state in self._running.values())
 
     def submit(self, job: Job) -> None:
-        """Queue the job, and wake a worker for it. If none is idle, pre-empt a less urgent job."""
+        """Queue the job, and wake a big worker for it. Failing that, pre-empt a lesser job or wake a little worker."""
         with self._lock:
             self._queue.push(job)
             if self._sleepers:
                 self._sleepers.pop().release()
-            else:
-                self._preempt_for(job.request.rank)
+            elif not self._preempt_for(job.request.rank):
+                self._wake_little_worker()
 
     def cancel(self, job: Job) -> None:
         """Drop the job if it is waiting, and stop it if it is running and changes no state."""
@@ -113,45 +124,68 @@ class WorkerPool:
         """End the workers. Every job must have finished."""
         with self._lock:
             self._closed = True
-            while self._sleepers:
-                self._sleepers.pop().release()
+            for sleepers in (self._sleepers, self._little_sleepers):
+                while sleepers:
+                    sleepers.pop().release()
         for thread in self._threads:
             thread.join()
 
-    def _preempt_for(self, rank: int) -> None:
-        """Stop the least urgent of the running jobs that a job of this rank may displace."""
+    def _preempt_for(self, rank: int) -> bool:
+        """Stop the least urgent of the jobs that one of this rank may displace, and return whether there was any.
+
+        One on a big core is preferred. It then goes on on a little core, if one is free.
+        """
         candidates = [
             job for job, state in self._running.items() if rank < state.preemptible_below_rank and not job.control.stop
         ]
+        on_big_cores = [job for job in candidates if not self._running[job].on_little_core]
+        if on_big_cores or self._little_sleepers:
+            candidates = on_big_cores
         if candidates:
             least_urgent = max(candidates, key=lambda job: (job.request.rank, job.request.order))
             least_urgent.control.stop = 1
+        return bool(candidates)
 
-    def _work(self, lane: Lane | None) -> None:
+    def _wake_little_worker(self) -> None:
+        if self._little_sleepers:
+            self._little_sleepers.pop().release()
+
+    def _recall_from_little_core(self) -> None:
+        """Stop the most urgent of the jobs on little cores, so that an idle big worker resumes it."""
+        candidates = [job for job, state in self._running.items() if state.on_little_core and not job.control.stop]
+        if candidates:
+            most_urgent = min(candidates, key=lambda job: (job.request.rank, job.request.order))
+            most_urgent.control.stop = 1
+
+    def _work(self, seat: Seat, lane: Lane | None) -> None:
         """The life of a worker thread."""
-        if self._niceness:
-            os.nice(self._niceness)  # On Linux, this affects the calling thread alone.
+        pin_thread(seat.cores)
+        if seat.niceness:
+            os.nice(seat.niceness)  # On Linux, this affects the calling thread alone.
         wake_up = threading.Lock()
         wake_up.acquire()
         unreported: list[_Outcome] = []
-        while job := self._report_and_take(unreported, wake_up):
+        while job := self._report_and_take(seat, unreported, wake_up):
             is_over, failure = self._run(job)
             if self._finish_run(job, is_over, failure, lane):
                 unreported.append(_Outcome(job, failure))
             del job, failure  # A sleeping worker holds nobody's memory.
 
-    def _report_and_take(self, unreported: list[_Outcome], wake_up: threading.Lock) -> Job | None:
+    def _report_and_take(self, seat: Seat, unreported: list[_Outcome], wake_up: threading.Lock) -> Job | None:
         """Hand finished jobs to the event loop, and wait for the next job. Return None when the pool is closed.
 
         The next job is picked before the report is made, since it decides whether the report can wait.
         """
         while True:
             with self._lock:
-                job = self._pick_next()
+                job = self._pick_next(seat)
                 if job is None and self._closed:
                     return None
-                if job is None:
+                if job is None and seat.is_little:
+                    self._little_sleepers.append(wake_up)
+                elif job is None:
                     self._sleepers.append(wake_up)
+                    self._recall_from_little_core()
                 must_report = bool(unreported) and not (job and self._report_can_wait(unreported, job))
             if must_report:
                 self._event_loop.run_sync_soon(_report, unreported.copy())
@@ -162,15 +196,22 @@ class WorkerPool:
                 return job
             wake_up.acquire()
 
-    def _pick_next(self) -> Job | None:
+    def _pick_next(self, seat: Seat) -> Job | None:
         """Move the next job from the queue to the running ones. The lock is held."""
+        if seat.is_little and self._sleepers and self._queue:
+            self._sleepers.pop().release()
+            return None
         if (popped := self._queue.pop()) is None:
             return None
         job, best_rank_waiting = popped
-        self._running[job] = _Running(best_rank_waiting, time.perf_counter())
+        if self._queue and not self._sleepers:  # Such as the job that this worker was pre-empted from.
+            self._wake_little_worker()
+        self._running[job] = _Running(best_rank_waiting, time.perf_counter(), seat.is_little)
         job.control.stop = 0
-        if job.actor.owner.shares_cores:
-            job.control.cores = 1 + self._idle_cores()
+        if seat.is_little:
+            job.control.cores = 1
+        else:
+            job.control.cores = 1 + self._idle_cores() if job.actor.owner.shares_cores else 0
         return job
 
     def _report_can_wait(self, unreported: list[_Outcome], following: Job) -> bool:

@@ -23,10 +23,11 @@ EXPECTED = {
     "skylake-avx512": (r"vfmadd\d+ps.*zmm", "vpmaddwd.*zmm"),
     "cascadelake": (r"vfmadd\d+ps.*zmm", "vpdpbusd.*zmm"),
     "icelake-server": (r"vfmadd\d+ps.*zmm", "vpdpbusd.*zmm"),
-    "cortex-a72": (r"fmla.*\.s\[\d\]", r"smlal2?.*\.h\[\d\]"),
-    "cortex-a53": (r"fmla.*\.s\[\d\]", r"smlal2?.*\.h\[\d\]"),
+    "cortex-a72": (r"fmla.*\.s\[\d\]", "smull|smlal|sadalp"),
+    "cortex-a53": (r"fmla.*\.s\[\d\]", "smull|smlal|sadalp"),
     "cortex-a55": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
     "cortex-a76": (r"fmla.*\.s\[\d\]", r"sdot.*\.4b\[\d\]"),
+    "cortex-a720": (r"fmla.*\.s\[\d\]", "smmla"),
 }
 # At most. Sixteen registers mean smaller tiles, and some targets add each product with a second instruction.
 INSTRUCTIONS_PER_PRODUCT = {"nehalem": 5, "haswell": 4, "skylake-avx512": 4, "alderlake": 3}
@@ -51,7 +52,9 @@ def inner_loops(text):
 @pytest.mark.parametrize("name", TARGETS)
 def test_a_convolution_keeps_its_tile_in_registers(name, side, inputs, outputs, size, dtype):
     b = Builder()
-    text = last_kernel(b.build(layers.conv(b, b.input((1, side, side, inputs), dtype), outputs, size)), TARGETS[name])
+    stride = 2 if size == 3 else 1  # Which keeps it from Winograd's algorithm.
+    y = layers.conv(b, b.input((1, side * stride, side * stride, inputs), dtype), outputs, size, stride)
+    text = last_kernel(b.build(y), TARGETS[name])
     loops = list(inner_loops(text))
     assert loops
     for loop in loops:
@@ -59,3 +62,13 @@ def test_a_convolution_keeps_its_tile_in_registers(name, side, inputs, outputs, 
         products = sum(bool(re.search(EXPECTED[name][dtype == "int8"], line)) for line in loop)
         assert products >= len(loop) / INSTRUCTIONS_PER_PRODUCT.get(name, 2), "\n".join(loop)
     assert "pmaddubsw" not in text
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("name", ["haswell", "cortex-a72", "cortex-a53"])
+def test_winograd_keeps_the_tile_of_its_products_in_registers(name, dtype):
+    b = Builder()
+    text = last_kernel(b.build(layers.conv(b, b.input((1, 20, 20, 128), dtype), 80, 3)), TARGETS[name])
+    multiplying = [loop for loop in inner_loops(text) if re.search(r"fmla|smlal|fmadd|pmaddwd", "".join(loop))]
+    assert multiplying
+    assert [line for loop in multiplying for line in loop if re.search("Spill|Reload", line)] == []

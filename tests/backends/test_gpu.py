@@ -1,11 +1,13 @@
 """GpuAcc beyond the operator suite, on whichever OpenCL device is there."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import edgerun
@@ -14,7 +16,7 @@ from edgerun.backends.gpu_acc.device import open_device
 from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.backends.gpu_acc.kernel import Kernel
 from edgerun.cache import Cache
-from edgerun.graph import Quant
+from edgerun.graph import Quant, TensorType
 from edgerun.network.model_file import open_model
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
@@ -100,6 +102,94 @@ def test_the_tiles_and_groups_of_a_real_gpu(case, monkeypatch):
     monkeypatch.setattr("edgerun.backends.gpu_acc.choose_device", lambda _: replace(choose_device(None), is_gpu=True))
     model, feed = case.build(1)
     assert_close(edgerun.load(model, backends=[*GPU, "CpuRef"], cache=False).run(feed), reference(model, feed), steps=1)
+
+
+# As the extension's specification defines it.
+DOT = """int dot_acc(char4 a, char4 b, int sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+#define arm_dot_acc dot_acc
+"""
+
+
+@pytest.fixture
+def mali(monkeypatch, builds):
+    """Generate the kernels of a Mali, and give this device its dot product. The value is the sources that are built."""
+    traits = compiler._traits
+    of_mali = {"width": 4, "is_gpu": True, "packs_narrow_types": True, "dots_bytes": True}
+    monkeypatch.setattr(compiler, "_traits", lambda *given: replace(traits(*given), **of_mali))
+    build = programs.Builder._from_source
+    monkeypatch.setattr(programs.Builder, "_from_source", lambda builder, source: build(builder, DOT + source))
+    return builds
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if "int8" in c.name][::11], ids=lambda case: case.name)
+def test_the_vectors_of_a_mali(case, mali):
+    model, feed = case.build(2)
+    assert_close(edgerun.load(model, backends=[*GPU, "CpuRef"], cache=False).run(feed), reference(model, feed), steps=1)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize(("inputs", "outputs", "size"), [(4, 1, 3), (28, 7, 1), (48, 34, 3)])
+def test_dot_products_give_the_bits_of_cpu_acc(inputs, outputs, size, dtype, mali):
+    b = Builder()
+    x = b.input((1, 48, 45, inputs), dtype)
+    zero_point = 128 if dtype == "uint8" else 0
+    weights = b.constant(b.random((outputs, size, size, inputs), dtype), dtype, Quant.of(0.001, zero_point))
+    bias = b.constant(np.arange(outputs) * 100, "int32", Quant.of(0.001 * x.type.scale))
+    y = b.op(Conv2D(Padding.SAME, 1, 1), x, weights, bias, quant=layers.output_quant(b, x))
+    model = b.build(layers.depthwise(b, y))
+    got = edgerun.load(model, backends=GPU, cache=False).run(b.feed)
+    assert_close(got, edgerun.load(model, backends=["CpuAcc"]).run(b.feed))
+    assert "= arm_dot_acc(" in mali[0]
+    assert ("vload16(0, v" in mali[0]) == (inputs >= 16)
+
+
+@pytest.fixture
+def rivals(monkeypatch, tmp_path):
+    """Let this OpenCL device pass for a GPU. The value is what timing will find, and then how often it was asked."""
+    found = {"GpuAcc": 0.002, "CpuAcc": 0.001, "trials": 0}
+
+    def measure(runs, *_):
+        found["trials"] += 1
+        return {name: found[name] for name in runs}
+
+    monkeypatch.setenv("EDGERUN_CACHE", str(tmp_path))
+    monkeypatch.setattr("edgerun.backends.gpu_acc.devices.has_real_gpu", lambda: True)
+    monkeypatch.setattr("edgerun.network.default_device.median_seconds", measure)
+    return found
+
+
+@pytest.mark.parametrize(("gpu_seconds", "faster"), [(0.002, "CpuAcc"), (0.0005, "GpuAcc")])
+async def test_without_backends_the_faster_device_is_found_once(rivals, gpu_seconds, faster):
+    rivals["GpuAcc"] = gpu_seconds
+    model, feed = block()
+    assert_close(edgerun.load(model).run(feed), reference(model, feed))
+    async with edgerun.open_engine() as engine:
+        [stage] = (await engine.load(model)).plan
+    assert (stage.backend, rivals["trials"]) == (faster, 1)
+    assert stage.notes[0].startswith(f"{faster} was chosen, since a request took {1e3 * gpu_seconds:.2f} ms on GpuAcc")
+
+
+@pytest.mark.parametrize("options", [{"backends": BOTH}, {"gpu_device": 0}, {"force_unsupported": [2]}], ids=str)
+def test_a_gpu_that_is_asked_for_is_not_measured(rivals, options):
+    assert (edgerun.load(block()[0], **options).plan[0].backend, rivals["trials"]) == ("GpuAcc", 0)
+
+
+def test_the_devices_are_really_timed(monkeypatch):
+    monkeypatch.setattr("edgerun.backends.gpu_acc.devices.has_real_gpu", lambda: True)
+    [stage] = edgerun.load(block()[0], cache=False).plan
+    times = {name: float(ms) for ms, name in re.findall(r"([\d.]+) ms on (\w+)", stage.notes[0])}
+    assert set(times) == set(BOTH) and times[stage.backend] == min(times.values())
+
+
+def test_a_device_that_claims_to_share_memory_maps_the_buffer_itself(device):
+    if device.why_copies:
+        pytest.skip(device.why_copies)
+    shared = device.allocate(TensorType((256,), np.dtype(np.int32)))
+    shared.array[...] = 1
+    if device.found.is_gpu:
+        pytest.skip("a GPU's writes need not reach the CPU's caches while the buffer is mapped")
+    cl.enqueue_fill_buffer(device.queue(), shared.handle, np.int32(7), 0, 1024).wait()
+    assert set(shared.array) == {7}
 
 
 def test_no_byte_is_copied_at_a_boundary_on_shared_memory(device):

@@ -1,5 +1,6 @@
 """CpuAcc on whole graphs: fusion, bands, threads and stopping must not change the answer."""
 
+import platform
 from functools import cache
 
 import numpy as np
@@ -7,10 +8,14 @@ import pytest
 
 import edgerun
 from edgerun.backends import Control
-from edgerun.codegen.targets import runnable_targets
 from tests.support import networks
+from tests.support.arm import targets_under_test
 from tests.support.oracle import assert_close, litert
 
+pytestmark = pytest.mark.usefixtures("emulators")
+
+# None is this machine.
+TARGETS = [None, *(name for name in targets_under_test() if name in ("cortex-a72", "cortex-a720"))]
 FLOATS = [(name, "float32") for name in ("yolo", "resnet", "mobilenet", "transformer")]
 INTEGERS = [(name, "int8") for name in ("yolo", "resnet", "mobilenet")]
 
@@ -24,10 +29,11 @@ def load(name, dtype, **options):
     return edgerun.load(network(name, dtype)[0], backends=["CpuAcc"], **options)
 
 
+@pytest.mark.parametrize("target", TARGETS[:2])
 @pytest.mark.parametrize(("name", "dtype"), FLOATS)
-def test_float_networks_give_the_answers_of_litert(name, dtype):
+def test_float_networks_give_the_answers_of_litert(name, dtype, target):
     model, feed = network(name, dtype)
-    assert_close(load(name, dtype, threads=1).run(feed), litert(model)(feed))
+    assert_close(load(name, dtype, threads=1, cpu_target=target).run(feed), litert(model)(feed))
 
 
 @pytest.mark.parametrize(("name", "dtype"), INTEGERS)
@@ -55,11 +61,26 @@ def test_the_bits_do_not_depend_on_threads_or_on_stopping(name, dtype):
         assert (calls > 5) == bool(control and control.stop)
 
 
-def test_integer_bits_do_not_depend_on_the_target():
-    feed = network("mobilenet", "int8")[1]
-    results = [load("mobilenet", "int8", cpu_target=t.name, threads=1).run(feed) for t in runnable_targets()[:2]]
-    assert_close(results[0], results[-1])
-    assert_close(results[0], load("mobilenet", "int8", threads=1).run(feed))
+@pytest.mark.parametrize(("name", "dtype"), [("mobilenet", "float32"), ("yolo", "int8")])
+def test_nor_do_they_on_arm(name, dtype):
+    if platform.machine() != "x86_64":
+        pytest.skip("the test above runs on this Arm")
+    feed = network(name, dtype)[1]
+    (want,) = load(name, dtype, threads=1, cpu_target="cortex-a72").run(feed)
+    context = load(name, dtype, threads=4, cpu_target="cortex-a72")._plan.stages[0].executable.new_context()
+    for control in (Control(), Control(cores=2), Control(stop=1), Control(stop=1, cores=1)):
+        got = np.zeros_like(want)
+        context.run((*feed, got), control)
+        assert got.tobytes() == want.tobytes()
+        assert (context.stops > 4) == bool(control.stop)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [*(("mobilenet", t) for t in targets_under_test()), *(("resnet", t) for t in TARGETS[1:])]
+)
+def test_integer_bits_do_not_depend_on_the_target(name, target):
+    feed = network(name, "int8")[1]
+    assert_close(load(name, "int8", cpu_target=target, threads=1).run(feed), load(name, "int8", threads=1).run(feed))
 
 
 @pytest.mark.parametrize(("option", "error"), [("fp16", 2e-3), ("bf16", 2e-2)])

@@ -10,9 +10,11 @@ import pytest
 import edgerun
 from edgerun.codegen.targets import runnable_targets
 from tests.ops.cases import CASES, COMPILERS
+from tests.support.arm import targets_under_test
 from tests.support.oracle import assert_close
 
 SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "1"))
+SHARED_BY = 3  # The other targets take turns at the cases, unless `--every 1` is given.
 NO_INT64 = "the device has no 64-bit integers"
 
 
@@ -21,23 +23,30 @@ def pytest_generate_tests(metafunc):
     if "backend" not in metafunc.fixturenames:
         return
     option = metafunc.config.option
-    configurations = [("CpuAcc", target.name) for target in runnable_targets()] + [("GpuAcc", None)]
+    configurations = [("CpuAcc", name) for name in targets_under_test()] + [("GpuAcc", None)]
+    in_full = {None, runnable_targets()[-1].name, "cortex-a76"}
     if option.backend or option.cpu_target:
         configurations = [(option.backend or "CpuAcc", option.cpu_target)]
+        in_full.add(option.cpu_target)
+
+    def cases(number, target):
+        every = option.every or (1 if target in in_full else SHARED_BY)
+        return CASES[number % every :: every]
+
     wants_declined = metafunc.function is test_is_declined
     metafunc.parametrize(
         ("case", "backend", "target"),
         [
             pytest.param(case, backend, target, id=f"{case.name}-{target or backend}")
-            for backend, target in configurations
-            for case in CASES[:: option.every]
+            for number, (backend, target) in enumerate(configurations)
+            for case in cases(number, target)
             if not case.folded and (backend in case.declined) == wants_declined
         ],
     )
 
 
 @pytest.fixture
-def loads(case, backend, target, pytestconfig):
+def loads(case, backend, target, pytestconfig, emulators):
     """For each seed: the model's bytes, its inputs, and the model loaded with CpuRef to fall back on."""
     options = {"cpu_target": target, "backend_path": pytestconfig.option.backend_path, "cache": False}
     first = sum(map(ord, target or backend))  # Each configuration tries other shapes.

@@ -4,22 +4,24 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.codegen.targets import runnable_targets
 from edgerun.graph import Quant
 from edgerun.lowering.rules.recurrent import MAX_STEPS
 from edgerun.ops.base import Activation
-from edgerun.ops.convolution import Conv2D
+from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
 from edgerun.ops.matmul import FullyConnected
 from edgerun.ops.recurrent import UnidirectionalSequenceLstm
 from edgerun.ops.spectral import ComplexAbs
 from edgerun.ops.window import Padding
 from tests.ops.cases import CASES
 from tests.support import layers
+from tests.support.arm import targets_under_test
 from tests.support.builder import Builder
 from tests.support.lstm import lstm
 from tests.support.oracle import assert_close
 
-TARGETS = [target.name for target in runnable_targets()]
+pytestmark = pytest.mark.usefixtures("emulators")
+
+TARGETS = targets_under_test()
 INT16X8 = [
     case
     for case in CASES
@@ -49,6 +51,23 @@ def test_int16x8_sums_do_not_overflow_at_full_scale(depth, target):
     bias = b.constant([12345, -12345], "int64", Quant.of(1.0))
     y = b.op(Conv2D(Padding.VALID, 1, 1), x, weights, bias, quant=Quant.of(130.0 * depth))
     assert_matches(b.build(y), b.feed, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("lowest_weights", [1, 2, 32])
+def test_products_of_the_lowest_bytes_do_not_overflow(lowest_weights, target):
+    """Two products of -128 and -128 do not fit the 16 bits in which Arm without `sdot` adds pairs."""
+    b = Builder()
+    x = b.input((1, 4, 4, 32), "int8", Quant.of(1.0), np.full(16 * 32, -128))
+    weights = np.full((32, 32), -127)
+    for output, row in enumerate(weights):  # Each output has them at another distance from one another.
+        row[np.arange(lowest_weights) * (output | 1 if lowest_weights > 2 else output) % 32] = -128
+    dense = b.constant(weights.reshape(32, 1, 1, 32), "int8", Quant.of(1.0))
+    by_channel = b.constant(np.full((1, 3, 3, 32), -128), "int8", Quant.of(1.0))
+    bias = b.constant(np.zeros(32), "int32", Quant.of(1.0))
+    y = b.op(Conv2D(Padding.VALID, 1, 1), x, dense, bias, quant=Quant.of(8192.0))
+    z = b.op(DepthwiseConv2D(Padding.VALID, 1, 1), x, by_channel, bias, quant=Quant.of(2048.0))
+    assert_matches(b.build([y, z]), b.feed, target)
 
 
 @pytest.mark.parametrize("bias_type", ["int32", "int64"])

@@ -6,6 +6,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from edgerun import ModelError
+from edgerun.board import board_name
 from edgerun.cli import main
 from tests.support.engine import accumulator, branching, doubler
 
@@ -63,9 +65,34 @@ def test_a_flag_that_needs_the_engine_gets_it(bench, flag):
     assert [device[0] for device in devices] == ["CpuRef"]
 
 
+def test_a_report_against_litert_is_a_table_in_markdown(bench, tmp_path):
+    (tmp_path / "a|b.tflite").write_bytes(doubler())
+    result = bench("branching.tflite a|b.tflite --against litert --threads 2 --backends CpuAcc")
+    assert result.exit_code == 0, result.output
+    title, setting, table = result.stdout.split("\n\n")
+    assert title.startswith(f"**{board_name()}**: ") and "threads=2" in setting
+    headings, _, *rows, mean = [line[2:-2].split(" | ") for line in table.splitlines()]
+    assert [row[:3] for row in rows] == [["branching.tflite", "CpuAcc", "2"], ["a\\|b.tflite", "CpuAcc", "2"]]
+    assert {len(row) for row in (*rows, mean)} == {len(headings)}
+    gains = [float(row[-1].removesuffix("x")) for row in rows]
+    assert min(gains) <= float(mean[-1].removesuffix("x")) <= max(gains)
+
+
+def test_a_model_that_litert_refuses_keeps_its_row(bench, monkeypatch):
+    def refuse(*given, **keywords):
+        raise ModelError("LiteRT cannot run it: no such operator")
+
+    monkeypatch.setattr("edgerun.backends.litert.runtime.open_interpreter", refuse)
+    result = bench("doubler.tflite --against LiteRT")
+    assert (result.exit_code, result.stderr) == (0, "doubler.tflite: LiteRT cannot run it: no such operator\n")
+    assert result.stdout.endswith(" | fails |  |\n")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        ("doubler.tflite absent.tflite --against litert", "absent.tflite: cannot read the file"),
+        ("doubler.tflite --against litert --concurrency 2", "one request at a time"),
         ("absent.tflite", "absent.tflite: cannot read the file"),
         ("doubler.tflite absent.tflite", "absent.tflite: cannot read the file"),
         ("doubler.tflite --workers Cpu=1", "unknown backend 'Cpu'"),

@@ -128,7 +128,7 @@ async def test_no_more_than_the_queues_depth_reach_the_device(gate, spawn):
 
 @pytest.mark.parametrize(("threads", "want"), [(0, [4, 3, 1]), (2, [0, 0, 0])], ids=["automatic", "fixed"])
 async def test_a_request_gets_the_cores_that_no_other_wants(gate, spawn, monkeypatch, threads, want):
-    monkeypatch.setattr("edgerun.scheduler.devices.available_cores", lambda: 4)
+    monkeypatch.setattr("edgerun.scheduler.devices.big_cores", lambda: 4)
     async with edgerun.open_engine(workers={"CpuRef": 2}) as engine:
         net = await engine.load(doubler(), threads=threads, **REF)
         gate.hold(1, 2, 3)

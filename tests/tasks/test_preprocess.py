@@ -9,13 +9,14 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from edgerun import ConfigError, TensorSpec
 from edgerun.cache import Cache
-from edgerun.codegen.targets import choose_target
+from edgerun.codegen.targets import TARGETS, choose_target
 from edgerun.tasks.geometry import Affine
 from edgerun.tasks.picture import Picture, View
 from edgerun.tasks.pixels import FORMATS
 from edgerun.tasks.preprocess import InputConfig, Preprocessor
 from edgerun.tasks.video_picture import VideoPicture
 from edgerun.tflite.metadata import Metadata
+from tests.support.oracle import assert_close
 
 BT709, UNTAGGED, BT601, BT2020 = 1, 2, 5, 9
 LIMITED, FULL = 1, 2
@@ -224,3 +225,18 @@ def test_settings_that_do_not_fit(keys, problem):
     with pytest.raises(ConfigError) as caught:
         preprocessor(**{"shape": (1, 8, 8, 3), **keys})
     assert problem in str(caught.value)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_arm_code_gives_the_same_input(name, emulators, monkeypatch):
+    """The formats take turns at the cores, the layouts and the types."""
+    turn = list(FORMATS).index(name)
+    target = TARGETS[("cortex-a53", "cortex-a76")[turn % 2]]
+    shape, dtype = [((1, 21, 35, 3), "uint8"), ((1, 3, 21, 35), "float32"), ((1, 21, 35, 1), "int8")][turn % 3]
+    frame = shown(picture_of(noise(65, 47), name))
+    turned = Affine.onto((35, 21), (30, 20), (80, 50), 0.4)
+    keys = BYTES if dtype == "float32" else {}
+    want = prepared(frame, shape, dtype, turned, **keys)
+    monkeypatch.setattr(f"{__name__}.choose_target", lambda: target)
+    monkeypatch.setattr("edgerun.tasks.preprocess.load_warp", emulators.load_warp)
+    assert_close([prepared(frame, shape, dtype, turned, **keys)], [want], steps=1, relative=1e-4)

@@ -12,10 +12,9 @@ import msgspec
 from edgerun.backends.cpu_acc.executable import Executable
 from edgerun.backends.cpu_acc.program import Program
 from edgerun.backends.cpu_acc.runtime import Runtime
-from edgerun.backends.cpu_acc.settings import MOST_AUTOMATIC_THREADS, Settings
+from edgerun.backends.cpu_acc.settings import Settings, threads_per_request
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, choose_target
-from edgerun.cores import available_cores
 from edgerun.graph import Graph, Node
 from edgerun.graph.digest import digest
 from edgerun.options import ModelOptions
@@ -28,7 +27,7 @@ class CpuAcc:
     def __init__(self, options: ModelOptions, cache: Cache, target: Target | None = None) -> None:
         """`target` may be a CPU whose code this machine cannot run, if only `program` is wanted."""
         self._settings = Settings.of(options, target or choose_target(options.cpu_target))
-        self._threads = options.threads or min(available_cores(), MOST_AUTOMATIC_THREADS)
+        self._threads = threads_per_request(options)
         self._cache = cache
         self.device = repr(self._settings)
 

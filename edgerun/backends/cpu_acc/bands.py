@@ -49,10 +49,7 @@ def strip_rows(steps: Sequence[Step], kept: Collection[Tensor], index: int, coun
         start, stop = wanted or (0, 0)
         if start >= stop:
             continue
-        # A call cannot be given fewer rows than a granule.
-        stop = max(stop, step.work.granule)
-        start = min(start, stop - step.work.granule)
-        rows[step] = (start, stop)
+        start, stop = rows[step] = step.work.cover(start, stop)
         for owner, reach in step.reads:
             if reach is not None:
                 needed[owner] = _covering(needed.get(owner), reach(start, stop))
@@ -76,9 +73,8 @@ def band_calls(rows: dict[Step, Span], kept: Collection[Tensor], bands: int) -> 
             missing = min(goal, strip_stop) - done_until[step]
             if missing <= 0:
                 continue
-            granule = step.work.granule
-            stop = min(done_until[step] + round_up(missing, granule), strip_stop)
-            start = min(done_until[step], stop - granule)
+            stop = min(done_until[step] + round_up(missing, step.work.granule), strip_stop)
+            start, stop = step.work.cover(done_until[step], stop)
             done_until[step] = stop
             calls.append(Call(step, (start, stop), (0, step.work.parts)))
             for owner, reach in step.reads:

@@ -10,21 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import RING_SHIFT
+from edgerun.backends.cpu_acc.narrow_floats import float_filter_operators, use_bfloat16, use_float16
 from edgerun.backends.cpu_acc.prepare import prepare
 from edgerun.backends.cpu_acc.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
 from edgerun.backends.cpu_acc.schedule import Phase, schedule
 from edgerun.backends.cpu_acc.settings import Settings
 from edgerun.backends.cpu_acc.steps import Step, generate_steps, ring_candidates
+from edgerun.backends.cpu_acc.winograd_choice import choose_winograd
 from edgerun.codegen.function import Function
 from edgerun.codegen.jit import compile_library
 from edgerun.codegen.simd import byte_type
+from edgerun.codegen.values import BF16, F16
 from edgerun.graph import Graph, Tensor
 from edgerun.lowering.fusion import fold_pads, fuse
+from edgerun.lowering.layers import Filter
 from edgerun.lowering.lower import lower
 from edgerun.lowering.storage import Region, Storage, pack_constants
 from edgerun.ops import Operator
 from edgerun.passes.memory import Lifetime, plan_memory
 from edgerun.progress import Progress
+
+_NARROW_NOTES = {
+    F16: "the body of the network is computed and stored in float16",
+    BF16: "convolutions in the body of the network multiply in bfloat16, and add in float32",
+}
 
 
 class Place(NamedTuple):
@@ -34,8 +43,14 @@ class Place(NamedTuple):
 
 def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
     """Turn operators into fused layers, and decide which tensors are views of others."""
-    layers = fold_pads(lower(graph, byte_type(settings.target)))
-    return Storage(fuse(prepare(layers, settings.target)))
+    target = settings.target
+    layers = fold_pads(lower(graph, byte_type(target)))
+    if settings.weight_format == "float16" and target.has("fullfp16"):
+        layers = use_float16(layers, float_filter_operators(graph))
+    elif settings.weight_format == "bfloat16" and target.has("bf16"):
+        layers = use_bfloat16(layers, float_filter_operators(graph))
+    layers = choose_winograd(layers, target, settings.fast_math)
+    return Storage(fuse(prepare(layers, target)))
 
 
 def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
@@ -50,7 +65,7 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
 
     schedules = {}
     for threads in settings.thread_counts:
-        phases = schedule(steps, ringed, storage.outputs, settings.target.cache_bytes, threads)
+        phases = schedule(steps, ringed, storage.outputs, settings.target.core.level_2_bytes, threads)
         schedules[threads] = _lay_out(steps, phases, places)
     return Program(
         code=code,
@@ -58,9 +73,15 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
         buffers=len(buffers),
         kernels=kernel_names,
         layers=[(step.layer.description, step.layer.origin) for step in steps],
-        notes=list(dict.fromkeys(step.work.note for step in steps if step.work.note)),
+        notes=_precision_notes(steps),
         schedules=schedules,
     )
+
+
+def _precision_notes(steps: Sequence[Step]) -> list[str]:
+    dtypes = {step.layer.x.dtype for step in steps if isinstance(step.layer, Filter)}
+    notes = [note for dtype, note in _NARROW_NOTES.items() if dtype in dtypes]
+    return notes + list(dict.fromkeys(step.work.note for step in steps if step.work.note))
 
 
 def _compile_kernels(storage: Storage, ringed: set[Tensor], settings: Settings) -> tuple[list[Step], list[str], bytes]:

@@ -56,11 +56,12 @@ def bias_with_zero_point(layer: Conv) -> Array:
 def pack_bias(bias: Array, tiling: Tiling, lanes: int) -> Array:
     """Turn [group, output] into the starting values of the accumulators, as [group, lane].
 
-    Where an output has several lanes, the first starts from the bias and the others from zero.
+    Where an output has several lanes for one pixel, the first starts from the bias and the others from zero.
     """
     groups, outputs = bias.shape
-    padding = ((0, 0), (0, _spare_outputs(outputs, tiling, lanes)), (0, tiling.lanes_per_output - 1))
-    return np.pad(bias[..., None], padding).reshape(groups, -1)
+    pixels = tiling.micro_kernel.pixels_per_vector
+    padding = ((0, 0), (0, _spare_outputs(outputs, tiling, lanes)), (0, tiling.lanes_per_output - pixels))
+    return np.pad(np.repeat(bias[..., None], pixels, axis=-1), padding).reshape(groups, -1)
 
 
 def _spare_outputs(outputs: int, tiling: Tiling, lanes: int) -> int:

@@ -11,6 +11,7 @@ from edgerun.backends.cpu_acc.driver import CALL_BYTES, Job
 from edgerun.backends.cpu_acc.program import ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
 from edgerun.backends.cpu_acc.runtime import Runtime, allocate
 from edgerun.codegen.library import Library
+from edgerun.cores import staying_on, topology
 from edgerun.graph import Array
 
 _FIRST_BUFFER_FIELD = int(Job.BASES + FIRST_BUFFER)
@@ -57,7 +58,9 @@ class Executable:
         self.blank_job[Job.SERIAL] = self.serial.address
         self.blank_job[Job.BASES + CONSTANTS] = self._constants.ctypes.data
 
+        self._team_cores: frozenset[int] | None = None  # Where a thread must stay while helpers wait for it.
         if program.schedules[threads].threads > 1:
+            self._team_cores = topology().cores_for(0)
             self._parallel = _LoadedSchedule(program.schedules[threads], kernel_addresses)
             self.arena_bytes = max(self.arena_bytes, self._parallel.arena_bytes)
             helpers = self._parallel.threads - 1
@@ -67,7 +70,7 @@ class Executable:
             self.blank_job[Job.HELPERS] = helpers
 
     def new_context(self) -> "Context":
-        return Context(self)
+        return Context(self) if self._team_cores is None else _BigCoreContext(self, self._team_cores)
 
 
 class Context:
@@ -102,3 +105,17 @@ class Context:
         executable.runtime.profile(self._job, nanoseconds.ctypes.data)
         seconds = np.bincount(steps, nanoseconds, len(executable.layers)) / 1e9
         return [LayerTime(*layer, time) for layer, time in zip(executable.layers, seconds.tolist(), strict=True)]
+
+
+class _BigCoreContext(Context):
+    """For a big.LITTLE board, where a caller on a little core would hold up its helpers in every phase."""
+
+    def __init__(self, executable: Executable, cores: frozenset[int]) -> None:
+        super().__init__(executable)
+        self._cores = cores
+
+    def run(self, buffers: tuple[Array, ...], control: Control | None = None) -> bool:
+        if control is not None:  # The engine has placed its workers already.
+            return super().run(buffers, control)
+        with staying_on(self._cores):
+            return super().run(buffers)

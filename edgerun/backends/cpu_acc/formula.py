@@ -6,19 +6,22 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand
-from edgerun.backends.cpu_acc.loops import next_power_of_two
 from edgerun.backends.cpu_acc.runs import Run, chunks, gap, load_runs, store_runs
-from edgerun.codegen import math, simd
-from edgerun.codegen.values import F32, I16, I32, I64, Value, concat
+from edgerun.codegen import math, shifted_floats, simd
+from edgerun.codegen.values import F16, F32, I16, I32, I64, Value, concat
 from edgerun.graph import Tensor
+from edgerun.integers import next_power_of_two
 from edgerun.lowering.expr import Expr, Rounding, flipped, limits
 from edgerun.lowering.layers import Compute
+from edgerun.lowering.ranges import largest_magnitude
 
 # The cycles that a node takes for one vector of 32-bit values. They are estimates that were chosen on x86 servers (see
 # `core_model.py`), and serve only to divide the work among threads.
 _CYCLES_BY_KIND = {
     "number": 0,
     "result": 0,
+    "within": 0,
+    "unshift": 0,
     "quantize": 1,
     "exp": 8,
     "expm1": 8,
@@ -38,14 +41,14 @@ def _intrinsic(name: str) -> Callable[[Value], Value]:
 
 
 def _divide(x: Value, y: Value) -> Value:
-    if y.dtype == F32:
+    if y.dtype.kind == "f":
         return x / y
     # The spare lanes of a partial load hold zero, on which an integer division traps.
     return x / y.equals(0).select(y.like(1), y)
 
 
 def _absolute(x: Value) -> Value:
-    if x.dtype == F32:
+    if x.dtype.kind == "f":
         return x.intrinsic("fabs")
     return (x < 0).select(-x, x)
 
@@ -85,6 +88,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "not": operator.invert,
     "select": Value.select,
     "flip": _flip_sign_bit,
+    "within": lambda x: x,
+    "bfloat16": simd.to_bfloat16,
+    "unshift": lambda x: x - shifted_floats.SHIFT_BITS,
 }
 
 
@@ -107,7 +113,7 @@ class Formula:
 
         # As many lanes are computed at once as fill a vector with the narrowest type, so that packing and table
         # look-ups work on whole vectors.
-        narrow_dtypes = [node.dtype for node in self._nodes if node.kind in ("quantize", "lookup")]
+        narrow_dtypes = [node.dtype for node in self._nodes if node.kind in ("quantize", "lookup") or node.dtype == F16]
         self.lanes = max(kernel.lanes(dtype) for dtype in (layer.output.dtype, *narrow_dtypes))
 
         cycles_per_vector = sum(map(_node_cycles, self._nodes)) + _STORE_CYCLES
@@ -144,6 +150,8 @@ class Formula:
             elif node.kind == "result":
                 assert result is not None
                 values[node] = result
+            elif (shifted := _shifted_source(node)) is not None:
+                values[node] = shifted_floats.to_float(values[shifted])
             else:
                 values[node] = self._apply(node, *(values[arg] for arg in node.args))
         return values[self._nodes[-1]]
@@ -164,6 +172,13 @@ class Formula:
         return FUNCTIONS[node.kind](x, *others)
 
 
+def _shifted_source(node: Expr) -> Expr | None:
+    """If the node converts sums to float that `prepare.py` has shifted, return those sums."""
+    if node.kind == "cast" and node.args[0].kind == "within" and (inner := node.args[0].args[0]).kind == "unshift":
+        return inner.args[0]
+    return None
+
+
 def _node_cycles(node: Expr) -> float:
     """Estimate the cycles that a node takes for as many values as fill a vector of 32-bit ones."""
     return _CYCLES_BY_KIND.get(node.kind, _SIMPLE_NODE_CYCLES) * node.dtype.itemsize / F32.itemsize
@@ -171,6 +186,8 @@ def _node_cycles(node: Expr) -> float:
 
 def _subtract_zero_point(stored: Value, node: Expr) -> Value:
     zero_point: int = node.detail
+    if node.dtype == F32 and stored.dtype.itemsize <= 2 and stored.function.target.converts_slowly:
+        return shifted_floats.to_float(stored.astype(I32) + (shifted_floats.SHIFT_BITS - zero_point))
     wide = stored.astype(I16 if node.dtype == I16 else I32)
     if zero_point:
         wide -= zero_point
@@ -185,7 +202,11 @@ def _quantize(x: Value, node: Expr) -> Value:
     clamps_high_first = x.function.target.is_x86 and not rounding.bounded
     if clamps_high_first:
         x = x.minimum(rounding.high - rounding.zero_point)
-    stored = simd.saturate(simd.round_to_int(x), rounding.zero_point, node.dtype)
+    may_shift = node.dtype.itemsize == 1 and x.function.target.converts_slowly
+    if may_shift and largest_magnitude(node.args[0]) <= shifted_floats.LARGEST_STEPS:
+        stored = shifted_floats.to_bytes(x, rounding.zero_point, node.dtype)
+    else:
+        stored = simd.saturate(simd.round_to_int(x), rounding.zero_point, node.dtype)
     if rounding.low > type_min:
         stored = stored.maximum(rounding.low)
     if rounding.high < type_max and not clamps_high_first:

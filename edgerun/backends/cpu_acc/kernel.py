@@ -27,6 +27,7 @@ from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import I32, I64, Index, Value
 from edgerun.graph import FLOAT32, UINT8, Array, DType, Shape, Tensor, TensorType
+from edgerun.integers import round_up
 from edgerun.lowering import expr
 from edgerun.lowering.layers import Compute
 from edgerun.lowering.storage import Storage
@@ -50,8 +51,15 @@ class Work:
     rows: int = 1
     parts: int = 1  # Usually blocks of channels.
     granule: int = 1  # The fewest rows that a call may be given. Multiples of it waste nothing.
+    alignment: int = 1  # A call starts at a multiple of this, and stops at one or at the end.
     reach: Reach | None = None  # Given only if the rows are those of an output image, and the operands are images too.
     note: str = ""  # Tells the user how the kernel trades precision for speed, if it does.
+
+    def cover(self, start: int, stop: int) -> Span:
+        """Widen a range of rows to one that a call may be given."""
+        stop = max(stop, self.granule)
+        start = min(start, stop - self.granule)
+        return start - start % self.alignment, min(round_up(stop, self.alignment), self.rows)
 
 
 def same_rows(start: int, stop: int) -> Span:

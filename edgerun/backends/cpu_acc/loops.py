@@ -6,16 +6,6 @@ from edgerun.codegen.function import Function, State
 from edgerun.codegen.values import Index
 
 
-def next_power_of_two(number: int) -> int:
-    """Return the smallest power of two that is at least `number`."""
-    return 1 << (number - 1).bit_length()
-
-
-def previous_power_of_two(number: int) -> int:
-    """Return the largest power of two that is at most `number`."""
-    return 1 << (number.bit_length() - 1)
-
-
 def block_at(function: Function, number: Index, total: int, size: int) -> Iterator[tuple[Index, int]]:
     """Yield the start and the length of one of the blocks of `size` that cover `total` items.
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.codegen.simd import dot_operand
+from edgerun.backends.cpu_acc.micro_kernels import can_pair, micro_kernel
+from edgerun.codegen import shifted_floats
 from edgerun.codegen.targets import Target
-from edgerun.graph import FLOAT32, INT16, INT32, Array, Tensor
+from edgerun.graph import INT16, INT32, Array, Tensor
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
-from edgerun.lowering.layers import Conv, Lowered, Pad
+from edgerun.lowering.layers import Conv, Filter, Lowered, Pad
 
 # The int16 copy of each 8-bit tensor that has one, by the tensor and the zero point that was subtracted.
 _Widened = dict[tuple[Tensor, int], Tensor]
@@ -21,14 +22,40 @@ def prepare(graph: Lowered, target: Target) -> Lowered:
     widened: _Widened = {}
     for layer in graph.layers:
         builder.origin = layer.origin
-        if isinstance(layer, Conv) and layer.x.dtype != FLOAT32:
-            if layer.x.dtype != INT16 and not target.dots_bytes:
+        if isinstance(layer, Filter) and target.converts_slowly:
+            layer = _shift_sums(layer)
+        if type(layer) is Conv and layer.bias.dtype == INT32:
+            if layer.x.dtype != INT16 and not _multiplies_bytes(layer, target):
                 layer = _widen_input(builder, layer, widened)
-            layer = _lengthen_spans(builder, layer, dot_operand(target, layer.x.dtype).products_per_lane)
+            layer = _lengthen_spans(builder, layer, micro_kernel(target, layer.x.dtype).products_per_lane)
             if layer.x.dtype != INT16:
                 layer = _fit_weights_in_int8(builder, layer)
         builder.layers.append(layer)
     return replace(graph, layers=tuple(builder.layers))
+
+
+def _shift_sums(layer: Filter) -> Filter:
+    """Start small integer sums from a bias that makes them quick to convert; see `shifted_floats`."""
+    for node in layer.value.walk():
+        if node.kind == "within" and node.args[0].kind == "result" and node.detail <= shifted_floats.LARGEST_INTEGER:
+            unshifted = expr.result(INT32).apply("unshift")
+            bias = layer.bias + np.int32(shifted_floats.SHIFT_BITS)
+            return replace(layer, bias=bias, value=layer.value.substitute({}, unshifted))
+    return layer
+
+
+def _multiplies_bytes(conv: Conv, target: Target) -> bool:
+    if not target.pairs_bytes:
+        return target.dots_bytes
+    shift = _shift_into_int8(conv.weights)
+    # A shift of 128 would give every weight of `_window_sums` the value -128.
+    return abs(shift) < 128 and can_pair(conv.weights - shift)
+
+
+def _shift_into_int8(weights: Array) -> int:
+    excess_above = max(int(weights.max()) - 127, 0)
+    excess_below = min(int(weights.min()) + 128, 0)
+    return excess_above + excess_below
 
 
 def _widen_input(builder: Builder, conv: Conv, widened: _Widened) -> Conv:
@@ -87,9 +114,7 @@ def _fit_weights_in_int8(builder: Builder, conv: Conv) -> Conv:
     This uses sum(x * weights) = sum(x * (weights - shift)) + sum(x * shift). The last term is the same for all the
     outputs of a group, so a second convolution with one output for each group computes it.
     """
-    excess_above = max(int(conv.weights.max()) - 127, 0)
-    excess_below = min(int(conv.weights.min()) + 128, 0)
-    shift = excess_above + excess_below
+    shift = _shift_into_int8(conv.weights)
     if not shift:
         return conv
     # A shift of 128 is no int8, but its negative is. So the weights of the second convolution are always negative.

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.kernel import Operand
-from edgerun.backends.cpu_acc.loops import previous_power_of_two
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import BOOL, Index, Value, concat
+from edgerun.integers import previous_power_of_two
 
 _MIN_PIECES_TO_SHUFFLE = 3  # Fewer are loaded one by one.
 

@@ -14,6 +14,7 @@ import numpy as np
 from edgerun.backends.cpu_acc import driver
 from edgerun.cache import Cache
 from edgerun.codegen.library import Library
+from edgerun.cores import pin_thread, topology
 from edgerun.graph import Array
 from edgerun.integers import ceil_div
 
@@ -71,13 +72,19 @@ class Runtime:
         cls._lock = threading.Lock()
 
     def hire(self, count: int) -> None:
-        """Make sure that there are this many helpers."""
+        """Make sure that there are this many helpers. They take the big cores that a request's own thread leaves."""
         serve = self._library.function("serve", None, ctypes.c_void_p)
         with self._lock:
             for i in range(len(self._helpers), count):
                 mailbox = self.mailboxes + i * driver.MAILBOX_BYTES
-                self._helpers.append(threading.Thread(target=serve, args=[mailbox], name="edgerun helper", daemon=True))
+                arguments = (serve, mailbox, topology().cores_for(1 + i))
+                self._helpers.append(threading.Thread(target=_help, args=arguments, name="edgerun helper", daemon=True))
                 self._helpers[-1].start()
+
+
+def _help(serve: Callable[[int], None], mailbox: int, cores: frozenset[int] | None) -> None:
+    pin_thread(cores)
+    serve(mailbox)
 
 
 def _dismiss(library: Library, mailboxes: Array, helpers: list[threading.Thread], pid: int) -> None:

@@ -23,12 +23,12 @@ from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work
-from edgerun.backends.cpu_acc.loops import block_at, next_power_of_two
+from edgerun.backends.cpu_acc.loops import block_at
 from edgerun.backends.cpu_acc.runs import Run, gap, load_runs
 from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, column_tiles, even_widths
 from edgerun.codegen.function import State
 from edgerun.codegen.values import Index, Value, concat
-from edgerun.integers import ceil_div
+from edgerun.integers import ceil_div, next_power_of_two
 from edgerun.lowering.layers import Windowed
 
 # These limits are estimates that were chosen on x86 servers; see `core_model.py`.
@@ -171,6 +171,8 @@ class SlidingWindow(ABC):
                 position = WindowPosition(tile.block, tile_row, group, tap)
                 sums = self._add_inputs(sums, rows_by_group[group], tile, start, position)
             self._store(sums, tile, tile_row, start)
+            if not self.kernel.target.core.in_order:  # The core overlaps the vectors unaided.
+                self.kernel.function.fence()
 
     def _generate_looped(self, tile: _Tile) -> None:
         """Loop over the row groups of the window, with the accumulators of the whole tile in registers."""

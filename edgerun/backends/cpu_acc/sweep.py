@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Reach, Work, same_rows
-from edgerun.backends.cpu_acc.loops import nested_loops, next_power_of_two, overlapping_tiles, tile_start
+from edgerun.backends.cpu_acc.loops import nested_loops, overlapping_tiles, tile_start
 from edgerun.backends.cpu_acc.runs import Run
 from edgerun.codegen.values import Index, Value
 from edgerun.graph import Shape
-from edgerun.integers import ceil_div
+from edgerun.integers import ceil_div, next_power_of_two
 from edgerun.lowering.layers import Compute
 from edgerun.lowering.strided import Strided
 

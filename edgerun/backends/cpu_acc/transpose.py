@@ -12,12 +12,12 @@ import numpy as np
 
 from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work
-from edgerun.backends.cpu_acc.loops import overlapping_tiles, previous_power_of_two, tile_start, unravel
+from edgerun.backends.cpu_acc.loops import overlapping_tiles, tile_start, unravel
 from edgerun.backends.cpu_acc.sweep import merge_axes
 from edgerun.codegen.simd import SEGMENT_BYTES, interleave_segments
 from edgerun.codegen.values import Index, Value, concat
 from edgerun.graph import Tensor
-from edgerun.integers import ceil_div
+from edgerun.integers import ceil_div, previous_power_of_two
 
 # These are estimates that were chosen on x86 servers; see `core_model.py`.
 _MIN_SIDE_OF_WORDS = 4  # The least width and height worth transposing, for elements of four bytes or more.

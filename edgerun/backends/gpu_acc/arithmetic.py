@@ -18,16 +18,16 @@ class Arithmetic:
     Devices multiply floats several times faster than integers, so a layer sums in float wherever that is exact.
     """
 
-    def __init__(self, kernel: Kernel, layer: Filter) -> None:
+    def __init__(self, kernel: Kernel, layer: Filter, sum_dtype: DType | None = None) -> None:
         self._kernel = kernel
         self._zero_point = layer.zero_point
         self._result_dtype = FLOAT32 if layer.x.dtype == FLOAT32 else INT32
-        self.sum_dtype = _sum_dtype(kernel, layer)
+        self.sum_dtype = _sum_dtype(kernel, layer) if sum_dtype is None else sum_dtype
 
     def store_weights(self, weights: Array) -> Operand:
         """Store the weights with the program, in the narrowest type that is allowed to hold them."""
         if weights.dtype == FLOAT32:
-            if self._kernel.traits.half_storage and np.abs(weights).max() <= np.finfo(FLOAT16).max:
+            if self._kernel.traits.half_storage and _fits_half(weights):
                 weights = weights.astype(FLOAT16)
         elif weights.min() >= -128 and weights.max() <= 127:
             weights = weights.astype(INT8)
@@ -46,9 +46,14 @@ class Arithmetic:
         return opencl_c.convert(value, self._result_dtype, width)
 
 
+def _fits_half(values: Array) -> bool:
+    return bool(np.abs(values).max() <= np.finfo(FLOAT16).max)
+
+
 def _sum_dtype(kernel: Kernel, layer: Filter) -> DType:
     # Only inputs that have been rounded to half already are known to fit it.
-    if kernel.traits.half_arithmetic and kernel.operand(layer.x).dtype == FLOAT16:
+    has_half_inputs = kernel.operand(layer.x).dtype == FLOAT16
+    if kernel.traits.half_arithmetic and has_half_inputs and _fits_half(layer.weights) and _fits_half(layer.bias):
         return FLOAT16
     if layer.x.dtype == FLOAT32 or _largest_sum(layer) <= _MAX_EXACT_FLOAT:
         return FLOAT32

@@ -10,7 +10,7 @@ from edgerun.backends.gpu_acc.devices import Found
 from edgerun.backends.gpu_acc.executable import Executable
 from edgerun.backends.gpu_acc.kernel import Traits, generate
 from edgerun.backends.gpu_acc.mlgo import Mlgo
-from edgerun.backends.gpu_acc.opencl_c import MAX_WIDTH
+from edgerun.backends.gpu_acc.opencl_c import DOT_EXTENSION, MAX_WIDTH
 from edgerun.backends.gpu_acc.prepare import split_reductions
 from edgerun.backends.gpu_acc.programs import Builder
 from edgerun.backends.gpu_acc.steps import Generator, Step
@@ -60,7 +60,14 @@ def _traits(device: Device, fp16: bool) -> Traits:
     if device.handle.platform.name == pocl.PLATFORM:
         width = min(width, pocl.widest_safe_vector(device.handle.version))
     has_half = "cl_khr_fp16" in device.extensions
-    return Traits(width, device.found.is_gpu, half_storage=fp16, half_arithmetic=fp16 and has_half)
+    return Traits(
+        width,
+        device.found.is_gpu,
+        half_storage=fp16,
+        half_arithmetic=fp16 and has_half,
+        packs_narrow_types=device.found.is_gpu and device.handle.preferred_vector_width_char >= MAX_WIDTH,
+        dots_bytes=device.found.is_gpu and DOT_EXTENSION in device.extensions,
+    )
 
 
 class Compiler:
@@ -75,7 +82,7 @@ class Compiler:
         self._tunings = tunings
         self._mlgo = mlgo
         self._traits = _traits(self._device, options.fp16)
-        self._builder = Builder(self._device, options.fast_math, self._traits.half_arithmetic)
+        self._builder = Builder(self._device, options.fast_math, self._traits)
         self.identity = f"{self._builder.identity} {self._traits}"
 
     def why_unsupported(self, layers: Sequence[Layer]) -> str | None:

@@ -27,7 +27,7 @@ class Device:
             raise BackendError(f"{found.name} cannot be opened: {error}") from None
         self.extensions = frozenset(self.handle.extensions.split())
         self.has_long = self.handle.profile == "FULL_PROFILE" or "cles_khr_int64" in self.extensions
-        self.why_copies = None if self.handle.host_unified_memory else f"{found.name} has memory of its own"
+        self.why_copies = found.why_copies
         # The bytes of inputs and outputs, over every run so far, that were copied and that were used in place.
         self.copied_bytes = 0
         self.imported_bytes = 0

@@ -22,6 +22,15 @@ class Found:
     problem: str | None  # Why it cannot be used.
     pid: int  # Of the process that found it. Drivers do not survive a fork.
 
+    @property
+    def why_copies(self) -> str | None:
+        """None if the CPU can use the device's buffers in place."""
+        if not self.handle.host_unified_memory:
+            return f"{self.name} has memory of its own"
+        if self.handle.platform.name == "rusticl":  # Seen in Mesa 25.0, even where it reports unified memory.
+            return "Mesa's Rusticl maps a copy of each buffer"
+        return None
+
 
 @cache
 def find_devices() -> list[Found]:

@@ -54,6 +54,9 @@ class Formula:
         """Compute and store `width` outputs from `index` on, given the layer's `result` for them."""
         variables: dict[Expr, str] = {}
         for node in self._layer.value.walk():
+            if node.kind == "within":
+                variables[node] = variables[node.args[0]]
+                continue
             if node.kind == "load":
                 value = self._operands[node.detail].load(index, width)
             elif node.kind == "result":

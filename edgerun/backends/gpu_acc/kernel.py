@@ -7,7 +7,7 @@ of pixels. Shapes and strides are constants in the source, and indices are C exp
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import singledispatch
 from typing import NamedTuple
 
@@ -33,6 +33,15 @@ class Traits:
     is_gpu: bool
     half_storage: bool = False
     half_arithmetic: bool = False
+    # These two are no part of a tuning file's IDs, so that the kernels which they leave alone keep their tunings.
+    packs_narrow_types: bool = field(default=False, repr=False)  # Whether it has 128-bit vectors of bytes and halves.
+    dots_bytes: bool = field(default=False, repr=False)  # Whether it has `arm_dot_acc`.
+
+    def width_of(self, dtype: DType) -> int:
+        """Return how many values of a type to load and compute at once."""
+        if self.packs_narrow_types:
+            return max(self.width * FLOAT32.itemsize // dtype.itemsize, self.width)
+        return self.width
 
 
 class ProductSize(NamedTuple):
@@ -127,12 +136,12 @@ class Kernel:
         key = repr((array.dtype, array.shape)).encode() + array.tobytes()
         return self.operand(self._constants.setdefault(key, expr.constant(array)))
 
-    def width_for(self, length: int) -> int:
+    def width_for(self, length: int, dtype: DType = FLOAT32) -> int:
         """Return the widest vector for an axis of `length` that computes at most a third of it twice.
 
         Elements are computed twice where the last vector moves back to end with the axis.
         """
-        width = self.traits.width
+        width = self.traits.width_of(dtype)
         while width > length or round_up(length, width) - length > length // 3:
             width //= 2
         return width

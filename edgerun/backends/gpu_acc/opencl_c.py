@@ -8,6 +8,7 @@ import numpy as np
 from edgerun.graph import FLOAT16, DType
 
 MAX_WIDTH = 16
+DOT_EXTENSION = "cl_arm_integer_dot_product_accumulate_int8"  # It gives `arm_dot_acc`.
 
 # By size in bytes.
 _FLOAT_NAMES = {2: "half", 4: "float"}

@@ -9,6 +9,8 @@ import pyopencl as cl
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.gpu_acc import pocl
 from edgerun.backends.gpu_acc.device import Device
+from edgerun.backends.gpu_acc.kernel import Traits
+from edgerun.backends.gpu_acc.opencl_c import DOT_EXTENSION
 from edgerun.backends.gpu_acc.steps import Step
 from edgerun.cache import Cache
 
@@ -30,7 +32,7 @@ def _plain_program(device: Device, source_or_binary: str | bytes) -> Any:
 class Builder:
     """Builds programs for one device, with one set of options."""
 
-    def __init__(self, device: Device, fast_math: bool, half_arithmetic: bool) -> None:
+    def __init__(self, device: Device, fast_math: bool, traits: Traits) -> None:
         handle = device.handle
         self._device = device
         self._options = ["-cl-std=CL1.2"]
@@ -38,9 +40,11 @@ class Builder:
             self._options.append("-cl-unsafe-math-optimizations")
         elif handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" if half_arithmetic else ""
+        self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" if traits.half_arithmetic else ""
         # Everything but the source that a binary depends on.
         self.identity = repr((handle.name, handle.version, handle.driver_version, self._options, self._preamble))
+        if traits.dots_bytes:
+            self._preamble += f"#pragma OPENCL EXTENSION {DOT_EXTENSION} : enable\n"
         if handle.platform.name == pocl.PLATFORM:
             self._preamble += pocl.preamble()
 

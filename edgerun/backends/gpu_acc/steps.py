@@ -8,7 +8,7 @@ import edgerun.backends.gpu_acc.kernels  # noqa: F401 - registers them.
 from edgerun.backends.gpu_acc.kernel import Kernel, Launch, Traits, generate
 from edgerun.backends.gpu_acc.tuning_file import Triple
 from edgerun.graph import Tensor
-from edgerun.integers import round_up
+from edgerun.integers import next_power_of_two, round_up
 from edgerun.lowering.layers import Compute
 from edgerun.lowering.storage import Storage
 
@@ -48,17 +48,13 @@ class Step:
         blocks, positions = self.launch.size
         if self.kernel.traits.is_gpu:
             most_blocks = _GPU_GROUP_BLOCKS if positions > 1 else _GPU_GROUP_ITEMS
-            group_blocks = min(_next_power_of_two(blocks), most_blocks)
-            group_positions = min(_next_power_of_two(positions), _GPU_GROUP_ITEMS // group_blocks)
+            group_blocks = min(next_power_of_two(blocks), most_blocks)
+            group_positions = min(next_power_of_two(positions), _GPU_GROUP_ITEMS // group_blocks)
         else:
             # A CPU runs a group's items in turn, so in a matrix product they should all use one block of weights.
             group_blocks = 1 if self.launch.product else min(blocks, _CPU_GROUP_BLOCKS)
             group_positions = min(positions, _CPU_GROUP_POSITIONS)
         return group_blocks, group_positions, 1
-
-
-def _next_power_of_two(number: int) -> int:
-    return 1 << (number - 1).bit_length()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from itertools import product
 from edgerun.backends.gpu_acc.kernel import Kernel
 from edgerun.backends.gpu_acc.opencl_c import widest_vector
 from edgerun.backends.gpu_acc.tuning_file import Triple
+from edgerun.graph import FLOAT32, DType
 from edgerun.integers import round_up
 
 _MAX_ROWS = 8
@@ -20,8 +21,7 @@ _MAX_ACCUMULATORS_TO_TRY = 24  # In vectors.
 # A GPU needs many work items, so its tile grows only with the number of outputs.
 _GPU_OUTPUTS_FOR_2_ROWS = 1 << 12
 _GPU_OUTPUTS_FOR_4_ROWS = 1 << 14
-_GPU_OUTPUTS_FOR_8_COLUMNS = 1 << 16
-_GPU_DEPTH = 4  # One 128-bit load of floats.
+_GPU_OUTPUTS_FOR_2_VECTORS = 1 << 16
 
 _CPU_INPUT_LOAD_COST = 0.5  # Of loading an input, relative to one vector's multiply-add.
 _CPU_CONVERTING_DEPTH = 4  # Inputs that need converting are converted this many at a time.
@@ -51,16 +51,18 @@ def sum_name(row: int, vector: int) -> str:
     return f"sum{row}_{vector}"
 
 
-def choose_tile(kernel: Kernel, rows: int, columns: int, depth: int, converts_inputs: bool = False) -> Tile:
+def choose_tile(
+    kernel: Kernel, rows: int, columns: int, depth: int, input_dtype: DType = FLOAT32, sum_dtype: DType = FLOAT32
+) -> Tile:
     """Return the tile that the kernel was given, or else the device's default, cut down to fit a product's size."""
     if kernel.tile is not None:
         wanted = kernel.tile
     elif kernel.traits.is_gpu:
-        wanted = _gpu_default(rows * columns)
+        wanted = _gpu_default(rows * columns, kernel.traits.width_of(sum_dtype), kernel.traits.width_of(input_dtype))
     else:
-        wanted = _cpu_default(kernel, columns, converts_inputs)
+        wanted = _cpu_default(kernel, columns, converts_inputs=input_dtype != sum_dtype)
     wanted_rows, wanted_columns, wanted_depth = wanted
-    width = min(kernel.width_for(columns), widest_vector(wanted_columns))
+    width = min(kernel.width_for(columns, sum_dtype), widest_vector(wanted_columns))
     return Tile(
         rows=max(min(wanted_rows, rows, _MAX_ROWS), 1),
         vectors=max(min(wanted_columns // width, columns // width, _MAX_VECTORS), 1),
@@ -69,14 +71,15 @@ def choose_tile(kernel: Kernel, rows: int, columns: int, depth: int, converts_in
     )
 
 
-def _gpu_default(outputs: int) -> Triple:
-    if outputs >= _GPU_OUTPUTS_FOR_8_COLUMNS:
-        return 4, 8, _GPU_DEPTH
+def _gpu_default(outputs: int, width: int, depth: int) -> Triple:
+    """`width` is that of a vector of sums, and `depth` that of a vector of inputs."""
+    if outputs >= _GPU_OUTPUTS_FOR_2_VECTORS:
+        return 4, 2 * width, depth
     if outputs >= _GPU_OUTPUTS_FOR_4_ROWS:
-        return 4, 4, _GPU_DEPTH
+        return 4, width, depth
     if outputs >= _GPU_OUTPUTS_FOR_2_ROWS:
-        return 2, 4, _GPU_DEPTH
-    return 1, 4, _GPU_DEPTH
+        return 2, width, depth
+    return 1, width, depth
 
 
 def _cpu_default(kernel: Kernel, columns: int, converts_inputs: bool) -> Triple:
@@ -95,11 +98,12 @@ def _cpu_default(kernel: Kernel, columns: int, converts_inputs: bool) -> Triple:
     return rows, vectors * width, depth
 
 
-def tile_candidates(kernel: Kernel) -> list[Triple]:
+def tile_candidates(kernel: Kernel, input_dtype: DType = FLOAT32, sum_dtype: DType = FLOAT32) -> list[Triple]:
     """Return the tiles for the tuner to try, with the likeliest first."""
-    depths = (4, 2) if kernel.traits.is_gpu else (1, 4)
+    one_load = kernel.traits.width_of(input_dtype)
+    depths = (one_load, one_load // 2) if kernel.traits.is_gpu else (1, 4)
     return [
-        (rows, vectors * kernel.traits.width, depth)
+        (rows, vectors * kernel.traits.width_of(sum_dtype), depth)
         for depth, rows, vectors in product(depths, (4, 2, 6, 8, 1), (2, 1, 4))
         if rows * vectors <= _MAX_ACCUMULATORS_TO_TRY
     ]

@@ -39,7 +39,7 @@ class SlidingWindow(ABC):
         self.x = kernel.operand(layer.x).with_rank(4)
         self.formula = Formula(kernel, layer, rank=4)
         self.dtype = dtype
-        self.width = kernel.width_for(self.x.shape[3])
+        self.width = kernel.width_for(self.x.shape[3], self.x.dtype)
         self.total_type = opencl_c.vector_type(dtype, self.width)
         self.padding = opencl_c.number(padding, dtype, self.width)
 
@@ -85,7 +85,7 @@ class SlidingWindow(ABC):
         if self.kernel.tile is not None:
             wanted = self.kernel.tile[0]
         elif self.kernel.traits.is_gpu:
-            wanted = _GPU_PIXELS
+            wanted = _GPU_PIXELS if self.width <= self.kernel.traits.width else 1  # Wider totals fill the registers.
         else:
             wanted = _CPU_PIXELS
         columns = self.layer.columns

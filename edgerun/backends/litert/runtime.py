@@ -2,7 +2,7 @@
 
 import ctypes
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
@@ -60,11 +60,22 @@ def open_interpreter(
     return interpreter
 
 
+def runner(interpreter: Any) -> Callable[[Sequence[Array]], list[Array]]:
+    """Return a function from inputs to outputs. Looking up their tensors is slow, and is done only once."""
+    input_indices = [detail["index"] for detail in interpreter.get_input_details()]
+    output_indices = [detail["index"] for detail in interpreter.get_output_details()]
+
+    def run(inputs: Sequence[Array]) -> list[Array]:
+        for index, array in zip(input_indices, inputs, strict=True):
+            interpreter.set_tensor(index, array)
+        try:
+            interpreter.invoke()
+        except RuntimeError as error:
+            raise BackendError(" ".join(str(error).split())) from None
+        return [interpreter.get_tensor(index) for index in output_indices]
+
+    return run
+
+
 def run(interpreter: Any, inputs: Sequence[Array]) -> list[Array]:
-    for detail, array in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(detail["index"], array)
-    try:
-        interpreter.invoke()
-    except RuntimeError as error:
-        raise BackendError(" ".join(str(error).split())) from None
-    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+    return runner(interpreter)(inputs)

@@ -44,16 +44,26 @@ def apply_filter(
         wide_bias = bias_values.astype(np.int64)
         return int16_filter(builder, out, activation, factors, wide_bias, multipliers, rescaler, geometry)
 
-    sums = expr.result(INT32).cast(FLOAT32)
     largest_sums = geometry.channel_sums(np.abs(factors)) * 255 + np.abs(bias_values.astype(np.int64))
     if largest_sums.max() > INT32_MAX:  # Counted in the tiny steps of a dead input, the bias fills int32 by itself.
-        sums += expr.load_constant(bias_values, FLOAT32)
+        sums = expr.result(INT32).cast(FLOAT32) + expr.load_constant(bias_values, FLOAT32)
         bias_values = np.zeros_like(bias_values)
+    else:
+        largest_sums = _largest_sums(x, factors, bias_values, geometry)
+        sums = expr.within(expr.result(INT32), float(largest_sums.max())).cast(FLOAT32)
     # With one float32 multiplication and then rounding to even, every compiling backend gives the same bits.
-    steps = sums * expr.load_constant(multipliers, FLOAT32)
+    steps = expr.within(sums * expr.load_constant(multipliers, FLOAT32), float((largest_sums * multipliers).max()))
     fits_int32 = bool(multipliers.max() < 0.5)
     value = builder.rounded(steps, out, activation, bounded=fits_int32)
     return geometry.layer(builder, value, factors, bias_values, builder.zero_point(x.type))
+
+
+def _largest_sums(x: Tensor, factors: Array, bias: Array, geometry: Geometry) -> Array:
+    """Return the magnitude that each output channel's sum reaches on the input that is worst for it."""
+    low, high = (limit - x.type.zero_point for limit in expr.limits(x.dtype))
+    positive = geometry.channel_sums(np.maximum(factors, 0))
+    negative = geometry.channel_sums(np.minimum(factors, 0))
+    return np.maximum(np.abs(bias + positive * high + negative * low), np.abs(bias + positive * low + negative * high))
 
 
 @rule("CONV_2D")

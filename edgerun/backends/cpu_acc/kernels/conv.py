@@ -11,7 +11,7 @@ Terms:
 - A *span* is a part of the window that is contiguous in memory. It is a whole row of the window where the pixels lie
   end to end, and otherwise the channels of one tap.
 - A *step* is the inputs of a span that one multiply-add takes from a pixel. That is one float, or the one, two or four
-  integers whose products the target's instruction adds into each 32-bit lane.
+  integers whose products the *micro-kernel* adds into each 32-bit lane; see `micro_kernels.py`.
 - A *part* is one block of one group. Each call of the kernel computes a range of parts and of rows; see `kernel.py`.
 
 The generated code is this loop nest. The loops marked * are unrolled. In the Python below, `function.range` emits a
@@ -43,8 +43,8 @@ With vectors of 4 lanes, a block of 8 outputs and 2 inputs in a step, where `o3i
     step 1:  | o0i2 o0i3  o1i2 o1i3  o2i2 o2i3  o3i2 o3i3 | o4i2 o4i3  ...  o7i2 o7i3 |
                lane 0     lane 1     lane 2     lane 3      the second vector
 
-`prepare.py` has by now widened 8-bit inputs if the target has no dot product for bytes, lengthened spans that are
-shorter than a step, and fitted the weights to int8. Three cases add to this picture.
+`prepare.py` has by now widened 8-bit inputs if the target cannot multiply them as bytes, lengthened spans that are
+shorter than a step, and fitted the weights to int8. Five cases add to this picture.
 
 - Zero points. The input's zero point is folded into the bias, so stored integers are multiplied as they are. A tap in
   the padding must then contribute the zero point. Only where that is 0 can the tap be left out.
@@ -52,26 +52,29 @@ shorter than a step, and fitted the weights to int8. Three cases add to this pic
   known which taps fall outside. A row above or below the image is skipped, or replaced by a constant row.
 - Few outputs. Where there are too few to fill a vector, each output takes several lanes, and a step takes as many times
   more inputs. Those lanes are added together before the formula.
+- Pairs of pixels. Where the micro-kernel multiplies small matrices, two pixels share each row of accumulators.
+- Half precision. A long sum would lose its small terms, so it is moved into float32 totals a piece at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.conv_packing import bias_with_zero_point, pack_bias, pack_weights, step_starts
 from edgerun.backends.cpu_acc.conv_tiling import Problem, choose_tiling, crowds_level_2
-from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES
+from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES, MAX_HALF_TERMS
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
 from edgerun.backends.cpu_acc.loops import block_at
+from edgerun.backends.cpu_acc.micro_kernels import convolution_kernels, micro_kernel
 from edgerun.backends.cpu_acc.runs import Run
 from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, column_tiles, even_widths
-from edgerun.backends.cpu_acc.weights import load_weights, narrow_weights
+from edgerun.backends.cpu_acc.weights import narrow_weights, widen_weights
+from edgerun.backends.cpu_acc.wide_totals import WideTotals
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.simd import dot, dot_operand
-from edgerun.codegen.values import F32, I16, I32, I64, DType, Index, Value, concat
-from edgerun.integers import ceil_div
+from edgerun.codegen.values import F16, F32, Index, Value, concat
+from edgerun.integers import ceil_div, previous_power_of_two
 from edgerun.lowering.layers import Conv
 
 # These limits are estimates that were chosen on x86 servers; see `core_model.py`.
@@ -118,8 +121,6 @@ class _Convolution:
         all_outputs, window_rows, window_columns, self.inputs_per_group = layer.weights.shape
         self.groups = self.image.channels // self.inputs_per_group
         self.outputs_per_group = all_outputs // self.groups
-        self.dot_operand = dot_operand(kernel.target, layer.x.dtype)
-        self.weights_per_vector = kernel.lanes() * self.dot_operand.products_per_lane
 
         self.row_is_one_span = self._is_window_row_one_span()
         self.spans_per_row = 1 if self.row_is_one_span else window_columns
@@ -129,12 +130,10 @@ class _Convolution:
         self.step_starts = step_starts(span_length, self.tiling.inputs_per_step)
         self.weights_per_output = spans * len(self.step_starts) * self.tiling.inputs_per_step
 
-        # x86 broadcasts a step's inputs straight from memory. Arm multiplies by one lane of a register, so it loads a
-        # whole vector of inputs and takes several steps from that.
-        self.steps_per_load = 1
-        if not kernel.target.is_x86:
-            inputs_per_vector = kernel.lanes(layer.x.dtype)
-            self.steps_per_load = inputs_per_vector // self.tiling.inputs_per_step
+        self.micro_kernel = self.tiling.micro_kernel
+        self.lanes = self.micro_kernel.lanes(kernel.target)
+        self.weights_per_vector = self.lanes * self.micro_kernel.products_per_lane
+        self.steps_per_load = self.micro_kernel.steps_per_load(kernel.target, self.tiling.inputs_per_step)
 
         self.weights, self.weights_per_group = self._store_weights(spans, span_length)
         self.bias, self.bias_per_group = self._store_bias()
@@ -144,13 +143,14 @@ class _Convolution:
         columns = self.layer.columns
         is_contiguous = self.image.pixel_stride == self.inputs_per_group and columns.dilation == 1
         # A step reads either inputs or padding, so with padding no step may lie across two taps.
-        steps_straddle_taps = self.inputs_per_group % self.dot_operand.products_per_lane != 0
+        shortest_step = micro_kernel(self.kernel.target, self.layer.x.dtype).products_per_lane
+        steps_straddle_taps = self.inputs_per_group % shortest_step != 0
         return columns.taps > 1 and is_contiguous and not (columns.padded and steps_straddle_taps)
 
     def _problem(self, spans: int, span_length: int) -> Problem:
         span_meets_padding = self.row_is_one_span and self.layer.columns.padded
         return Problem(
-            dtype=self.layer.x.dtype,
+            micro_kernels=convolution_kernels(self.kernel.target, self.layer.x.dtype),
             height=self.image.output_rows,
             width=self.layer.columns.count,
             outputs=self.outputs_per_group,
@@ -162,9 +162,10 @@ class _Convolution:
 
     def _store_weights(self, spans: int, span_length: int) -> tuple[Pointer, int]:
         """Pack the weights as a constant of the program. Return its address, and the length of each group in it."""
-        weights = self.layer.weights.astype(self.dot_operand.dtype, copy=False)
+        weights = self.layer.weights.astype(self.micro_kernel.weight_dtype, copy=False)
         weights = weights.reshape(self.groups, self.outputs_per_group, spans, span_length)
-        packed = pack_weights(weights, self.tiling, self.kernel.lanes())
+        packed = pack_weights(weights, self.tiling, self.lanes)
+        packed = self.micro_kernel.arrange(packed, self.tiling.inputs_per_step)
         if packed.dtype == F32:
             packed = narrow_weights(packed, self.kernel.weight_format)
         return self.kernel.constant(packed), packed.shape[1]
@@ -172,7 +173,7 @@ class _Convolution:
     def _store_bias(self) -> tuple[Pointer, int]:
         """Pack the bias as a constant of the program. Return its address, and the length of each group in it."""
         bias = bias_with_zero_point(self.layer).reshape(self.groups, self.outputs_per_group)
-        packed = pack_bias(bias, self.tiling, self.kernel.lanes())
+        packed = pack_bias(bias, self.tiling, self.lanes)
         return self.kernel.constant(packed), packed.shape[1]
 
     def generate(self) -> Work:
@@ -194,12 +195,17 @@ class _Convolution:
         )
 
     def _generate_tiles(self, block: _Block) -> None:
-        widths = even_widths(self.layer.columns.count, self.tiling.width)
+        widths = even_widths(self.layer.columns.count, self.tiling.width, self._width_unit())
         for image, row in self.image.row_tiles(self.tiling.height):
             for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
                 tile = _Tile(self, block, _Corner(image, row, column), columns)
                 tile.add_window()
                 tile.store()
+
+    def _width_unit(self) -> int:
+        """Return what the width of a tile should be a multiple of, so that no pixel is left without a partner."""
+        pixels = self.micro_kernel.pixels_per_vector
+        return pixels if self.tiling.width % pixels == 0 else 1
 
     def _precision_note(self) -> str:
         if self.layer.x.dtype == F32 and self.weights.dtype != F32:
@@ -215,21 +221,26 @@ class _Tile:
         self.layer = conv.layer
         self.tiling = conv.tiling
         self.function = conv.kernel.function
-        self.lanes = conv.kernel.lanes()
+        self.lanes = conv.lanes
         self.block = block
         self.corner = corner
         self.columns = columns
 
         self.pixels: list[Pixel] = list(product(range(self.tiling.height), range(columns.width)))
-        self.vectors = ceil_div(block.outputs * self.tiling.lanes_per_output, self.lanes)  # For each pixel.
+        per_row = conv.micro_kernel.pixels_per_vector
+        self.rows_of_sums = [tuple(self.pixels[i : i + per_row]) for i in range(0, len(self.pixels), per_row)]
+        self.vectors = ceil_div(block.outputs * self.tiling.lanes_per_output, self.lanes)  # In each of those rows.
         self.outputs_with_spare = self.vectors * self.lanes // self.tiling.lanes_per_output
         self.weights_per_step = self.vectors * conv.weights_per_vector
         self.weights_per_span = self.weights_per_step * len(conv.step_starts)
 
         bias = conv.bias + block.group * conv.bias_per_group + block.first_output * self.tiling.lanes_per_output
         self.sums: State = {}  # The values that loops carry. A loop keeps its counter here too, until it ends.
-        for pixel, vector in product(self.pixels, range(self.vectors)):
-            self.sums[pixel, vector] = (bias + vector * self.lanes).load(self.lanes)
+        self.accumulators = list(product(self.rows_of_sums, range(self.vectors)))
+        for pixels, vector in self.accumulators:
+            self.sums[pixels, vector] = (bias + vector * self.lanes).load_unshared(self.lanes)
+        is_long = conv.micro_kernel.sum_dtype == F16 and conv.weights_per_output > MAX_HALF_TERMS
+        self.totals = WideTotals(self.sums, self.accumulators) if is_long else None
 
         group_weights = conv.weights + block.group * conv.weights_per_group
         self.weights = group_weights + block.first_output * conv.weights_per_output
@@ -251,6 +262,8 @@ class _Tile:
                     self._add_window_row(window_row, self._window_starts(input_rows, fill=None))
             else:
                 self._add_window_row(window_row, self._window_starts(input_rows, fill=self.layer.zero_point))
+            if self.totals is not None:
+                self.totals.absorb()
 
     def _window_starts(self, input_rows: Sequence[Index], fill: int | None) -> list[Pointer]:
         """Return the address, in each of these rows, at which the window of the tile's first column starts.
@@ -313,19 +326,32 @@ class _Tile:
         unroll = self._unroll_factor(evenly_spaced_steps)
         looped_steps = evenly_spaced_steps // unroll * unroll
 
-        for first_step in self.function.range(0, looped_steps, unroll, self.sums):
-            for unrolled in range(0, unroll, steps_per_load):
-                step = first_step + unrolled
-                offset = span_offset + starts[0] + step * inputs_per_step
-                self._add_steps(sources, offset, weights + step * self.weights_per_step, steps_per_load)
-        for step in range(looped_steps, len(starts)):
-            self._add_steps(sources, span_offset + starts[step], weights + step * self.weights_per_step, 1)
+        for start, stop in self._pieces(looped_steps):
+            for first_step in self.function.range(start, stop, unroll, self.sums):
+                for unrolled in range(0, unroll, steps_per_load):
+                    step = first_step + unrolled
+                    offset = span_offset + starts[0] + step * inputs_per_step
+                    self._add_steps(sources, offset, weights + step * self.weights_per_step, steps_per_load)
+        step = looped_steps
+        while step < len(starts):  # What is left over takes ever shorter loads.
+            steps = previous_power_of_two(min(max(evenly_spaced_steps - step, 1), steps_per_load))
+            self._add_steps(sources, span_offset + starts[step], weights + step * self.weights_per_step, steps)
+            step += steps
+
+    def _pieces(self, steps: int) -> Iterator[tuple[Index, Index]]:
+        """Yield the start and stop of all the steps, or loop over pieces of them if half precision needs that."""
+        if self.totals is None or steps <= MAX_HALF_TERMS:
+            yield 0, steps
+            return
+        for start in self.function.range(0, steps, MAX_HALF_TERMS, self.sums):
+            yield start, self.function.index(start + MAX_HALF_TERMS).minimum(steps)
+            self.totals.absorb()
 
     def _unroll_factor(self, steps: int) -> int:
         """Unroll short loops completely, and others just enough to hide the loop's own instructions."""
         if self.conv.steps_per_load > 1:
             return self.conv.steps_per_load
-        accumulators = len(self.sums)  # Roughly: the counters of the enclosing loops are in there too.
+        accumulators = len(self.accumulators)
         if steps * accumulators <= _MAX_UNROLLED_MULTIPLY_ADDS:
             return steps
         # SSE, which has no FMA, overwrites an operand of each instruction. Unrolled, it would spill registers.
@@ -335,33 +361,53 @@ class _Tile:
 
     def _add_steps(self, sources: Sources, offset: Index, weights: Pointer, steps: int) -> None:
         """Write the multiply-adds of `steps` steps in a row, whose inputs start at `offset` from each source."""
+        micro_kernel = self.conv.micro_kernel
         per_vector = self.conv.weights_per_vector
         padding = self.function.constant(self.layer.zero_point, self.layer.x.dtype, per_vector)
+        inputs_per_step = self.tiling.inputs_per_step
+
+        def spread(source: Pointer | None, step: int) -> Value:
+            """Equal loads merge, so the steps share one."""
+            if source is None:
+                return padding
+            return micro_kernel.spread(
+                micro_kernel.load(source + offset, inputs_per_step, steps), inputs_per_step, step
+            )
+
         if self.prefetch_distance is not None:
             (weights + self.prefetch_distance).prefetch(level=2)
         for step in range(steps):
             step_weights = weights + step * self.weights_per_step
-            weight_vectors = [load_weights(step_weights + i * per_vector, per_vector) for i in range(self.vectors)]
-            broadcast = _Broadcast(self.layer.x.dtype, self.tiling.inputs_per_step, per_vector, step, steps)
-            for pixel, source in sources.items():
-                inputs = padding if source is None else broadcast.load(source + offset)
+            weight_vectors = [self._load_weights(step_weights + i * per_vector) for i in range(self.vectors)]
+            for pixels in self.rows_of_sums:
+                if sources.keys().isdisjoint(pixels):
+                    continue
+                of_each_pixel = [spread(sources.get(pixel), step) for pixel in pixels]
+                inputs = micro_kernel.merge_pixels(of_each_pixel, step)
                 for vector, weight_vector in enumerate(weight_vectors):
-                    self.sums[pixel, vector] = dot(self.sums[pixel, vector], inputs, weight_vector)
+                    key = (pixels, vector)
+                    self.sums[key] = micro_kernel.multiply_add(self.sums[key], inputs, weight_vector)
+                micro_kernel.end_row(self.function)
+
+    def _load_weights(self, pointer: Pointer) -> Value:
+        if pointer.dtype == self.conv.micro_kernel.weight_dtype:
+            return self.conv.micro_kernel.load_weights(pointer, self.tiling.inputs_per_step)
+        return widen_weights(pointer.load(self.conv.weights_per_vector))
 
     def store(self) -> None:
         """Apply the layer's formula to the sums, and store the results."""
-        sums = list(self.sums.values())
-        lanes_per_output = self.tiling.lanes_per_output
-        while lanes_per_output > 1:
-            sums = _add_neighbouring_lanes(sums)
-            lanes_per_output //= 2
+        sums = self.sums if self.totals is None else self.totals.narrowed()
+        results: list[Value] = []
+        for pixels in self.rows_of_sums:
+            row = [sums[pixels, vector] for vector in range(self.vectors)]
+            results += self.conv.micro_kernel.finish(row, self.tiling.lanes_per_output)[: len(pixels)]
         image, top, left = self.corner
         channel = self.block.group * self.conv.outputs_per_group + self.block.first_output
         runs = [
             Run((image, top + row, left + column, channel), self.block.outputs, self.outputs_with_spare)
             for row, column in self.pixels
         ]
-        self.conv.formula.store(runs, concat(sums))
+        self.conv.formula.store(runs, concat(results))
 
     @property
     def _weights_per_block(self) -> int:
@@ -392,35 +438,3 @@ class _Tile:
         tiles_to_the_left, _ = divmod(self.corner.column, narrowest_tile)  # Roughly, which is enough for taking turns.
         _, line = divmod(tiles_above + tiles_to_the_left, lines)
         return line * weights_per_line + self._weights_per_block
-
-
-class _Broadcast:
-    """Loads the inputs of `steps` steps in a row, and repeats those of number `step` until there are `length`.
-
-    Equal loads merge, so the steps share one. The inputs are moved as whole words rather than one by one, because a
-    load instruction can broadcast a word unaided.
-    """
-
-    def __init__(self, dtype: DType, inputs_per_step: int, length: int, step: int, steps: int) -> None:
-        step_bytes = inputs_per_step * dtype.itemsize
-        if dtype == F32 and inputs_per_step == 1:
-            self._word = F32
-        else:
-            self._word = {2: I16, 4: I32}.get(step_bytes, I64)
-        words_per_step = step_bytes // self._word.itemsize
-        step_words = range(step * words_per_step, (step + 1) * words_per_step)
-        self._picks = tuple(step_words) * (length // inputs_per_step)
-        self._loaded_words = steps * words_per_step
-        self._dtype = dtype
-
-    def load(self, inputs: Pointer) -> Value:
-        return inputs.cast(self._word).load(self._loaded_words).shuffle(self._picks).view(self._dtype)
-
-
-def _add_neighbouring_lanes(vectors: Sequence[Value]) -> list[Value]:
-    """Add each even lane to the odd lane after it, which makes one vector out of every two."""
-    halved = []
-    for first in range(0, len(vectors), 2):
-        pair = concat(vectors[first : first + 2])
-        halved.append(pair[0::2] + pair[1::2])
-    return halved

@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
-from edgerun.backends.cpu_acc.loops import overlapping_tiles, previous_power_of_two
+from edgerun.backends.cpu_acc.loops import overlapping_tiles
 from edgerun.codegen import simd
 from edgerun.codegen.function import Function, State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F32, I32, I64, Index, Value
+from edgerun.integers import previous_power_of_two
 from edgerun.lowering.layers import Detect
 
 _DROPPED = -math.inf  # The live score of a box that can no longer be taken.

@@ -22,10 +22,10 @@ from edgerun.backends.cpu_acc import core_model
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
 from edgerun.backends.cpu_acc.loops import block_at
+from edgerun.backends.cpu_acc.micro_kernels import micro_kernel
 from edgerun.backends.cpu_acc.runs import Run
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.simd import dot
 from edgerun.codegen.targets import Target
 from edgerun.codegen.values import F32, Index, Value, concat
 from edgerun.integers import ceil_div
@@ -33,8 +33,6 @@ from edgerun.lowering.layers import MatMul
 
 # These are estimates that were chosen on x86 servers; see `core_model.py`.
 _MAX_TILE_ROWS = 12
-_SPARE_REGISTERS = 2  # For a broadcast element of `x`, and for a product where it is added separately.
-_STEP_OVERHEAD_CYCLES = 0.5  # For the inner loop's counter and branch.
 _MIN_TILES_PER_PANEL = 4  # This many must share a panel for copying it to pay.
 _MAX_PANEL_BYTES = 128 * 1024  # Of the thread's stack.
 
@@ -67,6 +65,7 @@ class _MatrixProduct:
         self.kernel = kernel
         self.function = kernel.function
         self.lanes = kernel.lanes()
+        self.micro_kernel = micro_kernel(kernel.target, F32)
         self.x = kernel.operand(layer.x).with_rank(layer.output.rank)
         self.y = kernel.operand(layer.y).with_rank(layer.output.rank)
         self.formula = Formula(kernel, layer, layer.output.rank)
@@ -142,8 +141,7 @@ class _MatrixProduct:
         """Write the inner loop, and return the tile's sums row by row."""
         accumulators = product(range(self.tiling.height), range(len(y_columns.counts)))
         sums: State = dict.fromkeys(accumulators, self.function.constant(0, F32, self.lanes))
-        # Arm multiplies by one lane of a register, so it loads a vector of each row and takes several steps from it.
-        steps_per_load = 1 if self.kernel.target.is_x86 else self.lanes
+        steps_per_load = self.micro_kernel.steps_per_load(self.kernel.target, inputs_per_step=1)
         whole_loads_end = self.depth // steps_per_load * steps_per_load
         for step in self.function.range(0, whole_loads_end, steps_per_load, sums):
             self._add_steps(sums, x_rows, y_columns, step, steps_per_load)
@@ -155,24 +153,25 @@ class _MatrixProduct:
         for step in range(steps):
             y_vectors = [y_columns.load(first_step + step, vector) for vector in range(len(y_columns.counts))]
             for row in range(self.tiling.height):
-                x_elements = (x_rows + first_step + row * self.x.strides[-2]).load(steps)
-                broadcast = x_elements.shuffle([step] * self.lanes)
+                x_elements = self.micro_kernel.load(x_rows + first_step + row * self.x.strides[-2], 1, steps)
+                broadcast = self.micro_kernel.spread(x_elements, 1, step)
                 for vector, y_vector in enumerate(y_vectors):
-                    sums[row, vector] = dot(sums[row, vector], broadcast, y_vector)
+                    sums[row, vector] = self.micro_kernel.multiply_add(sums[row, vector], broadcast, y_vector)
 
 
 def _choose_tiling(rows: int, columns: int, target: Target) -> _Tiling:
     """Return the register tile that is estimated to be the fastest. Of equal ones, the one with fewest rows wins."""
     vectors_needed = ceil_div(columns, target.lanes)
+    multiplier = micro_kernel(target, F32)
     candidates = []
     for vectors in range(1, min(vectors_needed, core_model.MAX_TILE_VECTORS) + 1):
-        most_rows = min(core_model.rows_that_fit(target, vectors, _SPARE_REGISTERS), _MAX_TILE_ROWS)
+        most_rows = min(core_model.rows_that_fit(target, multiplier, vectors), _MAX_TILE_ROWS)
         if not most_rows:
             continue
         tiles_down = ceil_div(rows, most_rows)
         height = ceil_div(rows, tiles_down)
         cycles_of_all_blocks = sum(
-            core_model.step_cycles(vector_ops=height * size, loads=height + size) + _STEP_OVERHEAD_CYCLES
+            core_model.step_cycles(target, multiplier, height, size)
             for size in core_model.block_sizes(vectors_needed, vectors)
         )
         candidates.append(_Tiling(tiles_down * cycles_of_all_blocks, height, vectors))

@@ -15,7 +15,7 @@ from edgerun.lowering.strided import Strided, merge_axes
 def elementwise(layer: Map, kernel: Kernel) -> Launch:
     operands = _merged_operands(layer, kernel)
     *outer, length = operands[layer.output].shape
-    width = kernel.width_for(length)
+    width = kernel.width_for(length, operands[layer.output].dtype)
     size = kernel.begin(length, width, math.prod(outer))
     index = [*opencl_c.unravel(POSITION, outer), FIRST_CHANNEL]
     Formula(kernel, layer, len(index), operands).store(index, width)
