@@ -21,7 +21,10 @@ _HALF_ROUNDER = 1.5 * 2**_HALF_MANTISSA_BITS
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
 
-_EXP_SERIES = [1 / math.factorial(n) for n in range(1, 7)]  # Of (exp(r) - 1) / r, in powers of r.
+# Of (exp(r) - 1) / r, in powers of r. They are minimax fits for |r| up to log(2) / 2, with a first term of exactly 1,
+# and leave exp(r) with a relative error of 1.1e-7 and of 1.3e-4.
+_EXP_SERIES = [1, 0.499992303, 0.166671154, 0.0418903314, 0.00831250073]
+_HALF_EXP_SERIES = [1, 0.503944836, 0.166627965]
 _ATANH_SERIES = [2 / n for n in (1, 3, 5, 7, 9)]  # Of 2 * atanh(z) / z, in powers of z * z.
 
 
@@ -33,17 +36,25 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def _exp_parts(x: Value) -> tuple[Value, Value]:
-    """Return `scale`, a power of two, and `rest` such that exp(x) = scale + scale * rest.
+def _exp_parts(x: Value, sign: int = 1) -> tuple[Value, Value]:
+    """Return `scale`, a power of two, and `rest` such that exp(sign * x) = scale + scale * rest.
 
-    `x` must lie between -88, where the scale is 0, and 89, where it is infinite.
+    The exponent must lie between -88, where the scale is 0, and 89, where it is infinite. In float16, the ends are
+    -10 and 10.5. The sign goes into the constants, where it costs nothing.
     """
-    # Write x as exponent * log(2) + remainder. The low bits of `biased` are then the exponent field of 2 ** exponent.
-    biased = x * math.log2(math.e) + (_ROUNDER + _EXPONENT_BIAS)
-    exponent = biased - (_ROUNDER + _EXPONENT_BIAS)
-    remainder = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
-    scale = (biased.view(I32) << _MANTISSA_BITS).view(F32)
-    return scale, remainder * _polynomial(remainder, _EXP_SERIES)
+    is_half = x.dtype == F16
+    rounder = _HALF_ROUNDER + _HALF_EXPONENT_BIAS if is_half else _ROUNDER + _EXPONENT_BIAS
+    # Write the exponent as power * log(2) + sign * remainder. The low bits of `biased` are then 2 ** power's exponent.
+    biased = x * (sign * math.log2(math.e)) + rounder
+    power = biased - rounder
+    if is_half:
+        remainder = x - power * (sign * math.log(2))
+        scale = (biased.view(I16) << _HALF_MANTISSA_BITS).view(F16)
+    else:
+        remainder = x - power * (sign * _LN2_HIGH) - power * (sign * _LN2_LOW)
+        scale = (biased.view(I32) << _MANTISSA_BITS).view(F32)
+    series = [term * sign**degree for degree, term in enumerate(_HALF_EXP_SERIES if is_half else _EXP_SERIES, 1)]
+    return scale, remainder * _polynomial(remainder, series)
 
 
 def exp(x: Value) -> Value:
@@ -57,19 +68,9 @@ def expm1(x: Value) -> Value:
 
 
 def logistic(x: Value) -> Value:
-    if x.dtype == F16:
-        return 1 / (_half_exp((-x).maximum(-10).minimum(10.5)) + 1)
-    scale, rest = _exp_parts((-x).maximum(-88).minimum(88))
+    low, high = (-10.5, 10) if x.dtype == F16 else (-88, 88)
+    scale, rest = _exp_parts(x.maximum(low).minimum(high), sign=-1)
     return 1 / (scale * rest + (scale + 1))
-
-
-def _half_exp(x: Value) -> Value:
-    """Return exp(x) in float16, for `x` from -10, where it is taken for almost 0, to 10.5, near which it overflows."""
-    biased = x * math.log2(math.e) + (_HALF_ROUNDER + _HALF_EXPONENT_BIAS)
-    exponent = biased - (_HALF_ROUNDER + _HALF_EXPONENT_BIAS)
-    remainder = x - exponent * math.log(2)
-    scale = (biased.view(I16) << _HALF_MANTISSA_BITS).view(F16)
-    return scale * _polynomial(remainder, [1, *_EXP_SERIES[:3]])
 
 
 def tanh(x: Value) -> Value:

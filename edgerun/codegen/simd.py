@@ -148,6 +148,8 @@ def lookup(index: Value, table: Pointer) -> Value:
         method = _lookup_by_permute
     elif target.is_x86:
         method = _lookup_by_shuffle
+    elif target.core.has_slow_tbx:
+        method = _lookup_by_tbl
     else:
         method = _lookup_by_tbx
     entries = table.cast(U8)
@@ -173,6 +175,15 @@ def _lookup_by_shuffle(index: Value, table: Pointer) -> Value:
         entries = (table + first).load(16).repeat(index.lanes)
         found |= x86_instruction("pshufb", U8, entries, local)
     return found
+
+
+def _lookup_by_tbl(index: Value, table: Pointer) -> Value:
+    """Look up 64 entries at a time with Arm's `tbl`, which gives 0 where the index is out of range."""
+    found = []
+    for first in range(0, 256, 64):
+        entries = [(table + first + 16 * i).load(16) for i in range(4)]
+        found.append(index.function.call("llvm.aarch64.neon.tbl4.v16i8", U8, 16, *entries, index - first))
+    return (found[0] | found[1]) | (found[2] | found[3])
 
 
 def _lookup_by_tbx(index: Value, table: Pointer) -> Value:

@@ -18,6 +18,8 @@ class Core:
     vector_ops_per_cycle: float = 2  # On whole vectors.
     loads_per_cycle: float = 2  # Of whole vectors.
     in_order: bool = False
+    # Whether a `tbx` of four registers takes longer than a `tbl` and an `orr`. In the A76's guide it is 5 slots to 4.
+    has_slow_tbx: bool = False
     parts: tuple[int, ...] = ()  # Arm's numbers, in the MIDR register, for the cores that are tuned like this one.
 
 
@@ -79,8 +81,8 @@ _NEWER_X86 = Core(32 * _KIB, 1024 * _KIB)
 _A53 = Core(32 * _KIB, 128 * _KIB, 1, 0.5, in_order=True, parts=(0xD03, 0xD04))  # And the A35.
 _A72 = Core(32 * _KIB, 256 * _KIB, 1, 1, parts=(0xD08, 0xD07, 0xD09))  # And the A57 and A73.
 _A55 = Core(32 * _KIB, 128 * _KIB, 1, 0.5, in_order=True, parts=(0xD05, 0xD46, 0xD80))  # And the A510 and A520.
-_A76 = Core(64 * _KIB, 512 * _KIB, 2, 2)
-_A720 = Core(64 * _KIB, 512 * _KIB, 2, 3)
+_A76 = Core(64 * _KIB, 512 * _KIB, 2, 2, has_slow_tbx=True)
+_A720 = Core(64 * _KIB, 512 * _KIB, 2, 3, has_slow_tbx=True)
 
 # Least capable first: a core that no target lists gets the last one that it can run.
 TARGETS = {

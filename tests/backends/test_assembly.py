@@ -30,7 +30,8 @@ EXPECTED = {
     "cortex-a720": (r"fmla.*\.s\[\d\]", "smmla"),
 }
 # At most. Sixteen registers mean smaller tiles, and some targets add each product with a second instruction.
-INSTRUCTIONS_PER_PRODUCT = {"nehalem": 5, "haswell": 4, "skylake-avx512": 4, "alderlake": 3}
+# One smmla does the work of two others, and needs as many loads.
+INSTRUCTIONS_PER_PRODUCT = {"nehalem": 5, "haswell": 4, "skylake-avx512": 4, "alderlake": 3, "cortex-a720": 2.5}
 
 
 def last_kernel(model, target):

@@ -18,7 +18,7 @@ TASKS = {
     "tiny_resnet8_float32": ([0, 255], "classify"),
     "tiny_vww_96_float32": ([0, 1], "classify"),
     "face_detection_short_range_float16": ([-1, 1], "blazeface"),
-    "palm_detection_lite_float16": ([0, 1], "blazepalm"),
+    "palm_detection_lite_float16": ([0, 1], "palm"),
     "face_landmark_float16": ([0, 1], {"type": "landmarks", "activation": "sigmoid"}),
     "deeplabv3_257_float32": ([-1, 1], "segment"),
 }

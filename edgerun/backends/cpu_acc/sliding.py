@@ -11,6 +11,8 @@ once: one, or as many as a dot-product instruction sums into a lane.
                 sums = add(sums, prepare(the inputs there))
             store formula(sums)
 
+The two outer loops change places where a block is narrower than a cache line.
+
 A small window is unrolled whole. Equal loads then merge, so that neighbouring outputs share their inputs. A larger one
 keeps a loop over its row groups. Tiles at the left and right edges get code of their own, and a constant row stands in
 for one above or below the image.
@@ -21,6 +23,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES
 from edgerun.backends.cpu_acc.formula import Formula
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work
 from edgerun.backends.cpu_acc.loops import block_at
@@ -129,10 +132,11 @@ class SlidingWindow(ABC):
 
     def generate(self) -> Work:
         """Write the loops over blocks and tiles. Each block is one of the kernel's parts."""
-        function = self.kernel.function
-        for block in function.range(*self.kernel.parts):
-            for first_channel, channels in block_at(function, block, self.image.channels, self.lanes):
-                self._generate_tiles(block, first_channel, channels)
+        # Where several blocks share each cache line, they take turns at a row while it is in the level-1 cache.
+        blocks_share_lines = self.lanes * self.layer.x.dtype.itemsize < CACHE_LINE_BYTES
+        for (image, row), block in self.image.rows_and_parts(self.tile_height, rows_first=blocks_share_lines):
+            for first_channel, channels in block_at(self.kernel.function, block, self.image.channels, self.lanes):
+                self._generate_row(image, row, block, first_channel, channels)
 
         # The estimate allows one cycle for each addition to an accumulator.
         taps = self.layer.rows.taps * self.layer.columns.taps
@@ -145,20 +149,19 @@ class SlidingWindow(ABC):
             reach=self.image.reach(),
         )
 
-    def _generate_tiles(self, block: Index, first_channel: Index, channels: int) -> None:
+    def _generate_row(self, image: Index, row: Index, block: Index, first_channel: Index, channels: int) -> None:
         lanes_per_pixel = self.lanes_per_pixel(channels)
         pixels_per_vector = self.lanes // lanes_per_pixel
         widest = pixels_per_vector * self._vectors_across_tile(pixels_per_vector)
         widths = even_widths(self.layer.columns.count, widest, unit=pixels_per_vector)
-        for image, row in self.image.row_tiles(self.tile_height):
-            for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
-                tile = _Tile(
-                    block, first_channel, channels, lanes_per_pixel, pixels_per_vector, image, row, column, columns
-                )
-                if self.is_unrolled:
-                    self._generate_unrolled(tile)
-                else:
-                    self._generate_looped(tile)
+        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+            tile = _Tile(
+                block, first_channel, channels, lanes_per_pixel, pixels_per_vector, image, row, column, columns
+            )
+            if self.is_unrolled:
+                self._generate_unrolled(tile)
+            else:
+                self._generate_looped(tile)
 
     def _generate_unrolled(self, tile: _Tile) -> None:
         """Finish one vector of outputs after another, so that few accumulators are in use at a time."""

@@ -19,6 +19,8 @@ from edgerun.lowering.strided import Strided
 _MIN_ROW_ELEMENTS = 128  # Shorter rows of an image are not worth a loop of their own.
 _SHORT_AXIS_ELEMENTS = 8  # A shorter last axis is always packed end to end, where its strides allow.
 _MAX_PACKED_VECTORS = 3  # A longer one is, if its repeats come out even within this many vectors.
+_UNROLLED_VECTORS = 4
+_MIN_TILES_WITH_OVERLAP = 8  # Along an axis whose last unrolled tile repeats some of the work of the one before.
 
 # A function that generates a layer's result for some runs of its output.
 Result = Callable[[Sequence[Run]], Value]
@@ -121,8 +123,17 @@ class Sweep:
         if is_short and is_dense and pixels >= packed_pixels:
             return channels, packed_pixels
 
+        if self._is_worth_unrolling(lanes):
+            lanes *= _UNROLLED_VECTORS
         lanes_per_pixel = min(next_power_of_two(channels), lanes)
         return lanes_per_pixel, min(lanes // lanes_per_pixel, pixels)
+
+    def _is_worth_unrolling(self, lanes: int) -> bool:
+        """Return whether a tile should be several vectors. Arm cores look too little ahead to overlap short tiles."""
+        channels = self.shape[-1]
+        tile = _UNROLLED_VECTORS * lanes
+        wastes_little = channels % tile == 0 or channels >= _MIN_TILES_WITH_OVERLAP * tile
+        return self._kernel.target.has("neon") and self._output.strides[-1] == 1 and wastes_little
 
     def run(self, result: Result | None = None, cycles_per_vector: float = 0) -> Work:
         """Generate the loops. `result` is needed if the formula uses one, and takes about `cycles_per_vector`."""

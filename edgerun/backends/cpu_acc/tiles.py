@@ -69,6 +69,18 @@ class Image:
         self.pixel_stride = self._operand.strides[2]  # Elements from one pixel of a row to the next.
         self.output_rows = self.batch * layer.rows.count
 
+    def rows_and_parts(self, height: int, rows_first: bool) -> Iterator[tuple[tuple[Index, Index], Index]]:
+        """Nest the loops over the call's `row_tiles` and over its parts. With `rows_first`, the former is outside."""
+        function = self._kernel.function
+        if rows_first:
+            for rows in self.row_tiles(height):
+                for part in function.range(*self._kernel.parts):
+                    yield rows, part
+        else:
+            for part in function.range(*self._kernel.parts):
+                for rows in self.row_tiles(height):
+                    yield rows, part
+
     def row_tiles(self, height: int) -> Iterator[tuple[Index, Index]]:
         """Loop over the call's rows in tiles of `height`, and yield the image and the first row of each.
 

@@ -30,6 +30,8 @@ loop and runs its body once, while a plain `range` unrolls.
                                 sums[pixel, vector] += dot(x, w[vector])
             store formula(sums)                                   _Tile.store
 
+If all the weights stay in the level-1 cache, the loop over rows goes outermost, so that a row of inputs does too.
+
 So each vector of weights is loaded once for all the pixels, and each input once for all the vectors. The formula
 (requantisation, activation, a residual add) is applied on the way from the registers to memory.
 
@@ -81,6 +83,7 @@ from edgerun.lowering.layers import Conv
 _MIN_WEIGHTS_TO_PREFETCH = 16 * 1024  # Fetching fewer weights than this is no part of a layer's time.
 _MAX_UNROLLED_MULTIPLY_ADDS = 96  # A span that takes no more than this many gets no loop.
 _MAX_ACCUMULATORS_TO_UNROLL = 12  # A step with more is long enough to hide the loop's own instructions.
+_MAX_PIXELS_LIMITED_BY_MEMORY = 32  # A layer with no more uses each weight too little to hide fetching it.
 
 # A row and a column within a tile.
 Pixel = tuple[int, int]
@@ -166,7 +169,9 @@ class _Convolution:
         weights = weights.reshape(self.groups, self.outputs_per_group, spans, span_length)
         packed = pack_weights(weights, self.tiling, self.lanes)
         packed = self.micro_kernel.arrange(packed, self.tiling.inputs_per_step)
-        if packed.dtype == F32:
+        # On Arm, widening a weight takes a multiply-add's turn. It pays only where memory is the limit.
+        pixels = self.image.output_rows * self.layer.columns.count
+        if packed.dtype == F32 and (pixels <= _MAX_PIXELS_LIMITED_BY_MEMORY or not self.kernel.target.converts_slowly):
             packed = narrow_weights(packed, self.kernel.weight_format)
         return self.kernel.constant(packed), packed.shape[1]
 
@@ -181,10 +186,10 @@ class _Convolution:
         function = self.kernel.function
         outputs_per_block = self.tiling.outputs_per_block
         blocks_per_group = ceil_div(self.outputs_per_group, outputs_per_block)
-        for part in function.range(*self.kernel.parts):
+        for (image, row), part in self.image.rows_and_parts(self.tiling.height, self._weights_stay_in_level_1()):
             group, block_number = divmod(part, blocks_per_group) if self.groups > 1 else (0, part)
             for first_output, outputs in block_at(function, block_number, self.outputs_per_group, outputs_per_block):
-                self._generate_tiles(_Block(group, first_output, outputs))
+                self._generate_row(image, row, _Block(group, first_output, outputs))
         return Work(
             cycles=self.tiling.cycles * self.groups + self.formula.cycles,
             rows=self.image.output_rows,
@@ -194,13 +199,16 @@ class _Convolution:
             note=self._precision_note(),
         )
 
-    def _generate_tiles(self, block: _Block) -> None:
+    def _weights_stay_in_level_1(self) -> bool:
+        weight_bytes = self.groups * self.weights_per_group * self.weights.dtype.itemsize
+        return weight_bytes <= self.kernel.target.core.level_1_bytes // 2
+
+    def _generate_row(self, image: Index, row: Index, block: _Block) -> None:
         widths = even_widths(self.layer.columns.count, self.tiling.width, self._width_unit())
-        for image, row in self.image.row_tiles(self.tiling.height):
-            for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
-                tile = _Tile(self, block, _Corner(image, row, column), columns)
-                tile.add_window()
-                tile.store()
+        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+            tile = _Tile(self, block, _Corner(image, row, column), columns)
+            tile.add_window()
+            tile.store()
 
     def _width_unit(self) -> int:
         """Return what the width of a tile should be a multiple of, so that no pixel is left without a partner."""
