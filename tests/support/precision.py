@@ -25,11 +25,12 @@ TASKS = {
 
 
 def errors(corpus, name, trade, pictures):
-    """Return the worst of each measure over the pictures. It needs the `emulators`."""
+    """Return each measure's worst value over the pictures, or its total if it is a count. It needs the `emulators`."""
     task = _task(corpus, name)
     task.model = edgerun.load(corpus / f"models/{name}.tflite", backends=["CpuAcc"], threads=1, **TRADES[trade])
     found = [_differences(task(picture), _exact(corpus, name, picture)) for picture in pictures]
-    return {key: max(one.get(key, 0) for one in found) for key in {key: None for one in found for key in one}}
+    by_measure = {key: [one[key] for one in found if key in one] for one in found for key in one}
+    return {key: sum(values) if isinstance(values[0], int) else max(values) for key, values in by_measure.items()}
 
 
 def _task(corpus, name):

@@ -31,7 +31,9 @@ def _for_each_row(builder: Builder, value: Expr, x: Tensor) -> Expr:
 def _less_maximum(builder: Builder, x: Tensor, dtype: DType = FLOAT32) -> Expr:
     """Compute the stored values less the largest of their row."""
     largest = reduce_axes(builder, builder.stored(x), [x.rank - 1], "max")
-    return expr.load(builder.stored(x)).cast(dtype) - _for_each_row(builder, expr.load(largest).cast(dtype), x)
+    stored = expr.load(builder.stored(x))
+    values = expr.centered(stored, 0, dtype) if x.dtype.itemsize == 1 and dtype == FLOAT32 else stored.cast(dtype)
+    return values - _for_each_row(builder, expr.load(largest).cast(dtype), x)
 
 
 def _powers(builder: Builder, x: Tensor, exponents: Expr) -> Tensor:
