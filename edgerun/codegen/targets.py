@@ -17,6 +17,7 @@ class Core:
     level_2_bytes: int  # That one core can count on.
     vector_ops_per_cycle: float = 2  # On whole vectors.
     loads_per_cycle: float = 2  # Of whole vectors.
+    cycles_per_far_byte: float = 0.25  # For streaming what the level-2 cache cannot hold.
     in_order: bool = False
     # Whether a `tbx` of four registers takes longer than a `tbl` and an `orr`. In the A76's guide it is 5 slots to 4.
     has_slow_tbx: bool = False
@@ -74,7 +75,7 @@ _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
 _ARMV8_2 = ("neon", "dotprod", "fullfp16")
 _KIB = 1024
 
-_OLDER_X86 = Core(32 * _KIB, 256 * _KIB)
+_OLDER_X86 = Core(32 * _KIB, 256 * _KIB, cycles_per_far_byte=0.1)  # Fitted to YOLOv8n and ResNet-18 on a Zen 3.
 _NEWER_X86 = Core(32 * _KIB, 1024 * _KIB)
 # The rates are those of LLVM's scheduling models, and the part numbers are from Linux's cputype.h. The caches are a
 # core's share on a Raspberry Pi 3, a Pi 4, an RK3588's little cores, a Pi 5 and a Radxa Orion O6.

@@ -20,7 +20,7 @@ TASKS = {
     "face_detection_short_range_float16": ([-1, 1], "blazeface"),
     "palm_detection_lite_float16": ([0, 1], "palm"),
     "face_landmark_float16": ([0, 1], {"type": "landmarks", "activation": "sigmoid"}),
-    "deeplabv3_257_float32": ([-1, 1], "segment"),
+    "selfie_segmentation_float16": ([0, 1], "segment"),
 }
 
 

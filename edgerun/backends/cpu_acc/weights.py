@@ -1,8 +1,8 @@
-"""Float weights that are stored in half the bytes, and widened again as they are loaded."""
+"""Weights that are stored in half the bytes, and widened again as they are loaded."""
 
 import numpy as np
 
-from edgerun.codegen.values import BF16, F32, U32, Value
+from edgerun.codegen.values import BF16, F32, I8, I16, U32, Value
 from edgerun.graph import FLOAT16, Array
 
 
@@ -23,7 +23,9 @@ def to_bfloat16(weights: Array) -> Array:
 
 
 def widen_weights(stored: Value) -> Value:
-    """Convert weights that `narrow_weights` halved to float32 again."""
+    """Convert weights that were halved to float32 again, or to int16 if they are integers."""
+    if stored.dtype == I8:
+        return stored.astype(I16)
     if stored.dtype == BF16:
         return (stored.astype(U32) << 16).view(F32)
     return stored.astype(F32)

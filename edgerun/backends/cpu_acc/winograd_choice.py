@@ -29,7 +29,6 @@ _LEAST_PATCHES_IN_CALL = 16  # Calls are given rows that have this many, so that
 _PATCH_OVERHEAD_CYCLES = 20  # For a patch's addresses: once for its inputs, and once for each block of its outputs.
 _TILE_OVERHEAD_CYCLES = 6  # For entering and leaving the inner loop.
 _LEVEL_2_CYCLES_PER_BYTE = 1 / 16  # For what is too large for the level-1 cache.
-_MEMORY_CYCLES_PER_BYTE = 0.25  # For weights that are too large for the level-2 cache.
 
 _LARGEST_CENTERED_BYTE = 255
 
@@ -201,4 +200,4 @@ def _traffic_cycles(tiling: PatchTiling, blocks: list[int], filled: float, targe
         streamed_bytes += input_bytes + len(blocks) * (input_bytes + 2 * sum_bytes)
     fullness = (weight_bytes + input_bytes + sum_bytes) / target.core.level_2_bytes
     miss_rate = min(max(2 * fullness - 1.5, 0), 1)
-    return streamed_bytes * _LEVEL_2_CYCLES_PER_BYTE + weight_bytes * miss_rate * _MEMORY_CYCLES_PER_BYTE
+    return streamed_bytes * _LEVEL_2_CYCLES_PER_BYTE + weight_bytes * miss_rate * target.core.cycles_per_far_byte

@@ -62,6 +62,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
+import numpy as np
+
 from edgerun.backends.cpu_acc.conv_packing import bias_with_zero_point, pack_bias, pack_weights, step_starts
 from edgerun.backends.cpu_acc.conv_tiling import Problem, choose_tiling, crowds_level_2
 from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES, MAX_HALF_TERMS
@@ -75,7 +77,8 @@ from edgerun.backends.cpu_acc.weights import narrow_weights, widen_weights
 from edgerun.backends.cpu_acc.wide_totals import WideTotals
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.values import F16, F32, Index, Value, concat
+from edgerun.codegen.values import F16, F32, I8, I16, Index, Value, concat
+from edgerun.graph import Array
 from edgerun.integers import ceil_div, previous_power_of_two
 from edgerun.lowering.layers import Conv
 
@@ -169,11 +172,18 @@ class _Convolution:
         weights = weights.reshape(self.groups, self.outputs_per_group, spans, span_length)
         packed = pack_weights(weights, self.tiling, self.lanes)
         packed = self.micro_kernel.arrange(packed, self.tiling.inputs_per_step)
-        # On Arm, widening a weight takes a multiply-add's turn. It pays only where memory is the limit.
+        return self.kernel.constant(self._narrowed(packed)), packed.shape[1]
+
+    def _narrowed(self, weights: Array) -> Array:
+        """Store the weights in half the bytes, where that saves more in fetching them than widening them costs."""
+        target = self.kernel.target
         pixels = self.image.output_rows * self.layer.columns.count
-        if packed.dtype == F32 and (pixels <= _MAX_PIXELS_LIMITED_BY_MEMORY or not self.kernel.target.converts_slowly):
-            packed = narrow_weights(packed, self.kernel.weight_format)
-        return self.kernel.constant(packed), packed.shape[1]
+        # On Arm, widening a float takes a multiply-add's turn.
+        if weights.dtype == F32 and (pixels <= _MAX_PIXELS_LIMITED_BY_MEMORY or not target.converts_slowly):
+            return narrow_weights(weights, self.kernel.weight_format)
+        if weights.dtype == I16 and pixels == 1 and target.is_x86 and np.array_equal(weights, weights.astype(I8)):
+            return weights.astype(I8)
+        return weights
 
     def _store_bias(self) -> tuple[Pointer, int]:
         """Pack the bias as a constant of the program. Return its address, and the length of each group in it."""
