@@ -79,7 +79,7 @@ def test_large_values_in_the_head_and_in_a_softmax_do_not_overflow():
 @pytest.mark.parametrize(
     ("name", "photos", "limits"),
     [
-        ("mobilenet_v1_025_224_float32", ["grace_hopper.bmp"], {"other top class": 0, "score": 0.1}),
+        ("mobilenet_v1_025_224_float32", ["coffee.png"], {"other top class": 0, "score": 0.1}),
         ("tiny_resnet8_float32", ["chelsea.png", "rocket.jpg"], {"other top class": 0, "score": 0.05}),
         (
             "face_detection_short_range_float16",
@@ -90,6 +90,7 @@ def test_large_values_in_the_head_and_in_a_softmax_do_not_overflow():
     ids=["imagenet", "cifar", "faces"],
 )
 def test_real_models_find_the_same_in_photos(corpus, name, photos, limits, trade):
+    """In these photos one class is clearly ahead. Two that nearly tie may change places; see docs/performance.md."""
     found = errors(corpus, name, trade, [corpus / "images" / photo for photo in photos])
     assert found.keys() == limits.keys()
     assert all(found[measure] <= limit for measure, limit in limits.items()), found
