@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from edgerun.graph import Tensor
-from edgerun.lowering.layers import Compute, Filter, Layer, Lowered, Map, Pad
+from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad
 
 MAX_FORMULA = 40  # Nodes. A kernel repeats its formula for each vector of a tile, so size costs compile time.
 
@@ -72,6 +72,8 @@ def fuse(graph: Lowered) -> Lowered:
 
 def _can_merge(writer: Compute, reader: Compute) -> bool:
     """Return whether the reader's formula can take in the writer's, element for element."""
+    if isinstance(writer, Best | Detect):  # Their kernels apply no formula.
+        return False
     if not isinstance(writer, Map) and not isinstance(reader, Map):
         return False
     if writer.output.shape != reader.output.shape or writer.output in reader.operands:

@@ -173,6 +173,17 @@ class Detect(Compute):
     table: Tensor | None
     scale: float  # This and the zero point give the real values of the table.
     zero_point: int
+    reports_numbers: bool = False  # Whether a box's number stands in place of its class.
+
+
+@dataclass(frozen=True, eq=False)
+class Best(Compute):
+    """Give the int32 positions of the largest values in each row of `x`, largest first. The first of equals wins.
+
+    `x` is float32 [rows, length], the output is [rows, places], and `value` is just the result.
+    """
+
+    x: Tensor
 
 
 @dataclass(frozen=True)

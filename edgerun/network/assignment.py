@@ -9,6 +9,7 @@ import msgspec
 from edgerun.backends import COMPILERS, Backend, check_backend_name, default_backends, open_backend
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
+from edgerun.formats import is_onnx
 from edgerun.graph import Node
 from edgerun.network.model_file import ModelFile
 from edgerun.ops import OPERATORS, Operator
@@ -99,12 +100,14 @@ def _ask(backend: Backend, model: ModelFile, cache: Cache | None) -> list[str | 
 def _forced(model: ModelFile) -> Callable[[Node[Operator]], bool]:
     """Check `force_unsupported`, and return a test of whether it lists a node."""
     options = model.options
-    count = len(model.module.subgraphs[model.subgraph].nodes)
-    used = {node.op.name for node in model.graph.nodes}
+    written = model.module.subgraphs[model.subgraph].nodes
+    used = {node.op.name for node in (*model.graph.nodes, *written)}
     for item in options.force_unsupported:
-        if isinstance(item, int) and item >= count:
-            raise ConfigError(f"force_unsupported: there is no operator {item}; the subgraph has {count}")
+        if isinstance(item, int) and item >= len(written):
+            raise ConfigError(f"force_unsupported: there is no operator {item}; the subgraph has {len(written)}")
         if isinstance(item, str) and item not in OPERATORS and item not in used:
             raise ConfigError(f"force_unsupported: unknown operator {item!r}. {suggest(item, used)}")
     forced = set(options.force_unsupported)
+    if is_onnx(model.data):  # Its nodes have other names than the operators that they became.
+        forced |= {node.index for node in written if node.op.name in forced}
     return lambda node: node.index in forced or node.op.name in forced

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from edgerun.cache import Cache
 from edgerun.errors import ModelError
+from edgerun.formats import is_onnx
 from edgerun.network.bundle import Bundle, BundleCache, decode_bundle, fill_options, is_bundle
 from edgerun.options import ModelOptions
 
 MAX_FILE_BYTES = 1 << 31
+_EXTERNAL_DATA_KEY = b"\x0a\x08location"  # As protobuf stores the key that names an ONNX tensor's file.
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -22,7 +24,7 @@ class Content:
 
     name: str  # The path, for messages.
     options: ModelOptions
-    data: bytes  # The TFLite file.
+    data: bytes  # The model's file.
     data_hash: bytes
     bundle: Bundle | None  # That it came out of.
 
@@ -50,10 +52,20 @@ def read_content(model: ModelLike, options: ModelOptions, given: Collection[str]
         raise ModelError(f"a model is a path or the file's bytes, not a {type(model).__name__}")
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
     with blaming(name):
-        data, bundle = unpack(read_file(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model))
+        data, bundle = unpack(_read_whole(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model))
     if bundle is None:
         return Content(name, options, data, hashlib.sha256(data).digest(), None)
     return Content(name, fill_options(options, given, bundle), data, bundle.model_hash, bundle)
+
+
+def _read_whole(path: Path) -> bytes:
+    """Read a model, with whatever it keeps in other files."""
+    data = read_file(path)
+    if is_onnx(data) and _EXTERNAL_DATA_KEY in data:  # Without it, a warm start need not import the parser.
+        from edgerun.formats.onnx.reading import with_external_data
+
+        return with_external_data(data, path.parent)
+    return data
 
 
 def read_file(path: Path) -> bytes:
@@ -70,7 +82,7 @@ def read_file(path: Path) -> bytes:
 
 
 def unpack(file: bytes) -> tuple[bytes, Bundle | None]:
-    """Return the TFLite model in a file's bytes, and the bundle around it if there is one."""
+    """Return the model in a file's bytes, and the bundle around it if there is one."""
     if not is_bundle(file):
         return file, None
     bundle = decode_bundle(file)

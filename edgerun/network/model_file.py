@@ -1,6 +1,6 @@
 """Opening a model: from a path or bytes to a resolved graph and its interface."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from edgerun.errors import ConfigError, ModelError, suggest
+from edgerun.formats import is_onnx
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.network.content import Content, ModelLike, blaming, read_content
 from edgerun.network.interface import Interface
@@ -18,7 +19,10 @@ from edgerun.tflite import read_module
 from edgerun.tflite.stand_ins import read_stand_in
 
 if TYPE_CHECKING:
-    from edgerun.tflite.metadata import Metadata
+    from edgerun.formats.metadata import Metadata
+
+# Takes a subgraph's index and the shapes that the user gave, by the position of the input.
+_BuildGraph = Callable[[int, Mapping[int, Shape]], Graph[Operator]]
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,14 @@ class ModelFile(Content):
 
     @cached_property
     def metadata(self) -> "Metadata":
-        from edgerun.tflite.metadata import read_metadata  # It imports zipfile, which a bare model has no use for.
+        # These import zipfile and ast, which a bare model has no use for.
+        from edgerun.formats.metadata import from_properties
+        from edgerun.tflite.metadata import read_metadata
 
         with blaming(self.name):
-            return read_metadata(self.module, self.data)
+            return (
+                from_properties(self.module.metadata) if is_onnx(self.data) else read_metadata(self.module, self.data)
+            )
 
     def with_options(self, **changes: Any) -> "ModelFile":
         """Change options that leave the graph as it is."""
@@ -51,14 +59,14 @@ def parse(content: Content) -> ModelFile:
     options = content.options
     data = content.data
     with blaming(content.name):
-        module = read_module(data)
+        module, build_graph = _open_onnx(data) if is_onnx(data) else _open_tflite(data, options)
         entry = _entry_point(module, options.subgraph)
         declared = module.subgraphs[entry.subgraph]
         input_positions = _positions(declared.inputs, entry.inputs)
         output_positions = _positions(declared.outputs, entry.outputs)
-        shapes = _input_shapes(declared.inputs, input_positions, options)
-        graph = _resolve(module, entry.subgraph, shapes, options, data)
+        graph = build_graph(entry.subgraph, _given_shapes(len(declared.inputs), input_positions, options))
 
+    shapes = [x.shape for x in graph.inputs[: len(declared.inputs)]]
     origin = content.data_hash + repr((entry.subgraph, shapes, _keeps_unsupported(options))).encode()
     # What follows the declared inputs and outputs is the state.
     inputs = graph.inputs[: len(declared.inputs)]
@@ -76,18 +84,36 @@ def _keeps_unsupported(options: ModelOptions) -> bool:
     return options.parse_unsupported or "LiteRt" in (options.backends or ())
 
 
-def _resolve(
-    module: Module[Operator], subgraph: int, shapes: list[Shape], options: ModelOptions, data: bytes
-) -> Graph[Operator]:
+def read_declarations(data: bytes) -> Module[Operator]:
+    """Return what a model of either format declares, with no shapes inferred."""
+    module, _ = _open_onnx(data) if is_onnx(data) else _open_tflite(data, ModelOptions())
+    return module
+
+
+def _open_tflite(data: bytes, options: ModelOptions) -> tuple[Module[Operator], _BuildGraph]:
+    module = read_module(data)
     stand_in = partial(read_stand_in, data) if _keeps_unsupported(options) else None
-    try:
-        return resolve(module, subgraph, shapes, stand_in)
-    except ModelError as error:
-        # `any` passes over axis 0: a dynamic batch is no likely cause.
-        dynamic = next((x for x in module.subgraphs[subgraph].inputs if any(x.dynamic_axes)), None)
-        if dynamic is None or options.input_shapes is not None:
-            raise
-        raise ModelError(f"{error}\n(input {dynamic} is dynamic: give its true shape with input_shapes)") from None
+
+    def build_graph(subgraph: int, given: Mapping[int, Shape]) -> Graph[Operator]:
+        inputs = module.subgraphs[subgraph].inputs
+        try:
+            return resolve(module, subgraph, [given.get(i, x.shape) for i, x in enumerate(inputs)], stand_in)
+        except ModelError as error:
+            # `any` passes over axis 0: a dynamic batch is no likely cause.
+            dynamic = next((x for x in inputs if any(x.dynamic_axes)), None)
+            if dynamic is None or options.input_shapes is not None:
+                raise
+            raise ModelError(f"{error}\n(input {dynamic} is dynamic: give its true shape with input_shapes)") from None
+
+    return module, build_graph
+
+
+def _open_onnx(data: bytes) -> tuple[Module[Operator], _BuildGraph]:
+    from edgerun.formats.onnx import reading, walk  # They need an extra.
+    from edgerun.formats.onnx.input_shapes import settle_shapes
+
+    model = reading.parse(data)
+    return reading.declarations(model), lambda _, given: walk.translate(model, settle_shapes(model, given))
 
 
 def _entry_point(module: Module[Operator], choice: int | str) -> Signature:
@@ -105,16 +131,13 @@ def _positions(tensors: Sequence[Tensor], aliases: Mapping[str, int]) -> dict[st
     return {x.name: i for i, x in enumerate(tensors)} | dict(aliases)
 
 
-def _input_shapes(inputs: Sequence[Tensor], positions: Mapping[str, int], options: ModelOptions) -> list[Shape]:
-    shapes = [x.shape for x in inputs]
+def _given_shapes(count: int, positions: Mapping[str, int], options: ModelOptions) -> dict[int, Shape]:
     given = options.input_shapes
     if isinstance(given, dict):
-        for name, shape in given.items():
+        for name in given:
             if name not in positions:
                 raise ConfigError(f"input_shapes: no input is named {name!r}. {suggest(name, positions)}")
-            shapes[positions[name]] = shape
-    elif given is not None:
-        if len(given) != len(inputs):
-            raise ConfigError(f"input_shapes: {len(given)} shapes were given for {len(inputs)} inputs")
-        shapes = list(given)
-    return shapes
+        return {positions[name]: shape for name, shape in given.items()}
+    if given is not None and len(given) != count:
+        raise ConfigError(f"input_shapes: {len(given)} shapes were given for {count} inputs")
+    return dict(enumerate(given or ()))

@@ -100,7 +100,7 @@ def _erfc_series() -> Array:
     return np.polynomial.chebyshev.chebfit(nodes, samples, 15)
 
 
-def _erfc(x: Array) -> Array:
+def erfc(x: Array) -> Array:
     """Compute the complementary error function, which NumPy lacks, in float64."""
     z = np.minimum(np.abs(x, dtype=np.float64), 14)
     tail = np.exp(-z * z) * np.polynomial.chebyshev.chebval((32 / (2 + z) - 9) / 7, _erfc_series())
@@ -114,7 +114,7 @@ class Gelu(Tabulated):
     dtypes = (FLOAT32, *QUANTIZED)
 
     def function(self, x: Array) -> Array:
-        return self._gelu(x, np.tanh, _erfc)
+        return self._gelu(x, np.tanh, erfc)
 
     def sample(self, out: TensorType, x: Array) -> Array:
         return self._gelu(x, libm("tanhf"), libm("erfcf"))

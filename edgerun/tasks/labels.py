@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edgerun.errors import ConfigError
 from edgerun.files import decode_text
-from edgerun.tflite.metadata import MAX_LABELS_BYTES
+from edgerun.formats.metadata import MAX_LABELS_BYTES
 
 log = logging.getLogger("edgerun")
 

@@ -11,6 +11,7 @@ from msgspec import Meta
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target
 from edgerun.errors import ConfigError
+from edgerun.formats.metadata import Metadata
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array
 from edgerun.network.interface import TensorSpec
 from edgerun.options import Number, Options
@@ -19,7 +20,6 @@ from edgerun.tasks.picture import Picture
 from edgerun.tasks.pixels import BT601_LUMA, FORMATS, PixelFormat, rgb_matrix
 from edgerun.tasks.warp import Warp, load_warp
 from edgerun.tasks.warp_arguments import ARGUMENTS, Layout
-from edgerun.tflite.metadata import Metadata
 
 PerChannel = Number | Annotated[tuple[Number, ...], Meta(min_length=1, max_length=3)]
 

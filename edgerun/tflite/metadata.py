@@ -3,17 +3,19 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from edgerun.errors import ModelError
+from edgerun.formats.metadata import MAX_LABELS_BYTES, Metadata, from_packed_file
 from edgerun.graph import Module, Op
 from edgerun.tflite.schema import reading, text
 
-MAX_LABELS_BYTES = 1 << 24
+_ULTRALYTICS_FILES = ("metadata.json", "temp_meta.txt", "meta.txt")  # The last is YOLOv5's.
 _MAX_ENTRIES = 256  # Of any list in the metadata; the rest is ignored.
 
 # Field numbers in the metadata schema, for which there is no package.
@@ -33,13 +35,6 @@ _NORMALIZATION = 1  # A kind of process unit.
 _LABEL_FILES = (2, 3)  # The kinds of file that label a tensor's axis, or its values.
 
 
-@dataclass(frozen=True)
-class Metadata:
-    mean: tuple[float, ...] = ()  # For the first input: real = (pixel - mean) / std.
-    std: tuple[float, ...] = ()
-    labels: bytes | None = None  # The first label file.
-
-
 def read_metadata(module: Module[Op], data: bytes) -> Metadata:
     """`data` is the whole file, which ends in a zip archive if it has labels."""
     mean: tuple[float, ...] = ()
@@ -56,23 +51,32 @@ def read_metadata(module: Module[Op], data: bytes) -> Metadata:
             for file in (file for output in _tables(subgraph, _OUTPUTS) for file in _tables(output, _FILES)):
                 if _byte(file, _FILE_KIND) in _LABEL_FILES and (offset := _offset(file, _FILE_NAME)):
                     names.append(text(file.String(file.Pos + offset)))
-    return Metadata(mean, std, _packed_labels(data, names))
+    with _archive(data) as packed:
+        for name in filter(packed.__contains__, _ULTRALYTICS_FILES):
+            if (ultralytics := from_packed_file(packed[name]())) is not None:
+                return Metadata(mean, std, ultralytics=ultralytics)
+        # Some exporters attach a label file without listing it.
+        label_files = [*filter(packed.__contains__, names), *(name for name in packed if "label" in name.lower())]
+        return Metadata(mean, std, packed[label_files[0]]() if label_files else None)
 
 
-def _packed_labels(data: bytes, names: list[str]) -> bytes | None:
+@contextmanager
+def _archive(data: bytes) -> Iterator[dict[str, Callable[[], bytes]]]:
+    """Give a function that reads each of the files packed in the model, by its name."""
+
+    def read(name: str) -> bytes:
+        if archive.getinfo(name).file_size > MAX_LABELS_BYTES:
+            raise ModelError(f"its packed file {name!r} is past the limit of {MAX_LABELS_BYTES >> 20} MiB")
+        return archive.read(name)
+
     try:
         if not zipfile.is_zipfile(io.BytesIO(data)):
-            return None
+            yield {}
+            return
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            packed = archive.namelist()
-            # Some exporters attach a label file without listing it.
-            for name in (*filter(packed.__contains__, names), *(name for name in packed if "label" in name.lower())):
-                if archive.getinfo(name).file_size > MAX_LABELS_BYTES:
-                    raise ModelError(f"its packed file {name!r} is past the limit of {MAX_LABELS_BYTES >> 20} MiB")
-                return archive.read(name)
+            yield {name: partial(read, name) for name in archive.namelist()}
     except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError, OverflowError) as error:
         raise ModelError(f"the files packed in the model are damaged: {error}") from None
-    return None
 
 
 def _offset(table: Table, field: int) -> int:

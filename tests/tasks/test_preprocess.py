@@ -10,12 +10,12 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from edgerun import ConfigError, TensorSpec
 from edgerun.cache import Cache
 from edgerun.codegen.targets import TARGETS, choose_target
+from edgerun.formats.metadata import Metadata
 from edgerun.tasks.geometry import Affine
 from edgerun.tasks.picture import Picture, View
 from edgerun.tasks.pixels import FORMATS
 from edgerun.tasks.preprocess import InputConfig, Preprocessor
 from edgerun.tasks.video_picture import VideoPicture
-from edgerun.tflite.metadata import Metadata
 from tests.support.oracle import assert_close
 
 BT709, UNTAGGED, BT601, BT2020 = 1, 2, 5, 9

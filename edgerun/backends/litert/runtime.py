@@ -7,8 +7,9 @@ from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
 from edgerun.graph import Array, Node, Shape
-from edgerun.ops import Operator
+from edgerun.ops import OPERATORS, Operator
 from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
+from edgerun.ops.stand_in import StandIn
 
 
 def is_installed() -> bool:
@@ -24,6 +25,8 @@ def why_unsupported(node: Node[Operator]) -> str | None:
     """Return why a file that held only this node could not stand in for it, or None if it could."""
     if isinstance(node.op, ResolvedIf | ResolvedWhile):
         return "its subgraphs cannot be handed over"
+    if node.op.name not in OPERATORS and not isinstance(node.op, StandIn):
+        return "TFLite has no such operator"
     return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
 
 

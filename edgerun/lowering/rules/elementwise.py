@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT16, INT32, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT16, INT32, INT64, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
@@ -116,7 +116,7 @@ def power(builder: Builder, op: Operator, out: TensorType, x: Tensor, y: Tensor)
 
 @rule("FLOOR_DIV", "FLOOR_MOD")
 def floor_division(builder: Builder, op: Operator, out: TensorType, x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype != INT32:
+    if x.dtype not in (INT32, INT64):
         raise Unsupported(f"{x.dtype} input")
     _require_safe_divisor(y)
     dividend = builder.raw(x)
@@ -124,5 +124,5 @@ def floor_division(builder: Builder, op: Operator, out: TensorType, x: Tensor, y
     truncated = dividend / divisor
     remainder = dividend - truncated * divisor
     was_rounded_up = (divisor < 0).select(remainder.like(0) < remainder, remainder < 0)
-    floored = truncated - was_rounded_up.cast(INT32)
+    floored = truncated - was_rounded_up.cast(x.dtype)
     return builder.map(floored if op.name == "FLOOR_DIV" else dividend - floored * divisor, out.shape)

@@ -9,6 +9,7 @@ from msgspec import Meta
 from edgerun.backends import Buffer
 from edgerun.cache import Cache
 from edgerun.codegen.targets import choose_target
+from edgerun.formats.metadata import Metadata
 from edgerun.graph import FLOAT32, Array
 from edgerun.network.interface import TensorSpec
 from edgerun.options import Fraction
@@ -16,7 +17,6 @@ from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.tasks.feeder import fill_input
 from edgerun.tasks.preprocess import InputConfig, Preprocessor
-from edgerun.tflite.metadata import Metadata
 
 # The frame is divided into cells. Each is the mean of four samples, which calms a camera's noise.
 _ROWS = 72

@@ -8,27 +8,19 @@ repeat until the limit is reached or no box is live:
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
 from edgerun.backends.cpu_acc.loops import overlapping_tiles
-from edgerun.codegen import simd
-from edgerun.codegen.function import Function, State
+from edgerun.backends.cpu_acc.searching import STRUCK_OUT, Values, first_equal, lanes_for, largest
+from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.values import F32, I32, I64, Index, Value
-from edgerun.integers import previous_power_of_two
+from edgerun.codegen.values import F32, I32, Index, Value
 from edgerun.lowering.layers import Detect
 
-_DROPPED = -math.inf  # The live score of a box that can no longer be taken.
 _CORNERS = 4
 _VALUES_PER_SLOT = _CORNERS + 2  # With the class and the score.
 _SUPPRESS_CYCLES_PER_VECTOR = 20  # For both passes over a vector of boxes. This is an estimate; see `core_model.py`.
-
-# A function that generates the `lanes` values from `start` on.
-Values = Callable[[Index, int], Value]
 
 
 @generate.register
@@ -73,15 +65,15 @@ class _Detector:
 
         state: State = {"found": function.index(0)}
         with function.repeat(state):
-            score = _largest(function, self.groups, lambda start, lanes: (self.best_in_group + start).load(lanes))
-            with function.when(score > _DROPPED, state):
-                group = _first_equal(self.best_in_group, self.groups, score)
-                number = _first_equal(self._live_scores_of(group), self.box_count, score)
+            score = largest(function, self.groups, lambda start, lanes: (self.best_in_group + start).load(lanes))
+            with function.when(score > STRUCK_OUT, state):
+                group = first_equal(self.best_in_group, self.groups, score)
+                number = first_equal(self._live_scores_of(group), self.box_count, score)
                 box = self._load_boxes(number, lanes=1)
                 self._report(state["found"] * self.layer.slots_per_box, box, group, number, score)
                 self._suppress(group, number, box)
                 state["found"] += 1
-            state["again"] = (score > _DROPPED) & (state["found"] < self.layer.limit)
+            state["again"] = (score > STRUCK_OUT) & (state["found"] < self.layer.limit)
         count_position = self.layer.output.type.size - 1
         (self.output + count_position).store(state["found"].astype(F32))
 
@@ -93,7 +85,7 @@ class _Detector:
 
     def _clear_output(self) -> None:
         size = self.layer.output.type.size
-        lanes = _lanes_for(self.function, size)
+        lanes = lanes_for(self.function, size)
         for start in overlapping_tiles(self.function, size, lanes):
             (self.output + start).store(self.function.constant(0, F32, lanes))
 
@@ -102,7 +94,7 @@ class _Detector:
 
         def high_enough(start: Index, lanes: int) -> Value:
             scores = self.scores.at(group, start).load(lanes)
-            return (scores >= self.layer.least_score).select(scores, _DROPPED)
+            return (scores >= self.layer.least_score).select(scores, STRUCK_OUT)
 
         (self.best_in_group + group).store(self._replace_live_scores(group, high_enough))
         (self.taken_from_group + group).store(self.function.constant(0, I32))
@@ -113,13 +105,13 @@ class _Detector:
 
         def surviving(start: Index, lanes: int) -> Value:
             survives = ~_overlaps(box, self._load_boxes(start, lanes), self.layer.most_overlap)
-            return survives.select((live_scores + start).load(lanes), _DROPPED)
+            return survives.select((live_scores + start).load(lanes), STRUCK_OUT)
 
-        (live_scores + number).store(self.function.constant(_DROPPED, F32))
+        (live_scores + number).store(self.function.constant(STRUCK_OUT, F32))
         best = self._replace_live_scores(group, surviving)
         taken = (self.taken_from_group + group).load() + 1
         (self.taken_from_group + group).store(taken)
-        (self.best_in_group + group).store((taken < self.layer.limit_per_group).select(best, _DROPPED))
+        (self.best_in_group + group).store((taken < self.layer.limit_per_group).select(best, STRUCK_OUT))
 
     def _replace_live_scores(self, group: Index, new_scores: Values) -> Value:
         """Store new live scores for a group, and return the largest."""
@@ -129,12 +121,12 @@ class _Detector:
             (self._live_scores_of(group) + start).store(scores)
             return scores
 
-        return _largest(self.function, self.box_count, stored)
+        return largest(self.function, self.box_count, stored)
 
     def _report(self, first_slot: Value, box: _Box, group: Index, number: Index, score: Value) -> None:
         """Write a box to the output: once with its group as the class, or once for each of its best classes."""
         if self.class_scores is None:
-            self._fill_slot(first_slot, box, group, score)
+            self._fill_slot(first_slot, box, number if self.layer.reports_numbers else group, score)
             return
         _, classes = self.class_scores.shape
         previous: State = {"class": self.function.index(-1), "score": self.function.constant(math.inf, F32)}
@@ -166,34 +158,6 @@ class _Detector:
             (self.output + slot * _CORNERS + i).store(corner)
         (labels + slot).store(self.function.index(label).astype(F32))
         (scores + slot).store(score)
-
-
-def _lanes_for(function: Function, count: int) -> int:
-    """Return the lanes of the widest vector that `count` values can fill."""
-    return min(function.target.lanes, previous_power_of_two(count))
-
-
-def _largest(function: Function, count: int, values: Values) -> Value:
-    """Return the largest of `count` values. The last vector may overlap the one before, so some are asked for twice."""
-    lanes = _lanes_for(function, count)
-    state: State = {"largest": function.constant(_DROPPED, F32, lanes)}
-    for start in overlapping_tiles(function, count, lanes, state):
-        state["largest"] = state["largest"].maximum(values(start, lanes))
-    return simd.fold(state["largest"], Value.maximum)
-
-
-def _first_equal(values: Pointer, count: int, wanted: Value) -> Index:
-    """Return the position of the first of `count` values that equals `wanted`, or the last position if none does."""
-    if count == 1:
-        return 0
-    function = values.function
-    lanes = _lanes_for(function, count)
-    state: State = {"first": function.constant(count - 1, I32, lanes)}
-    for start in overlapping_tiles(function, count, lanes, state):
-        positions = function.constant(np.arange(lanes), I32) + function.index(start).astype(I32)
-        is_equal = (values + start).load(lanes).equals(wanted)
-        state["first"] = state["first"].minimum(is_equal.select(positions, count))
-    return simd.fold(state["first"], Value.minimum).astype(I64)
 
 
 def _overlaps(box: _Box, others: _Box, threshold: float) -> Value:

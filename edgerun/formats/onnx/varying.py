@@ -1,0 +1,153 @@
+"""Tensors whose length along one axis is known only at run time, as after NonZero or NonMaxSuppression.
+
+Every shape in edgerun is fixed. So such a tensor has the greatest length that it could have, and a *count* says how
+much of that is in use. The rest holds values that are harmless and mean nothing. This serves a detector that picks
+boxes and then pads its result to a fixed size again, and such a tensor may not be an output.
+
+To find where the varying axis goes, a node is translated a second time on *shadows*: the tensors as they would be if
+the count were one less. Lengths and shape arithmetic that change with the count then differ from their shadows.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgerun.formats.onnx.builder import Builder, constant
+from edgerun.formats.onnx.call import TRANSLATORS, Call
+from edgerun.formats.onnx.operators.elementwise import ELEMENTWISE
+from edgerun.formats.onnx.operators.movement import slice_ranges
+from edgerun.graph import Tensor
+from edgerun.ops import Unsupported
+
+# Each element of the output depends on one position along the varying axis, if the output has that axis at all.
+_PASSING = {*ELEMENTWISE, "Concat", "Expand", "Gather", "GatherND", "Slice", "Transpose"}
+_RESHAPING = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
+_COUNTING = ("NonZero", "NonMaxSuppression")  # Their translators return the count after the result.
+
+
+class _Length(NamedTuple):
+    axis: int
+    used: Tensor  # The count, as an int32 scalar.
+    unit: int = 1  # The elements along the axis that each step of the count stands for.
+
+
+class VaryingLengths:
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._lengths: dict[Tensor, _Length] = {}
+        self._shadows: dict[Tensor, Tensor] = {}  # Also of the constants that are computed from a varying length.
+        self._counts: dict[Tensor, Tensor] = {}  # The count that each of those depends on.
+
+    def varies(self, x: Tensor | None) -> bool:
+        return x in self._shadows
+
+    def require_fixed(self, x: Tensor | None, name: str) -> None:
+        if self.varies(x):
+            raise Unsupported(f"the length of {name!r} depends on the input's values")
+
+    def require_all_fixed(self, tensors: Iterable[Tensor | None]) -> None:
+        for x in tensors:
+            self.require_fixed(x, x.name if x else "")
+
+    def translate(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
+        """Run the node's translator, and note how its outputs vary."""
+        if call.name in _COUNTING:
+            return [self._counted(call, inputs)]
+        varying = [x for x in inputs if x is not None and self.varies(x)]
+        if not varying:
+            return self._run(call, inputs)
+        if call.name == "Slice" and (shortened := self._first_few(call, inputs)) is not None:
+            return [shortened]
+        if call.name == "Pad":
+            inputs = [self._filled(inputs[0], inputs[2] if len(inputs) > 2 else None), *inputs[1:]]
+        is_pick = call.name in ("Gather", "GatherND") and inputs[0] in self._lengths and inputs[1] in self._lengths
+        if is_pick:  # The indices stay within the count of the data, which need not be their own.
+            varying = varying[1:]
+        if call.name not in (*_PASSING, *_RESHAPING, "Shape", "Pad") or len({self._counts[x] for x in varying}) > 1:
+            self.require_all_fixed(varying)
+
+        [result] = self._run(call, inputs)
+        added = len(self._builder.nodes)
+        [shadow] = self._run(call, [self._shadows[x] if x in varying else x for x in inputs])
+        del self._builder.nodes[added:]
+        return [self._compare(call, result, shadow, varying)]
+
+    def _run(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
+        results = TRANSLATORS[call.name](self._builder, call, *inputs)
+        return [results] if isinstance(results, Tensor) else list(results)
+
+    def _compare(self, call: Call, result: Tensor, shadow: Tensor, varying: Sequence[Tensor]) -> Tensor:
+        count = self._counts[varying[0]]
+        sources = [x for x in varying if x in self._lengths]
+        axes = [axis for axis, pair in enumerate(zip(result.shape, shadow.shape, strict=True)) if pair[0] != pair[1]]
+        if not axes and result.data is not None and shadow.data is not None:
+            if not np.array_equal(result.data, shadow.data):
+                self._shadows[result] = shadow
+                self._counts[result] = count
+            return result
+        if not axes and call.name == "Pad":  # It has been padded to a fixed length.
+            return result
+        if len(axes) != 1 or not all(self._keeps_order(call, x, result, axes[0]) for x in sources):
+            self.require_all_fixed(varying)
+        [axis] = axes
+        return self._note(result, _Length(axis, count, result.shape[axis] - shadow.shape[axis]))
+
+    def _keeps_order(self, call: Call, source: Tensor, result: Tensor, axis: int) -> bool:
+        """Return whether the unused part of the source is that of the result."""
+        own_axis = self._lengths[source].axis
+        if call.name in _RESHAPING:
+            return math.prod(source.shape[:own_axis]) == math.prod(result.shape[:axis])
+        return source.shape[own_axis] == result.shape[axis]
+
+    def _note(self, x: Tensor, length: _Length) -> Tensor:
+        shorter = list(x.shape)
+        shorter[length.axis] -= length.unit
+        if min(shorter) < 0:
+            raise Unsupported("a varying length that is always 0")
+        self._lengths[x] = length
+        self._counts[x] = length.used
+        self._shadows[x] = Tensor(x.name, x.type.with_shape(shorter))
+        return x
+
+    def _counted(self, call: Call, inputs: Sequence[Tensor | None]) -> Tensor:
+        """Translate an operator that picks some elements. Those past the count of its input must not be picked."""
+        if call.name == "NonZero":
+            inputs = [self._filled(inputs[0], None)]
+        else:
+            self.require_all_fixed(inputs[2:])
+            inputs = [inputs[0], self._filled(inputs[1], constant(-np.inf)), *inputs[2:]]
+        result, count = self._run(call, inputs)
+        axis = 1 if call.name == "NonZero" else 0
+        if count.data is not None:
+            return self._builder.slice(result, {axis: range(count.data.item())})
+        return self._note(result, _Length(axis, count))
+
+    def _first_few(self, call: Call, inputs: Sequence[Tensor | None]) -> Tensor | None:
+        """Translate a slice along the varying axis, which must start at 0. Return None for any other slice."""
+        x = inputs[0]
+        if x not in self._lengths:
+            return None
+        self.require_all_fixed(inputs[1:])
+        length = self._lengths[x]
+        ranges = slice_ranges(call, x, *inputs[1:])
+        if length.axis not in ranges:
+            return None
+        kept = ranges[length.axis]
+        counts_from_the_end = kept != slice_ranges(call, self._shadows[x], *inputs[1:])[length.axis]
+        is_whole = kept == range(x.shape[length.axis])
+        if kept != range(len(kept)) or length.unit != 1 or (counts_from_the_end and not is_whole):
+            self.require_all_fixed([x])
+        count = length.used if is_whole else self._builder.minimum(length.used, len(kept))
+        return self._note(self._builder.slice(x, ranges), length._replace(used=count))
+
+    def _filled(self, x: Tensor | None, value: Tensor | None) -> Tensor | None:
+        """Return the tensor with `value`, or else zeros, in its unused part."""
+        if x is None or x not in self._lengths:
+            return x
+        b = self._builder
+        length = self._lengths[x]
+        steps = np.arange(x.shape[length.axis], dtype=np.int32) // length.unit
+        is_used = b.less(constant(steps.reshape(-1, *[1] * (x.rank - 1 - length.axis))), length.used)
+        return self._note(b.select(is_used, x, 0 if value is None else b.reshape(value, ())), length)

@@ -1,0 +1,215 @@
+"""Visiting an ONNX model's nodes in order, with the branches, loops and functions that they call."""
+
+import inspect
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
+
+import edgerun.formats.onnx.operators  # noqa: F401 - registers the translators.
+from edgerun.errors import EdgerunError, ModelError
+from edgerun.formats.onnx import control_flow
+from edgerun.formats.onnx.builder import MAX_OPERATORS, Builder, constant
+from edgerun.formats.onnx.call import TRANSLATORS, Call
+from edgerun.formats.onnx.quantization import fresh_copy
+from edgerun.formats.onnx.reading import declarations, operator_name, opset_of, subgraphs, text, to_array
+from edgerun.formats.onnx.varying import VaryingLengths
+from edgerun.graph import FLOAT32, Graph, Shape, Tensor, dtype_name
+from edgerun.ops import Operator, ShapeError, Unsupported
+from edgerun.ops.base import require
+from edgerun.passes.folding import checked_tensor
+from edgerun.passes.footprint import check_footprint
+from edgerun.passes.prune import prune
+
+_MAX_DEPTH = 16  # Of branches, loops and functions inside one another.
+# What NumPy and Python raise where a translator meets a list that is too short, a stride of zero and the like.
+_MALFORMED = (ArithmeticError, LookupError, ValueError)
+
+Scope = MutableMapping[str, Tensor | TensorProto]  # A constant is converted when it is first used.
+
+
+def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operator]:
+    """Return the model's graph for inputs of these shapes. An operator's `index` is that of the node it came from."""
+    walk = _Walk(model)
+    walk.require_known_operators()
+    builder = walk.builder
+    [interface] = declarations(model).subgraphs
+    with _blaming("the inputs"), np.errstate(all="ignore"):
+        inputs = [_input(x, shape) for x, shape in zip(interface.inputs, input_shapes, strict=True)]
+        scope: Scope = {x.name: builder.cast(x, FLOAT32) if x.dtype.kind == "f" else x for x in inputs}
+        results = walk.graph(model.graph, scope)
+    with _blaming("the outputs"):
+        outputs = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
+        graph = prune(Graph(tuple(inputs), tuple(outputs), tuple(builder.nodes)))
+        check_footprint(graph)
+    return graph
+
+
+def _input(x: Tensor, shape: Shape) -> Tensor:
+    if x.dtype.kind == "V":
+        raise Unsupported(f"{dtype_name(x.dtype)} tensors, such as {x.name!r}")
+    return checked_tensor(x.name, x.type.with_shape(shape))
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as reason:
+        raise ModelError(f"{place}: edgerun does not support this form: {reason}") from None
+    except (ShapeError, EdgerunError) as error:
+        raise ModelError(f"{place}: {error}") from None
+    except _MALFORMED as error:
+        raise ModelError(f"{place}: its inputs and attributes do not fit together ({error})") from None
+
+
+class _Walk:
+    def __init__(self, model: ModelProto) -> None:
+        self.builder = Builder()
+        self._model = model
+        self._opset = opset_of(model)
+        self._functions = {f"{text(one.domain)}.{text(one.name)}": one for one in model.functions}
+        self._varying = VaryingLengths(self.builder)
+        self._depth = 0
+        self._visits = 0
+
+    def require_known_operators(self) -> None:
+        """Name all the missing operators in one message."""
+        places: dict[str, list[int]] = {}
+        for position, node in enumerate(self._model.graph.node):
+            for name in self._missing_in([node], set()):
+                places.setdefault(name, []).append(position)
+        lines = [
+            f"{name} at node {first}" + (f" and {len(others)} more" if others else "")
+            for name, (first, *others) in places.items()
+        ]
+        if lines:
+            raise ModelError("the model uses operators that edgerun cannot run:\n  " + "\n  ".join(lines))
+
+    def _missing_in(self, nodes: Iterable[NodeProto], seen: set[str]) -> Iterator[str]:
+        for node in nodes:
+            name = operator_name(node)
+            if name in self._functions and name not in seen and len(seen) < _MAX_DEPTH:
+                seen.add(name)
+                yield from self._missing_in(self._functions[name].node, seen)
+            elif not (name in TRANSLATORS or name in control_flow.TRANSLATORS or name in self._functions):
+                yield name
+            for subgraph in subgraphs(node):
+                yield from self._missing_in(subgraph.node, seen)
+
+    def graph(self, graph: GraphProto, outer: Scope) -> list[Tensor]:
+        """Translate a graph whose inputs are in `outer`, and return its outputs."""
+        if graph.sparse_initializer:
+            raise Unsupported("sparse constants")
+        scope: Scope = ChainMap({text(tensor.name): tensor for tensor in graph.initializer}, outer)
+        self._nodes(graph.node, scope, {})
+        return [self._look_up(scope, info.name) for info in graph.output]
+
+    def output(self, x: Tensor, stated: Tensor) -> Tensor:
+        """Give a result the name and the type that the file declares for it."""
+        self._varying.require_fixed(x, stated.name)
+        if x.dtype == FLOAT32 and stated.dtype.kind == "f":
+            x = self.builder.cast(x, stated.dtype)
+        return self.builder.relabel(x, x.type, stated.name)
+
+    def _nodes(self, nodes: Sequence[NodeProto], scope: Scope, arguments: dict[str, AttributeProto]) -> None:
+        """`arguments` are the attributes that the function around these nodes was called with."""
+        require(self._depth < _MAX_DEPTH, f"subgraphs and functions nest past the limit of {_MAX_DEPTH}")
+        self._visits += 1 + len(nodes)
+        require(self._visits <= MAX_OPERATORS, f"the model unrolls past the limit of {MAX_OPERATORS} nodes")
+        self._depth += 1
+        for position, node in enumerate(nodes):
+            if self._depth == 1:
+                self.builder.index = position
+            label = f" {text(node.name)!r}" if node.name else ""
+            with _blaming(f"node {position}{label} ({operator_name(node)})"):
+                self._node(node, scope, list(_bound_attributes(node, arguments)))
+        self._depth -= 1
+
+    def _node(self, node: NodeProto, scope: Scope, attributes: list[AttributeProto]) -> None:
+        name = operator_name(node)
+        self.builder.name = text(next(iter(node.output), ""))
+        inputs = [self._look_up(scope, source) if source else None for source in node.input]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        wanted = max((i + 1 for i, output in enumerate(node.output) if output), default=0)
+        call = Call(name, self._opset, attributes, wanted)
+
+        if name in self._functions:
+            results = self._function(name, inputs, attributes)
+        elif name in control_flow.TRANSLATORS:
+            self._varying.require_all_fixed(inputs)
+
+            def run(body: GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
+                given = dict(zip((text(info.name) for info in body.input), arguments, strict=True))
+                outputs = self.graph(body, ChainMap(given, scope))
+                self._varying.require_all_fixed(outputs)
+                return outputs
+
+            results = control_flow.TRANSLATORS[name](self.builder, call, run, inputs)
+        else:
+            _check_inputs(name, inputs)
+            results = self._varying.translate(call, inputs)
+            call.require_all_read()
+        if len(results) < wanted:
+            raise Unsupported(f"{wanted} outputs")
+        scope.update((text(output), x) for output, x in zip(node.output, results, strict=False) if output)
+
+    def _function(self, name: str, inputs: Sequence[Tensor | None], attributes: list[AttributeProto]) -> list[Tensor]:
+        function = self._functions[name]
+        given = dict(zip(map(text, function.input), inputs, strict=False))
+        absent = {text(parameter) for parameter in function.input if given.get(text(parameter)) is None}
+        scope: Scope = {parameter: x for parameter, x in given.items() if x is not None}
+        nodes = [_without_inputs(node, absent) for node in function.node]
+        self._nodes(nodes, scope, {one.name: one for one in (*function.attribute_proto, *attributes)})
+        return [self._look_up(scope, output) for output in function.output]
+
+    def _look_up(self, scope: Scope, name: str) -> Tensor:
+        name = text(name)
+        require(name in scope, f"tensor {name!r} is read before anything writes it")
+        value = scope[name]
+        if isinstance(value, TensorProto):
+            value = scope[name] = replace(constant(to_array(value)), name=name)
+        return value if self._varying.varies(value) else fresh_copy(self.builder, value)
+
+
+def _bound_attributes(node: NodeProto, arguments: dict[str, AttributeProto]) -> Iterator[AttributeProto]:
+    """In a function, an attribute may stand for one of the caller's."""
+    for attribute in node.attribute:
+        if not attribute.ref_attr_name:
+            yield attribute
+        elif attribute.ref_attr_name in arguments:
+            bound = AttributeProto()
+            bound.CopyFrom(arguments[attribute.ref_attr_name])
+            bound.name = text(attribute.name)
+            yield bound
+
+
+def _without_inputs(node: NodeProto, absent: set[str]) -> NodeProto:
+    if absent.isdisjoint(node.input):
+        return node
+    copy = NodeProto()
+    copy.CopyFrom(node)
+    copy.input[:] = ["" if source in absent else text(source) for source in node.input]
+    return copy
+
+
+@cache
+def _parameters(name: str) -> list[inspect.Parameter]:
+    return list(inspect.signature(TRANSLATORS[name]).parameters.values())[2:]
+
+
+def _check_inputs(name: str, inputs: Sequence[Tensor | None]) -> None:
+    """Check a node's inputs against the signature of its translator."""
+    parameters = _parameters(name)
+    if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+        parameters = parameters[:-1] + parameters[-1:] * (len(inputs) - len(parameters) + 1)
+    require(len(inputs) <= len(parameters), f"it has {len(inputs)} inputs, but takes at most {len(parameters)}")
+    for i, parameter in enumerate(parameters):
+        is_optional = parameter.annotation == Tensor | None
+        is_given = i < len(inputs) and (inputs[i] is not None or is_optional)
+        require(is_given or parameter.default is None, f"it lacks input {i} ({parameter.name})")

@@ -1,0 +1,62 @@
+"""The few operators that ONNX needs and that TFLite's cannot stand in for. No TFLite file can name them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgerun.graph import FLOAT32, INT32, Array, Tensor, TensorType
+from edgerun.ops.activations import erfc
+from edgerun.ops.base import Operator, require, require_dtype
+from edgerun.ops.conversion import Quantize
+from edgerun.ops.detection import overlaps, zero_filled
+from edgerun.ops.elementwise import Unary
+from edgerun.ops.fixed_point import saturate
+
+
+class Erf(Unary):
+    name = "ERF"
+    dtypes = (FLOAT32,)
+
+    def function(self, x: Array) -> Array:
+        return 1 - erfc(x)
+
+
+class QuantizeToEven(Quantize):
+    """Quantise floats with one scale. Ties go to the even step, where TFLite's go away from zero."""
+
+    def reference(self, out: TensorType, x: Tensor) -> Array:
+        return saturate(np.nan_to_num(np.rint(x.array / np.float32(out.scale))) + out.zero_point, out)
+
+
+@dataclass(frozen=True)
+class Suppress(Operator):
+    """Take the best box and drop those that overlap it, over and over. Return the boxes' numbers, and their count.
+
+    TFLite's operator drops a box at exactly the threshold too, and takes one without an area again and again.
+    """
+
+    limit: int
+    most_overlap: float  # Intersection over union.
+    score_to_beat: float
+
+    name = "SUPPRESS"
+    dtypes = (FLOAT32,)
+    multiple_outputs = True
+
+    def infer(self, outs: Sequence[TensorType], boxes: Tensor, scores: Tensor) -> list[TensorType]:
+        require_dtype(scores, FLOAT32)
+        require(
+            scores.rank == 1 and boxes.shape == (*scores.shape, 4), f"tensor {boxes} must have a box for each score"
+        )
+        return [TensorType((self.limit,), INT32), TensorType((), INT32)]
+
+    def reference(self, outs: Sequence[TensorType], boxes: Tensor, scores: Tensor) -> list[Array]:
+        order = np.argsort(-scores.array, kind="stable")
+        remaining = order[scores.array[order] > self.score_to_beat]
+        kept: list[int] = []
+        while len(remaining) and len(kept) < self.limit:
+            kept.append(remaining[0])
+            others = remaining[1:]
+            remaining = others[~(overlaps(boxes.array[kept[-1]], boxes.array[others]) > self.most_overlap)]
+        return [zero_filled(np.array(kept, INT32), outs[0]), np.array(len(kept))]

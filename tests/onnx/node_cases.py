@@ -1,0 +1,80 @@
+"""ONNX's own node tests, for each operator that edgerun claims.
+
+They give every input at run time, even shapes and axes. Where edgerun needs those at load, they are made constants.
+"""
+
+import warnings
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+import edgerun
+from edgerun.formats.onnx import control_flow
+from edgerun.formats.onnx.call import TRANSLATORS
+from edgerun.formats.onnx.walk import translate  # noqa: F401 - registers the translators.
+
+CLAIMED = sorted({*TRANSLATORS, *control_flow.TRANSLATORS})
+NEEDS_CONSTANTS = ("run-time value", "depends on the input's values")
+
+
+@cache
+def cases_by_operator():
+    """The cases of one node. The others spell an operator out in simpler ones."""
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    found = defaultdict(list)
+    for case in cases:
+        if len(case.model.graph.node) == 1 and "_expanded" not in case.name:
+            found[case.model.graph.node[0].op_type].append(case)
+    return found
+
+
+def _array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _load(case, backend):
+    """Return the model, and the inputs that are left to give it."""
+    inputs = [_array(value) for value in case.data_sets[0][0]]
+    # First as it is, then with all inputs but the data as constants, and then with that too.
+    for variable in dict.fromkeys([len(inputs), min(len(inputs), 1), 0]):
+        model = onnx.ModelProto.FromString(case.model.SerializeToString())
+        for info, value in zip(model.graph.input[variable:], inputs[variable:], strict=True):
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), info.name))
+        shapes = {info.name: np.shape(x) for info, x in zip(model.graph.input, inputs[:variable], strict=False)}
+        try:
+            if any(0 in shape for shape in shapes.values()):
+                raise edgerun.ModelError("an input is empty, like a run-time value")
+            options = {"backends": [backend, "CpuRef"], "input_shapes": shapes, "cache": False}
+            return edgerun.load(model.SerializeToString(), **options), inputs[:variable]
+        except edgerun.ModelError as error:
+            if not variable or not any(words in str(error) for words in NEEDS_CONSTANTS):
+                raise
+    raise AssertionError
+
+
+def refusal_of(case, backend):
+    """Check the case's answers and return None, or return why edgerun refuses it."""
+    if any(isinstance(value, list) or value is None for values in case.data_sets[0] for value in values):
+        return "sequences and optionals"
+    try:
+        model, inputs = _load(case, backend)
+    except edgerun.ModelError as error:
+        _, is_refusal, reason = str(error).rpartition("edgerun does not support this form: ")
+        assert is_refusal or "cannot run:" in reason or "is older than" in reason, f"{case.name}: {error}"
+        return reason.split(", such as")[0] if is_refusal else "an old opset or an operator that edgerun lacks"
+    results = model.run([np.asarray(x) for x in inputs])
+    for got, want in zip(results, map(_array, case.data_sets[0][1]), strict=True):
+        want = np.asarray(want)
+        assert (got.shape, got.dtype) == (want.shape, want.dtype), case.name
+        if want.dtype.kind == "f":
+            # ONNX's own tolerance. As on TFLite's operators, an error may also be 1e-5 of the tensor's scale.
+            scale = np.abs(want[np.isfinite(want)]).max(initial=0)
+            np.testing.assert_allclose(got, want, case.rtol, max(case.atol, 1e-5 * float(scale)), err_msg=case.name)
+        else:
+            np.testing.assert_array_equal(got, want, err_msg=case.name)
+    return None
