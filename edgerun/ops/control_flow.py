@@ -1,4 +1,4 @@
-"""Branches, loops and resource variables.
+"""Branches, loops, composites and resource variables.
 
 The registered operators hold only what the file says. `edgerun.passes.resolve` removes them all, and leaves a
 `ResolvedIf` or a `ResolvedWhile` where a decision must wait for run time.
@@ -35,6 +35,13 @@ class While(Operator):
     body_subgraph_index: int = 0
 
     dtypes = MOVABLE
+
+
+@operator("STABLEHLO_COMPOSITE", "StableHLOCompositeOptions")
+class Composite(Operator):
+    """Call a subgraph. The file also names what that computes, such as a group norm, which only a delegate needs."""
+
+    decomposition_subgraph_index: int = 0
 
 
 @operator("CALL_ONCE", "CallOnceOptions")

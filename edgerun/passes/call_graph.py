@@ -2,7 +2,7 @@
 
 from edgerun.graph import Graph, Module, Tensor
 from edgerun.ops import Operator
-from edgerun.ops.control_flow import CallOnce, If, ReadVariable, VarHandle, While
+from edgerun.ops.control_flow import CallOnce, Composite, If, ReadVariable, VarHandle, While
 
 
 def reachable(module: Module[Operator], entry: int, initializers: bool = True) -> dict[int, Graph[Operator]]:
@@ -18,8 +18,23 @@ def reachable(module: Module[Operator], entry: int, initializers: bool = True) -
             match node.op:
                 case If(first, second) | While(first, second):
                     waiting += [first, second]
+                case Composite(first):
+                    waiting.append(first)
                 case CallOnce(first) if initializers:
                     waiting.append(first)
+    return found
+
+
+def unconditional(module: Module[Operator], entry: int) -> set[int]:
+    """Return the indices of the entry point and of the subgraphs that it reaches through composites alone."""
+    found = set()
+    waiting = [entry]
+    while waiting:
+        index = waiting.pop()
+        if index not in found and 0 <= index < len(module.subgraphs):
+            found.add(index)
+            operators = (node.op for node in module.subgraphs[index].nodes)
+            waiting += [op.decomposition_subgraph_index for op in operators if isinstance(op, Composite)]
     return found
 
 

@@ -1,4 +1,4 @@
-"""Resolving IF, WHILE and CALL_ONCE. The variables that a subgraph uses become extra operands and results."""
+"""Resolving the operators that call subgraphs. The variables that one uses become extra operands and results."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from edgerun.errors import ModelError
 from edgerun.graph import BOOL, Graph, Node, Tensor
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.base import require
-from edgerun.ops.control_flow import CallOnce, If, ResolvedIf, ResolvedWhile, While
+from edgerun.ops.control_flow import CallOnce, Composite, If, ResolvedIf, ResolvedWhile, While
 from edgerun.passes.missing import Missing
 from edgerun.passes.scope import Scope, Value, Variable, as_tensor, conform, label
 
@@ -140,6 +140,13 @@ def _keep_loop(caller: Caller, scope: Scope, node: Node[Operator], op: While, op
     return _emit(scope, Node(resolved, tuple(sources), node.outputs, node.index), operands, carried, used)
 
 
+def resolve_composite(
+    caller: Caller, scope: Scope, node: Node[Operator], op: Composite, operands: Sequence[Value]
+) -> list[Value]:
+    """Inline the decomposition."""
+    return _inline(caller, scope, node, op.decomposition_subgraph_index, operands, len(node.outputs))
+
+
 def resolve_call_once(caller: Caller, scope: Scope, op: CallOnce) -> None:
     """Record the values that the subgraph assigns as the initial ones."""
     variables = scope.variables
@@ -156,7 +163,7 @@ def resolve_call_once(caller: Caller, scope: Scope, op: CallOnce) -> None:
 def _inline(
     caller: Caller, scope: Scope, node: Node[Operator], index: int, operands: Sequence[Value], outputs: int
 ) -> list[Value]:
-    """Put a subgraph's nodes in the place of `node`, where every backend can take them."""
+    """Put a subgraph's nodes in the place of `node`, where every backend can take them. They all get its index."""
     start = len(scope.nodes)
     caller.subgraph(index, len(operands), outputs)
     results = caller.call(scope, index, operands)

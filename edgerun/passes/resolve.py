@@ -1,6 +1,6 @@
 """Turning a subgraph as written into one that can be compiled.
 
-Shapes become concrete, constants are folded, variables turn into explicit state and dead code goes.
+Shapes become concrete, constants are folded, composites are inlined, variables turn into explicit state and dead code goes.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,9 +10,9 @@ from edgerun.errors import EdgerunError, ModelError
 from edgerun.graph import Array, Graph, Module, Node, Shape, Tensor
 from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
 from edgerun.ops.base import require
-from edgerun.ops.control_flow import AssignVariable, CallOnce, If, ReadVariable, VarHandle, While
-from edgerun.passes.call_graph import mutable_variables, reachable
-from edgerun.passes.control_flow import resolve_call_once, resolve_if, resolve_while
+from edgerun.ops.control_flow import AssignVariable, CallOnce, Composite, If, ReadVariable, VarHandle, While
+from edgerun.passes.call_graph import mutable_variables, reachable, unconditional
+from edgerun.passes.control_flow import resolve_call_once, resolve_composite, resolve_if, resolve_while
 from edgerun.passes.folding import Folder, checked_tensor
 from edgerun.passes.missing import Missing, describe_missing
 from edgerun.passes.scope import Frame, Scope, Value, Variable, Variables, as_handle, as_tensor
@@ -24,7 +24,7 @@ MAX_EXPANDED = 1 << 19  # Operators and their operands in called subgraphs, whic
 # Takes a subgraph's index, its node and why edgerun cannot run that, and returns an operator to keep the node's place.
 StandInMaker = Callable[[int, Node[Operator], str], Operator]
 NO_OPERATOR = -1  # The index of a node that stands for none of the file's operators.
-_RESOLVED_AWAY = (If, While, CallOnce, VarHandle, ReadVariable, AssignVariable)
+_RESOLVED_AWAY = (If, While, Composite, CallOnce, VarHandle, ReadVariable, AssignVariable)
 
 
 def resolve(
@@ -44,17 +44,19 @@ def resolve(
 
 class _Resolver:
     def __init__(self, module: Module[Operator], entry: int, stand_in: StandInMaker | None) -> None:
+        may_have_stand_ins = set() if stand_in is None else unconditional(module, entry)
         self.missing = [
             Missing(index, node.index, node.op.name)
             for index, graph in reachable(module, entry).items()
             for node in graph.nodes
-            if isinstance(node.op, Unknown) and (stand_in is None or index != entry)
+            if isinstance(node.op, Unknown) and index not in may_have_stand_ins
         ]
         self._module = module
         self._entry = entry
         self._stand_in = stand_in
         self._folder = Folder()
         self._calls: list[int] = []  # The subgraphs being resolved, outermost first.
+        self._composites = 0  # How many of those calls are by composites.
         self._initializers: set[CallOnce] = set()
         self._expanded = 0
 
@@ -130,7 +132,8 @@ class _Resolver:
         """
         tensors = [x for x in (*node.inputs, *node.outputs) if x is not None]
         plain_arrays = all(x.dtype.kind != "V" and not x.variable for x in tensors)
-        if self._stand_in is None or index != self._entry or not plain_arrays or isinstance(node.op, _RESOLVED_AWAY):
+        always_runs = len(self._calls) == 1 + self._composites
+        if self._stand_in is None or not always_runs or not plain_arrays or isinstance(node.op, _RESOLVED_AWAY):
             self.missing.append(Missing(index, node.index, node.op.name, reason))
             frame.assume(node.outputs)
             return
@@ -151,6 +154,12 @@ class _Resolver:
                 results = resolve_if(self, scope, node, op, frame.operands(node))
             case While():
                 results = resolve_while(self, scope, node, op, frame.operands(node))
+            case Composite():
+                self._composites += 1
+                try:
+                    results = resolve_composite(self, scope, node, op, frame.operands(node))
+                finally:
+                    self._composites -= 1
             case CallOnce():
                 if op not in self._initializers:
                     if len(self._calls) > 1:

@@ -1,6 +1,7 @@
 """Spreading a network over the devices: by preference, split, replicated, or whichever measures best."""
 
 import platform
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, permutations
 
@@ -116,11 +117,17 @@ def _survey(planner: Planner, devices: Sequence[str], options: EngineOptions) ->
         raise ConfigError(f"placement: the model cannot be timed on made-up inputs ({error}); use preference") from None
 
 
+def _node_seconds(nodes: Sequence[Node[Operator]], times: Mapping[int, float]) -> list[float]:
+    """Return each node's time. The nodes that were inlined for one operator have its index, and share its time."""
+    counts = Counter(node.index for node in nodes)
+    return [times.get(node.index, 0) / counts[node.index] for node in nodes]
+
+
 def _best_split(nodes: Sequence[Node[Operator]], seconds: Mapping[str, Mapping[int, float]]) -> Split | None:
     """Return the cut that leaves the slower of two stages quickest, its hand-off included."""
     hand_offs = [_HAND_OFF_SECONDS + size * _HAND_OFF_SECONDS_PER_BYTE for size in _bytes_crossing(nodes)]
     # For each device, entry n is the time of the first n nodes.
-    totals = {name: [0, *accumulate(times.get(node.index, 0) for node in nodes)] for name, times in seconds.items()}
+    totals = {name: [0, *accumulate(_node_seconds(nodes, times))] for name, times in seconds.items()}
 
     def seconds_per_request(split: Split) -> float:
         head = totals[split.first][split.cut]

@@ -13,7 +13,7 @@ from edgerun.errors import ModelError
 from edgerun.graph import Array
 from edgerun.ops import Operator
 from edgerun.tflite import generated
-from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_CODES, camel_case, text, vector
+from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_PLACES, camel_case, text, vector
 
 MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
 MAX_LIST_LENGTH = 64  # An attribute that is a list has a value or two for each axis.
@@ -36,8 +36,11 @@ def read_operator(cls: type[Operator], entry: Any) -> Operator:
 
 
 def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
-    where = entry.BuiltinOptions()
-    if cls.options is None or where is None or entry.BuiltinOptionsType() != OPTIONS_CODES[cls.options]:
+    if cls.options is None:
+        return {}
+    field, code = OPTIONS_PLACES[cls.options]
+    where = getattr(entry, field)()
+    if where is None or getattr(entry, f"{field}Type")() != code:
         return {}
     table = getattr(generated, cls.options)()
     table.Init(where.Bytes, where.Pos)

@@ -21,7 +21,12 @@ def _members(enumeration: type) -> dict[str, int]:
 
 OPERATOR_CODES = _members(generated.BuiltinOperator)
 OPERATOR_NAMES = {code: name for name, code in OPERATOR_CODES.items()}
-OPTIONS_CODES = _members(generated.BuiltinOptions)
+# For each table of options, the operator's field that holds it and its code there. One union could not list them all.
+OPTIONS_PLACES = {
+    name: (field, code)
+    for field in ("BuiltinOptions", "BuiltinOptions2")
+    for name, code in _members(getattr(generated, field)).items()
+}
 TYPE_NAMES = {code: name.lower() for name, code in _members(generated.TensorType).items()}
 
 _NUMERIC = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool complex64"

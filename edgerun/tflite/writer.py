@@ -11,7 +11,7 @@ from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
 from edgerun.tflite import generated
 from edgerun.tflite.attributes import custom_options, write_options
-from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_CODES
+from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_PLACES
 from edgerun.tflite.stand_ins import Copier
 
 _BUFFER_ALIGNMENT = 16
@@ -126,7 +126,8 @@ class _Writer:
         if isinstance(op, StandIn):
             return self._copier.fields(op)
         if op.options:
-            return {"BuiltinOptionsType": OPTIONS_CODES[op.options], "BuiltinOptions": write_options(self._builder, op)}
+            field, code = OPTIONS_PLACES[op.options]
+            return {f"{field}Type": code, field: write_options(self._builder, op)}
         return {"CustomOptions": self._builder.CreateByteVector(custom_options(op))} if op.custom else {}
 
     def _subgraph(self, graph: Graph[Operator]) -> int:

@@ -57,6 +57,9 @@ are all constants.
 
 IF and WHILE run on CpuRef, with the subgraphs that they call. An IF whose condition is a constant is replaced by its
 branch, which any backend can take.
+
+STABLEHLO_COMPOSITE, which PyTorch exports use for norms and attention, is replaced by the operators of its
+decomposition. Plans list those, and they all have the composite's index in profiles and in `force_unsupported`.
 """
 
 
