@@ -28,7 +28,7 @@ _HALF_EXP_SERIES = [1, 0.503944836, 0.166627965]
 _ATANH_SERIES = [2 / n for n in (1, 3, 5, 7, 9)]  # Of 2 * atanh(z) / z, in powers of z * z.
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Evaluate a polynomial by Horner's rule. The constant term comes first."""
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
@@ -54,7 +54,7 @@ def _exp_parts(x: Value, sign: int = 1) -> tuple[Value, Value]:
         remainder = x - power * (sign * _LN2_HIGH) - power * (sign * _LN2_LOW)
         scale = (biased.view(I32) << _MANTISSA_BITS).view(F32)
     series = [term * sign**degree for degree, term in enumerate(_HALF_EXP_SERIES if is_half else _EXP_SERIES, 1)]
-    return scale, remainder * _polynomial(remainder, series)
+    return scale, remainder * polynomial(remainder, series)
 
 
 def exp(x: Value) -> Value:
@@ -83,7 +83,7 @@ def log(x: Value) -> Value:
     exponent = (x.view(I32) - x.like(math.sqrt(0.5)).view(I32)) >> _MANTISSA_BITS
     mantissa = (x.view(I32) - (exponent << _MANTISSA_BITS)).view(F32)
     z = (mantissa - 1) / (mantissa + 1)  # So that log(mantissa) = 2 * atanh(z).
-    ordinary = exponent.astype(F32) * math.log(2) + z * _polynomial(z * z, _ATANH_SERIES)
+    ordinary = exponent.astype(F32) * math.log(2) + z * polynomial(z * z, _ATANH_SERIES)
 
     # Zero gives minus infinity, and a negative number NaN. Infinity and NaN give themselves.
     is_zero = x.equals(0)
@@ -95,5 +95,5 @@ def log(x: Value) -> Value:
 def erf(x: Value) -> Value:
     """Approximate erf by formula 7.1.26 of Abramowitz and Stegun, whose absolute error is under 1.5e-7."""
     t = 1 / (x.intrinsic("fabs") * 0.3275911 + 1)
-    series = t * _polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
+    series = t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
     return (1 - series * exp(-(x * x))).intrinsic("copysign", x)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from edgerun.codegen.function import Function
 
 DType = np.dtype[Any]
+F64: DType = np.dtype(np.float64)
 F32: DType = np.dtype(np.float32)
 F16: DType = np.dtype(np.float16)
 BF16: DType = np.dtype(np.uint16)  # The bits of a bfloat16, which are the top half of a float32's.
@@ -35,7 +36,7 @@ BOOL: DType = np.dtype(np.bool_)
 def type_name(dtype: DType, lanes: int = 1) -> str:
     """Return LLVM's name for a scalar or vector type, such as `<4 x float>`."""
     if dtype.kind == "f":
-        scalar = "float" if dtype.itemsize == 4 else "half"
+        scalar = {2: "half", 4: "float", 8: "double"}[dtype.itemsize]
     else:
         scalar = "i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}"
     return scalar if lanes == 1 else f"<{lanes} x {scalar}>"

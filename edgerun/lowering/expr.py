@@ -19,7 +19,7 @@ class Expr:
 
     - leaves: `load` (`detail` is a tensor, which broadcasts), `number`, and `result` (what the layer computed);
     - `add sub mul div min max neg abs`, on floats and integers (integer `div` rounds toward zero);
-    - `sqrt exp expm1 log tanh logistic erf floor ceil round`, on floats (`round` takes ties to even);
+    - `sqrt exp expm1 log tanh logistic erf sin cos atan2 floor ceil round`, on floats (`round` takes ties to even);
     - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
     - `less less_equal equal select cast`;
     - `quantize`, `centered`, `flip`, `lookup`, `gather` and `within`: see the functions of those names;

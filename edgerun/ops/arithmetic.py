@@ -260,6 +260,16 @@ class Pow(Binary):
         return np.power(x, y)
 
 
+@operator("ATAN2", "ATan2Options")
+class Atan2(Binary):
+    """Compute the angle of a point, whose second coordinate is the first input."""
+
+    dtypes = (FLOAT32,)
+
+    def function(self, x: Array, y: Array) -> Array:
+        return np.arctan2(x, y)
+
+
 @operator("FLOOR_DIV", "FloorDivOptions")
 class FloorDiv(Binary):
     """Divide stored values, whatever their scales, and round down."""

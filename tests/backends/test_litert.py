@@ -65,7 +65,7 @@ def test_an_operator_that_litert_lacks_too_is_named_at_load():
 
 def test_a_wrong_declared_shape_is_found_at_load():
     b = Subgraph()
-    y = b.unchecked(Unknown("ATAN2"), [b.input((4,)), b.input((4,))], [TensorType((5,), np.dtype("float32"))])
+    y = b.unchecked(Unknown("REAL"), [b.input((4,), "complex64")], [TensorType((5,), np.dtype("float32"))])
     with pytest.raises(edgerun.ModelError, match=r"float32\[5\] the shape \[4\]"):
         edgerun.load(b.build(y), backends=MIXED)
 

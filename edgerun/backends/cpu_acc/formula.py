@@ -7,7 +7,7 @@ import numpy as np
 
 from edgerun.backends.cpu_acc.kernel import Kernel, Operand
 from edgerun.backends.cpu_acc.runs import Run, chunks, gap, load_runs, store_runs
-from edgerun.codegen import math, shifted_floats, simd
+from edgerun.codegen import math, shifted_floats, simd, trigonometry
 from edgerun.codegen.values import F16, F32, I16, I32, I64, Value, concat
 from edgerun.graph import Tensor
 from edgerun.integers import next_power_of_two
@@ -31,6 +31,9 @@ _CYCLES_BY_KIND = {
     "sqrt": 19,
     "log": 20,
     "erf": 24,
+    "sin": 30,
+    "cos": 30,
+    "atan2": 32,
 }
 _SIMPLE_NODE_CYCLES = 0.5  # For every other kind.
 _STORE_CYCLES = 1
@@ -80,6 +83,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "tanh": math.tanh,
     "logistic": math.logistic,
     "erf": math.erf,
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
+    "atan2": trigonometry.atan2,
     "less": operator.lt,
     "less_equal": operator.le,
     "equal": Value.equals,

@@ -25,6 +25,7 @@ TEMPLATES = {
     "max": "{1} > {0} ? {1} : {0}",
     "round": "rint({0})",
     "logistic": "1.0f / (1.0f + exp(-{0}))",
+    "atan2": "atan2({0}, {1})",
     **{name: f"{name}({{0}})" for name in ("sqrt", "exp", "expm1", "log", "tanh", "erf", "floor", "ceil")},
 }
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
@@ -101,6 +102,9 @@ class Formula:
                 return f"{convert(args[0])} - {number(node.detail)}"
             case "flip":
                 return f"{convert(args[0])} ^ {number(-128)}"
+            case "sin" | "cos":  # PoCL's vector forms are wrong for a tiny angle that has a huge one beside it.
+                lanes = [f"{node.kind}({opencl_c.lane(args[0], lane, width)})" for lane in range(width)]
+                return opencl_c.vector_literal(lanes, dtype, width)
             case "lookup" | "gather":
                 return self._look_up(node, args[0], width)
             case "quantize":

@@ -41,7 +41,7 @@ def _plain(kind: str) -> Callable[..., Expr]:
 # For each operator, a function from the operator and its float or plain integer inputs to its result.
 _FORMULAS: dict[str, Callable[..., Expr]] = {
     **{name: _plain(name.lower()) for name in ("ADD", "SUB", "MUL", "DIV", "ABS", "NEG", "CEIL", "FLOOR", "ROUND")},
-    **{name: _plain(name.lower()) for name in ("SQRT", "EXP", "LOG", "TANH", "LOGISTIC")},
+    **{name: _plain(name.lower()) for name in ("SQRT", "EXP", "LOG", "TANH", "LOGISTIC", "SIN", "COS", "ATAN2")},
     **dict.fromkeys(("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"), lambda op, x: x.clamp(*op.bounds)),
     "ADD_N": lambda op, *terms: reduce(Expr.__add__, terms),
     "SQUARE": lambda op, x: _square(x),

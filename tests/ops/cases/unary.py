@@ -1,7 +1,8 @@
 import numpy as np
 
+from edgerun.ops.arithmetic import Atan2
 from edgerun.ops.unary import Abs, Ceil, Cos, Exp, Floor, Log, Neg, Round, Rsqrt, Sign, Sin, Sqrt, Square
-from tests.ops.cases import NO_KERNEL, case
+from tests.ops.cases import case
 from tests.support.elementwise import covering
 
 
@@ -41,11 +42,33 @@ def sign(b, dtype):
     return b.op(Sign(), b.input(shape, dtype, data=b.random(shape, dtype) * b.random(shape, "bool")))
 
 
-@case(over=(Sin, Cos), declined=NO_KERNEL)
-@case(over=[Square])
+@case(over=(Sin, Cos, Square))
 def float_function(b, op):
     shape = b.shape()
     return b.op(op(), b.input(shape, data=b.random(shape, "float32") * b.choice(1, 10)))
+
+
+@case(over=(Sin, Cos))
+def angle_of_any_size(b, op):
+    """Every exponent of float32, the floats nearest to multiples of a right angle, and those that are no angle."""
+    exponents = np.arange(-126, 128)
+    sizes = np.ldexp(b.rng.uniform(1, 1.99, exponents.size), exponents)
+    right_angles = b.rng.integers(0, 1 << 20, 40) * np.pi / 2
+    data = np.concatenate([sizes, -sizes, right_angles, [0, np.finfo(np.float32).max, np.inf, -np.inf, np.nan]])
+    return b.op(op(), b.input(data.shape, data=data))
+
+
+@case()
+def arctangent(b):
+    shape = b.shape()
+    return b.op(Atan2(), b.input(shape), b.input(shape))
+
+
+@case()
+def arctangent_of_extremes(b):
+    magnitudes = np.array([0, 1e-30, 0.4, 1, 3e38, np.inf, np.nan])
+    y, x = np.meshgrid(*[np.concatenate([magnitudes, -magnitudes])] * 2)
+    return b.op(Atan2(), b.input(y.shape, data=y), b.input(x.shape, data=x))
 
 
 @case("float32", "int8", "int16")
