@@ -242,6 +242,14 @@ class Activation(IntEnum):
         high = max(min(high, limits.max), limits.min)
         return int(low), int(high)
 
+    def apply(self, x: Array) -> Array:
+        """Apply the function to floats, as a recurrent cell does."""
+        if self is Activation.TANH:
+            return np.tanh(x)
+        if self is Activation.SIGN_BIT:
+            return np.signbit(x).astype(np.float32)
+        return np.clip(x, *self.bounds)
+
     def clamp(self, values: Array, out: TensorType) -> Array:
         """Clamp stored values, which may still be in a wider type."""
         return np.clip(values, *self.stored_bounds(out))

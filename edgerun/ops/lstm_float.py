@@ -38,9 +38,9 @@ class FloatCell:
         else:
             to_input = self._gate(layer.input_gate, x, output, cell)
             admit = _sigmoid(to_input)
-        candidate = self._activate(self._gate(layer.cell_gate, x, output, cell))
+        candidate = self.activation.apply(self._gate(layer.cell_gate, x, output, cell))
         cell = _clip(forget * cell + admit * candidate, self.cell_clip)
-        hidden = _sigmoid(self._gate(layer.output_gate, x, output, cell)) * self._activate(cell)
+        hidden = _sigmoid(self._gate(layer.output_gate, x, output, cell)) * self.activation.apply(cell)
         if layer.projection is None:
             return hidden, cell
         bias = 0 if layer.projection_bias is None else layer.projection_bias.array
@@ -70,10 +70,3 @@ class FloatCell:
             stored = weights.array if self.dynamic is None else weights.array.view(np.int8)  # Even if labelled uint8.
             self._widened[weights] = stored.astype(np.float64)
         return self._widened[weights]
-
-    def _activate(self, x: Array) -> Array:
-        if self.activation is Activation.TANH:
-            return np.tanh(x)
-        if self.activation is Activation.SIGN_BIT:
-            return np.signbit(x).astype(np.float32)
-        return np.clip(x, *self.activation.bounds)

@@ -12,6 +12,7 @@ from edgerun.cache import Cache
 from edgerun.network.model_file import open_model
 from edgerun.ops import OPERATORS
 from edgerun.ops.recurrent import Recurrent
+from edgerun.ops.svdf import Svdf
 from edgerun.ops.weighted import Weighted
 from edgerun.options import ModelOptions
 from tests.ops.cases import CASES
@@ -73,7 +74,7 @@ def backends():
 
 def type_of(node):
     x = node.inputs[node.op.data_input]
-    weighted = isinstance(node.op, Weighted | Recurrent)
+    weighted = isinstance(node.op, Weighted | Recurrent | Svdf)
     hybrid = weighted and x.dtype == "float32" and any(y and y.dtype.itemsize == 1 for y in node.inputs)
     return "hybrid" if hybrid else x.dtype.name
 

@@ -298,14 +298,14 @@ def test_every_missing_operator_is_listed_at_once():
     file = File(b.build(x))
     for position, name in ((0, "FlexErf"), (2, "MyLayer"), (4, "FlexErf")):
         file.make_custom(position, name)
-    file.root.operatorCodes.append(table("OperatorCode", builtinCode=schema.BuiltinOperator.SVDF))
+    file.root.operatorCodes.append(table("OperatorCode", builtinCode=schema.BuiltinOperator.LSH_PROJECTION))
     file.graph.operators[3].opcodeIndex = len(file.root.operatorCodes) - 1
     heading, *lines = refusal(file).splitlines()
     assert heading == "model: the model uses operators that edgerun cannot run:"
     assert lines[:3] == [
         "  FlexErf at subgraph 0 operator 0 and 1 more",
         "  MyLayer at subgraph 0 operator 2",
-        "  SVDF at subgraph 0 operator 3",
+        "  LSH_PROJECTION at subgraph 0 operator 3",
     ]
 
 

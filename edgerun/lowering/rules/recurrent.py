@@ -73,6 +73,13 @@ def _dense(builder: Builder, x: Tensor, weights: Array, bias: Array | None, valu
     return geometry.layer(builder, value, geometry.arrange(weights), bias)
 
 
+def activate(activation: Activation, x: Expr) -> Expr:
+    """Return the formula for `Activation.apply`."""
+    if activation is Activation.SIGN_BIT:  # The reciprocal tells the two zeros apart.
+        return (x + x.like(1) / x < 0).cast(FLOAT32)
+    return x.apply("tanh") if activation is Activation.TANH else x.clamp(*activation.bounds)
+
+
 def _clip(x: Expr, limit: float) -> Expr:
     return x.clamp(-limit, limit) if limit > 0 else x
 
@@ -88,6 +95,7 @@ class _Cell:
         """Add the layers of one step, and return the next output and cell state."""
         builder = self._builder
         layer = self._layer
+        activation = self._op.fused_activation_function
         gate_count = len(layer.gates)
         totals = _dense(builder, output, self._recurrent, None, expr.result(FLOAT32) + expr.load(from_input))
         pieces = builder.views(totals, lambda array: np.split(array, gate_count, 1), [None] * gate_count)
@@ -98,12 +106,12 @@ class _Cell:
             admit = forget.like(1) - forget
         else:
             admit = self._gate(layer.input_gate, pieces[0], cell_state).apply("logistic")
-        candidate = self._activate(self._gate(layer.cell_gate, to_cell, cell_state))
+        candidate = activate(activation, self._gate(layer.cell_gate, to_cell, cell_state))
         updated = forget * expr.load(cell_state) + admit * candidate
         cell_state = builder.map(_clip(updated, self._op.cell_clip), cell_state.shape)
 
         emit = self._gate(layer.output_gate, to_output, cell_state).apply("logistic")
-        hidden = builder.map(emit * self._activate(expr.load(cell_state)), cell_state.shape)
+        hidden = builder.map(emit * activate(activation, expr.load(cell_state)), cell_state.shape)
         if layer.projection is None:
             return hidden, cell_state
         bias = None if layer.projection_bias is None else layer.projection_bias.array
@@ -125,9 +133,3 @@ class _Cell:
 
     def _mean(self, x: Expr) -> Expr:
         return expr.load(reduce_axes(self._builder, self._builder.map(x), [1], "add")) / self._layer.cells
-
-    def _activate(self, x: Expr) -> Expr:
-        activation = self._op.fused_activation_function
-        if activation is Activation.SIGN_BIT:  # The reciprocal tells the two zeros apart.
-            return (x + x.like(1) / x < 0).cast(FLOAT32)
-        return x.apply("tanh") if activation is Activation.TANH else x.clamp(*activation.bounds)
