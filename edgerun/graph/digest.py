@@ -36,4 +36,5 @@ def digest(graph: Graph[Op]) -> bytes:
 def _values(x: Tensor) -> bytes:
     quant = x.type.quant
     scaling = repr(quant and (quant.axis, quant.scales, quant.zero_points))
-    return scaling.encode() + (b"" if x.data is None else x.data.tobytes())
+    block_scales = b"" if x.blocks is None else x.blocks.scales.tobytes()
+    return scaling.encode() + block_scales + (b"" if x.data is None else x.data.tobytes())

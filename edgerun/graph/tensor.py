@@ -94,6 +94,25 @@ class TensorType:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Blocks:
+    """A block-quantised matrix. Each row is cut into equal blocks, and in each of those, real = scale * stored."""
+
+    values: Array  # int8[rows, columns]
+    scales: Array  # float16[rows, blocks in a row]
+    bits: int  # That a value takes in the file: 4 or 8.
+
+    @property
+    def block_size(self) -> int:
+        return self.values.shape[1] // self.scales.shape[1]
+
+    def real(self, rows: Array | slice) -> Array:
+        """Return these rows as float32, which holds them exactly."""
+        values = self.values[rows]
+        by_block = values.reshape(len(values), self.scales.shape[1], self.block_size)
+        return (by_block * self.scales[rows].astype(np.float32)[..., None]).reshape(values.shape)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Tensor:
     """A value in a graph, compared by identity. Constants have `data`, and so has every argument of a kernel."""
 
@@ -102,6 +121,8 @@ class Tensor:
     data: Array | None = None
     variable: bool = False  # The file marks it as state that its operator updates in place.
     dynamic_axes: tuple[int, ...] = ()  # Those whose length the file leaves open; `shape` has a placeholder.
+    # A block-quantised constant is opaque as read. It becomes int8 only as the `block_input` of an operator.
+    blocks: Blocks | None = None
 
     @property
     def shape(self) -> Shape:

@@ -39,6 +39,7 @@ class Operator:
     packed: ClassVar[str | None] = None  # ...or in a C struct with this `struct` format.
     dtypes: ClassVar[Collection[DType]] = ()  # The types that the data input may have; checked before `infer`.
     data_input: ClassVar[int] = 0
+    block_input: ClassVar[int | None] = None  # The input that may be a block-quantised constant.
     multiple_outputs: ClassVar[bool] = False
     pointwise: ClassVar[bool] = False  # Each result depends only on the broadcast inputs at its own position.
     shape_only: ClassVar[bool] = False  # `reference` reads its inputs' types but not their data, so it always folds.
@@ -86,6 +87,8 @@ def operator(name: str, options: str | None = None) -> Callable[[type[OperatorT]
 def infer_types(op: Operator, inputs: Sequence[Tensor | None], declared: Sequence[TensorType]) -> list[TensorType]:
     """Apply the checks common to all operators, then the operator's own shape rule."""
     _check_arity(op, inputs)
+    _refuse_opaque([x.type for x in inputs if x is not None], "input")
+    _refuse_opaque(declared, "output")
     data = inputs[op.data_input] if op.data_input < len(inputs) else None
     if op.dtypes and data is not None and data.dtype not in op.dtypes:
         raise Unsupported(f"{dtype_name(data.dtype)} input")
@@ -98,6 +101,13 @@ def infer_types(op: Operator, inputs: Sequence[Tensor | None], declared: Sequenc
     for stated, inferred in zip(declared, types, strict=True):
         require(stated.dtype == inferred.dtype, f"its output is declared {stated.dtype} but would be {inferred.dtype}")
     return types
+
+
+def _refuse_opaque(types: Sequence[TensorType], role: str) -> None:
+    """Name a type that nothing here computes on, before a shape rule can take it for damage."""
+    for tensor_type in types:
+        if tensor_type.dtype.kind == "V":
+            raise Unsupported(f"{dtype_name(tensor_type.dtype)} {role}")
 
 
 def evaluate(op: Operator, inputs: Sequence[Tensor | None], types: Sequence[TensorType]) -> list[Array]:

@@ -128,10 +128,11 @@ class ScatterNd(Operator):
 
 @operator("EMBEDDING_LOOKUP")
 class EmbeddingLookup(Operator):
-    """Pick rows of a table. An 8-bit table with a float output is dequantised, with one scale or one per row."""
+    """Pick rows of a table. An 8-bit table with a float output is dequantised: as a whole, by row or by block."""
 
     dtypes = MOVABLE
     data_input = 1
+    block_input = 1
 
     def infer(self, out: TensorType, ids: Tensor, table: Tensor) -> TensorType:
         require_rank(ids, 1)
@@ -139,6 +140,10 @@ class EmbeddingLookup(Operator):
         require(table.rank >= 2 and table.shape[0], f"tensor {table} must be a table with rows")
         _check_indices(ids, table.shape[0])
         shape = ids.shape + table.shape[1:]
+        if table.blocks is not None:
+            if out.dtype != FLOAT32:
+                raise Unsupported(f"{out.dtype} rows from a block-quantised table")
+            return TensorType(shape, FLOAT32)
         quant = table.type.quant
         if out.dtype != FLOAT32 or table.dtype == FLOAT32:
             require(quant is None or not quant.per_channel, "a table with several scales needs a float32 output")
@@ -150,6 +155,8 @@ class EmbeddingLookup(Operator):
 
     def reference(self, out: TensorType, ids: Tensor, table: Tensor) -> Array:
         picks = _positions(ids, table.shape[0])
+        if table.blocks is not None:
+            return table.blocks.real(picks)
         quant = table.type.quant
         rows = table.array[picks].reshape(len(picks), math.prod(table.shape[1:]))
         if quant is None or out.dtype == table.dtype:

@@ -5,8 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array, DType, Shape, Tensor, TensorType
-from edgerun.ops.base import Activation, Unsupported, broadcast, operator, require, require_per_tensor, require_rank
+from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array, Blocks, DType, Shape, Tensor, TensorType
+from edgerun.ops.base import (
+    BAND_SIZE,
+    Activation,
+    Unsupported,
+    broadcast,
+    operator,
+    require,
+    require_per_tensor,
+    require_rank,
+)
 from edgerun.ops.fixed_point import round_half_away
 from edgerun.ops.hybrid import Dynamic
 from edgerun.ops.weighted import Rescaler, Weighted, is_hybrid, rescale_wide
@@ -30,6 +39,8 @@ class MatrixProduct(Weighted):
 class FullyConnected(MatrixProduct):
     """Weights are [units, depth]. The input is read as rows of that depth, whatever its shape."""
 
+    block_input = 1
+
     fused_activation_function: Activation = Activation.NONE
     weights_format: int = 0
     keep_num_dims: bool = False
@@ -50,6 +61,12 @@ class FullyConnected(MatrixProduct):
         require(fits, f"input {x} does not consist of rows of {depth} values")
         return (*x.shape[:-1], units) if self.keep_num_dims else (rows, units)
 
+    def _check_weight_quant(self, x: Tensor, weights: Tensor) -> None:
+        if weights.blocks is None:
+            super()._check_weight_quant(x, weights)
+        elif x.dtype != FLOAT32:
+            raise Unsupported(f"{x.dtype} input with block-quantised weights")
+
     def output_dtype(self, out: TensorType, x: Tensor) -> DType:
         return INT16 if (x.dtype, out.dtype) == (UINT8, INT16) else x.dtype
 
@@ -61,7 +78,10 @@ class FullyConnected(MatrixProduct):
 
     def reference(self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
         matrix = x.array.reshape(self.rows(x, weights), weights.shape[1])
-        return super().reference(out, _with_data(x, matrix), weights, bias)
+        if weights.blocks is None:
+            return super().reference(out, _with_data(x, matrix), weights, bias)
+        bias_values = 0 if bias is None else bias.array.ravel()
+        return self.fused_activation_function.clamp(_block_product(matrix, weights.blocks) + bias_values, out)
 
 
 @operator("BATCH_MATMUL", "BatchMatMulOptions")
@@ -103,6 +123,15 @@ class BatchMatMul(MatrixProduct):
         if out.dtype == INT32:  # The sums of the stored values, with no regard for quantisation.
             return self.accumulate(out, x, weights, x.array.astype(np.float64), weights.array.astype(np.float64))
         return super().reference(out, x, weights)
+
+
+def _block_product(rows: Array, weights: Blocks) -> Array:
+    """Multiply by block-quantised weights. LiteRT rounds each row asymmetrically first, whatever the options say."""
+    steps, scales = Dynamic.ASYMMETRIC.quantize(rows, (1,))
+    units, depth = weights.values.shape
+    units_at_once = max(BAND_SIZE // depth, 1)  # So that a large matrix is never widened whole.
+    bands = (weights.real(slice(start, start + units_at_once)) for start in range(0, units, units_at_once))
+    return np.concatenate([steps @ band.T for band in bands], axis=1) * scales
 
 
 def _matrix_shape(x: Tensor, transposed: bool) -> tuple[int, int]:

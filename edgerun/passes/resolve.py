@@ -1,13 +1,14 @@
 """Turning a subgraph as written into one that can be compiled.
 
-Shapes become concrete, constants are folded, composites are inlined, variables turn into explicit state and dead code goes.
+Shapes become concrete, constants are folded, composites are inlined, variables turn into explicit state and dead code
+goes.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from edgerun.errors import EdgerunError, ModelError
-from edgerun.graph import Array, Graph, Module, Node, Shape, Tensor
+from edgerun.graph import Array, Graph, Module, Node, Shape, Tensor, dtype_name
 from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.control_flow import AssignVariable, CallOnce, Composite, If, ReadVariable, VarHandle, While
@@ -76,6 +77,8 @@ class _Resolver:
         outputs = []
         for result, declared in zip(self.call(scope, self._entry, inputs), graph.outputs, strict=True):
             x = as_tensor(result)
+            if x.dtype.kind == "V":
+                raise Unsupported(f"output {declared.name!r} is {dtype_name(x.dtype)}, which is not supported")
             # Callers know an output by its name, which the value read from a variable does not have.
             outputs.append(x if x.name == declared.name else scope.copy(x, declared, NO_OPERATOR))
 

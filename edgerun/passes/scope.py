@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edgerun.graph import INT32, Array, Graph, Node, Tensor, TensorType, dtype_name
+from edgerun.graph import INT8, INT32, Array, Graph, Node, Tensor, TensorType, dtype_name
 from edgerun.ops import Operator, ShapeError, Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.control_flow import VarHandle
@@ -134,7 +134,15 @@ class Frame:
 
     def input_tensors(self, node: Node[Operator]) -> tuple[Tensor | None, ...]:
         """Return the inputs of an operator that takes only tensors, with None for each that is left out."""
-        return tuple(None if x is None else as_tensor(self.lookup(x)) for x in node.inputs)
+        inputs: list[Tensor | None] = []
+        for position, x in enumerate(node.inputs):
+            if x is None:
+                inputs.append(None)
+            elif x.blocks is not None and position == node.op.block_input:
+                inputs.append(replace(x, type=TensorType(x.shape, INT8), data=x.blocks.values))
+            else:
+                inputs.append(as_tensor(self.lookup(x)))
+        return tuple(inputs)
 
     def bind(self, declared: Sequence[Tensor], values: Sequence[Value]) -> None:
         """Record the values that a node has written to these tensors of the file."""

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
-from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor
+from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor, TensorType, opaque
 from edgerun.ops import OPERATORS, Operator, Unknown
 from edgerun.ops.recurrent import Recurrent
 from edgerun.tflite import generated
 from edgerun.tflite.attributes import read_operator
+from edgerun.tflite.blocks import is_block_quantized, with_blocks
 from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_CODES, OPERATOR_NAMES, builtin_code, reading, tables, text, vector
 from edgerun.tflite.tensors import read_tensor
 
@@ -127,8 +128,10 @@ class _Reader:
         return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), positions("Inputs"), positions("Outputs"))
 
     def read_subgraph(self, entry: Any) -> Graph[Operator]:
-        tensors = [self._read_tensor(i, item) for i, item in enumerate(tables(entry, "Tensors"))]
-        nodes = [self._read_node(i, item, tensors) for i, item in enumerate(tables(entry, "Operators"))]
+        items = tables(entry, "Tensors")
+        tensors = [self._read_tensor(i, item) for i, item in enumerate(items)]
+        tensors = [self._read_blocks(i, item, tensors) for i, item in enumerate(items)]
+        nodes = [self._read_node(i, item, tensors, items) for i, item in enumerate(tables(entry, "Operators"))]
         with reading("its inputs and outputs"):
             inputs, outputs = (self._tensors(entry, field, tensors) for field in ("Inputs", "Outputs"))
         return Graph(inputs, outputs, tuple(nodes))
@@ -145,12 +148,27 @@ class _Reader:
             self._items.spend(1)
             tensor = read_tensor(entry, self._buffers)
             self._references.spend(len(tensor.type.quant.scales) if tensor.type.quant else 0)
-            if tensor.data is not None and tensor.data.flags.writeable:  # Not a view of the file.
-                self._expansion.spend(tensor.data.nbytes)
-                tensor.data.flags.writeable = False
+            if tensor.data is not None:
+                self._keep(tensor.data)
         return tensor
 
-    def _read_node(self, index: int, entry: Any, tensors: list[Tensor]) -> Node[Operator]:
+    def _read_blocks(self, index: int, entry: Any, tensors: list[Tensor]) -> Tensor:
+        """Complete a tensor if it is block-quantised. That must wait for the others, since its scales are one."""
+        tensor = tensors[index]
+        if tensor.dtype.kind != "V" or not is_block_quantized(entry):
+            return tensor
+        with reading(f"tensor {index} ({tensor.name!r})"):
+            tensor = with_blocks(tensor, entry, self._buffers, tensors)
+            if tensor.blocks is not None:
+                self._keep(tensor.blocks.values)
+        return tensor
+
+    def _keep(self, constant: Array) -> None:
+        if constant.flags.writeable:  # Not a view of the file.
+            self._expansion.spend(constant.nbytes)
+            constant.flags.writeable = False
+
+    def _read_node(self, index: int, entry: Any, tensors: list[Tensor], items: list[Any]) -> Node[Operator]:
         with reading(f"operator {index}"):
             name = _pick(self._operator_names, entry.OpcodeIndex(), "opcode")
         with reading(f"operator {index} ({name})"):
@@ -159,4 +177,13 @@ class _Reader:
             if isinstance(op, Recurrent):
                 op = replace(op, intermediates=tuple(x.type for x in self._tensors(entry, "Intermediates", tensors)))
             inputs = self._tensors(entry, "Inputs", tensors, optional=True)
+            if name in ("QUANTIZE", "CAST"):
+                _mark_int4_outputs(entry, tensors, items)
             return Node(op, inputs, self._tensors(entry, "Outputs", tensors), index)
+
+
+def _mark_int4_outputs(entry: Any, tensors: list[Tensor], items: list[Any]) -> None:
+    """Make a conversion's int4 outputs opaque. Read as int8, like int4 constants, they would get the wrong range."""
+    for index in vector(entry, "Outputs")[:1].tolist():
+        if _pick(items, index, "tensor").Type() == generated.TensorType.INT4:
+            tensors[index] = replace(tensors[index], type=TensorType(tensors[index].shape, opaque("int4")))

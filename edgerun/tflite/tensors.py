@@ -22,8 +22,9 @@ from edgerun.tflite import generated
 from edgerun.tflite.schema import DTYPES, TYPE_NAMES, text, vector
 from edgerun.tflite.sparse import densify
 
-# Kinds of quantisation that no operator here computes on, and what messages call them.
+# What messages call the kinds of quantisation that a `Quant` cannot describe.
 _OPAQUE_QUANTIZATIONS = {
+    generated.QuantizationDetails.CustomQuantization: "custom-quantised",
     generated.QuantizationDetails.BlockwiseQuantization: "block-quantised",
     generated.QuantizationDetails.MultiAxisQuantization: "multi-axis-quantised",
 }
@@ -31,9 +32,11 @@ _OPAQUE_QUANTIZATIONS = {
 
 def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
     if entry.ExternalBuffer():
-        raise ModelError("its data is in a separate file; convert the model with its weights inside it")
+        raise ModelError(
+            "its data is an external buffer, in a separate file, and those are not supported; "
+            "convert the model with its weights inside it"
+        )
     quantization = entry.Quantization()
-    nibbles = entry.Type() == generated.TensorType.INT4
     dtype = _read_dtype(entry.Type(), quantization)
     shape = _read_shape(entry, dtype)
     found = TensorType(shape, dtype, _read_quant(quantization, shape, dtype))
@@ -42,14 +45,31 @@ def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
     raw = buffers[entry.Buffer()] if buffers else np.empty(0, np.uint8)
     data = None
     if (len(raw) or entry.Sparsity() is not None) and dtype.kind != "V" and not entry.IsVariable():
-        data = _read_data(_unpack_nibbles(raw[: (found.size + 1) // 2]) if nibbles else raw, found, entry.Sparsity())
+        data = read_values(entry, raw, found)
     dynamic = tuple(axis for axis, n in enumerate(vector(entry, "ShapeSignature")[: len(shape)].tolist()) if n < 0)
     return Tensor(text(entry.Name()), found, data, entry.IsVariable(), dynamic)
 
 
+def read_values(entry: Any, raw: Array, found: TensorType) -> Array:
+    """Return a constant's values from the bytes of its buffer, unpacked and dense."""
+    if entry.Type() == generated.TensorType.INT4:
+        raw = _unpack_nibbles(raw[: (found.size + 1) // 2])
+    return _read_data(raw, found, entry.Sparsity())
+
+
+def _opaque_quantization(quantization: Any) -> str | None:
+    """Return the name of a tensor's kind of quantisation, unless it is the ordinary one or none."""
+    kind = generated.QuantizationDetails.NONE if quantization is None else quantization.DetailsType()
+    if kind == generated.QuantizationDetails.NONE:
+        return None
+    if kind == generated.QuantizationDetails.CustomQuantization and quantization.ScaleLength():
+        return None  # LiteRT computes with the scales, and leaves the custom bytes to delegates.
+    return _OPAQUE_QUANTIZATIONS.get(kind, f"quantisation kind {kind}")
+
+
 def _read_dtype(code: int, quantization: Any) -> DType:
-    if quantization is not None and quantization.DetailsType() in _OPAQUE_QUANTIZATIONS:
-        return opaque(_OPAQUE_QUANTIZATIONS[quantization.DetailsType()])
+    if name := _opaque_quantization(quantization):
+        return opaque(name)
     if code == generated.TensorType.INT4:
         return INT8  # Its constants are unpacked as they are read.
     if code in DTYPES:

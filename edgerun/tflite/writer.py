@@ -6,11 +6,12 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
-from edgerun.graph import Graph, Module, Node, Quant, Signature, Tensor
+from edgerun.graph import Blocks, Graph, Module, Node, Quant, Signature, Tensor, TensorType
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
 from edgerun.tflite import generated
 from edgerun.tflite.attributes import custom_options, write_options
+from edgerun.tflite.blocks import NO_ZERO_POINTS, stored_values
 from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_PLACES
 from edgerun.tflite.stand_ins import Copier
 
@@ -97,17 +98,34 @@ class _Writer:
             QuantizedDimension=quant.axis,
         )
 
-    def _tensor(self, tensor: Tensor) -> int:
-        return self._table(
-            "Tensor",
-            Name=self._builder.CreateString(tensor.name),
-            Shape=self._vector(tensor.shape),
-            Type=DTYPE_CODES[tensor.dtype],
-            Buffer=0 if tensor.data is None else self._buffer(tensor.data.tobytes()),
-            Quantization=tensor.type.quant and self._quant(tensor.type.quant),
-            IsVariable=tensor.variable,
-            HasRank=True,
+    def _plain_contents(self, tensor: Tensor) -> dict[str, Any]:
+        return {
+            "Type": DTYPE_CODES[tensor.dtype],
+            "Buffer": 0 if tensor.data is None else self._buffer(tensor.data.tobytes()),
+            "Quantization": tensor.type.quant and self._quant(tensor.type.quant),
+        }
+
+    def _block_contents(self, blocks: Blocks, tensors: list[Tensor]) -> dict[str, Any]:
+        """Adds the tensor of the scales to `tensors`."""
+        details = self._table(
+            "BlockwiseQuantization", Scales=len(tensors), ZeroPoints=NO_ZERO_POINTS, BlockSize=blocks.block_size
         )
+        tensors.append(Tensor("scales", TensorType(blocks.scales.shape, blocks.scales.dtype), blocks.scales))
+        kind = generated.QuantizationDetails.BlockwiseQuantization
+        quantization = self._table("QuantizationParameters", DetailsType=kind, Details=details)
+        code, data = stored_values(blocks)
+        return {"Type": code, "Buffer": self._buffer(data), "Quantization": quantization}
+
+    def _tensors(self, tensors: list[Tensor]) -> int:
+        offsets = []
+        for tensor in tensors:  # The list grows by the scales of each block-quantised one.
+            contents = self._block_contents(tensor.blocks, tensors) if tensor.blocks else self._plain_contents(tensor)
+            name = self._builder.CreateString(tensor.name)
+            shape = self._vector(tensor.shape)
+            offsets.append(
+                self._table("Tensor", Name=name, Shape=shape, **contents, IsVariable=tensor.variable, HasRank=True)
+            )
+        return self._tables(offsets)
 
     def _node(self, node: Node[Operator], indices: dict[Tensor, int]) -> int:
         """Adds the operator's intermediate tensors to `indices`."""
@@ -135,7 +153,7 @@ class _Writer:
         nodes = [self._node(node, indices) for node in graph.nodes]
         return self._table(
             "SubGraph",
-            Tensors=self._tables([self._tensor(tensor) for tensor in indices]),
+            Tensors=self._tensors(list(indices)),
             Inputs=self._vector(indices[x] for x in graph.inputs),
             Outputs=self._vector(indices[x] for x in graph.outputs),
             Operators=self._tables(nodes),

@@ -123,6 +123,14 @@ def test_custom_options_stored_by_offset(load):
     assert_close(load(stored_after(file, [place], 0)).run(feed), load(plain).run(feed), relative=0)
 
 
+@pytest.mark.parametrize("fields", [{"offset": 1 << 20}, {"size": 1 << 20}, {"offset": 2**64 - 1}, {"size": 2**64 - 1}])
+def test_a_buffer_stored_past_the_end_of_the_file(fields):
+    file, _ = two_convolutions()
+    change(file.buffer("weights"), **{"data": None, "offset": 16, "size": 72, **fields})
+    with pytest.raises(edgerun.ModelError, match=r"buffer \d+: the data runs outside the file"):
+        edgerun.load(file.pack())
+
+
 def test_float16_weights_are_widened_at_load(load):
     b = Builder()
     weights = b.op(Dequantize(), b.constant(b.random((5, 8), "float16")), dtype="float32")
@@ -219,17 +227,6 @@ def test_sparse_weights_unpack_within_a_limit(monkeypatch):
     monkeypatch.setattr(reader, "MAX_EXPANSION_BYTES", 511)
     with pytest.raises(edgerun.ModelError, match="past the limit of 511 bytes of unpacked constants"):
         edgerun.load(sparse_product((1, 4))[0].pack())
-
-
-def test_block_quantised_weights_are_refused_by_name(load):
-    file, _ = two_convolutions()
-    blocks = {
-        "detailsType": schema.QuantizationDetails.BlockwiseQuantization,
-        "details": table("BlockwiseQuantization"),
-    }
-    file.tensor("weights").quantization = table("QuantizationParameters", **blocks)
-    with pytest.raises(edgerun.ModelError, match=r"CONV_2D \(block-quantised constants\)"):
-        load(file.pack())
 
 
 def test_a_dynamic_input_whose_placeholder_shape_cannot_run_asks_for_its_true_one(load):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT8, INT32, Array, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT8, INT32, MAX_TENSOR_BYTES, Array, Blocks, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
@@ -27,11 +27,7 @@ def hybrid_filter(
     factors = geometry.arrange(weight_steps(x, weights))
     if geometry.channel_sums(np.abs(factors)).max() * 255 > INT32_MAX:
         raise Unsupported("its sums could overflow 32 bits")
-    axes = op.dynamic_axes(geometry.x)
-    low = expr.load(reduce_axes(builder, geometry.x, axes, "min"))
-    high = expr.load(reduce_axes(builder, geometry.x, axes, "max"))
-    below = (-low).apply("max", 0)  # How far the range reaches on each side of zero.
-    above = high.apply("max", 0)
+    below, above = _reach(builder, op, geometry.x)
 
     sums = expr.result(INT32)
     if op.dynamic(x, weights) is Dynamic.SYMMETRIC:
@@ -46,6 +42,33 @@ def hybrid_filter(
     real = sums.cast(FLOAT32) * (scale * scales) + expr.load_constant(bias)
     value = builder.rounded(real, out, op.fused_activation_function)
     return geometry.layer(builder, value, factors, zero_point=builder.zero_point(TensorType((), INT8)))
+
+
+def block_filter(
+    builder: Builder, op: Weighted, out: TensorType, weights: Blocks, bias: Array, geometry: Geometry
+) -> Tensor:
+    """Add the layers of a product with block-quantised weights.
+
+    Integer sums cannot cross from one block's scale to the next. So the weights are widened to float32, and the input
+    is rounded to bytes as for any hybrid operator, and then turned back into floats.
+    """
+    if weights.values.size * FLOAT32.itemsize > MAX_TENSOR_BYTES:
+        raise Unsupported(f"its weights would pass the limit of {MAX_TENSOR_BYTES >> 20} MiB as float32")
+    below, above = _reach(builder, op, geometry.x)
+    quantized, scale, zero_point = _quantize_asymmetrically(builder, geometry.x, below, above)
+    zero_point += builder.zero_point(TensorType((), INT8))
+    steps = (expr.load(quantized).cast(INT32) - zero_point).cast(FLOAT32)
+    geometry = replace(geometry, x=builder.map(steps * scale, quantized.shape))
+    value = builder.rounded(expr.result(FLOAT32), out, op.fused_activation_function)
+    return geometry.layer(builder, value, geometry.arrange(weights.real(slice(None))), bias)
+
+
+def _reach(builder: Builder, op: Weighted, x: Tensor) -> tuple[Expr, Expr]:
+    """Return how far the range of each group of inputs reaches below zero, and above it."""
+    axes = op.dynamic_axes(x)
+    low = expr.load(reduce_axes(builder, x, axes, "min"))
+    high = expr.load(reduce_axes(builder, x, axes, "max"))
+    return (-low).apply("max", 0), high.apply("max", 0)
 
 
 def _quantize_symmetrically(builder: Builder, x: Tensor, below: Expr, above: Expr) -> tuple[Tensor, Expr]:

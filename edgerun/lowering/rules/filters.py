@@ -10,7 +10,7 @@ from edgerun.lowering.builder import Builder
 from edgerun.lowering.layers import Conv, Depthwise
 from edgerun.lowering.lower import rule
 from edgerun.lowering.rules.filter_geometry import Geometry
-from edgerun.lowering.rules.filter_hybrid import hybrid_filter
+from edgerun.lowering.rules.filter_hybrid import block_filter, hybrid_filter
 from edgerun.lowering.rules.filter_int16 import int16_filter
 from edgerun.ops import Unsupported
 from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
@@ -31,6 +31,8 @@ def apply_filter(
         raise Unsupported(f"its window must be between 1 and {MAX_WINDOW} wide")
     activation = op.fused_activation_function
     bias_values = geometry.per_channel(np.zeros(1, x.dtype) if bias is None else bias.array)
+    if weights.blocks is not None:
+        return block_filter(builder, op, out, weights.blocks, bias_values, geometry)
     if is_hybrid(x, weights):
         return hybrid_filter(builder, op, out, x, weights, bias_values, geometry)
     if x.dtype == FLOAT32:

@@ -104,12 +104,16 @@ def gather_nd(builder: Builder, op: Operator, out: TensorType, x: Tensor, indice
 def embedding_lookup(builder: Builder, op: Operator, out: TensorType, ids: Tensor, table: Tensor) -> Tensor:
     rows = take(builder, builder.stored(table), 0, builder.stored(ids))
     quant = table.type.quant
-    if quant is None or out.dtype == table.dtype:
+    if table.blocks is not None:
+        scales = expr.constant(table.blocks.scales.astype(np.float32)[..., None])
+        rows = builder.reshape(rows, (ids.shape[0], scales.shape[1], table.blocks.block_size))
+    elif quant is None or out.dtype == table.dtype:
         return rows
-    scales = expr.constant(np.array(quant.scales, np.float32).reshape(-1, *[1] * (table.rank - 1)))
-    scale = expr.load(take(builder, scales, 0, builder.stored(ids)) if quant.per_channel else scales)
+    else:
+        scales = expr.constant(np.array(quant.scales, np.float32).reshape(-1, *[1] * (table.rank - 1)))
+    scale = expr.load(take(builder, scales, 0, builder.stored(ids)) if scales.shape[0] > 1 else scales)
     raw = expr.flip(expr.load(rows)) if builder.flips(table.dtype) else expr.load(rows)
-    return builder.map(raw.cast(INT8).cast(FLOAT32) * scale, out.shape)  # Old converters label signed weights uint8.
+    return builder.map(raw.cast(INT8).cast(FLOAT32) * scale, rows.shape)  # Old converters label signed weights uint8.
 
 
 @rule("MIRROR_PAD")
