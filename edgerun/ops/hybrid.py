@@ -29,13 +29,13 @@ def _symmetric(x: Array, magnitude: Array) -> tuple[Array, Array]:
 
 
 def _asymmetric(x: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    # The parameters are chosen in double precision and applied in single.
-    low = low.astype(np.float64)
-    high = high.astype(np.float64)
-    scale = np.where(low == high, 1, (high - low) / 255)
+    # The roundings are those of LiteRT's vector kernel, which x86 and Arm both use. It finds the span in single
+    # precision, chooses the parameters in double, and adds the zero point to steps that are whole already.
+    span = (high - low).astype(np.float64)
+    scale = np.where(span == 0, 1, span / 255)
     from_low_is_closer = 128 - low / scale < 127 + high / scale
     zero_point = round_half_away(np.where(from_low_is_closer, -128 - low / scale, 127 - high / scale))
     zero_point = np.clip(zero_point, -128, 127).astype(np.float32)
     scale = scale.astype(np.float32)
-    stored = np.clip(round_half_away(zero_point + x * (1 / scale)), -128, 127)
+    stored = np.clip(round_half_away(x * (1 / scale)) + zero_point, -128, 127)
     return stored - zero_point, scale

@@ -86,9 +86,9 @@ def _quantize_asymmetrically(builder: Builder, x: Tensor, below: Expr, above: Ex
     scale = _once_per_group(builder, _asymmetric_scale(below, above))
     zero_point = _once_per_group(builder, _asymmetric_zero_point(below, above))
     inverse_scale = _once_per_group(builder, scale.like(1) / scale)
-    # The first clamp keeps the product and the sum from fusing, which would round them differently.
-    steps = (expr.load(x) * inverse_scale).clamp(-256, 256) + zero_point.cast(FLOAT32)
-    return _to_bytes(builder, _round_half_away(steps.clamp(-128, 127)), x), scale, zero_point
+    # The first clamp keeps the product from fusing with the sum that rounds it, which could move a tie.
+    steps = _round_half_away((expr.load(x) * inverse_scale).clamp(-256, 256))
+    return _to_bytes(builder, (steps + zero_point).clamp(-128, 127), x), scale, zero_point
 
 
 def _once_per_group(builder: Builder, value: Expr) -> Expr:
@@ -105,12 +105,11 @@ def _round_half_away(x: Expr) -> Expr:
 
 
 def _asymmetric_scale(below: Expr, above: Expr) -> Expr:
-    """Compute (below + above) / 255 with only one rounding, as the reference's double precision does."""
+    """Compute (below + above) / 255, rounded correctly even on a device whose division is not."""
     span = below + above
-    lost = below.apply("min", above) - (span - below.apply("max", above))  # What rounding the sum dropped.
     rough = span / 255
     remainder = span - rough * 256 + rough  # Every step of this is exact.
-    return span.equals(0).select(span.like(1), rough + (remainder + lost) / 255)
+    return span.equals(0).select(span.like(1), rough + remainder / 255)
 
 
 def _asymmetric_zero_point(below: Expr, above: Expr) -> Expr:

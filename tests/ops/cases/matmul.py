@@ -1,5 +1,7 @@
 import math
 
+import numpy as np
+
 from edgerun.graph import Quant
 from edgerun.ops.matmul import BatchMatMul, FullyConnected
 from tests.ops.cases import case
@@ -50,6 +52,21 @@ def fully_connected_with_hybrid_weights_labelled_uint8(b):
     x = b.input((b.integer(1, 5), b.channels()))
     weights = random_weights(b, layers.HYBRID_PER_TENSOR, (b.channels(), x.shape[1]))
     return b.op(FullyConnected(), x, b.constant(weights.data.view("uint8"), quant=weights.type.quant))
+
+
+@case()
+def fully_connected_with_hybrid_inputs_on_ties(b):
+    """Each row has a range of its own, and values at or beside the halves of its steps."""
+    rows, depth = 8, 64
+    low = -b.rng.uniform(0.2, 3, (rows, 1)).astype(np.float32)
+    high = b.rng.uniform(0.2, 3, (rows, 1)).astype(np.float32)
+    step = (high - low) / 255
+    halves = np.floor(b.rng.uniform(low / step + 1, high / step - 1, (rows, depth - 2))) + 0.5
+    # LiteRT on x86 rounds by adding a half, which carries the float just below 0.5 up. On Arm it does not.
+    ties = np.where(np.abs(halves) < 1, 0, halves) * step
+    x = b.input((rows, depth), data=np.hstack([low, high, ties]))
+    weights = random_weights(b, layers.HYBRID_PER_TENSOR, (b.channels(), depth))
+    return b.op(FullyConnected(asymmetric_quantize_inputs=True), x, weights)
 
 
 def product_shapes(b, op, batch_axes=3):
