@@ -12,6 +12,7 @@ from edgerun.cache import Cache
 from edgerun.network.model_file import open_model
 from edgerun.ops import OPERATORS
 from edgerun.ops.recurrent import Recurrent
+from edgerun.ops.svdf import Svdf
 from edgerun.ops.weighted import Weighted
 from edgerun.options import ModelOptions
 from tests.ops.cases import CASES
@@ -57,6 +58,9 @@ are all constants.
 
 IF and WHILE run on CpuRef, with the subgraphs that they call. An IF whose condition is a constant is replaced by its
 branch, which any backend can take.
+
+STABLEHLO_COMPOSITE, which PyTorch exports use for norms and attention, is replaced by the operators of its
+decomposition. Plans list those, and they all have the composite's index in profiles and in `force_unsupported`.
 """
 
 
@@ -70,7 +74,7 @@ def backends():
 
 def type_of(node):
     x = node.inputs[node.op.data_input]
-    weighted = isinstance(node.op, Weighted | Recurrent)
+    weighted = isinstance(node.op, Weighted | Recurrent | Svdf)
     hybrid = weighted and x.dtype == "float32" and any(y and y.dtype.itemsize == 1 for y in node.inputs)
     return "hybrid" if hybrid else x.dtype.name
 
