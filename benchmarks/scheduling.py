@@ -22,9 +22,9 @@ import numpy as np
 import trio
 
 import edgerun
+from edgerun.formats.tflite import write_module
 from edgerun.graph import FLOAT32, Graph, Module, Node, Tensor, TensorType
 from edgerun.ops.arithmetic import Add
-from edgerun.tflite import write_module
 
 MODULES = Path(__file__).parent.parent / "assets/mediapipe/modules"
 ROUNDS = 3  # Things that are compared take turns this often, and each keeps its best.

@@ -22,7 +22,7 @@ BUNDLE_MAGIC = b"\x89EDGERUN"  # How a bundle starts. As in PNG, the first byte 
 _SUFFIX = ".edgerun"
 # The sources that decide what is compiled. A change to any other leaves cached code and bundles valid.
 _COMPILER_SOURCES = (
-    *(f"{package}/**/*.py" for package in ("formats", "tflite", "graph", "ops", "passes", "lowering", "codegen")),
+    *(f"{package}/**/*.py" for package in ("formats", "graph", "ops", "passes", "lowering", "codegen")),
     "backends/cpu_acc/**/*.py",
     "network/outline.py",
     "tasks/pixels.py",

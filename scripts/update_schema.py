@@ -1,4 +1,4 @@
-"""Renew edgerun/tflite/generated.py from the installed LiteRT: python -m scripts.update_schema
+"""Renew edgerun/formats/tflite/generated.py from the installed LiteRT: python -m scripts.update_schema
 
 LiteRT's wheel has flatc's output for its own schema, but not the schema. This keeps the readers and builders of that
 output. It drops flatc's object API and the deprecated aliases, which edgerun does not use and which are slow to import.
@@ -37,7 +37,7 @@ def main() -> None:
             ]
             kept.append(statement)
     text = HEADER.format(version=version("ai-edge-litert")) + ast.unparse(ast.Module(kept, []))
-    (Path(__file__).parents[1] / "edgerun/tflite/generated.py").write_text(text + "\n")
+    (Path(__file__).parents[1] / "edgerun/formats/tflite/generated.py").write_text(text + "\n")
 
 
 if __name__ == "__main__":

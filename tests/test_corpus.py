@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.tflite import read_module
-from edgerun.tflite.metadata import read_metadata
+from edgerun.formats.tflite import read_module
+from edgerun.formats.tflite.metadata import read_metadata
 from tests.support.oracle import assert_close, litert
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Module, Quant, Signature
 from edgerun.ops.activations import Relu
 from edgerun.ops.arithmetic import Add, Mul, Sub
@@ -18,7 +19,6 @@ from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.indexing import Gather
 from edgerun.ops.unary import Neg
 from edgerun.options import ModelOptions
-from edgerun.tflite import write_module
 from tests.support.builder import Builder
 from tests.support.engine import accumulator
 from tests.support.layers import conv, dense

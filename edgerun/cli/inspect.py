@@ -9,13 +9,13 @@ import click
 
 from edgerun.cli.common import console, flags, given, table
 from edgerun.errors import ModelError
+from edgerun.formats.tflite.metadata import read_metadata
 from edgerun.graph import dtype_name
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.network.planner import Planner
 from edgerun.options import EngineOptions, ModelOptions, from_keywords
 from edgerun.scheduler.devices import check_workers
 from edgerun.scheduler.placement import place
-from edgerun.tflite.metadata import read_metadata
 
 log = logging.getLogger("edgerun")
 

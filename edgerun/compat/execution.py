@@ -20,11 +20,11 @@ from edgerun.compat.observed import Observed, review
 from edgerun.compat.tensor_files import console_line, write_tensor
 from edgerun.cores import available_cores
 from edgerun.errors import ConfigError, DeadlineExceeded
+from edgerun.formats.tflite import read_module
 from edgerun.graph import Array
 from edgerun.model import load
 from edgerun.network.content import blaming, read_file, unpack
 from edgerun.network.model_file import open_model
-from edgerun.tflite import read_module
 
 log = logging.getLogger("edgerun")
 

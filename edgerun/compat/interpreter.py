@@ -10,11 +10,11 @@ from typing import Any
 from edgerun.compat.delegate import Delegate, combine
 from edgerun.compat.subgraph import Subgraph
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import read_module
 from edgerun.graph import Array, Signature
 from edgerun.network.content import read_file, unpack
 from edgerun.ops.control_flow import VarHandle
 from edgerun.passes.call_graph import reachable
-from edgerun.tflite import read_module
 
 
 class OpResolverType(enum.Enum):

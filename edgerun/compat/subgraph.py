@@ -10,10 +10,10 @@ import numpy as np
 from edgerun.compat.observed import Observed
 from edgerun.compat.settings import Settings
 from edgerun.errors import EdgerunError
+from edgerun.formats.tflite.details import read_tensor_table
 from edgerun.graph import FLOAT32, INT32, Array, Shape
 from edgerun.network.content import unpack
 from edgerun.network.model_file import open_model
-from edgerun.tflite.details import read_tensor_table
 
 
 class Subgraph:

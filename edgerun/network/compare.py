@@ -12,12 +12,12 @@ from edgerun.backends.base import CannotCompile
 from edgerun.backends.litert import runtime
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ModelError
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Array, Graph, Module, Node, Tensor
 from edgerun.network.model_file import ModelFile
 from edgerun.network.planner import Planner
 from edgerun.ops import Operator
 from edgerun.ops.interpreter import steps
-from edgerun.tflite import write_module
 
 _LITERT_REFERENCE = "LiteRtRef"
 _STEPS_ALLOWED = 1

@@ -9,14 +9,14 @@ import msgspec
 
 from edgerun.errors import ConfigError, ModelError, suggest
 from edgerun.formats import is_onnx
+from edgerun.formats.tflite import read_module
+from edgerun.formats.tflite.stand_ins import read_stand_in
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.network.content import Content, ModelLike, blaming, read_content
 from edgerun.network.interface import Interface
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.resolve import resolve
-from edgerun.tflite import read_module
-from edgerun.tflite.stand_ins import read_stand_in
 
 if TYPE_CHECKING:
     from edgerun.formats.metadata import Metadata
@@ -38,7 +38,7 @@ class ModelFile(Content):
     def metadata(self) -> "Metadata":
         # These import zipfile and ast, which a bare model has no use for.
         from edgerun.formats.metadata import from_properties
-        from edgerun.tflite.metadata import read_metadata
+        from edgerun.formats.tflite.metadata import read_metadata
 
         with blaming(self.name):
             return (

@@ -16,7 +16,7 @@ class StandIn(Operator):
     name: str  # type: ignore[misc]
     reason: str  # Why edgerun cannot run it.
     custom_options: bytes
-    stored: Any = field(repr=False, compare=False)  # Its records in the file, for `edgerun.tflite` to write back.
+    stored: Any = field(repr=False, compare=False)  # Its records in the file, for the writer to put back.
 
     multiple_outputs = True
 

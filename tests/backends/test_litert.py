@@ -33,7 +33,7 @@ def test_a_custom_operator_keeps_its_options():
     options = flexbuffers.Dumps({"window_size": 16, "stride": 8, "magnitude_squared": True})
     y = b.unchecked(Spectrogram(), [b.input((64, 1))], [TensorType((1, 7, 9), np.dtype("float32"))])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("edgerun.tflite.writer.custom_options", lambda op: bytes(options))
+        patch.setattr("edgerun.formats.tflite.writer.custom_options", lambda op: bytes(options))
         model = b.build(y)
     assert_close(edgerun.load(model, backends=MIXED).run(b.feed), litert(model, reference=False)(b.feed))
 

@@ -20,10 +20,10 @@ from edgerun.backends.gpu_acc.device import open_device
 from edgerun.backends.gpu_acc.devices import choose_device
 from edgerun.cli import main
 from edgerun.cli.exec import command
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Module, Tensor
 from edgerun.ops.arithmetic import Sub
 from edgerun.ops.unary import Abs, Neg
-from edgerun.tflite import write_module
 from tests.support.builder import Builder
 from tests.support.compat import misdeclared, two_layers
 from tests.support.foreign import DOCS, ReverseSequence, around, write_demo_plugin

@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert import interpreter as litert
 
 from edgerun import compat
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Module, Signature
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
@@ -12,7 +13,6 @@ from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.recurrent import UnidirectionalSequenceLstm
 from edgerun.ops.reduction import Sum
 from edgerun.ops.unary import Abs, Neg
-from edgerun.tflite import write_module
 from tests.support import layers
 from tests.support.builder import Builder
 from tests.support.foreign import ReverseSequence, around, build_delegate

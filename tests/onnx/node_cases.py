@@ -65,8 +65,8 @@ def refusal_of(case, backend):
         model, inputs = _load(case, backend)
     except edgerun.ModelError as error:
         _, is_refusal, reason = str(error).rpartition("edgerun does not support this form: ")
-        assert is_refusal or "cannot run:" in reason or "is older than" in reason, f"{case.name}: {error}"
-        return reason.split(", such as")[0] if is_refusal else "an old opset or an operator that edgerun lacks"
+        assert is_refusal or "cannot run:" in reason, f"{case.name}: {error}"
+        return reason.split(", such as")[0] if is_refusal else "an operator that edgerun lacks"
     results = model.run([np.asarray(x) for x in inputs])
     for got, want in zip(results, map(_array, case.data_sets[0][1]), strict=True):
         want = np.asarray(want)

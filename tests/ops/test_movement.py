@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.formats.tflite import read_module
 from edgerun.graph import Quant, Tensor, TensorType
 from edgerun.ops import indexing, joining, layout, padding, shape, space_batch
 from edgerun.ops.arithmetic import Add
-from edgerun.tflite import read_module
 from tests.ops.cases import CASES
 from tests.support.oracle import assert_close, litert
 from tests.support.subgraphs import Subgraph

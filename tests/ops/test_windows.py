@@ -5,11 +5,11 @@ import pytest
 from flatbuffers import flexbuffers
 
 import edgerun
+from edgerun.formats.tflite import read_module, writer
 from edgerun.ops.pooling import AveragePool2D, MaxPool3D
 from edgerun.ops.resize import ResizeBilinear
 from edgerun.ops.spectral import Rfft2D
 from edgerun.ops.window import Padding
-from edgerun.tflite import read_module, writer
 from tests.support.builder import Builder
 from tests.support.refusals import load_with
 

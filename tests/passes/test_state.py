@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.formats.tflite import read_module
 from edgerun.graph import FLOAT32, INT8, Quant, TensorType
 from edgerun.ops import OPERATORS, Operator
 from edgerun.ops.arithmetic import Add, Mul
@@ -11,7 +12,6 @@ from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.joining import Concatenation
 from edgerun.ops.layout import Slice
 from edgerun.ops.shape import Reshape
-from edgerun.tflite import read_module
 from tests.support.oracle import assert_close, litert
 from tests.support.subgraphs import Subgraph, initializer, model_of
 

@@ -3,6 +3,7 @@
 import pytest
 
 import edgerun
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Module
 from edgerun.lowering.fusion import fold_pads, fuse
 from edgerun.lowering.layers import Conv, Map
@@ -16,7 +17,6 @@ from edgerun.ops.padding import MirrorPad, Pad
 from edgerun.ops.reduction import Mean, ReduceMax
 from edgerun.ops.window import Padding
 from edgerun.passes.transposes import sink_transposes
-from edgerun.tflite import write_module
 from tests.support.builder import Builder
 from tests.support.layers import conv
 from tests.support.oracle import assert_close

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Graph, Module, Node, Quant, Tensor, TensorType
 from edgerun.ops import infer_types
-from edgerun.tflite import write_module
 
 
 class Builder:

@@ -3,8 +3,8 @@
 import numpy as np
 
 import edgerun
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Graph, Module, Node, Quant, Tensor, TensorType
-from edgerun.tflite import write_module
 
 
 def typed(dtype="float32", shape=(2, 3), scale=None, zero_point=0):

@@ -1,8 +1,8 @@
 """Builds models with variables and several subgraphs."""
 
+from edgerun.formats.tflite import write_module
 from edgerun.graph import RESOURCE, Module, Node, TensorType
 from edgerun.ops.control_flow import AssignVariable, ReadVariable, VarHandle
-from edgerun.tflite import write_module
 from tests.support.builder import Builder
 
 

@@ -8,6 +8,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import edgerun
+from edgerun.formats.tflite import reader
 from edgerun.ops.activations import Relu
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.base import Activation
@@ -15,7 +16,6 @@ from edgerun.ops.joining import Concatenation
 from edgerun.ops.matmul import FullyConnected
 from edgerun.ops.reduction import Sum
 from edgerun.ops.shape import Reshape
-from edgerun.tflite import reader
 from tests.ops.cases import CASES
 from tests.support.builder import Builder
 from tests.support.single import single, typed

@@ -7,10 +7,10 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import edgerun
+from edgerun.formats.tflite import reader
 from edgerun.graph import Blocks
 from edgerun.ops.indexing import EmbeddingLookup, Gather
 from edgerun.ops.matmul import FullyConnected
-from edgerun.tflite import reader
 from tests.ops.cases.blocks import block_quantized, embedding_lookup_with_blocks, fully_connected_with_blocks
 from tests.support.builder import Builder
 from tests.support.oracle import assert_close, litert

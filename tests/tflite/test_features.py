@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import edgerun
+from edgerun.formats.tflite import reader
 from edgerun.graph import Node, Quant
 from edgerun.ops.activations import Relu
 from edgerun.ops.arithmetic import Add, Mul
@@ -15,7 +16,6 @@ from edgerun.ops.joining import Pack
 from edgerun.ops.layout import Split, StridedSlice
 from edgerun.ops.matmul import FullyConnected
 from edgerun.ops.shape import Reshape, ShapeOf
-from edgerun.tflite import reader
 from tests.ops.cases import CASES
 from tests.support.builder import Builder
 from tests.support.layers import depthwise

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import edgerun
+from edgerun.formats.tflite import metadata, read_module, write_module
+from edgerun.formats.tflite.metadata import Metadata, read_metadata
 from edgerun.graph import Module
 from edgerun.ops.activations import Relu
-from edgerun.tflite import metadata, read_module, write_module
-from edgerun.tflite.metadata import Metadata, read_metadata
 from tests.support.builder import Builder
 
 LABELS = b"cat\ndog\nbird\n"

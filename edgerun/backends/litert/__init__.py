@@ -6,10 +6,10 @@ from edgerun.backends.litert.runtime import load_delegate, open_interpreter, req
 from edgerun.backends.opaque import Executable, Function
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ModelError
+from edgerun.formats.tflite import write_module
 from edgerun.graph import Graph, Module, Node
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
-from edgerun.tflite import write_module
 
 
 class LiteRt:

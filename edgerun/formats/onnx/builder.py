@@ -178,16 +178,16 @@ class Builder:
 
     def pad(self, x: Tensor, widths: Sequence[tuple[int, int]], value: Tensor | None = None) -> Tensor:
         """Surround with `value`, or else with zeros. A negative width cuts."""
-        cuts = {axis: range(max(-a, 0), x.shape[axis] + min(b, 0)) for axis, (a, b) in enumerate(widths)}
-        x = self.slice(x, cuts)
-        if all(max(pair) <= 0 for pair in widths):
-            return x
         paddings = integers([max(before, 0), max(after, 0)] for before, after in widths)
-        if value is None or (value.data is not None and not value.data.any()):
-            if x.type.quant is None:
-                return self.emit(Pad(), x, paddings)
-            value = constant(0, x.dtype)  # ONNX pads with a stored zero.
-        return self.emit(PadV2(), x, paddings, value)
+        is_zero = value is None or (value.data is not None and not value.data.any())
+        if paddings.array.any() and is_zero and x.type.quant is None:
+            x = self.emit(Pad(), x, paddings)
+        elif paddings.array.any():  # ONNX pads quantised values with a stored zero, and not with a real one.
+            x = self.emit(PadV2(), x, paddings, value or constant(0, x.dtype))
+        cuts = {
+            axis: range(max(-before, 0), x.shape[axis] + min(after, 0)) for axis, (before, after) in enumerate(widths)
+        }
+        return self.slice(x, cuts)
 
     def take(self, x: Tensor, indices: Tensor | Array, axis: int = 0) -> Tensor:
         return self.emit(Gather(axis), x, indices if isinstance(indices, Tensor) else constant(indices, INT32))

@@ -14,7 +14,6 @@ from edgerun.graph import MAX_RANK, MAX_TENSOR_BYTES, Array, DType, Graph, Modul
 from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
 from edgerun.ops.base import require
 
-OLDEST_OPSET = 7  # Before this, broadcasting had to be asked for.
 MAX_NODES = 1 << 17
 _MAX_MODEL_BYTES = (1 << 31) - 1  # Protobuf's own limit, which holds once the external data is put inside.
 
@@ -51,8 +50,6 @@ def opset_of(model: ModelProto) -> int:
     versions = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
     if not versions:
         raise ModelError("the model does not say which opset it uses; the file may be truncated")
-    if versions[0] < OLDEST_OPSET:
-        raise ModelError(f"opset {versions[0]} is older than {OLDEST_OPSET}; convert it with onnx.version_converter")
     return versions[0]
 
 
@@ -105,7 +102,7 @@ def dimensions(info: ValueInfoProto) -> list[int | str]:
 def declarations(model: ModelProto) -> Module[Operator]:
     """Return the model as written: its inputs and outputs, the names of its nodes, and its metadata."""
     graph = model.graph
-    nodes = tuple(Node[Operator](Unknown(operator_name(node)), (), (), i) for i, node in enumerate(graph.node))
+    nodes = tuple(Node(Unknown(operator_name(node)), (), (), i) for i, node in enumerate(graph.node))
     subgraph = Graph(tuple(map(_declared, true_inputs(graph))), tuple(map(_declared, graph.output)), nodes)
     metadata = {text(entry.key): memoryview(text(entry.value).encode()) for entry in model.metadata_props}
     return Module((subgraph,), metadata=metadata)

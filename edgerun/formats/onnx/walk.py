@@ -38,9 +38,10 @@ def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operato
     walk.require_known_operators()
     builder = walk.builder
     [interface] = declarations(model).subgraphs
-    with _blaming("the inputs"), np.errstate(all="ignore"):
+    with _blaming("the inputs"):
         inputs = [_input(x, shape) for x, shape in zip(interface.inputs, input_shapes, strict=True)]
         scope: Scope = {x.name: builder.cast(x, FLOAT32) if x.dtype.kind == "f" else x for x in inputs}
+    with np.errstate(all="ignore"):
         results = walk.graph(model.graph, scope)
     with _blaming("the outputs"):
         outputs = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
@@ -104,10 +105,11 @@ class _Walk:
     def graph(self, graph: GraphProto, outer: Scope) -> list[Tensor]:
         """Translate a graph whose inputs are in `outer`, and return its outputs."""
         if graph.sparse_initializer:
-            raise Unsupported("sparse constants")
+            raise ModelError("edgerun does not support sparse constants")
         scope: Scope = ChainMap({text(tensor.name): tensor for tensor in graph.initializer}, outer)
         self._nodes(graph.node, scope, {})
-        return [self._look_up(scope, info.name) for info in graph.output]
+        with _blaming("the outputs"):
+            return [self._look_up(scope, info.name) for info in graph.output]
 
     def output(self, x: Tensor, stated: Tensor) -> Tensor:
         """Give a result the name and the type that the file declares for it."""

@@ -1,9 +1,9 @@
 import numpy as np
 
+from edgerun.formats.tflite import read_module
 from edgerun.graph import FLOAT32, INT32, Quant, TensorType
 from edgerun.ops.detection import DetectionPostProcess
 from edgerun.ops.suppression import NonMaxSuppressionV4, NonMaxSuppressionV5
-from edgerun.tflite import read_module
 from tests.ops.cases import NO_KERNEL, case
 from tests.support.oracle import litert
 

@@ -3,9 +3,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from edgerun.formats.tflite import read_module
 from edgerun.ops.pooling import AveragePool2D, AveragePool3D, L2Pool2D, MaxPool2D, MaxPool3D
 from edgerun.ops.window import Padding
-from edgerun.tflite import read_module
 from tests.ops.cases import NO_KERNEL, case
 from tests.support.layers import random_activation
 

@@ -93,8 +93,10 @@ def group_norm(b: Builder, call: Call, x: Tensor, scale: Tensor, bias: Tensor) -
 
 @translates("MeanVarianceNormalization")
 def mean_variance_norm(b: Builder, call: Call, x: Tensor) -> Tensor:
-    standard, _, _ = _standardize(b, x, call.integers("axes", (0, 2, 3)), epsilon=1e-18)
-    return standard
+    axes = call.integers("axes", (0, 2, 3))
+    centered = b.sub(floats(x), b.reduce(Mean, x, axes))
+    deviation = b.emit(Sqrt(), b.reduce(Mean, b.mul(centered, centered), axes))
+    return b.div(centered, b.add(deviation, call.real("epsilon", 1e-9)))
 
 
 @translates("LpNormalization")

@@ -8,7 +8,7 @@ from edgerun.formats.onnx.call import Call, translates
 from edgerun.formats.onnx.operators.elementwise import floats
 from edgerun.graph import Tensor
 from edgerun.ops import Unsupported
-from edgerun.ops.base import require, require_rank
+from edgerun.ops.base import require
 from edgerun.ops.matmul import BatchMatMul, FullyConnected
 from edgerun.ops.reduction import Sum
 
@@ -31,8 +31,7 @@ def matmul(b: Builder, call: Call, x: Tensor, y: Tensor) -> Tensor:
 
 @translates("Gemm")
 def gemm(b: Builder, call: Call, x: Tensor, y: Tensor, addend: Tensor | None = None) -> Tensor:
-    require_rank(x, 2)
-    rows = b.transpose(x, (1, 0)) if call.integer("transA", 0) else x
+    rows = b.move_axis(x, -1, -2) if call.integer("transA", 0) else x
     weights = y if call.integer("transB", 0) else b.transpose(y, (1, 0))
     alpha = call.real("alpha", 1)
     beta = call.real("beta", 1)

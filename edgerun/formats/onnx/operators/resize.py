@@ -82,7 +82,6 @@ def _axes(call: Call, x: Tensor, scales: Tensor | None, sizes: Tensor | None) ->
 def _positions(mode: str, axis: _Axis) -> Array:
     """Return where each output lies in the input."""
     outputs = np.arange(axis.outputs)
-    exact_count = axis.size * axis.scale
     centred = (outputs + 0.5) / axis.scale - 0.5
     match mode:
         case "asymmetric":
@@ -92,11 +91,11 @@ def _positions(mode: str, axis: _Axis) -> Array:
         case "pytorch_half_pixel":
             return centred * (axis.outputs > 1)
         case "half_pixel_symmetric":
-            return centred + axis.size / 2 * (1 - axis.outputs / exact_count)
+            return centred + axis.size / 2 * (1 - axis.outputs / (axis.size * axis.scale))
         case "tf_half_pixel_for_nn":
             return centred + 0.5
         case "align_corners":
-            return outputs * (axis.size - 1) / (exact_count - 1) if axis.outputs > 1 else np.zeros(1)
+            return outputs * (axis.size - 1) / (axis.outputs - 1) if axis.outputs > 1 else np.zeros(1)
     raise Unsupported(f"coordinate_transformation_mode {mode!r}")
 
 

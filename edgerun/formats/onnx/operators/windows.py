@@ -14,6 +14,7 @@ import numpy as np
 from edgerun.formats.onnx.builder import Builder, check_size, constant, integers
 from edgerun.formats.onnx.call import Call, translates
 from edgerun.formats.onnx.operators.elementwise import floats
+from edgerun.formats.onnx.operators.products import dense
 from edgerun.graph import FLOAT32, Array, Tensor
 from edgerun.integers import ceil_div
 from edgerun.ops import Unsupported
@@ -22,6 +23,8 @@ from edgerun.ops.convolution import Conv2D, Conv3D, DepthwiseConv2D
 from edgerun.ops.pooling import AveragePool2D, MaxPool2D
 from edgerun.ops.transposed import TransposeConv
 from edgerun.ops.window import MAX_REACH, Padding
+
+_LEAST_FRAME_TAPS = 64  # A convolution's kernel has code for each tap at the edges, which is too much from here on.
 
 
 class _Window(NamedTuple):
@@ -108,6 +111,8 @@ def convolve(b: Builder, call: Call, x: Tensor, weights: Tensor, bias: Tensor | 
     windows = _at_least_two(_windows(call, floats(x), floats(weights).shape[2:]))
     groups = call.integer("group", 1)
     require(weights.shape[1] * groups == x.shape[1], f"weights {weights} do not fit {groups} groups of tensor {x}")
+    if x.rank == 3 and groups == 1 and windows[-1].taps >= _LEAST_FRAME_TAPS:
+        return _by_frames(b, x, weights, bias, windows[-1])
     images, padding = _padded(b, _to_images(b, x), windows)
     filters = _to_images(b, weights)
     rows, columns = windows[-2:]
@@ -129,6 +134,15 @@ def convolve(b: Builder, call: Call, x: Tensor, weights: Tensor, bias: Tensor | 
     else:
         op = Conv2D(padding, **geometry)  # type: ignore[arg-type]
     return _from_images(b, b.emit(op, images, filters, bias), x.rank)
+
+
+def _by_frames(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, window: _Window) -> Tensor:
+    """Convolve a signal with a long window, such as a Fourier transform's, as a product of its frames and a matrix."""
+    count, taps = check_size([window.count(x.shape[2]), window.taps])
+    signal = b.pad(b.move_axis(x, 1, -1), [(0, 0), (window.before, window.after), (0, 0)])
+    frames = b.take(signal, np.arange(count)[:, None] * window.stride + np.arange(taps) * window.dilation, axis=1)
+    matrix = b.reshape(b.move_axis(weights, 1, -1), (weights.shape[0], -1))
+    return b.move_axis(dense(b, b.reshape(frames, (x.shape[0], count, -1)), matrix, bias), -1, 1)
 
 
 @translates("ConvTranspose")

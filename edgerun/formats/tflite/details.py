@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.reader import read_buffer
+from edgerun.formats.tflite.schema import reading, tables, vector
+from edgerun.formats.tflite.tensors import read_tensor
 from edgerun.graph import INT32, Array, Tensor
-from edgerun.tflite import generated
-from edgerun.tflite.reader import read_buffer
-from edgerun.tflite.schema import reading, tables, vector
-from edgerun.tflite.tensors import read_tensor
 
 
 @dataclass(frozen=True)

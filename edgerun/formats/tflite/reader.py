@@ -7,14 +7,23 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.attributes import read_operator
+from edgerun.formats.tflite.blocks import is_block_quantized, with_blocks
+from edgerun.formats.tflite.schema import (
+    MAX_ITEMS,
+    OPERATOR_CODES,
+    OPERATOR_NAMES,
+    builtin_code,
+    reading,
+    tables,
+    text,
+    vector,
+)
+from edgerun.formats.tflite.tensors import read_tensor
 from edgerun.graph import Array, Graph, Module, Node, Signature, Tensor, TensorType, opaque
 from edgerun.ops import OPERATORS, Operator, Unknown
 from edgerun.ops.recurrent import Recurrent
-from edgerun.tflite import generated
-from edgerun.tflite.attributes import read_operator
-from edgerun.tflite.blocks import is_block_quantized, with_blocks
-from edgerun.tflite.schema import MAX_ITEMS, OPERATOR_CODES, OPERATOR_NAMES, builtin_code, reading, tables, text, vector
-from edgerun.tflite.tensors import read_tensor
 
 MAX_EXPANSION_BYTES = 1 << 30  # How much larger than the file its sparse and packed constants may become.
 MAX_REFERENCES = 1 << 21  # From operators to tensors.
@@ -28,7 +37,6 @@ _LOOKALIKES = (
     (b"pk\x03\x04", "a zip archive (a PyTorch, Keras or MediaPipe .task file); unpack or convert it"),
     (b"\x1f\x8b", "a gzip archive; unpack it"),
     (b"\x89hdf", "a Keras HDF5 model; convert it to TFLite"),
-    (b"\x08", "an ONNX or other protobuf model; convert it to TFLite"),
 )
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_PLACES, camel_case, text, vector
 from edgerun.graph import Array
 from edgerun.ops import Operator
-from edgerun.tflite import generated
-from edgerun.tflite.schema import DTYPE_CODES, DTYPES, OPTIONS_PLACES, camel_case, text, vector
 
 MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
 MAX_LIST_LENGTH = 64  # An attribute that is a list has a value or two for each axis.

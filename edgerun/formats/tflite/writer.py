@@ -6,14 +6,14 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.attributes import custom_options, write_options
+from edgerun.formats.tflite.blocks import NO_ZERO_POINTS, stored_values
+from edgerun.formats.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_PLACES
+from edgerun.formats.tflite.stand_ins import Copier
 from edgerun.graph import Blocks, Graph, Module, Node, Quant, Signature, Tensor, TensorType
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
-from edgerun.tflite import generated
-from edgerun.tflite.attributes import custom_options, write_options
-from edgerun.tflite.blocks import NO_ZERO_POINTS, stored_values
-from edgerun.tflite.schema import DTYPE_CODES, OPERATOR_CODES, OPTIONS_PLACES
-from edgerun.tflite.stand_ins import Copier
 
 _BUFFER_ALIGNMENT = 16
 _Code = tuple[int, int, str | bytes | None]  # The built-in code, the version and the custom name.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
 from edgerun.graph import RESOURCE, Array, DType
-from edgerun.tflite import generated
 
 MAX_ITEMS = 1 << 18  # Of tensors, operators or buffers in a file.
 _MAX_NAME_BYTES = 1024  # Longer names are cut.

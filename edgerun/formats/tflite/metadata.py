@@ -12,8 +12,8 @@ from flatbuffers.table import Table
 
 from edgerun.errors import ModelError
 from edgerun.formats.metadata import MAX_LABELS_BYTES, Metadata, from_packed_file
+from edgerun.formats.tflite.schema import reading, text
 from edgerun.graph import Module, Op
-from edgerun.tflite.schema import reading, text
 
 _ULTRALYTICS_FILES = ("metadata.json", "temp_meta.txt", "meta.txt")  # The last is YOLOv5's.
 _MAX_ENTRIES = 256  # Of any list in the metadata; the rest is ignored.

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import flatbuffers
 
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.attributes import stored_custom_options
+from edgerun.formats.tflite.schema import builtin_code, reading
 from edgerun.graph import Node
 from edgerun.ops import Operator
 from edgerun.ops.stand_in import StandIn
-from edgerun.tflite import generated
-from edgerun.tflite.attributes import stored_custom_options
-from edgerun.tflite.schema import builtin_code, reading
 
 _ALIGNMENT = 16
 

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.schema import DTYPES, TYPE_NAMES, text, vector
+from edgerun.formats.tflite.sparse import densify
 from edgerun.graph import (
     INT8,
     MAX_RANK,
@@ -18,9 +21,6 @@ from edgerun.graph import (
     TensorType,
     opaque,
 )
-from edgerun.tflite import generated
-from edgerun.tflite.schema import DTYPES, TYPE_NAMES, text, vector
-from edgerun.tflite.sparse import densify
 
 # What messages call the kinds of quantisation that a `Quant` cannot describe.
 _OPAQUE_QUANTIZATIONS = {

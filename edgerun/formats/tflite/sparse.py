@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.schema import tables, vector
 from edgerun.graph import MAX_RANK, Array, Shape
-from edgerun.tflite import generated
-from edgerun.tflite.schema import tables, vector
 
 _INDEX_VECTORS = {
     generated.SparseIndexVector.Int32Vector: generated.Int32Vector,

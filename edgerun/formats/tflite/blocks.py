@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from edgerun.errors import ModelError
+from edgerun.formats.tflite import generated
+from edgerun.formats.tflite.schema import TYPE_NAMES, vector
+from edgerun.formats.tflite.tensors import read_values
 from edgerun.graph import FLOAT16, INT8, Array, Blocks, Tensor, TensorType, dtype_name, opaque
-from edgerun.tflite import generated
-from edgerun.tflite.schema import TYPE_NAMES, vector
-from edgerun.tflite.tensors import read_values
 
 NO_ZERO_POINTS = -1  # In place of the index of their tensor.
 _BITS = {generated.TensorType.INT4: 4, generated.TensorType.INT8: 8}
