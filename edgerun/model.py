@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def load(model: ModelLike, **options: Any) -> "Model":
-    """Read, check and compile a `.tflite` file or a `.edge` bundle, given as a path or as its bytes."""
+    """Read, check and compile a `.tflite` or `.onnx` file, or a `.edge` bundle, given as a path or as its bytes."""
     content = read_content(model, from_keywords(ModelOptions, options), options)
     if content.options.placement == "preference":
         with blaming(content.name):

@@ -91,13 +91,13 @@ class EngineOptions(Options, frozen=True, kw_only=True):
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def from_keywords(kind: type[OptionsT], keywords: Mapping[str, Any]) -> OptionsT:
+def from_keywords(kind: type[OptionsT], keywords: Mapping[str, Any], strict: bool = True) -> OptionsT:
     """Check the keyword arguments of a Python call."""
     for name in keywords:
         if name not in kind.__struct_fields__:
             raise ConfigError(f"unknown option {name!r}. {suggest(name, kind.__struct_fields__)}")
     try:
-        return msgspec.convert(msgspec.to_builtins(dict(keywords), enc_hook=_plain), kind)
+        return msgspec.convert(msgspec.to_builtins(dict(keywords), enc_hook=_plain), kind, strict=strict)
     except (msgspec.ValidationError, TypeError) as error:
         problem, _, where = str(error).partition(" - at `$.")
         raise ConfigError(f"option {where.rstrip('`')}: {problem}" if where else problem) from None

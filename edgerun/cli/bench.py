@@ -73,10 +73,10 @@ def _directly(path: str, seconds: float, options: dict[str, Any]) -> None:
     inputs = sample_inputs(file.graph)
     layers = plan.profile(inputs, _PROFILE_RUNS)
     total = sum(layer.seconds for _, layer in layers)
-    names = {node.index: node.op.name for node in file.graph.nodes}
+    names = file.operator_names()
     rows = []
     for stage, layer in layers:
-        operators = ", ".join(f"{i} {names[i]}" for i in layer.operators if i in names)
+        operators = ", ".join(f"{i} {names[i]}" for i in dict.fromkeys(layer.operators) if i in names)
         share = f"{layer.seconds / total:.1%}"
         rows.append((stage.backend, layer.description, f"{1e3 * layer.seconds:.3f}", share, operators))
     out = console()

@@ -30,7 +30,7 @@ _FILE: dict[str, Any] = {"metavar": "PATH"}
 _FLAGS: tuple[tuple[str, dict[str, Any], str], ...] = (
     ("-c --compute backends", _LIST, "Backends in order of preference."),
     ("-m --model-path", {**_FILE, "required": True}, "The model."),
-    ("-f --model-format", {"default": "tflite-binary"}, "Only tflite-binary can be read."),
+    ("-f --model-format", {"default": "tflite-binary"}, "tflite-binary or onnx-binary."),
     ("-i --input-name", _LIST, "The inputs, in the order of the other lists."),
     ("-o --output-name", _LIST, "The outputs, in the order of the other lists."),
     ("-d --input-tensor-data", _LIST, "A text or .npy file for each input; further sets are used in rotation."),

@@ -9,7 +9,6 @@ import click
 
 from edgerun.cli.common import console, flags, given, table
 from edgerun.errors import ModelError
-from edgerun.formats.tflite.metadata import read_metadata
 from edgerun.graph import dtype_name
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.network.planner import Planner
@@ -78,12 +77,17 @@ def _facts(model_file: ModelFile) -> Iterator[str]:
 
 def _packed(model_file: ModelFile) -> Iterator[str]:
     try:
-        metadata = read_metadata(model_file.module, model_file.data)
+        metadata = model_file.metadata
     except ModelError as error:  # The model runs without it.
-        log.warning("%s: %s", model_file.name, error)
+        log.warning("%s", error)
         return
     if metadata.mean:
         mean, std = (", ".join(f"{value:g}" for value in values) for values in (metadata.mean, metadata.std))
         yield f"normalisation: mean [{mean}], std [{std}]"
     if metadata.labels:
         yield f"labels: {len(metadata.labels.splitlines())} packed in the file"
+    if (export := metadata.ultralytics) is not None:
+        traits = [f"task {export.task!r}" if export.task else "YOLOv5", _count(export.names, "label")]
+        traits += [f"{export.kpt_shape[0]} keypoints"] if export.kpt_shape else []
+        traits += ["end to end"] if export.is_suppressed else []
+        yield f"Ultralytics: {', '.join(traits)}"

@@ -97,17 +97,12 @@ def _sink_for(path: str) -> SinkConfig:
 
 def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> Blueprint:
     """Describe the deployment of one pipeline, whose one step runs the model."""
-    model = ModelConfig(
-        path=processing.model.name,
-        input=processing.preprocessor.config,
-        output=processing.decoder.config,
-        **msgspec.structs.asdict(processing.model.options),
-    )
+    model = ModelConfig(path=processing.model.name, **msgspec.structs.asdict(processing.model.options))
     pipeline = PipelineConfig(
         source=SourceConfig(uri=source), steps=(InferConfig(model=processing.name),), sinks=tuple(sinks)
     )
     config = DeploymentConfig(models={processing.name: model}, pipelines={"predict": pipeline})
-    return Blueprint(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing.model})
+    return Blueprint(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing})
 
 
 async def _run(blueprint: Blueprint, prints_findings: bool, signalled: threading.Event) -> None:

@@ -20,11 +20,10 @@ from edgerun.compat.observed import Observed, review
 from edgerun.compat.tensor_files import console_line, write_tensor
 from edgerun.cores import available_cores
 from edgerun.errors import ConfigError, DeadlineExceeded
-from edgerun.formats.tflite import read_module
 from edgerun.graph import Array
 from edgerun.model import load
 from edgerun.network.content import blaming, read_file, unpack
-from edgerun.network.model_file import open_model
+from edgerun.network.model_file import open_model, read_declarations
 
 log = logging.getLogger("edgerun")
 
@@ -41,7 +40,7 @@ class Execution:
         self._flags = flags
         self._settings = flags.settings()
         with blaming(flags.model_path):
-            self._binding = Binding(flags, read_module(unpack(read_file(Path(flags.model_path)))[0]))
+            self._binding = Binding(flags, read_declarations(unpack(read_file(Path(flags.model_path)))[0]))
         self._options = self._settings.options(input_shapes=self._binding.input_shapes())
         self._model_file = open_model(flags.model_path, self._options)
         self._inputs = self._binding.read_inputs(self._model_file.interface)

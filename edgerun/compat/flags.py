@@ -11,7 +11,8 @@ from edgerun.errors import ConfigError
 from edgerun.graph import Shape
 
 Words = tuple[str, ...]
-_OTHER_FORMATS = "Arm NN's own, Caffe, ONNX and TensorFlow models have to be converted to TFLite first"
+_FORMATS = ("tflite-binary", "onnx-binary")  # A file itself tells which of them it is.
+_OTHER_FORMATS = "Arm NN's own, Caffe and TensorFlow models, and ONNX as text, have to be converted first"
 _FILE_USERS = {
     "gpu_tuning_file": ("--tuning-path", ("GpuAcc",)),
     "gpu_mlgo_file": ("--MLGOTuningFilePath", ("GpuAcc",)),
@@ -63,8 +64,8 @@ class Flags:
     file_format: str | None
 
     def __post_init__(self) -> None:
-        if self.model_format != "tflite-binary":
-            raise ConfigError(f"-f {self.model_format}: only tflite-binary can be read; {_OTHER_FORMATS}")
+        if self.model_format not in _FORMATS:
+            raise ConfigError(f"-f {self.model_format}: only {' and '.join(_FORMATS)} can be read; {_OTHER_FORMATS}")
         if self.armnn_tflite_delegate and self.tflite_executor not in (None, "delegate"):
             raise ConfigError(f"-D asks for the delegate executor, but -T asks for {self.tflite_executor}")
         if self.model.get("gpu_tuning_level") and "gpu_tuning_file" not in self.model:

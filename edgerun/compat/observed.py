@@ -13,6 +13,7 @@ from edgerun.cache import Cache
 from edgerun.compat.profiler import Profiler
 from edgerun.compat.settings import Settings
 from edgerun.errors import ConfigError
+from edgerun.formats import is_onnx
 from edgerun.graph import Array, Node, Shape, Tensor
 from edgerun.model import Model
 from edgerun.network.assignment import assign, open_backends
@@ -35,7 +36,8 @@ def review(model_file: ModelFile, settings: Settings) -> None:
     declared = model_file.module.subgraphs[model_file.subgraph].outputs
     for x, found in zip(declared, model_file.interface.outputs, strict=True) if not settings.infer_output_shape else ():
         alike = squeezed(x.shape) == squeezed(found.shape) if settings.allow_expanded_dims else x.shape == found.shape
-        if x.shape and not alike:  # An empty shape is how a file declares none.
+        is_open = is_onnx(model_file.data) and x.dynamic_axes
+        if x.shape and not alike and not is_open:  # An empty shape is how a file declares none.
             log.warning("output %s has the shape %s; infer-output-shape silences this", x, list(found.shape))
     if settings.dot_file is not None:
         candidates = assign(model_file, open_backends(model_file.options, Cache(False))).candidates
@@ -59,7 +61,7 @@ class Observed(Model):
         plan = plan_by_preference(Planner(model_file))
         log.info("%s runs on %s", model_file.name, ", then ".join(stage.backend for stage in plan.stages))
         super().__init__(model_file.name, model_file.interface, plan)
-        self.profiler = Profiler(plan) if settings.profile else None
+        self.profiler = Profiler(plan, model_file.operator_names()) if settings.profile else None
         self.intermediates: list[tuple[Node[Operator], Tensor, Array]] = []  # Of the latest run.
         self.seconds = 0.0
 

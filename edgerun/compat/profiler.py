@@ -1,7 +1,7 @@
 """Per-layer times in the JSON of Arm NN's profiler."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -12,7 +12,8 @@ from edgerun.network.plan import Plan
 class Profiler:
     """Timing layers holds a network to one core, so each inference is timed whole and then run again for its layers."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, operator_names: Mapping[int, str]) -> None:
+        self._names = operator_names
         self._plan = plan
         self._graph = plan.graph
         self._totals: list[float] = []
@@ -21,7 +22,7 @@ class Profiler:
 
     def record(self, inputs: Sequence[Input], seconds: float) -> None:
         found = self._plan.profile((*inputs, *self._graph.state), repeats=1)
-        names = {node.index: node.op.name for node in self._graph.nodes}
+        names = self._names
         self._layers = [
             (stage.backend, "_".join(names[i] for i in layer.operators if i in names) or layer.description)
             for stage, layer in found

@@ -9,7 +9,6 @@ import msgspec
 from edgerun.backends import COMPILERS, Backend, check_backend_name, default_backends, open_backend
 from edgerun.cache import Cache
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
-from edgerun.formats import is_onnx
 from edgerun.graph import Node
 from edgerun.network.model_file import ModelFile
 from edgerun.ops import OPERATORS, Operator
@@ -108,6 +107,6 @@ def _forced(model: ModelFile) -> Callable[[Node[Operator]], bool]:
         if isinstance(item, str) and item not in OPERATORS and item not in used:
             raise ConfigError(f"force_unsupported: unknown operator {item!r}. {suggest(item, used)}")
     forced = set(options.force_unsupported)
-    if is_onnx(model.data):  # Its nodes have other names than the operators that they became.
-        forced |= {node.index for node in written if node.op.name in forced}
+    # An ONNX node or a composite has another name than the operators that it became.
+    forced |= {node.index for node in written if node.op.name in forced}
     return lambda node: node.index in forced or node.op.name in forced

@@ -45,6 +45,10 @@ class ModelFile(Content):
                 from_properties(self.module.metadata) if is_onnx(self.data) else read_metadata(self.module, self.data)
             )
 
+    def operator_names(self) -> dict[int, str]:
+        """Return what the file calls each operator, by its index. One may have become several nodes of the graph."""
+        return {node.index: node.op.name for node in self.module.subgraphs[self.subgraph].nodes}
+
     def with_options(self, **changes: Any) -> "ModelFile":
         """Change options that leave the graph as it is."""
         return replace(self, options=msgspec.structs.replace(self.options, **changes))

@@ -13,12 +13,13 @@ from edgerun.pipeline.monitor.config import check_monitor
 from edgerun.pipeline.output_paths import FileClaims, check_writable
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.schema import DeploymentConfig
+from edgerun.tasks.processing import Processing
 
 _CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads only takes time from the decoders.
 
 
 class Blueprint:
-    def __init__(self, config: DeploymentConfig, where: Where, opened: Mapping[str, ModelFile] | None = None) -> None:
+    def __init__(self, config: DeploymentConfig, where: Where, opened: Mapping[str, Processing] | None = None) -> None:
         """`opened` has any of the models that the caller has read already."""
         self.config = config
         self.where = where

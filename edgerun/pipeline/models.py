@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
+import msgspec
+
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
-from edgerun.network.model_file import ModelFile, open_model
+from edgerun.network.model_file import open_model
 from edgerun.options import FilePath, ModelOptions, Priority
 from edgerun.pipeline.config.where import Where
-from edgerun.tasks.decoders.base import DECODERS
 from edgerun.tasks.decoders.raw import RawConfig
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.preprocess import InputConfig
-from edgerun.tasks.processing import AnyDecoder, Processing, build_preprocessor, model_facts
+from edgerun.tasks.processing import AnyDecoder, Processing, build_processing
 
 
 class ModelConfig(ModelOptions, frozen=True, kw_only=True):
@@ -26,23 +27,18 @@ class DeployedModel:
 
     feeder: Feeder  # Set once the engine has loaded the model.
 
-    def __init__(self, name: str, config: ModelConfig, where: Where, file: ModelFile | None = None) -> None:
-        """`file` is the model, if it has been opened already."""
+    def __init__(self, name: str, config: ModelConfig, where: Where, processing: Processing | None = None) -> None:
+        """`processing` is the model, if it has been opened already."""
         self.config = config
         with (where / "backends").blamed():
             for backend in config.backends or ():
                 check_backend_name(backend, config.backend_path)
         with (where / "cpu_target").blamed():
             choose_target(config.cpu_target)
-        with (where / "path").blamed():
-            options = {key: getattr(config, key) for key in ModelOptions.__struct_fields__}
-            given = [key for key in options if (where / key).is_written]
-            self.file = file or open_model(config.path, ModelOptions(**options), given)
-        with (where / "input").blamed():
-            self.preprocessor = build_preprocessor(self.file, config.input)
-        with (where / "output").blamed():
-            self.decoder = DECODERS.build(config.output, model_facts(self.file, name))
-        self.processing = Processing(name, self.file, self.preprocessor, self.decoder)
+        self.processing = processing or _open(name, config, where)
+        self.file = self.processing.model
+        self.preprocessor = self.processing.preprocessor
+        self.decoder = self.processing.decoder
 
     @property
     def is_stateful(self) -> bool:
@@ -52,6 +48,21 @@ class DeployedModel:
     def reads(self) -> list[Path]:
         """The files that nothing may write."""
         config = self.config
-        named = config.path, getattr(config.output, "labels", None), config.gpu_mlgo_file, config.litert_delegate
+        labels = getattr(self.decoder.config, "labels", None)
+        named = config.path, labels, config.gpu_mlgo_file, config.litert_delegate
         plugins = Path(config.backend_path).glob("*.py") if config.backend_path else ()
         return [*(Path(file) for file in named if file), *plugins]
+
+
+def _open(name: str, config: ModelConfig, where: Where) -> Processing:
+    with (where / "path").blamed():
+        options = {key: getattr(config, key) for key in ModelOptions.__struct_fields__}
+        given = [key for key in options if (where / key).is_written]
+        file = open_model(config.path, ModelOptions(**options), given)
+    input_keys = {
+        key: value
+        for key, value in msgspec.structs.asdict(config.input).items()
+        if value is not None and (where / "input" / key).is_written
+    }
+    output_keys = msgspec.to_builtins(config.output)
+    return build_processing(name, file, input_keys, output_keys, lambda key: (where / key).blamed())

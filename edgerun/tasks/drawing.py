@@ -3,6 +3,7 @@
 import colorsys
 import zlib
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from edgerun.graph import Array
+from edgerun.tasks.geometry import Point
 from edgerun.tasks.lettering import render_caption
 from edgerun.tasks.picture import Picture
 from edgerun.tasks.records import Mask, Record, best_label, listed, results_of
@@ -24,6 +26,15 @@ _MASK_OPACITY = 120  # Out of 255.
 _SATURATION = 0.55  # Pale enough for black text.
 _GOLDEN_RATIO = 0.618  # Steps of this share of the colour wheel keep neighbouring numbers far apart.
 _MOST_BOLD_KEYPOINTS = 100  # More than this are drawn as a fine mesh.
+_LEAST_KEYPOINT_SCORE = 0.3  # Below it, a model has not seen the point, and its place means nothing.
+# The bones between COCO's 17 joints, which YOLO and MoveNet give: the head, the arms, the trunk and the legs.
+_COCO_JOINTS = 17
+_COCO_BONES = (
+    *((0, 1), (0, 2), (1, 3), (2, 4)),
+    *((5, 7), (7, 9), (6, 8), (8, 10)),
+    *((5, 6), (5, 11), (6, 12), (11, 12)),
+    *((11, 13), (13, 15), (12, 14), (14, 16)),
+)
 _LONGEST_CAPTION = 200  # Characters.
 _FARTHEST = 1e6  # Pixels. Pillow cannot draw to a point much beyond this.
 # Text and lines grow with the picture: these are how many of each would span its shorter side.
@@ -71,10 +82,15 @@ def _coordinates(rows: Any, count: int) -> list[list[float]]:
     return table[(abs(table) < _FARTHEST).all(axis=1)].tolist()
 
 
+def _points(rows: Any) -> list[Point]:
+    return [(x, y) for x, y in _coordinates(rows, 2)]
+
+
 class _Pen:
     def __init__(self, image: Image.Image) -> None:
         self._image = image
         self._draw = ImageDraw.Draw(image)
+        self._translucent = ImageDraw.Draw(image, "RGBA")
         self._text_size = max(min(image.size) // _TEXT_LINES_PER_SIDE, _SMALLEST_TEXT)
         self._stroke = max(min(image.size) // _STROKES_PER_SIDE, 1)
 
@@ -90,7 +106,13 @@ class _Pen:
         if isinstance(found.get("score"), Real):
             words.append(f"{found['score']:.2f}")
         words += self.results(results_of(found), _CROP_RESULT_COLOR)
-        self._points(found.get("keypoints"), color)
+        self._outlines(found.get("outlines"), color)
+        self._keypoints(found, color)
+        corners = _points(found.get("corners"))
+        if len(corners) > 2:
+            self._outline(corners, color)
+            self.caption(" ".join(words), *min(corners, key=lambda corner: corner[1]), color)
+            return
         for box in _coordinates([found.get("box")], 4):
             left, right = sorted(box[::2])
             top, bottom = sorted(box[1::2])
@@ -101,7 +123,7 @@ class _Pen:
         """Draw the results that have a place, and return the top labels of those that do not."""
         for result in results.values():
             if isinstance(result, dict):
-                self._points(result.get("keypoints"), color)
+                self._keypoints(result, color)
             for found in listed(result, "objects"):
                 self.object(found)
         return [str(label) for label in map(best_label, results.values()) if label is not None]
@@ -115,8 +137,25 @@ class _Pen:
         self._draw.bitmap((left, top), letters, _BLACK)
         return letters.height
 
-    def _points(self, keypoints: Any, color: Color) -> None:
-        points = [(x, y) for x, y in _coordinates(keypoints, 2)]
+    def _outline(self, polygon: list[Point], color: Color) -> None:
+        self._draw.line([*polygon, polygon[0]], color, self._stroke)
+
+    def _outlines(self, outlines: Any, color: Color) -> None:
+        for polygon in map(_points, outlines if isinstance(outlines, list | tuple) else ()):
+            if len(polygon) > 2:
+                self._translucent.polygon(polygon, (*color, _MASK_OPACITY))
+                self._outline(polygon, color)
+
+    def _keypoints(self, owner: Record, color: Color) -> None:
+        points = _points(owner.get("keypoints"))
+        scores = _coordinates([owner.get("keypoint_scores")], len(points))
+        is_seen = [score >= _LEAST_KEYPOINT_SCORE for score in scores[0]] if scores else [True] * len(points)
+        for start, end in _COCO_BONES if len(points) == _COCO_JOINTS else ():
+            if is_seen[start] and is_seen[end]:
+                self._draw.line([points[start], points[end]], color, self._stroke)
+        self._dots(list(compress(points, is_seen)), color)
+
+    def _dots(self, points: list[Point], color: Color) -> None:
         radius = self._stroke - 1 if len(points) > _MOST_BOLD_KEYPOINTS else self._stroke + 0.5
         if not radius:
             self._draw.point(points, color)

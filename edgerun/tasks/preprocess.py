@@ -41,6 +41,7 @@ class InputConfig(Options, frozen=True, kw_only=True):
     mean: PerChannel | None = None
     std: PerChannel | None = None
     color: Literal["rgb", "bgr", "gray"] | None = None
+    fill: Annotated[int, Meta(ge=0, le=255)] = 0
 
 
 class Preprocessor:
@@ -79,7 +80,7 @@ class Preprocessor:
         return is_small and samples is not None and FORMATS[samples.format] in self._warps
 
     def fill(self, out: Array, picture: Picture, to_picture: Affine, repeat_edge: bool = False) -> None:
-        """Sample the picture into `out`. Beyond the picture is black, unless its edge is to be repeated."""
+        """Sample the picture into `out`. Beyond the picture is the `fill` grey, unless its edge is repeated."""
         samples = picture.samples()
         pixels = FORMATS[samples.format]
         three_components = (pixels.components * 3)[:3]
@@ -91,13 +92,17 @@ class Preprocessor:
             *_color_matrix(self._color, samples.format, samples.colorspace, samples.color_range),
             *self._levels,
             math.inf if repeat_edge else 0,
+            self.config.fill,
         )
         if pixels not in self._warps:
             with _loading_warps:
                 self._warps[pixels] = self._warps.get(pixels) or load_warp(
                     pixels, self.layout, self._target, self._cache
                 )
-        self._warps[pixels](arguments, out.ctypes.data)
+        sampled = out if out.dtype == self.layout.dtype else np.empty(out.shape, self.layout.dtype)
+        self._warps[pixels](arguments, sampled.ctypes.data)
+        if sampled is not out:
+            out[...] = sampled
 
 
 @cache
@@ -112,14 +117,15 @@ def layout_of(spec: TensorSpec) -> Layout:
         shape = shape[1:]
     if len(shape) == 2:  # Grey, with no axis for its channel.
         shape = (*shape, 1)
-    if len(shape) == 3 and spec.dtype in (FLOAT32, UINT8, INT8, INT16, INT32):
+    dtype = FLOAT32 if spec.dtype == np.float16 else spec.dtype  # `fill` narrows what the warp gives.
+    if len(shape) == 3 and dtype in (FLOAT32, UINT8, INT8, INT16, INT32):
         # A file stores 1 for a dynamic dimension, so a picture has at least two rows and two columns.
         if shape[2] in (1, 3) and min(shape[:2]) > 1:
             height, width, channels = shape
-            return Layout(width, height, channels, False, spec.dtype)
+            return Layout(width, height, channels, False, dtype)
         if shape[0] in (1, 3) and min(shape[1:]) > 1:
             channels, height, width = shape
-            return Layout(width, height, channels, True, spec.dtype)
+            return Layout(width, height, channels, True, dtype)
     raise ConfigError(
         f"the model's input is {spec.dtype}{list(spec.shape)}, which is not one picture of 1 or 3 channels "
         "(for a dynamic shape, set input_shapes)"
@@ -151,7 +157,7 @@ def _levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[
         )
     gain = gain / (spec.scale or 1)
     bias = bias / (spec.scale or 1) + spec.zero_point
-    if spec.dtype != FLOAT32:
+    if spec.dtype.kind != "f":
         _check_quantization(gain, bias, spec)
     return gain, bias
 

@@ -1,8 +1,8 @@
 """A model's pre- and post-processing, checked against the model before anything is compiled."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +17,15 @@ from edgerun.tasks.decoders.base import DECODERS, Decoder, DecoderConfig, ModelF
 from edgerun.tasks.origins import trace_origins
 from edgerun.tasks.picture import Picture
 from edgerun.tasks.preprocess import InputConfig, Preprocessor, layout_of
-from edgerun.tasks.recognition import recognize, usual_input
+from edgerun.tasks.recognition import AUTO, auto_config, recognize, usual_input
 
 if TYPE_CHECKING:
     AnyDecoder = DecoderConfig
 else:
-    AnyDecoder = DECODERS.union()
+    AnyDecoder = DECODERS.union() | auto_config()
+
+# Takes "input" or "output", and gives a block whose errors are blamed on that key.
+Blame = Callable[[str], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -43,37 +46,42 @@ def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | N
     """Open a model by the keywords of `load_task`: `input`, `output` and the model options."""
     options = {key: value for key, value in keywords.items() if key not in ("input", "output")}
     file = open_model(model, from_keywords(ModelOptions, options), options)
-    name = name or Path(file.name).stem
     with _blaming("input"):
         input_keys = _as_mapping(keywords.get("input") or {})
-        facts = model_facts(file, name)
     with _blaming("output"):
-        output = keywords.get("output") or "auto"
+        output = keywords.get("output") or AUTO
         output_keys = {"type": output} if isinstance(output, str) else _as_mapping(output)
-        kind = output_keys.pop("type", "auto")
-        is_automatic = kind == "auto"
+    return build_processing(name or Path(file.name).stem, file, input_keys, output_keys, _blaming)
+
+
+def build_processing(
+    name: str, file: ModelFile, input_keys: Mapping[str, Any], output_keys: Mapping[str, Any], blame: Blame
+) -> Processing:
+    """Check the keys that the user gave against the model, and add those that follow from it."""
+    with blame("input"):
+        facts = _model_facts(file, name)
+    with blame("output"):
+        keys = dict(output_keys)
+        kind = keys.pop("type", AUTO)
+        is_automatic = kind == AUTO
         if is_automatic:
-            kind, usual_keys = recognize(facts, output_keys)
-            output_keys = usual_keys | output_keys
-        decoder = DECODERS.build(_decoder_config(kind, output_keys), facts)
-    with _blaming("input"):
-        if is_automatic:
-            input_keys = usual_input(decoder, file, input_keys) | input_keys
-        preprocessor = build_preprocessor(file, from_keywords(InputConfig, input_keys))
+            kind, usual_keys = recognize(facts, keys)
+            keys = usual_keys | keys
+        decoder = DECODERS.build(_decoder_config(kind, keys), facts)
+    with blame("input"):
+        config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys, is_automatic), **input_keys})
+        target = choose_target(file.options.cpu_target)
+        cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
+        preprocessor = Preprocessor(config, _picture_input(file), file.metadata, target, cache)
     return Processing(name, file, preprocessor, decoder)
 
 
-def build_preprocessor(model: ModelFile, config: InputConfig) -> Preprocessor:
-    target = choose_target(model.options.cpu_target)
-    cache = model.with_options(cached_network=None).open_cache()  # That file holds a network alone.
-    return Preprocessor(config, _picture_input(model), model.metadata, target, cache)
-
-
-def model_facts(model: ModelFile, name: str) -> ModelFacts:
+def _model_facts(model: ModelFile, name: str) -> ModelFacts:
     layout = layout_of(_picture_input(model))
     outputs = model.interface.outputs
     origins = [trace_origins(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
-    return ModelFacts(name, (layout.width, layout.height), outputs, origins, model.metadata.labels)
+    metadata = model.metadata
+    return ModelFacts(name, (layout.width, layout.height), outputs, origins, metadata.labels, metadata.ultralytics)
 
 
 def _picture_input(model: ModelFile) -> TensorSpec:
@@ -92,8 +100,8 @@ def _as_mapping(keys: object) -> dict[str, Any]:
 def _decoder_config(kind: object, keys: Mapping[str, Any]) -> DecoderConfig:
     configs = DECODERS.configs()
     if not isinstance(kind, str) or kind not in configs:
-        raise ConfigError(f"unknown type {kind!r}. {suggest(str(kind), ['auto', *configs])}")
-    return from_keywords(configs[kind], keys)
+        raise ConfigError(f"unknown type {kind!r}. {suggest(str(kind), [AUTO, *configs])}")
+    return from_keywords(configs[kind], keys, strict=False)  # A number in YAML may come from a variable, as text.
 
 
 @contextmanager

@@ -5,20 +5,43 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from edgerun.errors import ConfigError
-from edgerun.graph import FLOAT32, INT16
+from edgerun.graph import INT16
 from edgerun.network.model_file import ModelFile
+from edgerun.options import Options
+from edgerun.tasks import ultralytics
 from edgerun.tasks.decoders.base import DECODERS, Decoder, ModelFacts
+
+AUTO = "auto"
+_LEVEL_KEYS = ("range", "mean", "std")
+
+
+def auto_config() -> type[Options]:
+    """Return the struct for an `output` without a type. It takes any decoder's keys, which are checked later."""
+    types: dict[str, Any] = {}
+    for config in DECODERS.configs().values():
+        for field in msgspec.structs.fields(config):
+            types[field.name] = field.type if types.get(field.name, field.type) == field.type else Any
+    fields = [(name, kind, msgspec.UNSET) for name, kind in types.items()]
+    made: Any = msgspec.defstruct("AutoConfig", fields, bases=(Options,), frozen=True, tag_field="type", tag=AUTO)
+    return made
 
 
 def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """Return the one `type` that the model unmistakably is, and the keys that it needs. `given` are the user's keys."""
-    has_labels = facts.packed_labels is not None or "labels" in given
+    configs = DECODERS.configs()
     unlabelled = replace(facts, packed_labels=None)  # Faulty labels are reported later, as what they are.
+    if facts.ultralytics is not None and facts.ultralytics.task is not None:
+        kind = ultralytics.decoder_for(facts.ultralytics.task)
+        return kind, DECODERS.build(configs[kind](), unlabelled).usual_output()
+
     fitting: dict[str, Decoder] = {}
-    for kind, config in DECODERS.configs().items():
+    for kind, config in configs.items():
         with contextlib.suppress(ConfigError):
             fitting[kind] = DECODERS.build(config(), unlabelled)
+    has_labels = facts.packed_labels is not None or facts.ultralytics is not None or "labels" in given
     certain = [kind for kind, decoder in fitting.items() if decoder.is_unmistakable(has_labels)]
     if len(certain) == 1:
         return certain[0], fitting[certain[0]].usual_output()
@@ -29,11 +52,19 @@ def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> tuple[str, dict[st
     )
 
 
-def usual_input(decoder: Decoder, model: ModelFile, given: Mapping[str, Any]) -> dict[str, Any]:
+def usual_input(decoder: Decoder, model: ModelFile, given: Mapping[str, Any], is_automatic: bool) -> dict[str, Any]:
     """Return the `input` keys that this kind of model is trained with, but none that the user or the file settles."""
-    keys: dict[str, Any] = {"resize": decoder.usual_resize}
-    takes_pixel_bytes = model.interface.inputs[0].dtype not in (FLOAT32, INT16)
-    is_settled = takes_pixel_bytes or bool(model.metadata.std) or not given.keys().isdisjoint(("range", "mean", "std"))
-    if decoder.usual_range is not None and not is_settled:
-        keys["range"] = decoder.usual_range
+    spec = model.interface.inputs[0]
+    export = model.metadata.ultralytics
+    keys = dict(decoder.usual_input if export is None else ultralytics.input_for(export, decoder.kind))
+    takes_pixel_bytes = spec.dtype.kind != "f" and spec.dtype != INT16
+    has_levels = bool(model.metadata.std) or not given.keys().isdisjoint(_LEVEL_KEYS)
+
+    # An explicit type means `input`'s own defaults. An export's are taken only where those would be refused.
+    is_needed = export is not None and not has_levels and not takes_pixel_bytes
+    if not (is_automatic or decoder.type_implies_input or is_needed):
+        return {}
+    is_quantised_export = export is not None and bool(spec.scale)
+    if has_levels or (takes_pixel_bytes and not is_quantised_export):
+        return {key: value for key, value in keys.items() if key not in _LEVEL_KEYS}
     return keys

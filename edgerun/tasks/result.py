@@ -1,5 +1,6 @@
 """What a task found in one picture."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,10 @@ class FoundObject:
     """An (x, y) in pixels for each joint or facial feature, if the model gives any."""
     keypoint_scores: tuple[float, ...] = ()
     """A score for each keypoint, if the model gives them."""
+    corners: Points = ()
+    """The four corners of a turned box, in order around it. `box` is then the upright box around them."""
+    outlines: tuple[Points, ...] = ()
+    """The polygons around the parts of its mask, largest first, if the model gives masks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +63,7 @@ class Result:
         decoded = decoded or {}
         self.objects = tuple(_found_object(one) for one in decoded.get("objects", ()))
         self.classes = tuple(_found_class(one) for one in decoded.get("classes", ()))
-        self.keypoints = _points(decoded)
+        self.keypoints = _points(decoded.get("keypoints", ()))
         self._picture = picture
         self._masks = [decoded.mask] if isinstance(decoded, Segmentation) else []
         self._record: Record = {"width": picture.width, "height": picture.height, "objects": decoded.get("objects", [])}
@@ -82,13 +87,19 @@ class Result:
         return draw(self._picture, self._record, self._masks, {})
 
 
-def _points(found: Record) -> Points:
-    return tuple(map(tuple, found.get("keypoints", ())))
+def _points(listed: Iterable[Iterable[float]]) -> Points:
+    return tuple(map(tuple, listed))
 
 
 def _found_object(one: Record) -> FoundObject:
     return FoundObject(
-        one["label"], one["score"], tuple(one["box"]), _points(one), tuple(one.get("keypoint_scores", ()))
+        label=one["label"],
+        score=one["score"],
+        box=tuple(one["box"]),
+        keypoints=_points(one.get("keypoints", ())),
+        keypoint_scores=tuple(one.get("keypoint_scores", ())),
+        corners=_points(one.get("corners", ())),
+        outlines=tuple(map(_points, one.get("outlines", ()))),
     )
 
 

@@ -14,7 +14,8 @@ FLOAT_FIELDS = {
     "colors": 12,  # A [3, 4] matrix from the samples to the model's channels, in 0 to 255.
     "gain": 3,  # With `bias`, from 0 to 255 to what the input stores.
     "bias": 3,
-    "margin": 1,  # How far outside the picture its edge is repeated; beyond that is black.
+    "margin": 1,  # How far outside the picture its edge is repeated.
+    "fill": 1,  # The grey beyond that, from 0 to 255.
 }
 ARGUMENTS = struct.Struct(f"{PLANE_INTEGERS}q{sum(FLOAT_FIELDS.values())}f")
 

@@ -68,12 +68,13 @@ def _compute_channels(
     colors = _load_field(function, "colors", lanes)
     gains = _load_field(function, "gain", lanes)
     biases = _load_field(function, "bias", lanes)
+    [fill] = _load_field(function, "fill", lanes)
     channels = []
     for channel in range(layout.channels):
         *weights, level = colors[4 * channel : 4 * channel + 4]
         for weight, sample in zip(weights, samples, strict=False):  # A grey picture has one sample.
             level += weight * sample
-        channels.append(inside.select(level.maximum(0).minimum(255), 0) * gains[channel] + biases[channel])
+        channels.append(inside.select(level.maximum(0).minimum(255), fill) * gains[channel] + biases[channel])
     return channels
 
 

@@ -263,7 +263,7 @@ def test_external_profiling_writes_a_trace(flags, spans):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("-f onnx-binary", "only tflite-binary can be read"),
+        ("-f armnn-binary", "only tflite-binary and onnx-binary can be read"),
         ("-c CpuAc", "Did you mean 'CpuAcc'"),
         ("-i t11", "-i: the model has no tensor 't11' there. Did you mean 't1'"),
         ("-i t1", "name each input once: t1, t2"),

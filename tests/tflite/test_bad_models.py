@@ -36,7 +36,6 @@ def refusal(model, **options):
         (b"\xef\xbb\xbf<HTML><body>404</body>", "an HTML page"),
         (b"<?xml version='1.0'?><Error>AccessDenied</Error>", "an XML document"),
         (b'{"error": "not found"}', "JSON text"),
-        (b"\x08\x07\x12\x07pytorch\x1a\x052.1.0", "an ONNX or other protobuf model; convert it"),
         (b"PK\x03\x04\x00\x00\x08\x08", "a zip archive"),
         (gzip.compress(b"model"), "a gzip archive"),
         (b"\x89HDF\r\n\x1a\n", "a Keras HDF5 model"),

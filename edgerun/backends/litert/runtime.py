@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
+from edgerun.formats import is_onnx
 from edgerun.graph import Array, Node, Shape
 from edgerun.ops import OPERATORS, Operator
 from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
@@ -44,6 +45,8 @@ def open_interpreter(
     model: bytes, threads: int = 1, delegates: Sequence[Any] = (), shapes: Sequence[Shape] = (), kernels: str = "AUTO"
 ) -> Any:
     """Return an allocated interpreter, its first inputs resized to `shapes`. `kernels` names an `OpResolverType`."""
+    if is_onnx(model):
+        raise ModelError("LiteRT cannot run an ONNX model")
     require()
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 

@@ -20,6 +20,7 @@ from edgerun.pipeline.config.where import Keys, Where
 MAX_VALUES = 100_000  # With anchors expanded.
 
 T = TypeVar("T")
+_DEFAULT_TYPE = "auto"  # Where this is among the types, `type` may be left out, or stand alone in place of the keys.
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _SCALARS = {"int": int, "float": float, "bool": bool}
 _BOOLEANS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
@@ -90,9 +91,12 @@ class _Converter:
         if not str(node.tag).startswith("tag:yaml.org") or (node.anchor and node.value == ""):
             raise where.error(f"YAML reads ! as a tag and & as an anchor; {QUOTE}")
         options = _alternatives(kind)
+        structs = [option for option in options if hasattr(option, "__struct_fields__")]
+        if isinstance(node, ScalarNode) and any(struct.__struct_config__.tag == _DEFAULT_TYPE for struct in structs):
+            return self._struct({"type": node}, structs, where)
         if isinstance(node, MappingNode):
             entries = self._entries(node, where)
-            if structs := [option for option in options if hasattr(option, "__struct_fields__")]:
+            if structs:
                 return self._struct(entries, structs, where)
             inner = next((get_args(option)[1] for option in options if get_origin(option) is dict), Any)
             value: Any = {key: self.convert(item, inner, where / key) for key, item in entries.items()}
@@ -147,9 +151,9 @@ class _Converter:
         kind = structs[0]
         if kind.__struct_config__.tag is not None:
             by_tag = {struct.__struct_config__.tag: struct for struct in structs}
-            if "type" not in entries:
+            if "type" not in entries and _DEFAULT_TYPE not in by_tag:
                 raise where.error(f"the key 'type' is missing. Choose from: {', '.join(sorted(by_tag))}.")
-            tag = self.convert(entries.pop("type"), str, where / "type")
+            tag = self.convert(entries.pop("type"), str, where / "type") if "type" in entries else _DEFAULT_TYPE
             if tag not in by_tag:
                 raise (where / "type").unknown("type", tag, by_tag)
             kind = by_tag[tag]

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from edgerun.errors import ConfigError, suggest
+from edgerun.formats.metadata import Ultralytics
 from edgerun.graph import Array, Shape
 from edgerun.network.interface import TensorSpec
 from edgerun.notices import Notices
@@ -46,6 +47,7 @@ class ModelFacts:
     outputs: Sequence[TensorSpec]
     origins: Sequence[Array]  # For each output, an `Origin` for each of its elements.
     packed_labels: bytes | None = None
+    ultralytics: Ultralytics | None = None
 
 
 class Window(NamedTuple):
@@ -72,15 +74,16 @@ class Output:
         return self.dequantize(outputs[self.index])
 
     def dequantize(self, stored: Array) -> Array:
-        return (stored.astype(np.float32) - self.spec.zero_point) * self.spec.scale if self.spec.scale else stored
+        if self.spec.scale:
+            return (stored.astype(np.float32) - self.spec.zero_point) * self.spec.scale
+        return stored.astype(np.float32) if stored.dtype == np.float16 else stored
 
 
 class Decoder:
     """Checks at construction that it fits the model, raising `ConfigError` if not."""
 
-    # How such models are trained, for `output: auto`.
-    usual_resize = "stretch"
-    usual_range: tuple[float, float] | None = None
+    usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with, for `output: auto`.
+    type_implies_input = False  # Whether those hold for an explicit `type` too.
 
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         """`roles` are the names that the `outputs` key may give to the model's outputs."""
@@ -180,6 +183,8 @@ class Decoder:
         self.class_count = count
         if config.labels is not None:
             self.labels = read_labels(config.labels)
+        elif self.model.ultralytics is not None and not default:
+            self.labels = self.model.ultralytics.names
         elif default or self.model.packed_labels is None:
             self.labels = dict(enumerate(default))
         else:

@@ -46,8 +46,6 @@ def _anchors(size: tuple[int, int], grid: Sequence[tuple[int, int]]) -> Array:
 @DECODERS.add(BlazeFaceConfig)
 @DECODERS.add(PalmConfig)
 class Blaze(Detector):
-    usual_resize = "letterbox"
-
     def __init__(self, config: BlazeFaceConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes", "scores"])
         is_palm = isinstance(config, PalmConfig)
@@ -60,7 +58,7 @@ class Blaze(Detector):
         self._scores = self.require("scores", f"[1, {count}, 1]", lambda shape: math.prod(shape) == count)
         self._activation: Activation = "none" if self._scores.is_all(Origin.PROBABILITY) else "sigmoid"
         self._row = row
-        self.usual_range = (0, 1) if is_palm else (-1, 1)
+        self.usual_input = {"resize": "letterbox", "range": (0, 1) if is_palm else (-1, 1)}
         self._anchors = by_length[count]
         self._iou_threshold = config.iou_threshold
         self.keypoint_count = (row - 4) // 2

@@ -1,7 +1,7 @@
 """What the decoders that find objects share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from edgerun.options import Count, Fraction
 from edgerun.tasks.decoders.base import Decoder, LabelledConfig, ModelFacts, Output, Window, rounded
 from edgerun.tasks.records import Detection, Record
 
+MOST_CANDIDATES = 3000  # That enter suppression, whose time grows with their square.
 _WHOLE_NUMBER_SLACK = 1e-3  # For a class number that is stored as a float.
 
 
@@ -28,12 +29,15 @@ class Candidates:
     classes: Array
     keypoints: Array | None = None  # [n, points, 2]
     keypoint_scores: Array | None = None
+    corners: Array | None = None  # [n, 4, 2], for turned boxes.
+    outlines: Callable[[int], list[Array]] | None = None  # Traces one object's mask, if that object is reported.
 
 
 class Detector(Decoder):
     """A decoder whose findings are a record's `objects`."""
 
     keypoint_count = 0
+    clips_keypoints = False  # Whether one that is outside the picture is moved to its edge.
 
     def __init__(self, config: DetectorConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         super().__init__(config, model, roles)
@@ -87,11 +91,22 @@ class Detector(Decoder):
         one.unclipped = box
         one.clipped = clipped.copy()
         if found.keypoints is not None:
-            points = (window.to_picture.point(x, y) for x, y in found.keypoints[i].tolist())
-            one["keypoints"] = [[round(x, 1), round(y, 1)] for x, y in points]
+            one["keypoints"] = _in_picture(found.keypoints[i], window, self.clips_keypoints)
         if found.keypoint_scores is not None:
             one["keypoint_scores"] = rounded(found.keypoint_scores[i])
+        if found.corners is not None:
+            one["corners"] = _in_picture(found.corners[i], window, clip=False)
+        if found.outlines is not None:
+            one["outlines"] = [_in_picture(polygon, window, clip=True) for polygon in found.outlines(i)]
         return one
+
+
+def _in_picture(points: Array, window: Window, clip: bool) -> list[list[float]]:
+    """Map points from the model's input to the picture, and round them for a record."""
+    mapped = window.to_picture.points(points)
+    if clip:
+        mapped = mapped.clip(0, (window.picture_width, window.picture_height))
+    return mapped.round(1).tolist()
 
 
 def corners(boxes: Array) -> Array:

@@ -30,8 +30,7 @@ def _fits(shape: Shape) -> bool:
 
 @DECODERS.add(PoseConfig)
 class Pose(Detector):
-    usual_resize = "letterbox"
-    usual_range = (0, 255)
+    usual_input = {"resize": "letterbox", "range": (0, 255)}
 
     def __init__(self, config: PoseConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["keypoints"])

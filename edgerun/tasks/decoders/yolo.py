@@ -1,8 +1,7 @@
-"""YOLO in its three layouts: v5 (with objectness), v8 to v11 (without), and end to end (already suppressed)."""
+"""YOLO from v5 to 26: boxes, which may have keypoints, an angle or a mask, with suppression to do or done."""
 
-import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,16 +9,21 @@ from edgerun.errors import ConfigError
 from edgerun.graph import Array, Shape
 from edgerun.options import Fraction
 from edgerun.tasks.decoders.base import DECODERS, ModelFacts
-from edgerun.tasks.decoders.detector import Candidates, Detector, DetectorConfig, corners
+from edgerun.tasks.decoders.detector import MOST_CANDIDATES, Candidates, Detector, DetectorConfig, corners
+from edgerun.tasks.decoders.instance_masks import Prototypes, prototype_axis
+from edgerun.tasks.decoders.yolo_layout import (
+    BOX_VALUES,
+    USUAL_END_TO_END_ROWS,
+    Layout,
+    expected_shapes,
+    recognize_layout,
+)
 from edgerun.tasks.geometry import suppress
 from edgerun.tasks.origins import Origin
+from edgerun.tasks.turned_boxes import suppress_turned, turned_corners
+from edgerun.tasks.ultralytics import DETECTOR_INPUT, is_rt_detr
 
-_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))  # Of the levels of each kind of model.
-_V5_BOXES_PER_CELL = 3
-_END_TO_END_ROW = 6  # A box, a score and a class number.
-_END_TO_END_BOXES = 300  # In the usual export.
-_MASK_PROTOTYPES = 32
-_MOST_CANDIDATES = 3000
+_USUAL_PROTOTYPES = 32
 _LARGEST_FRACTION = 4  # In pixels, some box of the table reaches far past this; as fractions of the input, none does.
 _COARSEST_SCORE_STEP = 0.5
 
@@ -29,67 +33,69 @@ class YoloConfig(DetectorConfig, frozen=True, kw_only=True, tag="yolo"):
     iou_threshold: Fraction = 0.45
 
 
-class _Layout(NamedTuple):
-    version: Literal["v5", "v8", "end to end"]
-    transposed: bool = False  # Whether the boxes run along the last axis.
-
-
 @DECODERS.add(YoloConfig)
 class Yolo(Detector):
-    usual_resize = "letterbox"
-    usual_range = (0, 1)
+    usual_input = DETECTOR_INPUT
+    clips_keypoints = True
 
     def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
-        super().__init__(config, model, ["boxes"])
+        super().__init__(config, model, ["boxes", "prototypes"])
+        export = model.ultralytics
         self._iou_threshold = config.iou_threshold
-        width, height = model.size
-        self._cells = [sum(math.ceil(width / s) * math.ceil(height / s) for s in strides) for strides in _STRIDES]
-        usual = self._cells[0]
-        expected = f"[1, {_V5_BOXES_PER_CELL * usual}, 5 + classes], [1, 4 + classes, {usual}] or [1, n, 6]"
-        self._output = self.require("boxes", expected, self._recognize)
-        has_prototypes = any(len(spec.shape) == 4 and _MASK_PROTOTYPES in spec.shape[1::2] for spec in model.outputs)
-        if has_prototypes and not config.outputs:
-            raise self.misfit("a model for detection, without mask prototypes")
-        self._layout = self._recognize(self._output.spec.shape) or _Layout("v8")
-        self._first_class = 5 if self._layout.version == "v5" else 4
+        self._task = export.task if export else None
+        self._prototypes = self._find_prototypes()
+        self._values_per_keypoint = 0
+        if export is not None and self._task == "pose":
+            if export.kpt_shape is None:
+                raise ConfigError("the model's metadata says that it is for pose, but has no kpt_shape")
+            self.keypoint_count, self._values_per_keypoint = export.kpt_shape
+        self._extras = self._count_extras()
+
+        def layout_of(shape: Shape) -> Layout | None:
+            return recognize_layout(shape, model.size, self._extras, export)
+
+        self._output = self.require("boxes", expected_shapes(model.size, self._extras), layout_of)
+        self._layout = layout_of(self._output.spec.shape) or Layout("v8")
+        self._is_suppressed = self._layout.version == "end to end"
+        self._has_centres = not self._is_suppressed or self._task == "obb" or is_rt_detr(export)
+        self._first_extra = self._layout.as_table(self._output.origins).shape[1] - self._extras
         self._check_columns()
-        columns = self._as_table(self._output.origins).shape[1]
-        self.load_labels(config, None if self._layout.version == "end to end" else columns - self._first_class)
+        self.load_labels(config, None if self._is_suppressed else self._first_extra - self._layout.first_class)
 
     def is_unmistakable(self, has_labels: bool) -> bool:
-        has_any_number_of_rows = (
-            self._layout.version == "end to end" and self._output.spec.shape[1] != _END_TO_END_BOXES
-        )
-        return len(self.outputs) == 1 and not has_any_number_of_rows
+        has_any_number_of_rows = self._is_suppressed and self._output.spec.shape[1] != USUAL_END_TO_END_ROWS
+        return len(self.outputs) == 1 + (self._prototypes is not None) and not has_any_number_of_rows
 
-    def _recognize(self, shape: Shape) -> _Layout | None:
-        if len(shape) != 3 or shape[0] != 1:
+    def _find_prototypes(self) -> Prototypes | None:
+        is_stated = self._task == "segment" or "prototypes" in self.config.outputs
+
+        def fits(shape: Shape) -> bool:
+            axis = prototype_axis(shape, self.model.size)
+            return axis is not None and (is_stated or shape[axis] == _USUAL_PROTOTYPES)
+
+        if not is_stated and (self._task is not None or self.config.outputs):
             return None
-        if shape[1:] == (_END_TO_END_BOXES, _END_TO_END_ROW):  # At 320 x 192, this is also a count of cells.
-            return _Layout("end to end")
-        for transposed in (True, False):
-            boxes, columns = (shape[2], shape[1]) if transposed else shape[1:]
-            if boxes in self._cells and columns > 4:
-                return _Layout("v8", transposed)
-            if boxes / _V5_BOXES_PER_CELL in self._cells and columns > 5:
-                return _Layout("v5", transposed)
-        return _Layout("end to end") if shape[2] == _END_TO_END_ROW else None
+        find = self.require if is_stated else self.find
+        output = find("prototypes", "[1, prototypes, height / 4, width / 4]", fits)
+        return None if output is None else Prototypes(output, self.model.size)
 
-    def _as_table(self, output: Array) -> Array:
-        """View the output with a row for each box."""
-        return output[0].T if self._layout.transposed else output[0]
+    def _count_extras(self) -> int:
+        """Return how many values end each row, after those of a plain detector."""
+        if self._prototypes is not None:
+            return self._prototypes.count
+        return 1 if self._task == "obb" else self.keypoint_count * self._values_per_keypoint
 
     def _check_columns(self) -> None:
         """Refuse a model that has a detector's shape, but whose graph shows that it is something else."""
-        origins = self._as_table(self._output.origins)
-        is_score = (origins[:, 4:] == Origin.PROBABILITY).all(axis=0)
-        if self._layout.version != "end to end" and is_score[0] and not is_score.all():
+        origins = self._layout.as_table(self._output.origins)
+        is_score = (origins[:, BOX_VALUES : self._first_extra] == Origin.PROBABILITY).all(axis=0)
+        if not self._is_suppressed and is_score[0] and not is_score.all():
             raise ConfigError(
-                f"yolo reads detection models, but only the first {is_score.argmin()} of the {len(is_score)} values "
-                "after each box are scores; this seems to be a model for pose, masks or turned boxes"
+                f"only the first {is_score.argmin()} of the {len(is_score)} values after each box are scores; this "
+                "seems to be a model for pose, masks or turned boxes, but lacks the metadata that would say which"
             )
-        if is_score.all() and (origins[:, :4] == Origin.LAYER).all():
-            raise ConfigError("yolo reads finished boxes, but these are a layer's offsets from a grid, as in YOLOX")
+        if is_score.all() and (origins[:, :BOX_VALUES] == Origin.LAYER).all():
+            raise ConfigError("yolo reads finished boxes, but these are a layer's offsets from a grid; try type yolox")
         if self._output.spec.scale > _COARSEST_SCORE_STEP:
             raise ConfigError(
                 f"the output is quantised in steps of {self._output.spec.scale:.3g}, which leaves nothing of its "
@@ -97,29 +103,55 @@ class Yolo(Detector):
             )
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
-        real = self._output.dequantize
-        table = self._as_table(outputs[self._output.index])
-        # Most boxes score far too little, so only the others are dequantised.
-        upper_bounds = real(table[:, 4:].max(axis=1) if self._layout.version == "v8" else table[:, 4])
-        self.require_probabilities(upper_bounds)
-        rows = real(table[upper_bounds >= self.threshold])
-        if self._layout.version == "end to end":
-            boxes = rows[:, :4]
-            scores = rows[:, 4]
-            classes = self.as_class_numbers(rows[:, 5], self._output)
-        else:
-            chances = rows[:, self._first_class :]
-            self.require_probabilities(chances)
-            if self._layout.version == "v5":
-                chances = chances * rows[:, 4:5]
-            boxes = corners(rows)
-            scores = chances.max(axis=1)
-            classes = chances.argmax(axis=1)
-        kept = self.keeps(scores, classes)[:_MOST_CANDIDATES]
+        table = self._layout.as_table(outputs[self._output.index])
+        rows = self._promising_rows(table)
+        scores, classes = self._scores_and_classes(rows)
+        kept = self.keeps(scores, classes)[:MOST_CANDIDATES]
         if not len(kept):
             return None
-        are_fractions = real(table[:, :4].max()) <= _LARGEST_FRACTION
-        boxes = boxes * (self.model.size * 2 if are_fractions else np.ones(4))
-        if self._layout.version != "end to end":
+        are_fractions = bool(self._output.dequantize(table[:, :BOX_VALUES].max()) <= _LARGEST_FRACTION)
+        boxes = rows[:, :BOX_VALUES] * (self.model.size * 2 if are_fractions else np.ones(BOX_VALUES))
+        extras = rows[:, self._first_extra :]
+        if self._task == "obb":
+            return self._turned(np.hstack([boxes, extras])[kept], scores[kept], classes[kept])
+
+        if self._has_centres:
+            boxes = corners(boxes)
+        if not self._is_suppressed:
             kept = kept[suppress(boxes[kept], classes[kept], self._iou_threshold, self.max_objects)]
-        return Candidates(boxes[kept], scores[kept], classes[kept])
+        found = Candidates(boxes[kept], scores[kept], classes[kept])
+        if (prototypes := self._prototypes) is not None:
+            return replace(found, outlines=lambda i: prototypes.outlines(outputs, extras[kept[i]], found.boxes[i]))
+        return self._with_keypoints(found, extras[kept], are_fractions) if self.keypoint_count else found
+
+    def _promising_rows(self, table: Array) -> Array:
+        """Return the real values of the rows that may pass the threshold. Most score far too little to dequantise."""
+        scores = table[:, BOX_VALUES : self._first_extra]
+        upper_bounds = self._output.dequantize(scores.max(axis=1) if self._layout.version == "v8" else scores[:, 0])
+        self.require_probabilities(upper_bounds)
+        return self._output.dequantize(table[upper_bounds >= self.threshold])
+
+    def _scores_and_classes(self, rows: Array) -> tuple[Array, Array]:
+        if self._is_suppressed:
+            return rows[:, BOX_VALUES], self.as_class_numbers(rows[:, BOX_VALUES + 1], self._output)
+        chances = rows[:, self._layout.first_class : self._first_extra]
+        self.require_probabilities(chances)
+        if self._layout.version == "v5":
+            chances = chances * rows[:, BOX_VALUES, None]
+        return chances.max(axis=1), chances.argmax(axis=1)
+
+    def _turned(self, boxes: Array, scores: Array, classes: Array) -> Candidates:
+        kept = list(range(len(boxes)))
+        if not self._is_suppressed:
+            kept = suppress_turned(boxes, classes, self._iou_threshold, self.max_objects)
+        points = turned_corners(boxes[kept])
+        upright = np.hstack([points.min(axis=1), points.max(axis=1)])
+        return Candidates(upright, scores[kept], classes[kept], corners=points)
+
+    def _with_keypoints(self, found: Candidates, extras: Array, boxes_are_fractions: bool) -> Candidates:
+        values = extras.reshape(len(extras), self.keypoint_count, self._values_per_keypoint)
+        points = values[..., :2]
+        # Some TFLite exports give their boxes as fractions, and yet their keypoints in pixels.
+        if boxes_are_fractions and points.max() <= _LARGEST_FRACTION:
+            points = points * self.model.size
+        return replace(found, keypoints=points, keypoint_scores=values[..., 2] if values.shape[2] > 2 else None)
