@@ -15,10 +15,14 @@ from onnx.backend.test.case.node import collect_testcases
 import edgerun
 from edgerun.formats.onnx import control_flow
 from edgerun.formats.onnx.call import TRANSLATORS
+from edgerun.formats.onnx.reading import operator_name
 from edgerun.formats.onnx.walk import translate  # noqa: F401 - registers the translators.
+from tests.onnx.models import oracle
 
 CLAIMED = sorted({*TRANSLATORS, *control_flow.TRANSLATORS})
 NEEDS_CONSTANTS = ("run-time value", "depends on the input's values")
+# ONNX Runtime does not give the answer that is stored with this case. edgerun gives ONNX Runtime's.
+STORED_ANSWER_DIFFERS = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 @cache
@@ -29,7 +33,7 @@ def cases_by_operator():
     found = defaultdict(list)
     for case in cases:
         if len(case.model.graph.node) == 1 and "_expanded" not in case.name:
-            found[case.model.graph.node[0].op_type].append(case)
+            found[operator_name(case.model.graph.node[0])].append(case)
     return found
 
 
@@ -68,7 +72,10 @@ def refusal_of(case, backend):
         assert is_refusal or "cannot run:" in reason, f"{case.name}: {error}"
         return reason.split(", such as")[0] if is_refusal else "an operator that edgerun lacks"
     results = model.run([np.asarray(x) for x in inputs])
-    for got, want in zip(results, map(_array, case.data_sets[0][1]), strict=True):
+    expected = case.data_sets[0][1]
+    if case.name == STORED_ANSWER_DIFFERS:
+        expected = oracle(case.model.SerializeToString(), {model.inputs[0].name: inputs[0]})
+    for got, want in zip(results, map(_array, expected), strict=True):
         want = np.asarray(want)
         assert (got.shape, got.dtype) == (want.shape, want.dtype), case.name
         if want.dtype.kind == "f":

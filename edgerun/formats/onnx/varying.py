@@ -55,13 +55,13 @@ class VaryingLengths:
         """Run the node's translator, and note how its outputs vary."""
         if call.name in _COUNTING:
             return [self._counted(call, inputs)]
+        if call.name == "Pad":
+            inputs = [self._filled(inputs[0], inputs[2] if len(inputs) > 2 else None), *inputs[1:]]
         varying = [x for x in inputs if x is not None and self.varies(x)]
         if not varying:
             return self._run(call, inputs)
         if call.name == "Slice" and (shortened := self._first_few(call, inputs)) is not None:
             return [shortened]
-        if call.name == "Pad":
-            inputs = [self._filled(inputs[0], inputs[2] if len(inputs) > 2 else None), *inputs[1:]]
         is_pick = call.name in ("Gather", "GatherND") and inputs[0] in self._lengths and inputs[1] in self._lengths
         if is_pick:  # The indices stay within the count of the data, which need not be their own.
             varying = varying[1:]
@@ -88,7 +88,7 @@ class VaryingLengths:
                 self._counts[result] = count
             return result
         if not axes and call.name == "Pad":  # It has been padded to a fixed length.
-            return result
+            return self._builder.relabel(result, result.type, result.name)  # With nothing to add, it is the input.
         if len(axes) != 1 or not all(self._keeps_order(call, x, result, axes[0]) for x in sources):
             self.require_all_fixed(varying)
         [axis] = axes

@@ -1,11 +1,12 @@
 """Visiting an ONNX model's nodes in order, with the branches, loops and functions that they call."""
 
 import inspect
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
@@ -124,7 +125,7 @@ class _Walk:
         self._visits += 1 + len(nodes)
         require(self._visits <= MAX_OPERATORS, f"the model unrolls past the limit of {MAX_OPERATORS} nodes")
         self._depth += 1
-        for position, node in enumerate(nodes):
+        for position, node in _in_order(nodes):
             if self._depth == 1:
                 self.builder.index = position
             label = f" {text(node.name)!r}" if node.name else ""
@@ -177,6 +178,27 @@ class _Walk:
         if isinstance(value, TensorProto):
             value = scope[name] = replace(constant(to_array(value)), name=name)
         return value if self._varying.varies(value) else fresh_copy(self.builder, value)
+
+
+def _in_order(nodes: Sequence[NodeProto]) -> Iterator[tuple[int, NodeProto]]:
+    """Give the nodes with their positions, each after those that it reads from.
+
+    The format demands that order of a file, but converters to float16 put their first node last.
+    """
+    unwritten = {output for node in nodes for output in node.output if output}
+    waiting: defaultdict[str, list[int]] = defaultdict(list)  # By the tensor that they wait for.
+    ready = list(reversed(range(len(nodes))))
+    while ready:
+        position = ready.pop()
+        node = nodes[position]
+        if awaited := next((source for source in node.input if source in unwritten), None):
+            waiting[awaited].append(position)
+            continue
+        yield position, node
+        unwritten.difference_update(node.output)
+        ready += [reader for output in node.output for reader in reversed(waiting.pop(output, []))]
+    # These read from each other in a circle, which the first of them will report.
+    yield from ((position, nodes[position]) for position in sorted(chain.from_iterable(waiting.values())))
 
 
 def _bound_attributes(node: NodeProto, arguments: dict[str, AttributeProto]) -> Iterator[AttributeProto]:

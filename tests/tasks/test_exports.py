@@ -1,0 +1,219 @@
+"""Models that describe themselves: stand-ins with the metadata and outputs of real exports, and fixed values."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import edgerun
+from edgerun.pipeline.blueprint import Blueprint
+from tests.onnx.models import parse, save
+from tests.support.vision import records_of, write_deployment, write_echo_model, write_pictures
+
+SIDE = 64
+CELLS = 8 * 8 + 4 * 4 + 2 * 2
+NAMES = {0: "cat", 1: "dog's ear, left"}
+PICTURE = np.zeros((96, 128, 3), np.uint8)  # Letterboxed, it is halved and has bars of 8 rows.
+CENTRED = [32, 28, 32, 24]
+BOX = (32, 16, 96, 64)  # The same, in the picture.
+LAYOUTS = ["v5", "v8", "end to end"]
+
+
+def table(layout, extras=(), box=CENTRED, is_turned=False):
+    """One object of class 1, with a score of 0.9."""
+    if layout == "end to end":
+        x, y, width, height = box
+        place = box if is_turned else [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        return np.pad([[*place, 0.9, 1, *extras]], [(0, 19), (0, 0)])[None]
+    scores, count = ([1, 0.1, 0.9], 3 * CELLS) if layout == "v5" else ([0.1, 0.9], CELLS)
+    rows = np.pad([[*box, *scores, *extras]] * 2, [(5, count - 7), (0, 0)])[None]
+    return rows if layout == "v5" else rows.mT
+
+
+def export(folder, outputs, form="onnx", layout="v8", **metadata):
+    metadata = {"names": NAMES, "stride": 32, "end2end": layout == "end to end"} | metadata
+    if form == "onnx":
+        declared = ", ".join(f"float{list(np.shape(x))} y{i}" for i, x in enumerate(outputs))
+        nodes = " ".join(f"y{i} = Identity(c{i})" for i in range(len(outputs)))
+        constants = {f"c{i}": np.float32(x) for i, x in enumerate(outputs)}
+        graph = f"net (float[1, 3, height, width] x) => ({declared}) {{ {nodes} }}"
+        return save(parse(graph, **constants), folder / "m.onnx", imgsz=[SIDE, SIDE], **metadata)
+    path = write_echo_model(folder / "m.tflite", (1, SIDE, SIDE, 3), outputs)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(form, json.dumps(metadata) if form.endswith("json") else repr(metadata))
+    return path
+
+
+def found_by(path, **keys):
+    return edgerun.load_task(path, backends=["CpuRef"], **keys)(PICTURE)
+
+
+@pytest.mark.parametrize("form", ["onnx", "metadata.json", "temp_meta.txt"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("output", ["auto", "yolo"])
+def test_a_detector_needs_only_its_path(tmp_path, form, layout, output):
+    box = CENTRED if form == "onnx" else np.divide(CENTRED, SIDE)
+    task = {} if layout == "v5" else {"task": "detect"}
+    if layout == "v5" and form == "temp_meta.txt":
+        form = "meta.txt"
+    [one] = found_by(export(tmp_path, [table(layout, box=box)], form, layout, **task), output=output).objects
+    assert (one.label, one.score, one.box) == (NAMES[1], 0.9, BOX)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[1:])
+@pytest.mark.parametrize(("box_unit", "point_unit"), [(1, 1), (SIDE, SIDE), (SIDE, 1)])
+@pytest.mark.parametrize("values", [2, 3])
+def test_pose(tmp_path, layout, box_unit, point_unit, values):
+    points = np.array([[20, 18, 0.8], [40, 2, 0.1]]) / (point_unit, point_unit, 1)
+    output = table(layout, points[:, :values].ravel(), np.divide(CENTRED, box_unit))
+    [one] = found_by(export(tmp_path, [output], layout=layout, task="pose", kpt_shape=[2, values])).objects
+    assert (one.box, one.keypoints) == (BOX, ((40, 20), (80, 0)))
+    assert one.keypoint_scores == ((0.8, 0.1) if values == 3 else ())
+
+
+def test_a_skeleton_is_drawn_between_the_joints_that_were_seen(tmp_path):
+    points = np.zeros((17, 3))
+    points[[11, 13, 15]] = [(24, 24, 1), (40, 24, 1), (40, 36, 0.1)]  # A hip, its knee, and a hidden ankle.
+    drawn = np.asarray(found_by(export(tmp_path, [table("v8", points.ravel())], task="pose", kpt_shape=[17, 3])).draw())
+    assert drawn[32, 64].any()
+    assert not drawn[48:60, 76:84].any()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[1:])
+def test_turned_boxes(tmp_path, layout):
+    angle = np.arctan2(3, 4)
+    result = found_by(export(tmp_path, [table(layout, [angle], [32, 32, 20, 10], True)], layout=layout, task="obb"))
+    [one] = result.objects
+    assert one.corners == ((74, 68), (86, 52), (54, 28), (42, 44))
+    assert one.box == (42, 28, 86, 68)
+    drawn = np.asarray(result.draw())
+    assert drawn[59:62, 79:82].any()
+    assert not drawn[66:70, 40:44].any()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("form", ["onnx", "metadata.json"])
+def test_masks(tmp_path, layout, form):
+    """A disc that sticks out of its box on the right, and a second one that is wholly outside."""
+    y, x = (np.mgrid[:16, :16] + 0.5) * 4
+    prototypes = np.zeros((1, 32, 16, 16))
+    prototypes[0, 3] = np.maximum(10 - np.hypot(x - 48, y - 28), 5 - np.hypot(x - 6, y - 50))
+    prototypes[0, 4] = 99
+    outputs = [table(layout, np.eye(32)[3]), prototypes]
+    if form != "onnx":
+        outputs = [prototypes.transpose(0, 2, 3, 1), outputs[0]]
+    result = found_by(export(tmp_path, outputs, form, layout, **{} if layout == "v5" else {"task": "segment"}))
+    [outline] = np.array(result.objects[0].outlines)
+    assert [*outline.min(axis=0), *outline.max(axis=0)] == pytest.approx([76, 20, 96, 60], abs=0.6)
+    drawn = np.asarray(result.draw())
+    assert drawn[40, 88].any()
+    assert not drawn[40, 70].any()
+
+
+def test_a_classifier(tmp_path):
+    task = edgerun.load_task(export(tmp_path, [[[0.25, 0.75]]], task="classify"), backends=["CpuRef"])
+    assert [(one.label, one.score) for one in task(PICTURE).classes] == [(NAMES[1], 0.75), ("cat", 0.25)]
+    assert task._processing.preprocessor.config.resize == "crop"
+
+
+def test_rt_detr_is_stretched_and_gives_centres(tmp_path):
+    output = table("end to end", box=np.divide(CENTRED, SIDE), is_turned=True)
+    assert found_by(export(tmp_path, [output], task="detect", head="RTDETRDecoder")).objects[0].box == (32, 24, 96, 60)
+
+
+@pytest.mark.parametrize(
+    ("keys", "bar"),
+    [
+        ({}, 114),
+        ({"input": {"fill": 7}}, 7),
+        ({"output": "yolo"}, 114),
+        ({"output": "yolo", "input": {"range": [0, 1]}}, None),  # This ran before its metadata was read.
+        ({"output": "yolo", "input": {"range": [0, 1], "resize": "letterbox"}}, 0),
+    ],
+)
+def test_the_bars_are_grey_unless_an_explicit_type_and_input_say_otherwise(tmp_path, keys, bar):
+    task = edgerun.load_task(export(tmp_path, [table("v8")], task="detect"), backends=["CpuRef"], **keys)
+    task(PICTURE + 200)
+    column = task._spare_inputs[0].array[0, 0, :, 0] * 255
+    edge = [200 if bar is None else bar] * 8
+    assert column == pytest.approx([*edge, *[200] * 48, *edge], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ({"task": "depth"}, "task is 'depth', and `auto` reads only detect, pose"),
+        ({"task": "pose"}, "has no kpt_shape"),
+        ({"task": "pose", "kpt_shape": [17, 3]}, r"yolo needs boxes of shape .* \[1, 4 \+ classes \+ 51, 84\]"),
+        ({"task": "segment"}, "yolo needs prototypes"),
+        ({"task": "detect", "names": ["a", "b", "c"]}, "goes from class 0 to 2, but the model has 2 classes"),
+        ({"task": "detect", "kpt_shape": "many"}, "its Ultralytics metadata is damaged"),
+    ],
+)
+def test_metadata_that_does_not_fit_is_refused(tmp_path, metadata, message):
+    with pytest.raises(edgerun.EdgerunError, match=message):
+        found_by(export(tmp_path, [table("v8")], "metadata.json", **metadata))
+
+
+def deployment(folder, **keys):
+    model = {"path": export(folder, [table("v8")], task="detect"), **keys}
+    return write_deployment(folder, write_pictures(folder, [PICTURE]), [{"type": "infer", "model": "m"}], {"m": model})
+
+
+@pytest.mark.parametrize(
+    ("output", "count"),
+    [("auto", 1), ("yolo", 1), ({}, 1), ({"type": "auto", "classes": ["cat"]}, 0), ({"threshold": "${LEAST}"}, 0)],
+)
+def test_a_deployment_takes_auto(tmp_path, monkeypatch, output, count):
+    monkeypatch.setenv("LEAST", "0.95")
+    [record] = records_of(deployment(tmp_path, output=output))
+    assert [one["box"] for one in record["objects"]] == [list(BOX)] * count
+
+
+def test_a_deployment_without_an_output_is_raw(tmp_path):
+    [record] = records_of(deployment(tmp_path, input={"range": [0, 1]}))
+    assert np.shape(record["results"]["m"]["outputs"]) == (1, 1, 6, CELLS)
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("aut", r"models\.m\.output\.type: unknown type 'aut'. Did you mean 'auto'"),
+        ({"treshold": 1}, r"models\.m\.output\.treshold: unknown key"),
+        ({"top_k": 1}, r"models\.m\.output: unknown option 'top_k'"),
+        ({"threshold": 2}, r"models\.m\.output: option threshold"),
+    ],
+)
+def test_a_fault_in_an_automatic_output_is_placed(tmp_path, output, message):
+    with pytest.raises(edgerun.ConfigError, match=message):
+        Blueprint.read(deployment(tmp_path, output=output))
+
+
+@pytest.mark.parametrize("is_decoded", [False, True])
+def test_yolox(tmp_path, is_decoded):
+    rows = np.zeros((1, CELLS, 7))
+    offsets = [0, 0.75, np.log(2), np.log(1.5)]  # From the cell at (32, 16), whose side is 16.
+    rows[0, 64 + 4 + 2] = [*(CENTRED if is_decoded else offsets), 0.9, 0.1, 0.5]
+    path = write_echo_model(tmp_path / "m.tflite", (1, SIDE, SIDE, 3), [rows])
+    [one] = found_by(path, output="yolox").objects
+    assert (one.label, one.score, one.box) == ("1", 0.45, BOX)
+
+
+@pytest.mark.parametrize("name", ["yolox_nano_416", "yolox_nano_416_qdq"])
+def test_trained_yolox_finds_a_cat(corpus, name):
+    task = edgerun.load_task(corpus / f"onnx/{name}.onnx", backends=["CpuRef"])
+    assert task(corpus / "images/chelsea.png").objects[0].label == "15"
+
+
+def test_trained_yunet_finds_the_face_and_eyes_that_blazeface_does(corpus):
+    photo = corpus / "images/astronaut.png"
+    shapes = [(1, 3, 256, 320)]
+    [face] = edgerun.load_task(corpus / "onnx/yunet_n_dynamic.onnx", backends=["CpuRef"], input_shapes=shapes)(
+        photo
+    ).objects
+    [other] = edgerun.load_task(corpus / "models/face_detection_short_range_float16.tflite", backends=["CpuRef"])(
+        photo
+    ).objects
+    np.testing.assert_allclose(face.keypoints[:3], other.keypoints[:3], atol=7)
+    np.testing.assert_allclose(face.box[::2], other.box[::2], atol=8)
