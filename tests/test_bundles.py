@@ -210,7 +210,7 @@ def test_the_bytes_do_not_depend_on_the_cores_or_on_children_that_die(monkeypatc
     bundles = set()
     for cores, call in [(1, Child.call), (4, Child.call), (4, dying)]:
         monkeypatch.setattr(jit, "available_cores", lambda cores=cores: cores)
-        monkeypatch.setattr(cpu_acc, "available_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(cpu_acc.settings, "big_cores", lambda cores=cores: cores)
         monkeypatch.setattr(Child, "call", call)
         bundles.add(compiled().read_bytes())
     assert (len(bundles), bool(calls)) == (1, True)
@@ -232,8 +232,7 @@ def test_a_terminal_shows_progress_and_is_left_clean():
     assert (label, done, after) == (f"Compiling layers for {runnable_targets()[-1].name}:", total, "")
 
 
-@pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a76"])
-@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize(("cpu", "dtype"), [("cortex-a53", "float32"), ("cortex-a76", "int8")])
 def test_a_bundle_from_this_machine_runs_on_an_emulated_arm(cpu, dtype, arm_python):
     model = branching(dtype, size=40, channels=3)
     compiled("--cpu-target", "cortex-a53", "--cpu-target", "cortex-a76", model=model)

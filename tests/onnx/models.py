@@ -28,7 +28,6 @@ def oracle(data, feed):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.x64quantprecision", "1")  # Or it saturates on CPUs without VNNI.
     return onnxruntime.InferenceSession(data, options).run(None, feed)
 
 

@@ -8,10 +8,11 @@ import pytest
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 import edgerun
+from edgerun.lowering.layers import Map
+from edgerun.lowering.lower import lower
 from edgerun.network.model_file import open_model
 from edgerun.ops.weighted import Weighted
 from edgerun.options import ModelOptions
-from edgerun.passes.transposes import sink_transposes
 from tests.onnx.models import NETWORKS, convolutional, oracle, random_feed
 
 
@@ -28,9 +29,10 @@ def test_a_float_model_gives_onnx_runtimes_answers(name, backend):
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
 
 
-def test_channels_first_costs_one_transpose_at_the_input():
-    graph = sink_transposes(open_model(convolutional().SerializeToString(), ModelOptions()).graph)
-    assert [node.inputs[0].name for node in graph.nodes if node.op.name == "TRANSPOSE"] == ["x"]
+def test_channels_first_costs_only_a_copy_of_the_input():
+    """The other pass over memory is the gate's product, with its sum."""
+    layers = lower(open_model(convolutional().SerializeToString(), ModelOptions()).graph).layers
+    assert [layer.output.shape[-1] for layer in layers if isinstance(layer, Map)] == [3, 16]
 
 
 class Pictures(CalibrationDataReader):
@@ -54,7 +56,8 @@ class Pictures(CalibrationDataReader):
 def test_a_quantised_model_runs_on_integers(tmp_path, form, activations, weights, per_channel):
     path = tmp_path / "quantised.onnx"
     types = {"activation_type": activations, "weight_type": weights}
-    quantize_static(convolutional(), path, Pictures(), form, per_channel=per_channel, **types)
+    # With weights of all 8 bits, ONNX Runtime's own sums saturate on a CPU without VNNI.
+    quantize_static(convolutional(), path, Pictures(), form, per_channel=per_channel, reduce_range=True, **types)
     layers = [node for node in open_model(path, ModelOptions()).graph.nodes if isinstance(node.op, Weighted)]
     assert [node.inputs[0].dtype.itemsize for node in layers] == [1] * 5
 

@@ -113,7 +113,7 @@ def test_a_bundle_keeps_the_model_with_its_external_data(external, tmp_path):
         ("inspect", "on CpuAcc"),
         ("bench --seconds 0.01", "0 Conv"),
         ("bench --seconds 0.01 --against litert", "LiteRT cannot run an ONNX model"),
-        ("compare", "CONV_2D"),
+        ("compare", "CpuAcc and CpuRef agree"),
         ("exec -f onnx-binary -e -m", "CpuAcc_Conv"),
     ],
 )
@@ -173,6 +173,6 @@ def test_a_damaged_file_is_refused_or_runs(name):
         except (ModelError, ConfigError):
             refusals += 1
             continue
-        with contextlib.suppress(edgerun.BackendError):  # Such as for an index that is out of range.
+        with contextlib.suppress(edgerun.InputError):  # Such as for an index that is out of range.
             loaded.run(random_feed(loaded))
     assert 0 < refusals < ATTEMPTS

@@ -38,8 +38,8 @@ class FakeDevice:
 
 @pytest.fixture(autouse=True)
 def _fake_devices(monkeypatch):
-    def make(name, workers, *_):
-        return FakeDevice(trio.lowlevel.current_task().child_nurseries[0], workers)
+    def make(name, seats, *_):
+        return FakeDevice(trio.lowlevel.current_task().child_nurseries[0], len(seats))
 
     monkeypatch.setattr("edgerun.scheduler.devices.WorkerPool", make)
 

@@ -289,7 +289,7 @@ def test_a_misfit_names_the_shapes(decode, kind):
         ("classify, classes: [3]", [(1, 3)], "there is no class 3; the model has 0 to 2"),
         ("ssd, outputs: {boxes: 1}", [(1, 5, 4), (1, 5), (1, 5)], "boxes needs the shape [1, n, 4], but 1 is [1, 5]"),
         ("ssd, outputs: {scores: 1, classes: 1}", [(1, 5, 4), (1, 5), (1, 5)], "an output of its own"),
-        ("yolo", [(1, 30, CELLS), (1, 16, 24, 32)], "[1, 4 + classes + 32, 126]"),
+        ("yolo", [(1, 31, CELLS), (1, 16, 24, 32)], "[1, 4 + classes + 32, 126]"),
         ("landmarks, threshold: 0.5", [(1, 63)], "needs score of shape [1, 1]"),
         ("segment, activation: softmax", [(1, 16, 24, 1)], "use sigmoid"),
     ],

@@ -8,6 +8,7 @@ import pytest
 
 import edgerun
 from edgerun.pipeline.blueprint import Blueprint
+from edgerun.tasks.geometry import iou
 from tests.onnx.models import parse, save
 from tests.support.vision import records_of, write_deployment, write_echo_model, write_pictures
 
@@ -111,6 +112,13 @@ def test_masks(tmp_path, layout, form):
     assert not drawn[40, 70].any()
 
 
+def test_a_model_of_float16_from_end_to_end(tmp_path):
+    graph = "net (float16[1, 3, 8, 8] x) => (float16[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"
+    path = save(parse(graph), tmp_path / "m.onnx", names=["red", "green", "blue"], task="classify")
+    classes = edgerun.load_task(path)(PICTURE + np.uint8([51, 255, 0])).classes
+    assert [(one.label, one.score) for one in classes] == [("green", 1), ("red", 0.2), ("blue", 0)]
+
+
 def test_a_classifier(tmp_path):
     task = edgerun.load_task(export(tmp_path, [[[0.25, 0.75]]], task="classify"), backends=["CpuRef"])
     assert [(one.label, one.score) for one in task(PICTURE).classes] == [(NAMES[1], 0.75), ("cat", 0.25)]
@@ -201,9 +209,11 @@ def test_yolox(tmp_path, is_decoded):
 
 
 @pytest.mark.parametrize("name", ["yolox_nano_416", "yolox_nano_416_qdq"])
-def test_trained_yolox_finds_a_cat(corpus, name):
+def test_trained_yolox_finds_the_astronaut(corpus, name):
     task = edgerun.load_task(corpus / f"onnx/{name}.onnx", backends=["CpuRef"])
-    assert task(corpus / "images/chelsea.png").objects[0].label == "15"
+    best = task(corpus / "images/astronaut.png").objects[0]
+    assert best.label == "0"  # A person, in COCO.
+    assert iou(best.box, (20, 15, 365, 512)) > 0.8
 
 
 def test_trained_yunet_finds_the_face_and_eyes_that_blazeface_does(corpus):

@@ -130,7 +130,7 @@ def floor_division(b, op, dtype, constant):
 
 
 def why_floor_division_is_declined(dtype):
-    return RUN_TIME_DIVISOR if dtype == "int32" else f"{dtype} input"
+    return RUN_TIME_DIVISOR if dtype in ("int32", "int64") else f"{dtype} input"
 
 
 @case("float32", "int8", "int16", "int32", declined=why_floor_division_is_declined)

@@ -77,7 +77,8 @@ def dynamic_update_slice(b, dtype):
     return b.op(DynamicUpdateSlice(), x, update, indices(b, [b.integer(-1, n) for n in x.shape], "int32", "int64"))
 
 
-@case("float32", "uint8", "int8", "int16", "int32", "int64", declined=NO_KERNEL)
+@case("int32", "int64", declined="values are ranked as float32")
+@case("float32", "uint8", "int8", "int16", declined=NO_KERNEL, declined_by=["GpuAcc"])
 def top_k(b, dtype):
     shape = b.shape()
     ties = b.rng.choice(b.random((5,), dtype), shape)
