@@ -1,4 +1,4 @@
-"""An async inference engine for TFLite models on small Linux boards."""
+"""An async inference engine for TFLite and ONNX models on small Linux boards."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -27,6 +27,9 @@ def json_schema() -> dict[str, Any]:
     for struct in schema["$defs"].values():
         for key in struct["properties"].keys() - {"type"}:
             _allow_variables(struct["properties"][key])
+    output = schema["$defs"]["ModelConfig"]["properties"]["output"]
+    output["anyOf"].append({"enum": list(output.pop("discriminator")["mapping"])})  # A type may stand alone...
+    schema["$defs"]["AutoConfig"]["required"] = []  # ...or be left out.
     schema["$defs"]["DeploymentConfig"]["patternProperties"] = {"^x-": {}}  # Somewhere to define anchors.
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

@@ -8,8 +8,6 @@ import pytest
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 import edgerun
-from edgerun.lowering.layers import Map
-from edgerun.lowering.lower import lower
 from edgerun.network.model_file import open_model
 from edgerun.ops.weighted import Weighted
 from edgerun.options import ModelOptions
@@ -30,9 +28,10 @@ def test_a_float_model_gives_onnx_runtimes_answers(name, backend):
 
 
 def test_channels_first_costs_only_a_copy_of_the_input():
-    """The other pass over memory is the gate's product, with its sum."""
-    layers = lower(open_model(convolutional().SerializeToString(), ModelOptions()).graph).layers
-    assert [layer.output.shape[-1] for layer in layers if isinstance(layer, Map)] == [3, 16]
+    """The only other layer that just passes over memory is the gate's product, with its sum."""
+    model = edgerun.load(convolutional().SerializeToString(), backends=["CpuAcc"], cache=False)
+    layers = [layer for _, layer in model._plan.profile(list(random_feed(model).values()), 1)]
+    assert [layer.operators for layer in layers if layer.description.startswith("Map")] == [(0,), (6, 7)]
 
 
 class Pictures(CalibrationDataReader):
