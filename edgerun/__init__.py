@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from edgerun.network.interface import Outputs, TensorSpec
     from edgerun.network.stage import Stage
     from edgerun.pipeline.deployment import Deployment, open_deployment
+    from edgerun.pipeline.threaded import ThreadedDeployment, start_deployment
     from edgerun.scheduler.network import Network
     from edgerun.tasks.async_task import AsyncTask
     from edgerun.tasks.result import FoundClass, FoundObject, Result
@@ -35,6 +36,7 @@ _LAZY = {
     "network.interface": ("Outputs", "TensorSpec"),
     "network.stage": ("Stage",),
     "pipeline.deployment": ("Deployment", "open_deployment"),
+    "pipeline.threaded": ("ThreadedDeployment", "start_deployment"),
     "scheduler.network": ("Network",),
     "tasks.async_task": ("AsyncTask",),
     "tasks.result": ("FoundClass", "FoundObject", "Result"),
@@ -74,6 +76,7 @@ __all__ = [
     "Stage",
     "Task",
     "TensorSpec",
+    "ThreadedDeployment",
     "ThreadedEngine",
     "ThreadedNetwork",
     "ThreadedTask",
@@ -81,5 +84,6 @@ __all__ = [
     "load_task",
     "open_deployment",
     "open_engine",
+    "start_deployment",
     "start_engine",
 ]

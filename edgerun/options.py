@@ -97,13 +97,16 @@ def from_keywords(kind: type[OptionsT], keywords: Mapping[str, Any], strict: boo
         if name not in kind.__struct_fields__:
             raise ConfigError(f"unknown option {name!r}. {suggest(name, kind.__struct_fields__)}")
     try:
-        return msgspec.convert(msgspec.to_builtins(dict(keywords), enc_hook=_plain), kind, strict=strict)
+        return msgspec.convert(msgspec.to_builtins(dict(keywords), enc_hook=plain_value), kind, strict=strict)
     except (msgspec.ValidationError, TypeError) as error:
         problem, _, where = str(error).partition(" - at `$.")
         raise ConfigError(f"option {where.rstrip('`')}: {problem}" if where else problem) from None
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
+    """Return what a program may give for an option in the types that JSON has."""
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars.

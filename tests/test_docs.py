@@ -31,7 +31,11 @@ pipelines:
 
 @pytest.fixture
 def folder(assets, tmp_path):
-    """The files that the examples name."""
+    """The files that the examples name, in a folder of a clone."""
+    (tmp_path / "assets").symlink_to(assets)
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    tmp_path /= "tutorial"
+    tmp_path.mkdir()
     shutil.copy(assets / FACE, tmp_path / "model.tflite")
     shutil.copy(assets / FACE_CLIP, tmp_path / "clip.mp4")
     with av.open(str(assets / FACE_CLIP)) as clip:
@@ -60,7 +64,8 @@ def test_the_commands_run_but_for_those_that_need_a_camera(page, folder):
     )
     assert done.returncode == 0, done.stderr
     if page == "tutorial.md":
-        assert read_lines(folder / "events.jsonl")[0]["events"][0]["type"] == "enter"
+        records = read_lines(folder / "../out/door.jsonl")
+        assert [event["type"] for record in records for event in record["events"]] == ["enter", "cross", "exit"]
 
 
 def test_the_api_reference_is_up_to_date():

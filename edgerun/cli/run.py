@@ -17,9 +17,11 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
+from edgerun.cli.hangups import Hangups
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
 from edgerun.errors import BackendError
 from edgerun.pipeline.blueprint import Blueprint
+from edgerun.pipeline.config.syntax import PUSH
 from edgerun.pipeline.deployment import deploy
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
@@ -33,28 +35,33 @@ _REFRESH_SECONDS = 0.2
 def command(file: Path) -> None:
     """Run a deployment.
 
-    Ctrl-C or SIGTERM finishes the sinks' files and exits; a second one exits at once.
+    Ctrl-C or SIGTERM finishes the sinks' files and exits; a second one exits at once. SIGHUP applies the file again.
     """
     for number in SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
+    hangups = Hangups()
     with bounded_exit() as signalled:
         live = Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
         try:
-            trio.run(_run, Blueprint.read(file), live, signalled)
+            trio.run(_run, Blueprint.read(file), live, signalled, hangups)
         finally:
             live.stop()
 
 
-async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> None:
-    pipelines = blueprint.pipelines
+async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event, hangups: Hangups) -> None:
+    for pipeline in blueprint.pipelines:
+        if pipeline.config.source.uri == PUSH:
+            where = blueprint.where / "pipelines" / pipeline.name / "source" / "uri"
+            raise where.error("only a program can push pictures; open this file with edgerun.start_deployment")
     errors = live.console
-    prints_records = any(outlet.sink.target == STANDARD_OUTPUT for one in pipelines for outlet in one.outlets)
     async with deploy(blueprint) as deployment, bare_nursery() as nursery:
+        pipelines = deployment._pipelines
+        nursery.start_soon(hangups.reload, deployment, blueprint.where.file)
         gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
         stop_on_signal(deployment, signalled)
         if deployment.monitor_url:
             errors.print(f"Monitor: {deployment.monitor_url}")
-        if errors.is_terminal and not (prints_records and console().is_terminal):
+        if errors.is_terminal and not (_prints_records(pipelines) and console().is_terminal):
             live.start()
             errors.show_cursor()  # A signal that kills would leave it hidden.
             nursery.start_soon(_show_progress, live, pipelines)
@@ -67,9 +74,13 @@ async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event) -> 
         live.stop()
         statistics = deployment.engine.statistics()
     with contextlib.suppress(ValueError):  # A step may have closed the stream.
-        _summarize(errors if prints_records else console(), pipelines, statistics)
+        _summarize(errors if _prints_records(pipelines) else console(), pipelines, statistics)
     if failure is not None:
         raise failure
+
+
+def _prints_records(pipelines: Sequence[Pipeline]) -> bool:
+    return any(outlet.sink.target == STANDARD_OUTPUT for pipeline in pipelines for outlet in pipeline.outlets)
 
 
 async def _show_progress(live: Live, pipelines: Sequence[Pipeline]) -> None:
@@ -105,8 +116,9 @@ def _summarize(out: Console, pipelines: Sequence[Pipeline], statistics: Statisti
 def _stage_rows(pipeline: Pipeline) -> list[tuple[str, int, str, str]]:
     reader = pipeline.reader
     stages = [("source", reader.frames_read, reader.cpu_seconds, reader.source.name)]
-    for step, timing in zip(pipeline.steps, pipeline.timings, strict=True):
-        stages.append((step.name, timing.calls, timing.seconds, ""))
+    for station in pipeline.chain.stations:
+        timing = station.timing
+        stages.append((station.step.name, timing.calls, timing.seconds, f"{timing.late} late" if timing.late else ""))
     for outlet in pipeline.outlets:
         missed = f" ({outlet.sink.dropped} missed)" if outlet.sink.dropped else ""
         stages.append((type(outlet.sink).__name__.lower(), outlet.written, outlet.seconds, outlet.sink.target + missed))

@@ -17,6 +17,7 @@ from edgerun.network.interface import Inputs, Outputs, TensorSpec
 from edgerun.network.model_file import ModelFile
 from edgerun.network.stage import Stage
 from edgerun.options import EngineOptions, Priority, from_keywords
+from edgerun.scheduler.scheduler import Scheduler, open_scheduler
 from edgerun.scheduler.session import Session
 from edgerun.scheduler.statistics import Statistics
 
@@ -31,7 +32,7 @@ T = TypeVar("T")
 @contextlib.contextmanager
 def start_engine(**options: Any) -> Iterator["ThreadedEngine"]:
     """Run an engine for the length of the block. Leaving normally finishes the requests made; an error aborts them."""
-    loop = LoopThread(from_keywords(EngineOptions, options))
+    loop = LoopThread(partial(open_scheduler, from_keywords(EngineOptions, options)))
     try:
         yield ThreadedEngine(loop)
     except BaseException:
@@ -43,9 +44,9 @@ def start_engine(**options: Any) -> Iterator["ThreadedEngine"]:
 class _Room:
     """Counts a network's unfinished requests, for callers who cannot wait for a full queue."""
 
-    def __init__(self, name: str, loop: LoopThread) -> None:
+    def __init__(self, name: str, loop: LoopThread[Scheduler]) -> None:
         self._name = name
-        self._places = [threading.Semaphore(loop.scheduler.options.queue_depth) for _ in PRIORITIES]
+        self._places = [threading.Semaphore(loop.subject.options.queue_depth) for _ in PRIORITIES]
 
     def take(self, rank: int) -> None:
         if not self._places[rank].acquire(blocking=False):
@@ -58,25 +59,23 @@ class _Room:
 class ThreadedEngine:
     """An engine that any thread may use, made by `start_engine`."""
 
-    def __init__(self, loop: LoopThread) -> None:
+    def __init__(self, loop: LoopThread[Scheduler]) -> None:
         self._loop = loop
 
     def load(self, model: ModelLike | ModelFile, *, name: str | None = None, **options: Any) -> "ThreadedNetwork":
         """Read and compile a model. This blocks until it is ready, while the others go on running."""
-        session = self._loop.call(partial(load_session, self._loop.scheduler, model, name, options))
+        session = self._loop.call(partial(load_session, self._loop.subject, model, name, options))
         return ThreadedNetwork(self._loop, session, _Room(session.service.name, self._loop))
 
     def load_task(self, model: ModelLike, *, name: str | None = None, **options: Any) -> "ThreadedTask":
         """Load a model with its pre- and post-processing. The options are those of `edgerun.load_task`."""
-        return ThreadedTask(
-            self._loop, self._loop.call(partial(load_feeder, self._loop.scheduler, model, name, options))
-        )
+        return ThreadedTask(self._loop, self._loop.call(partial(load_feeder, self._loop.subject, model, name, options)))
 
     def statistics(self) -> Statistics:
         """Return a snapshot for the networks that are loaded, and for each device that any has used."""
 
         async def snapshot() -> Statistics:
-            return self._loop.scheduler.statistics()
+            return self._loop.subject.statistics()
 
         return self._loop.call(snapshot)
 
@@ -91,7 +90,7 @@ class ThreadedNetwork:
     outputs: tuple[TensorSpec, ...]
     """The outputs, in the file's order."""
 
-    def __init__(self, loop: LoopThread, session: Session, room: _Room) -> None:
+    def __init__(self, loop: LoopThread[Scheduler], session: Session, room: _Room) -> None:
         self.name = session.service.name
         self.inputs = session.interface.inputs
         self.outputs = session.interface.outputs
@@ -154,7 +153,7 @@ class ThreadedNetwork:
 class ThreadedTask:
     """A model with its pre- and post-processing in a threaded engine, made by `ThreadedEngine.load_task`."""
 
-    def __init__(self, loop: LoopThread, feeder: "Feeder") -> None:
+    def __init__(self, loop: LoopThread[Scheduler], feeder: "Feeder") -> None:
         from edgerun.tasks.pending import Backlog  # A program that passes only tensors does without tasks.
 
         self._loop = loop
@@ -204,7 +203,7 @@ class ThreadedTask:
 
 
 def _if_cancelled(
-    loop: LoopThread, abandon: Callable[[T], None], work: Callable[[], T | None], future: Future[Any]
+    loop: LoopThread[Scheduler], abandon: Callable[[T], None], work: Callable[[], T | None], future: Future[Any]
 ) -> None:
     """Give up the work of a cancelled future. `work` is a weak reference, so that a future keeps no inputs alive."""
     if future.cancelled() and (alive := work()) is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgerun.backends import check_backend_name
 from edgerun.cores import available_cores
 from edgerun.network.model_file import ModelFile
-from edgerun.pipeline.config.document import read_document
+from edgerun.pipeline.config.document import Document, read_document
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.monitor.config import check_monitor
@@ -19,8 +19,14 @@ _CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads 
 
 
 class Blueprint:
-    def __init__(self, config: DeploymentConfig, where: Where, opened: Mapping[str, Processing] | None = None) -> None:
-        """`opened` has any of the models that the caller has read already."""
+    def __init__(
+        self,
+        config: DeploymentConfig,
+        where: Where,
+        opened: Mapping[str, Processing] | None = None,
+        running: Mapping[str, DeployedModel] | None = None,
+    ) -> None:
+        """`opened` has any models that the caller has read already. Those of `running` are used again if unchanged."""
         self.config = config
         self.where = where
         for name in self.config.engine.workers:
@@ -30,6 +36,9 @@ class Blueprint:
             name: DeployedModel(name, model, where / "models" / name, (opened or {}).get(name))
             for name, model in self.config.models.items()
         }
+        for name, model in (running or {}).items():
+            if name in self.models and self.models[name].is_like(model):
+                self.models[name] = model
         self.pipelines = [
             Pipeline(name, pipeline, self.where / "pipelines" / name, self.models)
             for name, pipeline in self.config.pipelines.items()
@@ -39,8 +48,13 @@ class Blueprint:
             check_monitor(self.config.monitor, self.where / "monitor")
 
     @classmethod
-    def read(cls, path: Path) -> "Blueprint":
-        return cls(*read_document(path, DeploymentConfig))
+    def read(cls, document: Document, running: Mapping[str, DeployedModel] | None = None) -> "Blueprint":
+        config, where = read_document(document, DeploymentConfig)
+        return cls(config, where, running=running)
+
+    def become(self, successor: "Blueprint") -> None:
+        """Change in place, so that whoever started the deployment does not keep its first models in memory."""
+        vars(self).update(vars(successor))
 
     def model_to_load(self, name: str) -> ModelFile:
         file = self.models[name].file
@@ -53,7 +67,7 @@ class Blueprint:
         files = [self.where.file, *(file for model in self.models.values() for file in model.reads)]
         for pipeline in self.pipelines:
             files += pipeline.reader.source.reads
-            files += [file for step in pipeline.steps for file in step.reads]
+            files += [file for step in pipeline.chain.steps for file in step.reads]
             files += [file for outlet in pipeline.outlets for file in outlet.sink.reads]
         return files
 

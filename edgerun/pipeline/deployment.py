@@ -1,23 +1,26 @@
 """A deployment that is running."""
 
 import logging
-import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import trio
 
 from edgerun.actors.concurrency import HelperThread, bare_nursery, require_trio
 from edgerun.engine.asynchronous import Engine, open_engine
-from edgerun.errors import BackendError
+from edgerun.errors import BackendError, ConfigError, suggest
 from edgerun.pipeline.blueprint import Blueprint
+from edgerun.pipeline.config.document import Document
+from edgerun.pipeline.frame import Reply
 from edgerun.pipeline.mailbox import Mailbox
 from edgerun.pipeline.monitor.server import MonitorServer
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.tasks.feeder import Feeder
+from edgerun.pipeline.reloading import check_reloadable, load_models, switch_pipelines, unload_models
+from edgerun.pipeline.sources.push import PushReader
+from edgerun.tasks.given_picture import Color, PictureLike, takes_long_to_open, to_picture
+from edgerun.tasks.picture import Picture
 from edgerun.tasks.records import Record
 
 log = logging.getLogger("edgerun")
@@ -27,11 +30,14 @@ _WORKER_NICENESS = 10
 
 
 @asynccontextmanager
-async def open_deployment(path: str | os.PathLike[str]) -> AsyncIterator["Deployment"]:
-    """Check and start a deployment. Leaving the block stops its sources and finishes its sinks' files."""
-    require_trio("open_deployment", "under asyncio, run it on a thread with asyncio.to_thread(trio.run, main)")
+async def open_deployment(path: Document) -> AsyncIterator["Deployment"]:
+    """Check and start a deployment, given as a file's path or as a dict of what the file would hold.
+
+    Leaving the block stops its sources and finishes its sinks' files.
+    """
+    require_trio("open_deployment", "under asyncio, use start_deployment")
     async with HelperThread("check") as thread:
-        blueprint = await thread.call(Blueprint.read, Path(path))
+        blueprint = await thread.call(Blueprint.read, path)
     async with deploy(blueprint) as deployment:
         yield deployment
 
@@ -49,15 +55,12 @@ async def deploy(blueprint: Blueprint) -> AsyncIterator["Deployment"]:
             if options["niceness"] is None:
                 options["niceness"] = _WORKER_NICENESS
             engine = await stack.enter_async_context(open_engine(**options))
-        for name, model in blueprint.models.items():
-            with (blueprint.where / "models" / name).blamed():
-                network = await engine.load(blueprint.model_to_load(name), name=name)
-            model.feeder = Feeder(network, model.processing)
+        await load_models(engine, blueprint)
+        pipelines = list(blueprint.pipelines)
         if server is not None:
-            await stack.enter_async_context(server.serving(engine, blueprint.pipelines))
-        deployment = Deployment(engine, blueprint.pipelines, server)
+            await stack.enter_async_context(server.serving(engine, pipelines))
         async with bare_nursery() as nursery:
-            nursery.start_soon(deployment._run)
+            deployment = Deployment(engine, blueprint, pipelines, server, nursery)
             yield deployment
             deployment.stop()
             deployment._mailbox.abandon()
@@ -70,13 +73,28 @@ class Deployment:
     engine: Engine
     """The engine, on which you can load further models."""
 
-    def __init__(self, engine: Engine, pipelines: list[Pipeline], monitor: MonitorServer | None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        blueprint: Blueprint,
+        pipelines: list[Pipeline],
+        monitor: MonitorServer | None,
+        nursery: trio.Nursery,
+    ) -> None:
+        """Start the pipelines in the nursery. The monitor sees the same list, which `apply` changes in place."""
         self.engine = engine
+        self._blueprint = blueprint
         self._pipelines = pipelines
         self._monitor = monitor
+        self._nursery = nursery
         self._mailbox = Mailbox()
+        self._applying = trio.Lock()
+        self._running = 0  # Pipelines, and changes that may start one.
+        self._is_stopping = False
         self._has_reported_failure = False
         self._done = trio.Event()
+        for pipeline in pipelines:
+            self._start(pipeline)
 
     @property
     def monitor_url(self) -> str | None:
@@ -92,6 +110,36 @@ class Deployment:
         self._mailbox.expect_reader()
         return _Records(self)
 
+    async def push(
+        self, pipeline: str, picture: PictureLike, *, color: Color = "rgb", media_time: float | None = None
+    ) -> Record:
+        """Give a picture to a pipeline whose source is `push:`, and return its record.
+
+        The picture is whatever a task takes. It is taken for now, unless `media_time` gives its time in seconds.
+        """
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if takes_long_to_open(picture):
+            opened = await trio.to_thread.run_sync(to_picture, picture, color, True)
+        else:
+            opened = to_picture(picture, color, copy=True)  # The sinks still need it after this has returned.
+        return await self._enqueue(pipeline, opened, media_time)()
+
+    async def apply(self, path: Document) -> None:
+        """Change to this deployment, given as for `open_deployment`. A faulty one raises, and changes nothing.
+
+        It is checked and compiled first. A pipeline whose source is the same loses no frame, and keeps its ids and
+        counts. Cancellation takes effect only until the models are compiled.
+        """
+        async with self._applying:
+            with self._kept_running():
+                earlier = self._blueprint
+                async with HelperThread("check") as thread:
+                    wanted = await thread.call(Blueprint.read, path, earlier.models)
+                check_reloadable(earlier, wanted)
+                await load_models(self.engine, wanted, earlier.models.values())
+                with trio.CancelScope(shield=True):
+                    await self._change_to(wanted)
+
     async def wait(self) -> None:
         """Wait until every pipeline has ended, without reading the records. Then raise, if one failed."""
         self._mailbox.abandon()
@@ -100,20 +148,65 @@ class Deployment:
 
     def stop(self) -> None:
         """Take no more frames. Those in flight still reach the sinks, unless a step holds them for 10 seconds."""
+        self._is_stopping = True
         for pipeline in self._pipelines:
             pipeline.stop()
 
-    async def _run(self) -> None:
-        async def run(pipeline: Pipeline) -> None:
-            await pipeline.run(partial(self._mailbox.put, pipeline.name))
-            if pipeline.failure and not all(other.ended for other in self._pipelines):
-                log.error("%s; the other pipelines go on", pipeline.failure)
+    def _enqueue(self, name: str, picture: Picture, media_time: float | None) -> Callable[[], Awaitable[Record]]:
+        """Put a picture in its pipeline's line, and return the function that waits for its record."""
+        pipelines = {one.name: one for one in self._pipelines if isinstance(one.reader, PushReader)}
+        if name not in pipelines:
+            raise ConfigError(f"no pipeline named {name!r} has the source `push:`. {suggest(str(name), pipelines)}")
+        pipeline = pipelines[name]
+        if pipeline.failure:
+            self._has_reported_failure = True
+            raise BackendError(str(pipeline.failure))
+        assert isinstance(pipeline.reader, PushReader)
+        return partial(self._record, pipeline.reader, pipeline.reader.enqueue(picture, media_time))
 
-        async with bare_nursery() as nursery:
-            for pipeline in self._pipelines:
-                nursery.start_soon(run, pipeline)
-        self._done.set()
-        self._mailbox.close()
+    async def _record(self, reader: PushReader, reply: Reply) -> Record:
+        try:
+            return await reader.record(reply)
+        except BackendError:
+            self._has_reported_failure = True
+            raise
+
+    async def _change_to(self, wanted: Blueprint) -> None:
+        leaving = [model for model in self._blueprint.models.values() if model not in wanted.models.values()]
+        await switch_pipelines(self._pipelines, wanted, self._start)
+        self._blueprint.become(wanted)
+        self._has_reported_failure = False
+        await unload_models(leaving)
+        for name, model in wanted.models.items():
+            self.engine._scheduler.rename(model.feeder.network.name, name)
+
+    @contextmanager
+    def _kept_running(self) -> Iterator[None]:
+        """The deployment ends when the last of these blocks does."""
+        if self._done.is_set():
+            raise BackendError("the deployment has ended")
+        self._running += 1
+        try:
+            yield
+        finally:
+            self._running -= 1
+            if not self._running:
+                self._done.set()
+                self._mailbox.close()
+
+    def _start(self, pipeline: Pipeline) -> None:
+        running = ExitStack()
+        running.enter_context(self._kept_running())  # Now, since the task starts only later.
+
+        async def run() -> None:
+            with running:
+                await pipeline.run(partial(self._mailbox.put, pipeline.name))
+                if pipeline.failure and not all(other.ended for other in self._pipelines):
+                    log.error("%s; the other pipelines go on", pipeline.failure)
+
+        self._nursery.start_soon(run)
+        if self._is_stopping:
+            pipeline.stop()
 
     def _raise_failure(self) -> None:
         failures = [pipeline.failure for pipeline in self._pipelines if pipeline.failure]

@@ -1,14 +1,44 @@
 """A picture from a source, and what travels with it through a pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import trio
+
+from edgerun.errors import BackendError
 from edgerun.graph import Array
+from edgerun.tasks.geometry import Point
 from edgerun.tasks.picture import Picture
-from edgerun.tasks.records import Mask, Record
+from edgerun.tasks.records import Mask, Record, plain_copy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+
+class Reply:
+    """The way back to a program that waits for the record of a picture that it pushed."""
+
+    def __init__(self) -> None:
+        self._outcome: Record | Exception | None = None
+        self._is_settled = trio.Event()
+
+    def give(self, record: Record) -> None:
+        self._outcome = plain_copy(record)
+        self._is_settled.set()
+
+    def refuse(self, error: Exception) -> None:
+        if not self._is_settled.is_set():
+            self._outcome = error
+            self._is_settled.set()
+
+    async def wait(self) -> Record:
+        await self._is_settled.wait()
+        outcome = self._outcome
+        self._outcome = None
+        if isinstance(outcome, dict):
+            return outcome
+        raise BackendError(str(outcome)) from outcome
 
 
 @dataclass(eq=False)
@@ -21,6 +51,8 @@ class Frame:
     time: float = 0.0  # When it arrived, in Unix seconds.
     arrival: float = 0.0  # The same moment, by the monotonic clock.
     path: str | None = None  # The file of an image.
+    is_last: bool = False  # Whether a file ends with it.
+    reply: Reply | None = None
 
     @property
     def width(self) -> int:
@@ -49,10 +81,21 @@ class Item:
     unwritten: set[str] = field(default_factory=set)  # The keys that the steps left out would have written.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
     masks: list[Mask] = field(default_factory=list)
-    zones: dict[str, Array] = field(default_factory=dict)  # Their corners, as fractions of the frame.
+    # The corners of the zones and the ends of the lines, as fractions of the frame.
+    zones: dict[str, Sequence[Point]] = field(default_factory=dict)
+    lines: dict[str, Sequence[Point]] = field(default_factory=dict)
+
+    def add_event(self, event: Record) -> None:
+        self.record.setdefault("events", []).append(event)
+
+    def add_results(self, step: str, by_name: Record) -> None:
+        """Add a step's results for its zones or lines, beside those of an earlier step of the same name."""
+        earlier = self.record["results"].get(step, {})
+        if isinstance(earlier, dict):
+            self.record["results"][step] = earlier | by_name
 
     def draw(self) -> "Image":
         """Return the frame with the record drawn on it."""
         from edgerun.tasks.drawing import draw  # It needs Pillow, which is an extra.
 
-        return draw(self.frame.picture, self.record, self.masks, self.zones)
+        return draw(self.frame.picture, self.record, self.masks, self.zones, self.lines)

@@ -1,4 +1,4 @@
-"""The steps' branchy loops, which numba compiles when this module is imported. That is slow, so import it late."""
+"""The motion step's branchy loops. numba compiles them when this module is imported, so import it late."""
 
 import os
 from collections.abc import Callable
@@ -9,13 +9,8 @@ import numpy as np
 
 from edgerun.cache import default_folder
 from edgerun.graph import Array
-from edgerun.tasks import geometry
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_LEAST_OVERLAP = 0.1  # Less than this counts as none.
-_NEARNESS_WEIGHT = 0.1  # No more than the least overlap, so that any overlap outranks being near.
-_MOST_GROWTH = 2  # A box that is this many times larger or smaller is not the same object.
 
 
 def _compiled(signature: str) -> Callable[[F], F]:
@@ -33,54 +28,6 @@ def _compiled(signature: str) -> Callable[[F], F]:
             numba.config.CACHE_DIR = chosen_elsewhere
 
     return compile_now
-
-
-iou = _compiled("f8(f8[:], f8[:])")(geometry.iou)
-
-
-@_compiled("f8(f8[:], f8[:])")
-def _affinity(expected: Array, found: Array) -> float:
-    """Overlap counts first. Boxes of a like size that are less than that size apart still match, but weakly."""
-    size = max(expected[2] - expected[0], expected[3] - expected[1], 1e-6)
-    growth = max(found[2] - found[0], found[3] - found[1]) / size
-    nearness = 0.0
-    if 1 / _MOST_GROWTH < growth < _MOST_GROWTH:
-        across = (found[0] + found[2] - expected[0] - expected[2]) / 2
-        down = (found[1] + found[3] - expected[1] - expected[3]) / 2
-        nearness = max(1 - (across**2 + down**2) ** 0.5 / size, 0.0)
-    overlap = iou(expected, found)
-    return (overlap if overlap > _LEAST_OVERLAP else 0.0) + _NEARNESS_WEIGHT * nearness
-
-
-@_compiled("i8[:](f8[:, :], i8[:], f8[:, :], i8[:])")
-def match(expected: Array, expected_kinds: Array, found: Array, found_kinds: Array) -> Array:
-    """For each found box, return the index of the expected box of its kind that it continues, or -1."""
-    scores = np.zeros((len(found), len(expected)))
-    for i in range(len(found)):
-        for j in range(len(expected)):
-            if found_kinds[i] == expected_kinds[j]:
-                scores[i, j] = _affinity(expected[j], found[i])
-    partners = np.full(len(found), -1, np.int64)
-    for _ in range(min(len(found), len(expected))):  # The best pair first.
-        i, j = divmod(int(scores.argmax()), len(expected))
-        if not scores[i, j] > 0:
-            break
-        partners[i] = j
-        scores[i, :] = 0
-        scores[:, j] = 0
-    return partners
-
-
-@_compiled("b1(f8[:, :], f8, f8)")
-def contains(polygon: Array, x: float, y: float) -> bool:
-    """A point is inside if a ray from it to the right crosses an odd number of edges."""
-    inside = False
-    for i in range(len(polygon)):
-        x0, y0 = polygon[i - 1]
-        x1, y1 = polygon[i]
-        if (y0 > y) != (y1 > y) and x < x0 + (y - y0) * (x1 - x0) / (y1 - y0):
-            inside = not inside
-    return inside
 
 
 @_compiled("UniTuple(i8, 5)(b1[:, :], i8, i8[:])")

@@ -40,6 +40,14 @@ class DeployedModel:
         self.preprocessor = self.processing.preprocessor
         self.decoder = self.processing.decoder
 
+    def is_like(self, other: "DeployedModel") -> bool:
+        """Whether it gives just what the other does, so that a reload may keep that one."""
+
+        def settings(model: DeployedModel) -> tuple[object, ...]:
+            return model.config, model.file.data_hash, model.preprocessor.config, model.decoder.labels
+
+        return settings(self) == settings(other)
+
     @property
     def is_stateful(self) -> bool:
         return bool(self.file.graph.state)

@@ -32,11 +32,12 @@ class Outlet(Generic[T]):
         self._room = trio.lowlevel.ParkingLot()
         self._is_live = False
         self._finished = trio.Event()
+        self.closed = trio.Event()
         self._scope = trio.CancelScope(shield=True)
 
     def offer(self, item: Item, may_drop: bool) -> None:
         """Queue the item. This never waits, so a cancellation cannot fall between one sink's copy and another's."""
-        if not self.sink.wants(item):
+        if self._finished.is_set() or not self.sink.wants(item):
             return
         self._is_live = may_drop
         if may_drop and self._queued() >= self.sink.backlog:
@@ -62,18 +63,24 @@ class Outlet(Generic[T]):
 
     async def run(self) -> None:
         """Write until `finish`, even if cancelled, so that all that was offered is written and the file is whole."""
-        with self._scope:
-            async with HelperThread("sink", exit_timeout=0) as thread:
-                try:
-                    await thread.call(self.sink.open)
-                    await self._write_all(thread)
-                except Exception:
-                    with contextlib.suppress(Exception):  # It only follows from the first.
-                        await thread.call(self.sink.close)
-                    raise
-                await thread.call(self.sink.close)
+        try:
+            with self._scope:
+                await self._open_write_and_close()
+        finally:
+            self.closed.set()
         if self._scope.cancelled_caught:
             log.warning("%s did not take its last records in time, and is left as it is", self.sink.target)
+
+    async def _open_write_and_close(self) -> None:
+        async with HelperThread("sink", exit_timeout=0) as thread:
+            try:
+                await thread.call(self.sink.open)
+                await self._write_all(thread)
+            except Exception:
+                with contextlib.suppress(Exception):  # It only follows from the first.
+                    await thread.call(self.sink.close)
+                raise
+            await thread.call(self.sink.close)
 
     async def _write_all(self, thread: HelperThread) -> None:
         async for first in self._receive:

@@ -6,7 +6,6 @@ import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import trio
@@ -15,14 +14,17 @@ from edgerun.actors.concurrency import bare_nursery
 from edgerun.cores import available_cores
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.options import Options
+from edgerun.pipeline.chain import Chain, Station
+from edgerun.pipeline.config.syntax import PUSH
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.outlet import Outlet
-from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.base import SINKS, SinkConfig
 from edgerun.pipeline.sources.base import SourceConfig, open_source
+from edgerun.pipeline.sources.push import Push, PushReader
 from edgerun.pipeline.sources.reader import Reader
-from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
+from edgerun.pipeline.steps.base import STEPS, StepConfig
 from edgerun.pipeline.turnstile import Turnstile
 from edgerun.tasks.records import listed, plain_copy
 
@@ -49,12 +51,6 @@ class PipelineConfig(Options, frozen=True, kw_only=True):
     sinks: tuple[AnySink, ...] = ()
 
 
-@dataclass
-class Timing:
-    calls: int = 0
-    seconds: float = 0.0
-
-
 class Delivery(NamedTuple):
     time: float  # By the monotonic clock.
     latency: float  # Seconds since the frame arrived.
@@ -70,33 +66,38 @@ class Pipeline:
 
     def __init__(self, name: str, config: PipelineConfig, where: Where, models: Mapping[str, DeployedModel]) -> None:
         self.name = name
-        self.steps: list[Step] = []
-        for i, step in enumerate(config.steps):
-            self.steps.append(STEPS.build(step, StepContext(where / "steps" / i, models, self.steps)))
-        self.reader = Reader(name, open_source(config.source, where / "source"))
-        self.outlets = [self._build_outlet(sink, where / "sinks" / i) for i, sink in enumerate(config.sinks)]
+        self.config = config
+        self.chain = Chain(config.steps, where, models)
+        self.reader = _open_reader(name, config.source, where / "source")
+        for i, sink in enumerate(config.sinks):
+            self.chain.add_sink(sink, where / "sinks" / i, name, self.reader.source)
 
         self.frames = 0
         self.objects = 0
-        self.timings = [Timing() for _ in self.steps]
         self.recent: deque[Delivery] = deque(maxlen=_RECENT_FRAMES)
         self.latest: Item | None = None
         self.failure: EdgerunError | None = None
         self.started = time.monotonic()
         self.ended = 0.0
+        self.has_ended = trio.Event()
 
         self._stall_seconds = config.source.timeout
-        self._runs_user_code = any(step.runs_user_code for step in self.steps)
-        self._turnstiles = [Turnstile() if step.ordered else None for step in self.steps]
         self._exit = Turnstile()
+        self._frames_taken = 0
         self._first_failed: float = math.inf  # The number of the frame. It and those after it reach no sink.
         self._waits: dict[int, _Wait] = {}  # By the number of the frame.
         self._frames_in_flight = trio.CancelScope()
+        self._open_outlets: list[Outlet[Any]] = []
+        self._outlet_tasks: trio.Nursery | None = None  # Where sinks can be started, while it runs.
+        self._is_out_of_frames = False
 
-    def _build_outlet(self, config: SinkConfig, where: Where) -> Outlet[Any]:
-        if config.emit == "events" and not any(step.makes_events for step in self.steps):
-            raise (where / "emit").error("no step makes events; they need `track` and then `zones`")
-        return Outlet(SINKS.build(config, SinkContext(where, self.name, self.reader.source.live)))
+    @property
+    def outlets(self) -> list[Outlet[Any]]:
+        return self.chain.outlets
+
+    @property
+    def takes_frames(self) -> bool:
+        return not (self._is_out_of_frames or self.failure)
 
     @property
     def state(self) -> State:
@@ -108,7 +109,7 @@ class Pipeline:
             return "stalled"
         if self.reader.problem:
             return "reconnecting"
-        return "running" if self.frames else "starting"
+        return "running" if self.frames or isinstance(self.reader, PushReader) else "starting"
 
     @property
     def problem(self) -> str:
@@ -128,8 +129,40 @@ class Pipeline:
         self.reader.stop()
         deadline = trio.current_time() + (0 if self._stall() else STOP_SECONDS)
         self._frames_in_flight.deadline = min(self._frames_in_flight.deadline, deadline)
-        for outlet in self.outlets:
+        for outlet in (*self._open_outlets, *self.outlets):
             outlet.give_up_at(deadline + STOP_SECONDS)
+
+    async def switch_to(self, successor: "Pipeline") -> None:
+        """Use the steps and sinks of a pipeline with the same source, from the next frame on.
+
+        This returns once the earlier frames are through and the sinks that are gone have closed. The records for the
+        new sinks wait until `open_outlets`, since one of those may write a file that another has just left.
+        """
+        if not self.takes_frames:
+            return
+        successor.chain.take_over(self.chain, self._frames_taken)
+        self.chain = successor.chain
+        self.config = successor.config
+        await self._wait_for_frames_before(self._frames_taken)
+        leaving = [outlet for outlet in self._open_outlets if outlet not in self.outlets]
+        for outlet in leaving:
+            outlet.finish()
+            outlet.give_up_at(trio.current_time() + STOP_SECONDS)
+        for outlet in leaving:
+            await outlet.closed.wait()
+            self._open_outlets.remove(outlet)
+
+    def open_outlets(self) -> None:
+        """Start the sinks that have not been started."""
+        for outlet in self.outlets:
+            if outlet not in self._open_outlets and self._outlet_tasks is not None:
+                self._open_outlets.append(outlet)
+                self._outlet_tasks.start_soon(self._run_outlet, outlet)
+
+    async def _wait_for_frames_before(self, number: int) -> None:
+        """Wait until they have reached the sinks, or for as long as a stop would."""
+        with trio.move_on_after(0 if self._stall() else STOP_SECONDS):
+            await self._exit.wait(number)
 
     async def run(self, publish: Publish) -> None:
         """Run until the source ends or is stopped. A file that cannot be written raises; other faults are `failure`."""
@@ -137,8 +170,8 @@ class Pipeline:
         try:
             async with bare_nursery() as nursery:
                 nursery.start_soon(self.reader.run)
-                for outlet in self.outlets:
-                    nursery.start_soon(self._run_outlet, outlet)
+                self._outlet_tasks = nursery
+                self.open_outlets()
                 try:
                     await self._process_frames(publish)
                 except BaseException:
@@ -146,10 +179,24 @@ class Pipeline:
                     raise
                 finally:
                     self.reader.stop()
-                    for outlet in self.outlets:
-                        outlet.finish()
+                    await self._finish_outlets()
         finally:
             self.ended = time.monotonic()
+            self.reader.end(self.failure)
+            self.has_ended.set()
+
+    async def _finish_outlets(self) -> None:
+        """A file may end in the middle of a switch. The new sinks then still write, after the old have closed."""
+        self._is_out_of_frames = True
+        for outlet in (*self._open_outlets, *self.outlets):
+            outlet.finish()
+        try:
+            if any(outlet not in self._open_outlets for outlet in self.outlets):
+                for outlet in list(self._open_outlets):
+                    await outlet.closed.wait()
+                self.open_outlets()
+        finally:
+            self._outlet_tasks = None
 
     async def _run_outlet(self, outlet: Outlet[Any]) -> None:
         try:
@@ -171,7 +218,8 @@ class Pipeline:
                         await room.acquire()  # First, so that a camera's frame is its newest when work on it starts.
                         if (item := await self._next_item(number)) is None:
                             break
-                        nursery.start_soon(self._process, item, publish, room)
+                        self._frames_taken += 1
+                        nursery.start_soon(self._process, item, self.chain, publish, room)
             watcher.cancel_scope.cancel()
         if self._waits and not self.failure:
             log.warning("%s: stopped without waiting any longer for %s", self.name, min(self._waits.values()).what)
@@ -200,52 +248,47 @@ class Pipeline:
             record["path"] = frame.path
         return Item(frame, record | {"objects": [], "results": {}}, number, dropped)
 
-    async def _process(self, item: Item, publish: Publish, room: trio.Semaphore) -> None:
-        for step, turnstile, timing in zip(self.steps, self._turnstiles, self.timings, strict=True):
-            if turnstile is not None:
-                await turnstile.wait(item.number)
+    async def _process(self, item: Item, chain: Chain, publish: Publish, room: trio.Semaphore) -> None:
+        for station in chain.stations:
+            if station.turnstile is not None:
+                await station.turnstile.wait(item.number)
             if item.number < self._first_failed:
-                await self._apply(step, item, timing)
-            if turnstile is not None:
-                turnstile.advance()
+                await self._apply(station, item)
+            if station.turnstile is not None:
+                station.turnstile.advance()
         await self._exit.wait(item.number)
         if item.number < self._first_failed:
             try:
-                await self._deliver(item, publish)
+                await self._deliver(item, chain, publish)
             except Exception as error:
                 self._fail(item.number, f"the record of frame {item.number}", error)
         self._exit.advance()
         room.release()
 
-    async def _apply(self, step: Step, item: Item, timing: Timing) -> None:
+    async def _apply(self, station: Station, item: Item) -> None:
+        step = station.step
         self._waits[item.number] = _Wait(trio.current_time(), f"step {step.name!r}")
         try:
-            if step.is_due(item):
-                start = time.perf_counter()
-                timing.calls += 1
-                if await step.process(item):
-                    item.found.add(step.name)
-                timing.seconds += time.perf_counter() - start
-            else:
-                item.unwritten.add(step.marks or step.name)
-                step.skip(item)
+            await station.apply(item)
         except Exception as error:
             self._fail(item.number, f"step {step.name!r}, frame {item.number}", error)
         del self._waits[item.number]
 
-    async def _deliver(self, item: Item, publish: Publish) -> None:
-        if self._runs_user_code:  # The sinks get plain values, which the user's function cannot change under them.
+    async def _deliver(self, item: Item, chain: Chain, publish: Publish) -> None:
+        if chain.runs_user_code:  # The sinks get plain values, which the user's function cannot change under them.
             item.record = plain_copy(item.record)
         now = time.monotonic()
         self.recent.append(Delivery(now, now - item.frame.arrival))
         self.frames += 1
         self.objects += len(listed(item.record, "objects"))
         self.latest = item
-        for outlet in self.outlets:
+        for outlet in chain.outlets:
             outlet.offer(item, self.reader.drops)
+        if item.frame.reply is not None:
+            item.frame.reply.give(item.record)
         await publish(item, self.reader.drops)
         if not self.reader.drops:
-            for outlet in self.outlets:
+            for outlet in chain.outlets:
                 self._waits[item.number] = _Wait(trio.current_time(), outlet.sink.target)
                 await outlet.wait_for_room()
                 del self._waits[item.number]
@@ -274,3 +317,9 @@ class Pipeline:
             if stall not in (None, reported):
                 log.warning("%s: %s", self.name, stall)
             reported = stall
+
+
+def _open_reader(name: str, config: SourceConfig, where: Where) -> Reader:
+    if config.uri == PUSH:  # The other kinds need an extra, even to be looked for.
+        return PushReader(name, Push(config, where))
+    return Reader(name, open_source(config, where))

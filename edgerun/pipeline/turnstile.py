@@ -4,15 +4,15 @@ import trio
 
 
 class Turnstile:
-    """Lets frames through one at a time, by their numbers from 0."""
+    """Lets frames through one at a time, by their numbers."""
 
-    def __init__(self) -> None:
-        self._next = 0
+    def __init__(self, first: int = 0) -> None:
+        self._next = first
         self._waiting: dict[int, trio.Event] = {}
 
     async def wait(self, number: int) -> None:
         """Wait until every earlier frame has called `advance`."""
-        if number != self._next:
+        if number > self._next:
             await self._waiting.setdefault(number, trio.Event()).wait()
 
     def advance(self) -> None:

@@ -83,6 +83,12 @@ class Scheduler:
         models = {name: service.tally.freeze() for name, service in self.services.items()}
         return Statistics(models, self.devices.statistics())
 
+    def rename(self, name: str, wanted: str) -> None:
+        """List a service under the name that one which it has replaced has left free."""
+        if name in self.services and wanted not in self.services:
+            service = self.services[wanted] = self.services.pop(name)
+            service.name = wanted
+
     def _unused_name(self, stem: str) -> str:
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in self.services)

@@ -2,7 +2,7 @@
 
 import colorsys
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from edgerun.graph import Array
 from edgerun.tasks.geometry import Point
 from edgerun.tasks.lettering import render_caption
 from edgerun.tasks.picture import Picture
@@ -43,14 +42,16 @@ _STROKES_PER_SIDE = 300
 _SMALLEST_TEXT = 9  # Pixels.
 
 
-def draw(picture: Picture, record: Record, masks: Iterable[Mask], zones: Mapping[str, Array]) -> Image.Image:
-    """Return a copy of the picture with the record on it. The zones' corners are fractions of the picture."""
+def draw(
+    picture: Picture, record: Record, masks: Iterable[Mask], *shapes: Mapping[str, Sequence[Point]]
+) -> Image.Image:
+    """Return a copy of the picture with the record on it, and any zones and lines, in fractions of the picture."""
     image = Image.fromarray(picture.rgb())
     for mask in masks:
         _tint(image, mask)
     pen = _Pen(image)
-    for name, polygon in zones.items():
-        pen.zone(name, polygon * image.size)
+    for name, corners in (shape for named in shapes for shape in named.items()):
+        pen.shape(name, [(across * image.width, down * image.height) for across, down in corners])
     for found in listed(record, "objects"):
         pen.object(found)
     top = 0
@@ -94,9 +95,9 @@ class _Pen:
         self._text_size = max(min(image.size) // _TEXT_LINES_PER_SIDE, _SMALLEST_TEXT)
         self._stroke = max(min(image.size) // _STROKES_PER_SIDE, 1)
 
-    def zone(self, name: str, corners: Array) -> None:
-        self._draw.polygon(corners.ravel().tolist(), outline=_ZONE_COLOR, width=self._stroke)
-        self.caption(name, corners[0, 0], corners[0, 1], _ZONE_COLOR)
+    def shape(self, name: str, corners: list[Point]) -> None:
+        self._outline(corners, _ZONE_COLOR)
+        self.caption(name, *corners[0], _ZONE_COLOR)
 
     def object(self, found: Record) -> None:
         color = _color_of(found.get("track_id", found.get("label")))

@@ -3,11 +3,14 @@
 import copy
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 
 import trio
 
 from edgerun.backends import Buffer
 from edgerun.cores import available_cores
+from edgerun.errors import DeadlineExceeded
+from edgerun.network.interface import Outputs
 from edgerun.options import Priority
 from edgerun.scheduler.network import Network
 from edgerun.tasks.decoders.base import Window
@@ -54,12 +57,37 @@ class Feeder:
         self, picture: Picture, priority: Priority, crop: Affine | None = None, deadline: float = math.inf
     ) -> Record | None:
         """Return what the decoder makes of the picture, or of the part of it that `crop` maps the input to."""
-        window = self.processing.whole(picture) if crop is None else Window(crop, picture.width, picture.height)
-        async with self._room[priority]:
+        decoder = self.processing.decoder
+        if crop is None:
+            window = self.processing.whole(picture)
+            return decoder.decode(await self._run(picture, window, priority, deadline), window)
+        window = Window(crop, picture.width, picture.height)
+        return decoder.decode_crop(await self._run(picture, window, priority, deadline, repeat_edge=True), window)
+
+    async def find_in(
+        self, picture: Picture, priority: Priority, tile: Sequence[float], deadline: float
+    ) -> Record | None:
+        """Return what the decoder makes of one box of the picture, as if that were a picture of its own."""
+        left, top, right, bottom = tile
+        centre = (left + right) / 2, (top + bottom) / 2
+        to_picture = self.processing.preprocessor.fit(centre, (right - left, bottom - top))
+        window = Window(to_picture, picture.width, picture.height)
+        return self.processing.decoder.decode(await self._run(picture, window, priority, deadline), window)
+
+    async def _run(
+        self, picture: Picture, window: Window, priority: Priority, deadline: float, repeat_edge: bool = False
+    ) -> Outputs:
+        room = self._room[priority]
+        with trio.move_on_at(deadline) as waiting:
+            await room.acquire()
+        if waiting.cancelled_caught:
+            raise DeadlineExceeded(f"{self.network.name} had no room for the picture before its deadline")
+        try:
             buffer = self._spare_inputs.pop() if self._spare_inputs else self.network.input_buffer()
-            await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, crop is not None)
+            await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, repeat_edge)
             timeout = None if deadline == math.inf else max(deadline - trio.current_time(), 0)
             outputs = await self.network.infer(buffer, priority=priority, timeout=timeout)
+        finally:
+            room.release()
         self._spare_inputs.append(buffer)  # Not after an error, when a worker may still be reading it.
-        decoder = self.processing.decoder
-        return decoder.decode(outputs, window) if crop is None else decoder.decode_crop(outputs, window)
+        return outputs

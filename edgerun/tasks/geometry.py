@@ -11,8 +11,8 @@ from edgerun.graph import Array
 Point = tuple[float, float]
 
 
-def iou(a: Sequence[float] | Array, b: Sequence[float] | Array) -> float:
-    """Return the intersection over union of two boxes. The tracker compiles this with numba, so it stays simple."""
+def iou(a: Sequence[float], b: Sequence[float]) -> float:
+    """Return the intersection over union of two boxes."""
     shared_width = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0)
     shared_height = max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
     shared = shared_width * shared_height

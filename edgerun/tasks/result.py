@@ -84,7 +84,7 @@ class Result:
             from edgerun.tasks.drawing import draw
         except ImportError:
             raise ConfigError(missing_extra("drawing", "video")) from None
-        return draw(self._picture, self._record, self._masks, {})
+        return draw(self._picture, self._record, self._masks)
 
 
 def _points(listed: Iterable[Iterable[float]]) -> Points:

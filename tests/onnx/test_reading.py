@@ -2,17 +2,17 @@
 
 import contextlib
 import random
+import subprocess
 
 import numpy as np
 import onnx
 import pytest
-from click.testing import CliRunner
 
 import edgerun
 from edgerun import ConfigError, ModelError
-from edgerun.cli import main
-from tests.onnx.models import NETWORKS, convolutional, oracle, parse, random_feed, save
+from tests.onnx.models import NETWORKS, convolutional, oracle, parse, random_feed
 from tests.onnx.node_cases import CLAIMED
+from tests.support.command import command
 
 OPEN = "net (float[n, 2, width] a, float[n, 2, width] b) => (float[n, 2, width] sum) { sum = Add(a, b) }"
 
@@ -100,27 +100,11 @@ def test_a_refusal_names_the_node(nodes, message):
 
 def test_a_bundle_keeps_the_model_with_its_external_data(external, tmp_path):
     bundle = tmp_path / "net.edge"
-    assert CliRunner().invoke(main, ["compile", str(external), "-o", str(bundle)]).exit_code == 0
+    subprocess.run(command("compile", external, "-o", bundle), check=True)
     feed = random_feed(edgerun.load(bundle))
     [expected] = oracle(external, feed)
     external.with_name("net.data").unlink()
     np.testing.assert_allclose(edgerun.load(bundle).run(feed)[0], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "expected"),
-    [
-        ("inspect", "on CpuAcc"),
-        ("bench --seconds 0.01", "0 Conv"),
-        ("bench --seconds 0.01 --against litert", "LiteRT cannot run an ONNX model"),
-        ("compare", "CpuAcc and CpuRef agree"),
-        ("exec -f onnx-binary -e -m", "CpuAcc_Conv"),
-    ],
-)
-def test_each_command_takes_it(tmp_path, arguments, expected):
-    result = CliRunner().invoke(main, [*arguments.split(), str(save(convolutional(), tmp_path / "net.onnx"))])
-    assert result.exit_code == 0, result.output
-    assert expected in result.output
 
 
 ATTEMPTS = 200

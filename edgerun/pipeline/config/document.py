@@ -1,9 +1,10 @@
 """YAML 1.2 into a struct, guided by its annotations, so that every fault is found with its position at hand."""
 
+import json
 import os
 import re
 import types
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -13,12 +14,13 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from edgerun.errors import ConfigError
-from edgerun.options import PATH
-from edgerun.pipeline.config.syntax import MAX_DEPTH, QUOTE, parse
-from edgerun.pipeline.config.where import Keys, Where
+from edgerun.options import PATH, plain_value
+from edgerun.pipeline.config.syntax import MAX_DEPTH, PUSH, QUOTE, parse, read_text
+from edgerun.pipeline.config.where import InMemory, Keys, Where
 
 MAX_VALUES = 100_000  # With anchors expanded.
 
+Document = str | os.PathLike[str] | Mapping[str, Any]  # A file's path, or what the file would hold.
 T = TypeVar("T")
 _DEFAULT_TYPE = "auto"  # Where this is among the types, `type` may be left out, or stand alone in place of the keys.
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
@@ -28,12 +30,25 @@ _TYPE_WORDS = {"str": "text", "int": "a whole number", "float": "a number", "boo
 _TYPE_WORDS |= {"array": "a list", "object": "keys and values", "null": "nothing"}
 
 
-def read_document(path: Path, kind: type[T]) -> tuple[T, Where]:
+def read_document(document: Document, kind: type[T]) -> tuple[T, Where]:
+    """A dict is read as the file that would hold it, in the working directory."""
     yaml = YAML(typ="safe", pure=True)
-    root = parse(path, yaml)
-    lines: dict[Keys, int] = {(): root.start_mark.line + 1}
-    where = Where(path, lines)
+    lines: dict[Keys, int] = {}
+    if isinstance(document, Mapping):
+        where: Where = InMemory(Path("<deployment>"), lines)
+        root = parse(_as_json(document, where), where.file, yaml)
+    else:
+        where = Where(Path(document), lines)
+        root = parse(read_text(where.file), where.file, yaml)
+    lines[()] = root.start_mark.line + 1
     return _Converter(yaml, lines).convert(root, kind, where), where
+
+
+def _as_json(document: Mapping[str, Any], where: Where) -> str:
+    try:
+        return json.dumps(document, default=plain_value, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise where.error(f"it may hold only what a YAML file could: {error}") from None
 
 
 def _alternatives(kind: Any) -> list[Any]:
@@ -71,7 +86,7 @@ def _text_of(node: ScalarNode, where: Where) -> str:
 
 def _resolve_path(text: str, where: Where) -> str:
     """Start the path from the file's folder, and drop its `..` parts unless a symbolic link makes them matter."""
-    if text in ("", "-") or "://" in text:
+    if text in ("", "-", PUSH) or "://" in text:
         return text
     path = str(where.file.parent / os.path.expanduser(text))
     if os.path.realpath(os.path.normpath(path)) == os.path.realpath(path):

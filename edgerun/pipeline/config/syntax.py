@@ -15,6 +15,8 @@ from edgerun.files import decode_text
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 32
 
+PUSH = "push:"  # The `uri` of a source that takes the program's own pictures.
+_BARE_PUSH = re.compile(r"(\buri: +)push:(?=[\s,}]|$)")  # Without quotes, YAML would take it for a key.
 QUOTE = "put quotes around a value that starts with punctuation"
 # As text that is copied from a web page has, in its indentation or after a key.
 _NO_BREAK_SPACE = re.compile(r"^[ -]*(?:[\w-]+:)?\xa0", re.MULTILINE)
@@ -33,8 +35,8 @@ _SYNTAX_WORDS = {
 }
 
 
-def parse(path: Path, yaml: YAML) -> Node:
-    text = _read(path)
+def parse(text: str, path: Path, yaml: YAML) -> Node:
+    text = _BARE_PUSH.sub(rf'\1"{PUSH}"', text)
     yaml.max_depth = MAX_DEPTH
     try:
         with warnings.catch_warnings(action="ignore", category=ReusedAnchorWarning):  # It is valid, and prints lines.
@@ -54,7 +56,7 @@ def parse(path: Path, yaml: YAML) -> Node:
     return root
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

@@ -22,8 +22,12 @@ class Where:
     def __str__(self) -> str:
         known = (self.keys[:n] for n in reversed(range(len(self.keys) + 1)) if self.keys[:n] in self.lines)
         line = self.lines.get(next(known, ()), 1)  # A key that was left out is blamed on what should hold it.
+        return f"{self.file}:{line}{self._key_path}"
+
+    @property
+    def _key_path(self) -> str:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys).removeprefix(".")
-        return f"{self.file}:{line}" + (f": {path}" if path else "")
+        return f": {path}" if path else ""
 
     @property
     def is_written(self) -> bool:
@@ -45,6 +49,13 @@ class Where:
             if not str(error).startswith(f"{self.file}:"):
                 error.args = (f"{self}: {error}",)
             raise
+
+
+class InMemory(Where):
+    """A place in a deployment that a program gave as a dict, which has no lines."""
+
+    def __str__(self) -> str:
+        return f"{self.file}{self._key_path}"
 
 
 class CommandLine(Where):

@@ -66,5 +66,6 @@ _PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[Pipelin
     (Counter, "objects", "Objects found.", lambda p: p.objects),
     (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.queue.dropped),
     (Counter, "dropped_records", "Records that a sink missed.", lambda p: sum(o.sink.dropped for o in p.outlets)),
+    (Counter, "late_steps", "Steps skipped for their timeout.", lambda p: sum(s.timing.late for s in p.chain.stations)),
     (Counter, "reconnects", "Attempts to open the source again.", lambda p: p.reader.reconnects),
 )

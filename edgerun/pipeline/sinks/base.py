@@ -9,6 +9,7 @@ from edgerun.options import Options
 from edgerun.pipeline.changes import Changes
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
+from edgerun.pipeline.steps.base import Step
 from edgerun.registry import Registry
 from edgerun.tasks.records import Record, encode, without
 
@@ -27,6 +28,7 @@ class SinkContext:
     where: Where
     pipeline: str
     live: bool  # What an earlier run of a live source wrote cannot be made again, and must be kept.
+    steps: Sequence[Step] = ()
 
 
 class Sink(Generic[T]):
@@ -38,10 +40,15 @@ class Sink(Generic[T]):
     backlog: int  # How many may wait to be written.
     dropped = 0  # Records that it could not keep up with.
     saw_frames = False
+    keeps_earlier_output = False  # Whether it adds to what is at its path: for a camera, or after a reload.
 
     def __init__(self, config: SinkConfig) -> None:
         self._config = config
         self._changes = Changes() if config.emit == "changes" else None
+
+    def is_like(self, other: "Sink[Any]") -> bool:
+        """Whether it would do just what the other does, so that a reload may leave it running."""
+        return self._config == other._config
 
     def also_writes(self, file: Path) -> bool:
         """Whether `path` is a pattern that could stand for this file, whose links have been resolved."""

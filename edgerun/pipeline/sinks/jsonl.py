@@ -28,7 +28,7 @@ class Jsonl(RecordSink):
         super().__init__(config)
         self.path = None if config.path == "-" else check_one_file(config.path, context.where / "path")
         self.target = str(self.path or STANDARD_OUTPUT)
-        self._appends = context.live
+        self.keeps_earlier_output = context.live
         self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
         self._file: FileIO | None = None
 
@@ -58,7 +58,7 @@ class Jsonl(RecordSink):
                 raise OSError(errno.EBADF, "it is closed")
             return FileIO(sys.stdout.fileno(), "w", closefd=False)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self._appends:
+        if not self.keeps_earlier_output:
             return FileIO(self.path, "w")
         file = FileIO(self.path, "a")  # Each line goes to the end, even after logrotate has emptied the file.
         if self.path.is_file() and _ends_mid_line(self.path):  # As a power cut can leave it.

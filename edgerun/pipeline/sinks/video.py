@@ -45,7 +45,7 @@ class Video(PictureSink):
         if self._path.suffix.lower() not in _CONTAINERS:
             raise (context.where / "path").unknown("kind of video file", self._path.suffix, _CONTAINERS)
         self.target = str(self._path)
-        self._is_live = context.live
+        self._is_live = self.keeps_earlier_output = context.live
         self._file: _VideoFile | None = None
         self._has_written = False
 
@@ -53,7 +53,7 @@ class Video(PictureSink):
         if self._file is not None and self._is_live and item.frame.clock - self._file.start >= _SECONDS_A_FILE:
             self.close()
         if self._file is None:
-            self.target = str(self._free_path() if self._is_live else self._path)
+            self.target = str(self._free_path() if self.keeps_earlier_output else self._path)
             self._file = _VideoFile(Path(self.target), item.frame)
             self._has_written = True
         self._file.add(item.draw(), item.frame.clock)
@@ -63,7 +63,7 @@ class Video(PictureSink):
         self._file = None
         if file is not None:
             file.close()
-        elif self.saw_frames and not self._has_written and not self._is_live and self._path.is_file():
+        elif self.saw_frames and not self._has_written and not self.keeps_earlier_output and self._path.is_file():
             self._path.unlink()  # `emit` chose nothing, and an old file must not pass for the answer.
 
     def _free_path(self) -> Path:

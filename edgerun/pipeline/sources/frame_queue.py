@@ -24,6 +24,10 @@ class FrameQueue:
         self._closed = False
         self._error: Exception | None = None
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closed
+
     def put(self, frame: Frame, may_drop: bool) -> None:
         """Add a frame, from the source's thread."""
         with self._changed:
@@ -32,6 +36,11 @@ class FrameQueue:
                 self._dropped_since_taken += len(self._frames)
                 self._frames.clear()
             self._changed.wait_for(lambda: len(self._frames) < _READ_AHEAD)
+            self.append(frame)
+
+    def append(self, frame: Frame) -> None:
+        """Add a frame without waiting for room."""
+        with self._changed:
             if not self._closed:
                 frame.time = time.time()
                 frame.arrival = time.monotonic()

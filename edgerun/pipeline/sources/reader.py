@@ -11,6 +11,7 @@ import trio
 from edgerun.actors.concurrency import HelperThread, bare_nursery
 from edgerun.errors import InputError
 from edgerun.notices import Notices
+from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source
 from edgerun.pipeline.sources.frame_queue import FrameQueue
 from edgerun.pipeline.sources.pacing import Pacer
@@ -42,6 +43,7 @@ class Reader:
         self._unfinished: set[Session] = set()
         self._gave_frames = False  # In the latest session.
         self._scope = trio.CancelScope()
+        self._held: Frame | None = None  # A file's latest frame, until it is known whether that is its last.
 
     @property
     def drops(self) -> bool:
@@ -57,18 +59,27 @@ class Reader:
 
     async def run(self) -> None:
         """Fill the queue until the source ends or fails, or `stop` is called. A failure goes to the queue's taker."""
-        try:
-            with self._scope:
-                await self._read_sessions(Pacer(self.source))
-        except Exception as error:
-            self.queue.close(error)
-        else:
-            self.queue.close()
+        pacer = Pacer(self.source)
+        failure = None
+        with self._scope:
+            try:
+                await self._read_sessions(pacer)
+            except Exception as error:
+                failure = error
+            if (last := self._held) is not None:
+                await trio.sleep(max(pacer.seconds_early(last), 0) if self._config.realtime else 0)
+                last.is_last = True
+                self.queue.append(last)
+        self._held = None
+        self.queue.close(failure)
 
     def stop(self) -> None:
         """Give no more frames. A read that is blocked ends at its timeout, and its thread then closes the container."""
         self.queue.discard()
         self._scope.cancel()
+
+    def end(self, failure: Exception | None) -> None:
+        """Called when the pipeline has ended, with the reason if it failed."""
 
     async def _read_sessions(self, pacer: Pacer) -> None:
         """Read every play of a file, or every connection to a camera. A URL is known as a file once it is open."""
@@ -147,11 +158,9 @@ class Reader:
                     session.waiting_since = None  # Waiting for the pipeline is not the camera's fault.
                     self._note_return()
                     if pacer.admit(frame, starts_session=not self._gave_frames):
-                        if self._config.realtime:
-                            session.abandoned.wait(pacer.seconds_early(frame))
                         self.frames_read += 1
                         self.cpu_seconds = earlier_cpu_seconds + time.thread_time()
-                        self.queue.put(frame, self.drops)
+                        self._pass_on(frame, session, pacer)
                     self._gave_frames = True
                     session.await_picture()
             if not self._gave_frames:
@@ -159,6 +168,15 @@ class Reader:
         finally:
             self._unfinished.discard(session)
             del _reading[threading.current_thread()]
+
+    def _pass_on(self, frame: Frame, session: Session, pacer: Pacer) -> None:
+        due: Frame | None = frame
+        if not self.source.live:
+            due, self._held = self._held, frame
+        if due is not None:
+            if self._config.realtime:
+                session.abandoned.wait(pacer.seconds_early(due))
+            self.queue.put(due, self.drops)
 
     def _note_return(self) -> None:
         if self.problem is not None:

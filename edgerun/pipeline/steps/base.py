@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from edgerun.options import Count, Options
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.registry import Registry
+from edgerun.tasks.geometry import Point
 
 
 class StepConfig(Options, frozen=True, kw_only=True, tag_field="type"):
@@ -24,6 +26,10 @@ class StepContext:
     where: Where
     models: Mapping[str, DeployedModel]
     earlier: Sequence["Step"]
+
+    @property
+    def has_tracks(self) -> bool:
+        return any("track_id" in step.marks for step in self.earlier)
 
     def require_objects(self) -> None:
         if not any(step.makes_objects for step in self.earlier):
@@ -42,7 +48,9 @@ class Step:
     makes_objects = False  # Whether it may add to the record's `objects`.
     makes_events = False  # Whether it may add to the record's `events`.
     runs_user_code = False  # Whether it may leave anything at all in the record, and keep hold of it.
-    marks: str | None = None  # The key that it sets on objects, if it does that and has no result.
+    marks: Sequence[str] = ()  # The keys that it sets on objects.
+    zones: Mapping[str, Sequence[Point]] = {}  # The zones whose counts are its result...
+    lines: Mapping[str, Sequence[Point]] = {}  # ...or the lines whose totals are.
     reads: Sequence[Path] = ()  # Files that no sink may write.
 
     def __init__(self, config: StepConfig, context: StepContext, default_name: str | None = None) -> None:
@@ -57,8 +65,11 @@ class Step:
         """Whether `every` and `when` let it run on this frame."""
         return item.number % self.every == 0 and (self.when is None or self.when in item.found)
 
+    def inherit(self, earlier: Self) -> None:
+        """Share the memory of the step that this one replaces, which may still have frames to finish."""
+
     def skip(self, item: Item) -> None:
-        """Called in place of `process` for a frame that is not due, in the same order."""
+        """Called in place of `process` for a frame that is not due or is too late, in the same order."""
 
     async def process(self, item: Item) -> bool:
         """Add to the item's record, and say whether anything was found."""

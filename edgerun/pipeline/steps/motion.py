@@ -1,7 +1,7 @@
 """Notice change against a slowly updated background, so that `when` can spare the models a still scene."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta
@@ -29,6 +29,21 @@ class MotionConfig(StepConfig, frozen=True, kw_only=True, tag="motion"):
     min_area: Fraction = 0.002
 
 
+class _Background:
+    def __init__(self) -> None:
+        self._cells: Array | None = None
+        self._previous_clock = 0.0
+
+    def compare(self, cells: Array, clock: float) -> Array:
+        """Return how the cells differ from the background, which then takes on some of that."""
+        if self._cells is None:
+            self._cells = cells
+        change = cells - self._cells
+        self._cells += change * (1 - math.exp((self._previous_clock - clock) / _MEMORY_SECONDS))
+        self._previous_clock = clock
+        return change
+
+
 @STEPS.add(MotionConfig)
 class Motion(Step):
     ordered = True
@@ -43,19 +58,17 @@ class Motion(Step):
         self._samples = Buffer(np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32))
         spec = TensorSpec("grey", self._samples.array.shape, FLOAT32, 0, 0)
         self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), choose_target(), Cache())
-        self._background: Array | None = None
-        self._previous_clock = 0.0
+        self._background = _Background()
+
+    def inherit(self, earlier: Self) -> None:
+        self._background = earlier._background
 
     async def process(self, item: Item) -> bool:
         frame = item.frame
         await fill_input(self._sampler, self._samples, frame.picture, self._sampler.whole(frame.picture))
         grey = self._samples.array
         cells = (grey[::2, ::2] + grey[::2, 1::2] + grey[1::2, ::2] + grey[1::2, 1::2]) / 4
-        if self._background is None:
-            self._background = cells
-        change = cells - self._background
-        self._background += change * (1 - math.exp((self._previous_clock - frame.clock) / _MEMORY_SECONDS))
-        self._previous_clock = frame.clock
+        change = self._background.compare(cells, frame.clock)
 
         size, *box = self._largest_patch(np.abs(change) > self._config.threshold)
         area = size / cells.size

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 import msgspec
 import trio
@@ -69,6 +69,9 @@ class Python(Step):
         self._own_thread = trio.CapacityLimiter(1)  # If it hangs, it holds none of the threads that others need.
         self._deployed = set(context.models)
         self._own_models: set[str | None] = set()  # What the objects that it adds give as their `model`.
+
+    def inherit(self, earlier: Self) -> None:
+        self._own_models = earlier._own_models
 
     def skip(self, item: Item) -> None:
         item.unsearched |= self._own_models

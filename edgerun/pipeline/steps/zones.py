@@ -1,73 +1,117 @@
 """Say which named areas each object is in, and when tracked ones enter and leave."""
 
-from typing import Annotated, Literal
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Self
 
-import numpy as np
 from msgspec import Meta
 
 from edgerun.options import Fraction
 from edgerun.pipeline.frame import Item
+from edgerun.pipeline.places import Anchor, Footing, contains, footing_of, in_pixels, is_near_border
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.tasks.records import Record
+from edgerun.tasks.geometry import Point
 
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(min_length=3, max_length=1024)]
-_HEIGHTS = {"top": 0.0, "center": 0.5, "bottom": 1.0}  # As shares of a box, from its top.
-_INSIDE = 1e-6  # A box that is clipped to the frame's edge must still count for a zone that reaches it.
 
 
 class ZonesConfig(StepConfig, frozen=True, kw_only=True, tag="zones"):
     polygons: Annotated[dict[str, Polygon], Meta(min_length=1)]
-    anchor: Literal["bottom", "center", "top"] = "bottom"
+    anchor: Anchor = "bottom"
+
+
+@dataclass
+class _Stay:
+    """A track's time in one zone, by the frames' clock."""
+
+    entered: float
+    last_inside: float
 
 
 @STEPS.add(ZonesConfig)
 class Zones(Step):
-    """A track leaves a zone when it is seen outside, or when the tracker gives it up: never for one missed frame."""
+    """A track leaves a zone when it is seen well outside, or when it ends: never for jitter or one missed frame."""
 
     ordered = True
-    marks = "zones"
+    marks = ("zones",)
 
     def __init__(self, config: ZonesConfig, context: StepContext) -> None:
-        from edgerun.pipeline.loops import contains
-
         super().__init__(config, context)
         context.require_objects()
-        self.makes_events = any(step.marks == "track_id" for step in context.earlier)
-        self._contains = contains
-        self._anchor_height = _HEIGHTS[config.anchor]
-        self._polygons = {name: np.array(points, np.float64) for name, points in config.polygons.items()}
-        self._occupied: dict[int, list[str]] = {}  # The zones that each track is in.
+        self.makes_events = context.has_tracks
+        self.zones = config.polygons
+        self._anchor = config.anchor
+        self._stays: dict[int, dict[str, _Stay]] = {}  # By track and zone.
+
+    def inherit(self, earlier: Self) -> None:
+        self._stays = earlier._stays
 
     def skip(self, item: Item) -> None:
-        self._update(item, {})
+        self._exit_ended(item)
+        self._finish(item)
 
     async def process(self, item: Item) -> bool:
+        size = item.frame.width, item.frame.height
+        polygons = {name: in_pixels(corners, *size) for name, corners in self.zones.items()}
+        counts: Counter[str] = Counter()
         found = False
-        seen = {}
+        self._exit_ended(item)
+        moved: set[int] = set()  # A track may have two objects, if its detector gave one box two labels.
         for one in item.record["objects"]:
-            zones = self._zones_of(one, item)
+            footing = footing_of(one, self._anchor, *size)
+            zones = [name for name, polygon in polygons.items() if contains(polygon, footing.point)]
+            if (track := one.get("track_id")) is not None:
+                if track not in moved:
+                    self._move(item, track, footing, zones, polygons)
+                moved.add(track)
+                zones = [name for name in polygons if name in self._stays.get(track, ())]
+            elif not self.makes_events:
+                counts.update(zones)
             one["zones"] = list(dict.fromkeys([*one.get("zones", ()), *zones]))
             found |= bool(zones)
-            if "track_id" in one:
-                seen[one["track_id"]] = zones
-        self._update(item, seen)
+        # A tracker knows of those who are hidden for a moment. Without one, only what is in this frame counts.
+        counts.update(
+            name for track, stays in self._stays.items() if self.makes_events or track in moved for name in stays
+        )
+        item.add_results(self.name, {name: counts[name] for name in polygons})
+        self._finish(item)
         return found
 
-    def _zones_of(self, found: Record, item: Item) -> list[str]:
-        left, top, right, bottom = found["box"]
-        across = (left + right) / 2 / item.frame.width
-        down = (top + (bottom - top) * self._anchor_height) / item.frame.height
-        x, y = (min(max(share, _INSIDE), 1 - _INSIDE) for share in (across, down))
-        return [name for name, polygon in self._polygons.items() if self._contains(polygon, x, y)]
+    def _move(
+        self, item: Item, track: int, footing: Footing, inside: Collection[str], polygons: Mapping[str, list[Point]]
+    ) -> None:
+        """Follow a track to its new place, which is in the zones of `inside`."""
+        stays = self._stays.setdefault(track, {})
+        outside = [name for name in stays if name not in inside]
+        lingering = [name for name in outside if name in polygons and is_near_border(polygons[name], footing)]
+        self._exit(item, track, [name for name in outside if name not in lingering])
+        for name in inside:
+            if name in stays:
+                stays[name].last_inside = item.frame.clock
+            # On the border between two zones, it is in the one that it came from.
+            elif not (lingering and is_near_border(polygons[name], footing)):
+                stays[name] = _Stay(item.frame.clock, item.frame.clock)
+                item.add_event({"type": "enter", "zone": name, "track_id": track})
+        if not stays:
+            del self._stays[track]
 
-    def _update(self, item: Item, seen: dict[int, list[str]]) -> None:
-        """Add the events, given the zones of the tracks that were seen in this frame."""
-        item.zones.update(self._polygons)
-        live = self._occupied if item.live_tracks is None else item.live_tracks
-        now = {track: zones for track, zones in self._occupied.items() if track in live} | seen
-        for kind, these, those in (("exit", self._occupied, now), ("enter", now, self._occupied)):
-            for track, zones in these.items():
-                for zone in zones:
-                    if zone not in those.get(track, ()):
-                        item.record.setdefault("events", []).append({"type": kind, "zone": zone, "track_id": track})
-        self._occupied = {track: zones for track, zones in now.items() if zones}
+    def _exit(self, item: Item, track: int, zones: Collection[str]) -> None:
+        for name in zones:
+            stay = self._stays[track].pop(name)
+            dwell = round(stay.last_inside - stay.entered, 3)
+            item.add_event({"type": "exit", "zone": name, "track_id": track, "dwell": dwell})
+
+    def _end(self, item: Item, tracks: Collection[int]) -> None:
+        for track in tracks:
+            self._exit(item, track, list(self._stays[track]))
+            del self._stays[track]
+
+    def _exit_ended(self, item: Item) -> None:
+        if item.live_tracks is not None:
+            self._end(item, [track for track in self._stays if track not in item.live_tracks])
+
+    def _finish(self, item: Item) -> None:
+        item.zones.update(self.zones)
+        if item.frame.is_last:
+            self._end(item, list(self._stays))
