@@ -72,7 +72,7 @@ MISTAKES = [
     ("clip.mp4", "clip.mp4, rotate: 45", "8: pipelines.entrée.source.rotate: ", "Choose from: 0, 90, 180, 270."),
     ("clip.mp4", '"C:\\clips"', "8: ", "use single quotes"),
     ("    path: face.tflite\n", "", "2: models.face: ", "the key 'path' is missing"),
-    ("type: infer, ", "", "10: pipelines.entrée.steps[0]: the key 'type' is missing", "Choose from: infer, motion"),
+    ("type: infer, ", "", "10: pipelines.entrée.steps[0]: the key 'type' is missing", "Choose from: infer, lines"),
     ("- {type: infer, model: face}", "- infer", "10: pipelines.entrée.steps[0]: ", "write it like {type: ...}"),
     ("    input:", "    path: b\n    input:", "4: models.face.path: ", "already given on line 3"),
     ("    input:", "\tinput:", "4: ", "indent with spaces"),

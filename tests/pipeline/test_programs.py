@@ -173,7 +173,7 @@ async def test_a_file_loses_no_frame_while_a_hundred_changes_leak_nothing(tmp_pa
         alive = [one for one in gc.get_objects() if type(one) is DeployedModel and str(tmp_path) in one.config.path]
         assert len(alive) == 1
         assert [one.name for one in deployment._pipelines] == ["steady", "extra 1"]
-    assert not census.new()
+    assert not [name for name in census.new() if not name.startswith("Trio thread")]  # trio keeps its own for 10 s.
     records = read_lines(tmp_path / "out.jsonl")
     assert [record["frame"] for record in records] == list(range(len(records)))
     assert all(record["results"]["m"]["outputs"] == [["width" not in record]] for record in records)

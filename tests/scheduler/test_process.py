@@ -131,4 +131,4 @@ def test_under_asyncio_the_async_interfaces_say_what_to_use(tmp_path):
     """
     engine, deployment = run(program, tmp_path)
     assert engine == "open_engine must be called inside trio.run; under asyncio, use start_engine"
-    assert "asyncio.to_thread(trio.run, main)" in deployment
+    assert "use start_deployment" in deployment
