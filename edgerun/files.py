@@ -1,13 +1,18 @@
 """Reading the text files that people write, and writing files that are never seen half written."""
 
 import codecs
+import fcntl
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from edgerun.errors import ConfigError
+
+SYNC_SECONDS = 5.0  # How often a file that grows is put on the disk, and so how much of it a power cut can cost.
+_DRAFT_BYTES = 8  # Of a draft's random name.
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -20,14 +25,39 @@ def decode_text(data: bytes, name: str) -> str:
         raise ConfigError(f"{name}:{line}: this is not text in UTF-8; save it as that") from None
 
 
+def sync(path: Path) -> None:
+    """Wait until a file and its name are on the disk. A pipe, or a file that is gone, needs nothing."""
+    for one in (path, path.parent) if path.is_file() else ():
+        with suppress(OSError):  # Some file systems cannot, and a full disk is found by the next write.
+            descriptor = os.open(one, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def clear_stale_drafts(folder: Path) -> None:
+    """Delete the drafts that killed processes have left. One that is being written is locked."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 2 * _DRAFT_BYTES}.part"):
+        with suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if draft.stat().st_size or time.time() - draft.stat().st_mtime > 1:  # Or else it is about to be locked.
+                draft.unlink()
+
+
 @contextmanager
-def replacing(path: Path, draft_suffix: str = ".part") -> Iterator[BinaryIO]:
+def replacing(path: Path, draft_suffix: str = ".part", is_synced: bool = False) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` when the block ends. After an error, `path` is as it was."""
     # The name is random because containers that share a folder share process ids too.
-    draft = path.parent / f".{os.urandom(8).hex()}{draft_suffix}"
+    draft = path.parent / f".{os.urandom(_DRAFT_BYTES).hex()}{draft_suffix}"
     try:
         with draft.open("wb") as file:
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
             yield file
-        draft.replace(path)
+            file.flush()
+            if is_synced:
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

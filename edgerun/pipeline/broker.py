@@ -19,9 +19,9 @@ log = logging.getLogger("edgerun")
 STATUS_SUFFIX = "/status"
 MAX_BACKLOG = 1000  # Messages kept while the broker is away or slow. Past this, the oldest go.
 _MOST_IN_FLIGHT = 20  # Messages, as in paho's own default.
-_PROGRESS_TIMEOUT = 5.0  # Seconds without progress, after which a file stops waiting for the broker, as does closing.
-_KEEPALIVE_SECONDS = 30
-_RETRY_SECONDS = (1, 15)  # The first wait, and the longest.
+PROGRESS_TIMEOUT = 5.0  # Seconds without progress, after which a file stops waiting for the broker, as does closing.
+KEEPALIVE_SECONDS = 30
+RETRY_SECONDS = (1, 15)  # The first wait, and the longest.
 # By host, port and topic. Pipelines that share a topic share its status, which is offline once the last has ended.
 _open_links: defaultdict[tuple[str, int, str], set["BrokerLink"]] = defaultdict(set)
 
@@ -58,14 +58,14 @@ class BrokerLink:
         self._announcing = threading.Lock()  # So that "online" never follows the last "offline".
         self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
         client.will_set(topic + STATUS_SUFFIX, "offline", qos=1, retain=True)
-        client.reconnect_delay_set(*_RETRY_SECONDS)
+        client.reconnect_delay_set(*RETRY_SECONDS)
         client.on_connect = self._on_connect
         client.on_publish = self._on_publish
         client.on_disconnect = client.on_connect_fail = self._on_lost
 
     def open(self) -> None:
         self._sharers.add(self)
-        self._client.connect_async(*self._broker, keepalive=_KEEPALIVE_SECONDS)
+        self._client.connect_async(*self._broker, keepalive=KEEPALIVE_SECONDS)
         self._client.loop_start()
         self._sender.start()
 
@@ -74,7 +74,7 @@ class BrokerLink:
         with self._changed:
             if wait_for_room:
                 self._changed.wait_for(
-                    lambda: len(self._backlog) < MAX_BACKLOG or self._connected is False, _PROGRESS_TIMEOUT
+                    lambda: len(self._backlog) < MAX_BACKLOG or self._connected is False, PROGRESS_TIMEOUT
                 )
             if len(self._backlog) == MAX_BACKLOG:
                 self._count_lost(1)
@@ -85,7 +85,7 @@ class BrokerLink:
         """Send what is queued for as long as the broker takes it, and then disconnect."""
         with self._changed:
             while (self._backlog or self._in_flight) and self._connected is not False:
-                if not self._changed.wait(_PROGRESS_TIMEOUT):
+                if not self._changed.wait(PROGRESS_TIMEOUT):
                     break
             self._count_lost(len(self._backlog) + self._in_flight)
             self._closing = True
@@ -95,7 +95,7 @@ class BrokerLink:
             self._sender.join()
         if self._client.is_connected() and not self._sharers:  # Disconnecting cancels the will, so say it ourselves.
             with contextlib.suppress(RuntimeError):
-                self._announce().wait_for_publish(_PROGRESS_TIMEOUT)
+                self._announce().wait_for_publish(PROGRESS_TIMEOUT)
         self._client.disconnect()
         self._client.loop_stop()
 

@@ -11,7 +11,6 @@ from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.outlet import Outlet
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
-from edgerun.pipeline.sources.base import Source
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.pipeline.turnstile import Turnstile
 
@@ -60,10 +59,10 @@ class Chain:
         self.outlets: list[Outlet[Any]] = []
         self.runs_user_code = any(step.runs_user_code for step in self.steps)
 
-    def add_sink(self, config: SinkConfig, where: Where, pipeline: str, source: Source) -> None:
+    def add_sink(self, config: SinkConfig, context: SinkContext) -> None:
         if config.emit == "events" and not any(step.makes_events for step in self.steps):
-            raise (where / "emit").error("no step makes events; they need `track` and then `zones` or `lines`")
-        self.outlets.append(Outlet(SINKS.build(config, SinkContext(where, pipeline, source.live, self.steps))))
+            raise (context.where / "emit").error("no step makes events; they need `track` and then `zones` or `lines`")
+        self.outlets.append(Outlet(SINKS.build(config, context)))
 
     def take_over(self, earlier: "Chain", next_frame: int) -> None:
         """Carry on from the frame of this number, with the memory of the like steps and with the unchanged sinks."""

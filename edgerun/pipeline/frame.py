@@ -1,6 +1,7 @@
 """A picture from a source, and what travels with it through a pipeline."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,10 @@ from edgerun.tasks.records import Mask, Record, plain_copy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from edgerun.pipeline.recording.tape import Tape
+
+_JPEG_QUALITY = 80
 
 
 class Reply:
@@ -52,6 +57,9 @@ class Frame:
     arrival: float = 0.0  # The same moment, by the monotonic clock.
     path: str | None = None  # The file of an image.
     is_last: bool = False  # Whether a file ends with it.
+    age: float = 0.0  # Seconds for which it had waited in the network and the decoder, when it was decoded.
+    until_next_due: float = 0.0  # Seconds after it at which `max_fps` wants a frame again.
+    tape_times: Mapping["Tape", float] = field(default_factory=dict)  # Where it is on the tapes of the clip sinks.
     reply: Reply | None = None
 
     @property
@@ -99,3 +107,14 @@ class Item:
         from edgerun.tasks.drawing import draw  # It needs Pillow, which is an extra.
 
         return draw(self.frame.picture, self.record, self.masks, self.zones, self.lines)
+
+    def jpeg(self, largest: tuple[int, int]) -> bytes:
+        """Return what `draw` does, made to fit a size."""
+        return as_jpeg(self.draw(), largest)
+
+
+def as_jpeg(image: "Image", largest: tuple[int, int]) -> bytes:
+    out = io.BytesIO()
+    image.thumbnail(largest)
+    image.save(out, "JPEG", quality=_JPEG_QUALITY)
+    return out.getvalue()

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import trio
 
-from edgerun.actors.concurrency import HelperThread
+from edgerun.actors.concurrency import HelperThread, bare_nursery
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sinks.base import Sink
 
@@ -32,6 +32,7 @@ class Outlet(Generic[T]):
         self._room = trio.lowlevel.ParkingLot()
         self._is_live = False
         self._finished = trio.Event()
+        self._companions_error: Exception | None = None
         self.closed = trio.Event()
         self._scope = trio.CancelScope(shield=True)
 
@@ -65,11 +66,24 @@ class Outlet(Generic[T]):
         """Write until `finish`, even if cancelled, so that all that was offered is written and the file is whole."""
         try:
             with self._scope:
-                await self._open_write_and_close()
+                async with bare_nursery() as nursery:
+                    nursery.start_soon(self._accompany)
+                    await self._open_write_and_close()
+                    nursery.cancel_scope.cancel()
+                if self._companions_error is not None:
+                    raise self._companions_error
         finally:
             self.closed.set()
         if self._scope.cancelled_caught:
             log.warning("%s did not take its last records in time, and is left as it is", self.sink.target)
+
+    async def _accompany(self) -> None:
+        """A failure here must not cancel the sink's thread, which has files to finish."""
+        try:
+            await self.sink.accompany()
+        except Exception as error:
+            self._companions_error = error
+            self.finish()
 
     async def _open_write_and_close(self) -> None:
         async with HelperThread("sink", exit_timeout=0) as thread:
@@ -83,13 +97,26 @@ class Outlet(Generic[T]):
             await thread.call(self.sink.close)
 
     async def _write_all(self, thread: HelperThread) -> None:
-        async for first in self._receive:
-            batch = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
-            self._room.unpark_all()
-            await thread.call(self._write, batch)
-            if not self._is_live and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
-                with trio.move_on_after(_BATCH_SECONDS):
-                    await self._finished.wait()
+        next_tick = trio.current_time() + self.sink.tick_seconds
+        while True:
+            with trio.move_on_at(next_tick) as waiting:
+                try:
+                    first = await self._receive.receive()
+                except trio.EndOfChannel:
+                    return
+            if waiting.cancelled_caught:
+                await thread.call(self.sink.tick)
+                next_tick = trio.current_time() + self.sink.tick_seconds
+            else:
+                await self._write_batch(thread, first)
+
+    async def _write_batch(self, thread: HelperThread, first: T) -> None:
+        batch = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
+        self._room.unpark_all()
+        await thread.call(self._write, batch)
+        if not self._is_live and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
+            with trio.move_on_after(_BATCH_SECONDS):
+                await self._finished.wait()
 
     def _queued(self) -> int:
         return self._receive.statistics().current_buffer_used

@@ -37,7 +37,7 @@ def check_one_file(path: str, where: Where) -> Path:
     """Check the path of a sink that, unlike a snapshot, takes no pattern."""
     file = check_writable(path, where)
     if field := re.search(r"\{\w+\}", file.name):
-        raise where.error(f"{field[0]} would stay as it is: only a snapshot's name has fields")
+        raise where.error(f"{field[0]} would stay as it is: only the names of snapshots and clips have fields")
     return file
 
 

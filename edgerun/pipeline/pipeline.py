@@ -20,8 +20,9 @@ from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.outlet import Outlet
-from edgerun.pipeline.sinks.base import SINKS, SinkConfig
-from edgerun.pipeline.sources.base import SourceConfig, open_source
+from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.clip import ClipConfig
+from edgerun.pipeline.sources.base import Source, SourceConfig, open_source
 from edgerun.pipeline.sources.push import Push, PushReader
 from edgerun.pipeline.sources.reader import Reader
 from edgerun.pipeline.steps.base import STEPS, StepConfig
@@ -70,7 +71,11 @@ class Pipeline:
         self.chain = Chain(config.steps, where, models)
         self.reader = _open_reader(name, config.source, where / "source")
         for i, sink in enumerate(config.sinks):
-            self.chain.add_sink(sink, where / "sinks" / i, name, self.reader.source)
+            self.chain.add_sink(
+                sink, SinkContext(where / "sinks" / i, name, self.source, where / "source", self.chain.steps)
+            )
+        if config.source.record_uri is not None and not any(isinstance(sink, ClipConfig) for sink in config.sinks):
+            raise (where / "source" / "record_uri").error("only a `clip` sink reads this, and the pipeline has none")
 
         self.frames = 0
         self.objects = 0
@@ -90,6 +95,12 @@ class Pipeline:
         self._open_outlets: list[Outlet[Any]] = []
         self._outlet_tasks: trio.Nursery | None = None  # Where sinks can be started, while it runs.
         self._is_out_of_frames = False
+        for outlet in self.outlets:
+            outlet.sink.join(self)
+
+    @property
+    def source(self) -> Source:
+        return self.reader.source
 
     @property
     def outlets(self) -> list[Outlet[Any]]:
@@ -143,6 +154,9 @@ class Pipeline:
         successor.chain.take_over(self.chain, self._frames_taken)
         self.chain = successor.chain
         self.config = successor.config
+        for outlet in self.outlets:
+            if outlet not in self._open_outlets:
+                outlet.sink.join(self)
         await self._wait_for_frames_before(self._frames_taken)
         leaving = [outlet for outlet in self._open_outlets if outlet not in self.outlets]
         for outlet in leaving:
@@ -277,6 +291,8 @@ class Pipeline:
     async def _deliver(self, item: Item, chain: Chain, publish: Publish) -> None:
         if chain.runs_user_code:  # The sinks get plain values, which the user's function cannot change under them.
             item.record = plain_copy(item.record)
+        for outlet in chain.outlets:
+            outlet.sink.prepare(item)
         now = time.monotonic()
         self.recent.append(Delivery(now, now - item.frame.arrival))
         self.frames += 1

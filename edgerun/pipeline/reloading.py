@@ -46,6 +46,10 @@ async def switch_pipelines(pipelines: list[Pipeline], wanted: Blueprint, start: 
     running = {pipeline.name: pipeline for pipeline in pipelines}
     kept = {new.name: running.pop(new.name) for new in wanted.pipelines if _goes_on(running.get(new.name), new)}
 
+    successors = [outlet.sink for new in wanted.pipelines for outlet in new.outlets]
+    for outlet in (outlet for old in pipelines for outlet in old.outlets):
+        outlet.sink.foresee(successors)
+
     # All that is to end ends first, since a device or a file may pass from one pipeline to another.
     async with bare_nursery() as nursery:
         for new in wanted.pipelines:

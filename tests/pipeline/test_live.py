@@ -221,9 +221,9 @@ async def test_a_password_with_punctuation_works_and_is_never_shown(program, tmp
             await until(lambda: "wrong: " in caplog.text)
             server.start()
             records = await take(deployment.records(), 3, "right")
-            await until(lambda: "401 Unauthorized" in caplog.text)  # A new reason in the same outage is logged.
+            await until(lambda: "(401)" in caplog.text)  # A new reason in the same outage is logged.
             pages = [await fetch(deployment.monitor_url + page) for page in ("status", "metrics", "healthz")]
-    assert "401 Unauthorized" in pages[0].text
+    assert "(401)" in pages[0].text
     assert "s3cret" not in str([records, pages, caplog.text, capfd.readouterr()])
 
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 from paho.mqtt import client, enums
@@ -62,7 +63,8 @@ def subscribe(stack):
 
 
 def build(uri, **keys):
-    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), SinkContext(Where("deployment.yaml", {}), "cam", live=True))
+    where = Where("deployment.yaml", {})
+    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), SinkContext(where, "cam", SimpleNamespace(live=True), where, ()))
 
 
 @pytest.mark.parametrize("qos", [0, 1, 2])

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -48,7 +49,7 @@ def item(number=0, size=(64, 48), clock=None, **record):
 
 
 def build(config, live=False):
-    return SINKS.build(config, SinkContext(Where("deployment.yaml", {}), "cam", live))
+    return SINKS.build(config, SinkContext(Where("deployment.yaml", {}), "cam", SimpleNamespace(live=live), None, ()))
 
 
 def feed(config, items, live=False):
@@ -168,12 +169,12 @@ def test_snapshots_are_named_by_their_fields(tmp_path, pattern, expected):
         (JsonlConfig, "", "is a folder"),
         (JsonlConfig, "file/out.jsonl", "file is not a folder"),
         (JsonlConfig, "x" * 300, "too long"),
-        (VideoConfig, "{time}.mp4", "only a snapshot's name has fields"),
+        (VideoConfig, "{time}.mp4", "snapshots and clips have fields"),
         (VideoConfig, "out.mp5", "unknown kind of video file '.mp5'"),
         (SnapshotConfig, "out.gif", "unknown kind of image file"),
         (SnapshotConfig, "{tim}.jpg", "Did you mean 'time'"),
         (SnapshotConfig, "{time}/still.jpg", "not of its folder"),
-        (SnapshotConfig, "{frame}.jpg", "would overwrite a camera's stills"),
+        (SnapshotConfig, "{frame}.jpg", "would overwrite a camera's files"),
     ],
 )
 def test_a_path_that_will_not_do_is_refused(tmp_path, kind, name, message):

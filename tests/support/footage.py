@@ -102,3 +102,30 @@ async def until(condition):
         while not (found := condition()):
             await trio.sleep(0.02)
     return found
+
+
+def write_movie(path, frames=150, keys=None, codec="libx264", b_frames=2, sound=None, size=(64, 48)):
+    """A bar moves over a slope at 25 frames a second. `keys` are the key frames' numbers, and `sound` is a codec."""
+    keys = range(0, frames, 25) if keys is None else keys
+    settings = f"keyint=9999:min-keyint=1:scenecut=0:bframes={b_frames}:b-adapt=0"
+    own = {"x264-params": settings} if codec == "libx264" else {"x265-params": f"{settings}:log-level=none:pools=none"}
+    with av.open(str(path), "w") as container:
+        video = container.add_stream(codec, 25, {"preset": "veryfast", "forced-idr": "1", **own})
+        video.width, video.height = size
+        audio = sound and container.add_stream(sound, 8000, layout="mono")
+        for i in range(frames):
+            pixels = np.broadcast_to(
+                (np.arange(size[0], dtype=np.uint8) + np.uint8(i % 256))[:, None], (*size[::-1], 3)
+            ).copy()
+            pixels[:, i % size[0]] = 255
+            picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            picture.pts, picture.time_base = i, Fraction(1, 25)
+            picture.pict_type = av.video.frame.PictureType.I if i in keys else av.video.frame.PictureType.NONE
+            container.mux(video.encode(picture))
+            if audio:
+                tone = av.AudioFrame.from_ndarray(np.sin(np.arange(320, dtype=np.float32))[None], "flt", "mono")
+                tone.sample_rate, tone.pts = 8000, 320 * i
+                container.mux(audio.encode(tone))
+        for stream in container.streams:
+            container.mux(stream.encode())
+    return path

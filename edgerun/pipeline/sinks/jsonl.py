@@ -7,6 +7,7 @@ import threading
 from io import FileIO
 from pathlib import Path
 
+from edgerun.files import SYNC_SECONDS, sync
 from edgerun.options import FilePath
 from edgerun.pipeline.output_paths import check_one_file
 from edgerun.pipeline.sinks.base import SINKS, RecordSink, SinkConfig, SinkContext
@@ -24,6 +25,8 @@ class JsonlConfig(SinkConfig, frozen=True, kw_only=True, tag="jsonl"):
 class Jsonl(RecordSink):
     """Unbuffered, so whatever ends the process, every finished line is in the file."""
 
+    tick_seconds = SYNC_SECONDS
+
     def __init__(self, config: JsonlConfig, context: SinkContext) -> None:
         super().__init__(config)
         self.path = None if config.path == "-" else check_one_file(config.path, context.where / "path")
@@ -31,9 +34,11 @@ class Jsonl(RecordSink):
         self.keeps_earlier_output = context.live
         self._lock = threading.Lock() if self.path else _STANDARD_OUTPUT_LOCK
         self._file: FileIO | None = None
+        self._is_synced = True
 
     def write(self, record: Record) -> None:
         file = self._file = self._file or self._open()
+        self._is_synced = False
         line = memoryview(self.as_json(record) + b"\n")
         with self._lock:
             written = 0
@@ -46,11 +51,17 @@ class Jsonl(RecordSink):
                         file.truncate(file.tell() - written)
                 raise
 
+    def tick(self) -> None:
+        if self.path is not None and not self._is_synced:
+            sync(self.path)
+        self._is_synced = True
+
     def close(self) -> None:
         if self._file is None and self.saw_frames:  # `emit` chose nothing; an old file must not pass for the answer.
             self._file = self._open()
         if self._file is not None:
             self._file.close()
+            self.tick()
 
     def _open(self) -> FileIO:
         if self.path is None:

@@ -4,8 +4,11 @@ import os
 import re
 import secrets
 import ssl
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+import trio
 
 from edgerun.errors import missing_extra
 from edgerun.notices import log
@@ -13,7 +16,10 @@ from edgerun.options import FilePath
 from edgerun.pipeline.address import Address
 from edgerun.pipeline.broker import STATUS_SUFFIX, BrokerLink
 from edgerun.pipeline.config.where import Where
-from edgerun.pipeline.sinks.base import SINKS, RecordSink, SinkConfig, SinkContext
+from edgerun.pipeline.discovery import Discovery
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.home_assistant import Device
+from edgerun.pipeline.sinks.base import SINKS, Host, RecordSink, Sink, SinkConfig, SinkContext
 from edgerun.pipeline.tls import check_tls_keys, unverified_warning
 from edgerun.tasks.records import Record
 
@@ -21,6 +27,7 @@ if TYPE_CHECKING:
     from paho.mqtt.client import Client
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+_STATE_SECONDS = 0.1  # How often what has changed is sent to Home Assistant.
 _LONGEST_STRING = 65535  # Bytes. MQTT gives a string's length in two bytes.
 _MOST_TOPIC_LEVELS = 200  # Mosquitto's limit.
 # A broker drops the connection for these: control characters, halves of characters, and Unicode's non-characters.
@@ -37,6 +44,7 @@ class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
     retain: bool = False
     tls_verify: bool | None = None
     ca_file: FilePath | None = None
+    discovery: bool = False
 
 
 @SINKS.add(MqttConfig)
@@ -54,16 +62,55 @@ class Mqtt(RecordSink):
         broker = address.hostname, address.port or _PORTS[address.scheme]
         client = _make_client(config, address, context.where)
         self._link = BrokerLink(client, broker, topic, config.qos, config.retain, self.target, self._count_lost)
+        self._discovery: Discovery | None = None
+        if config.discovery:
+            device = Device(context.pipeline, topic, context.steps)
+            self._discovery = Discovery(device, _make_client(config, address, context.where), broker)
+            self.tick_seconds = _STATE_SECONDS
+        self._device = self._discovery and (broker, self._discovery.device.announcement_filter)
+
+    def is_like(self, other: Sink[Any]) -> bool:
+        return super().is_like(other) and isinstance(other, Mqtt) and self._announcements == other._announcements
+
+    @property
+    def _announcements(self) -> dict[str, bytes]:
+        return self._discovery.announcements if self._discovery else {}
+
+    def join(self, host: Host) -> None:
+        self._host = host
+
+    async def accompany(self) -> None:
+        while self._discovery is not None:
+            self._discovery.set_available(self._host.state == "running")
+            await trio.sleep(_STATE_SECONDS)
+
+    def foresee(self, successors: Sequence[Sink[Any]]) -> None:
+        if self._discovery is not None:
+            self._discovery.is_withdrawn = all(
+                one._device != self._device for one in successors if isinstance(one, Mqtt)
+            )
+
+    def prepare(self, item: Item) -> None:
+        if self._discovery is not None:
+            self._discovery.note(item)
 
     def open(self) -> None:
         if self._unverified:
             log.warning("%s", unverified_warning(self._unverified))
         self._link.open()
+        if self._discovery is not None:
+            self._discovery.open()
+
+    def tick(self) -> None:
+        if self._discovery is not None:
+            self._discovery.publish()
 
     def write(self, record: Record) -> None:
         self._link.publish(self.as_json(record), wait_for_room=not self._is_live)
 
     def close(self) -> None:
+        if self._discovery is not None:
+            self._discovery.close()
         self._link.close()
         if self.dropped and self._link.refusal and not self._is_live:
             raise PermissionError(f"{self._link.refusal}; {self.dropped} records were not delivered")

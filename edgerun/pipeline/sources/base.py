@@ -9,12 +9,15 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from msgspec.structs import replace
+
 from edgerun.errors import ConfigError, InputError, missing_extra
 from edgerun.notices import Notices
 from edgerun.options import Count, FilePath, Options, Positive
 from edgerun.pipeline.address import Address
 from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame
+from edgerun.pipeline.recording.tape import Tape
 from edgerun.registry import import_modules_of
 
 _MISTYPED_URL = re.compile(r":/|:.*@")
@@ -31,6 +34,9 @@ class SourceConfig(Options, frozen=True, kw_only=True):
     tls_verify: bool | None = None
     ca_file: FilePath | None = None
     options: dict[str, str] = {}
+    decode: Literal["auto", "all", "keyframes"] = "auto"
+    hardware: bool | str = "auto"
+    record_uri: FilePath | None = None
 
 
 class Session:
@@ -40,6 +46,8 @@ class Session:
         self.must_be_interruptible = must_be_interruptible  # Whether a read has to return by itself, at any cost.
         self.abandoned = threading.Event()  # Once this is set, nobody wants its frames.
         self.waiting_since: float | None = None  # When it began to wait for the next picture, by the monotonic clock.
+        self.lost = 0.0  # Frames that were skipped to catch up, and have not been counted yet.
+        self.next_due: float | None = None  # The timestamp from which `max_fps` wants a frame again.
 
     def await_picture(self) -> None:
         """Start the time within which a picture must come. Opening a connection has a timeout of its own."""
@@ -55,16 +63,24 @@ class Source:
     may_stall = False  # Whether `timeout` applies to it.
     length: int | None = None  # The frames in one play, if that is known.
     longest_step = math.inf  # Seconds. A larger jump in its timestamps is a reset, and not time that passed.
+    decoder = ""  # What decodes it just now...
+    decoder_note = ""  # ...and why that is not hardware.
+    is_copied = False  # Whether its packets go onto `tapes`.
 
     def __init__(self, config: SourceConfig, where: Where) -> None:
         self.config = config
         self.name = config.uri
         self.reads: Sequence[Path] = ()  # Files that no sink may write.
         self.notices = Notices()
+        self.tapes: list[Tape] = []  # Of the clip sinks.
 
     def frames(self, session: Session) -> Generator[Frame, None, None]:
         """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
         raise NotImplementedError
+
+    def blank_frames(self, session: Session) -> Generator[Frame, None, None]:
+        """Copy the packets of one session onto `tapes`, and yield a frame without a picture for each."""
+        raise InputError(f"{self.name} is not a stream of H.264 or H.265")
 
 
 SourceT = TypeVar("SourceT", bound=type[Source])
@@ -82,8 +98,21 @@ def source(claims: Claim | None) -> Callable[[SourceT], SourceT]:
     return register
 
 
-def open_source(config: SourceConfig, where: Where) -> Source:
-    with (where / "uri").blamed():
+def open_second_stream(first: Source, where: Where) -> Source | None:
+    """Return the source of `record_uri`, if there is one. It is connected to as the first is."""
+    if first.config.record_uri is None:
+        return None
+    config = replace(first.config, uri=first.config.record_uri, max_fps=None, realtime=False, hardware=False)
+    second = open_source(config, where, "record_uri")
+    if second.live != first.live:
+        raise (where / "record_uri").error("it and `uri` must both be cameras, or both be files")
+    if not (second.live or second.is_copied):
+        raise (where / "record_uri").error(f"{second.name} is not H.264 or H.265, so its packets cannot be copied")
+    return second
+
+
+def open_source(config: SourceConfig, where: Where, key: str = "uri") -> Source:
+    with (where / key).blamed():
         if Address.parse(config.uri) is None and _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):
             # It is not quoted, since it may hold a password.
             raise InputError("this is neither a file nor a URL; write a URL as rtsp://user:password@host/path")

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import av
@@ -13,16 +13,17 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from edgerun.errors import InputError
-from edgerun.notices import log
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source
-from edgerun.pipeline.sources.ffmpeg_options import decoder_options
+from edgerun.pipeline.sources.copying import Copier
+from edgerun.pipeline.sources.playback import Playback
 from edgerun.pipeline.sources.timeline import Timeline, spread_bursts
-from edgerun.tasks.picture import MOST_PIXEL_ASPECT
+from edgerun.tasks.picture import MOST_PIXEL_ASPECT, Picture, View
 from edgerun.tasks.video_picture import VideoPicture, differences_from_a_player, view_of
 
 Packets = Generator[Any, None, None]  # Of `av.Packet`, which is generic in some versions of PyAV and not in others.
 
+_NO_PICTURE = Picture(1, 1, View())
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw these text files.
 _STATE_THEIR_LENGTH = ("matroska", "mov")  # Of other containers, FFmpeg may only have guessed it.
 _ONLY_DECODING_TIMES = ("asf", "avi")  # With B-frames, the presentation times that FFmpeg makes up are out of order.
@@ -59,13 +60,41 @@ class FFmpegSource(Source):
         return "it is no video, or is damaged" if isinstance(error, av.InvalidDataError) else str(error.strerror)
 
     def frames(self, session: Session) -> Generator[Frame, None, None]:
+        with self._opened(session) as container:
+            stream = self._choose_stream(container)
+            self._report_stream(stream)
+            if Flags.ts_discont in Flags(container.format.flags):
+                self.longest_step = _LONGEST_BROADCAST_STEP
+            interval = 1 / self._rate(container, stream)
+            # A camera that really paused for longer than its timeout would have been opened again.
+            timeline = Timeline(interval, self.config.timeout if self.live else math.inf)
+            with closing(self._stamped_frames(container, stream, session)) as stamped:
+                for frame, stamp in stamped if self.live else spread_bursts(stamped, interval):
+                    frame.media_time = timeline.place(stamp)
+                    yield frame
+                    session.next_due = None if stamp is None else stamp + frame.until_next_due
+
+    def blank_frames(self, session: Session) -> Generator[Frame, None, None]:
+        with self._opened(session) as container, closing(self.packets(container, session)) as packets:
+            stream = self._choose_stream(container)
+            copier = Copier(self, container, stream)
+            if not self.is_copied:
+                raise InputError(f"{self.name} is not H.264 or H.265, so its packets cannot be copied")
+            for packet in packets:
+                copier.copy(packet)
+                if packet.stream is stream or session.abandoned.is_set():
+                    yield Frame(_NO_PICTURE)
+
+    @contextmanager
+    def _opened(self, session: Session) -> Iterator[InputContainer]:
+        """Open the container, and turn FFmpeg's errors within the block into ours."""
         start = time.monotonic()
         is_open = False
         try:
             with self.open(session) as container:
                 is_open = True
                 session.await_picture()
-                yield from self._frames_of(container, session)
+                yield container
         except (av.FFmpegError, OSError) as error:
             # RTSP reports a timeout while opening as invalid data.
             opened_late = self.may_stall and not is_open and time.monotonic() - start >= self.config.timeout
@@ -73,37 +102,29 @@ class FFmpegSource(Source):
             reason = f"no data for {self.config.timeout:g} s" if timed_out else self.explain(error)
             raise InputError(f"cannot read {self.name}: {reason}") from None
 
-    def _frames_of(self, container: InputContainer, session: Session) -> Generator[Frame, None, None]:
-        stream = self._choose_stream(container)
-        decoder = stream.codec_context
-        decoder.thread_count = 1  # A source takes one core, and the frames in flight use the rest.
-        if self.config.options:
-            decoder.options = {name: value for name, value in self.config.options.items() if name in decoder_options()}
-        self._report_stream(stream)
-        if Flags.ts_discont in Flags(container.format.flags):
-            self.longest_step = _LONGEST_BROADCAST_STEP
-        interval = 1 / self._rate(container, stream)
-        # A camera that really paused for longer than its timeout would have been opened again.
-        timeline = Timeline(interval, self.config.timeout if self.live else math.inf)
-        with closing(self._pictures(container, stream, session)) as pictures:
-            for picture, stamp in pictures if self.live else spread_bursts(pictures, interval):
-                yield Frame(picture, timeline.place(stamp))
-
-    def _pictures(
+    def _stamped_frames(
         self, container: InputContainer, stream: VideoStream, session: Session
-    ) -> Generator[tuple[VideoPicture, float | None], None, None]:
+    ) -> Generator[tuple[Frame, float | None], None, None]:
         """Yield each picture as it is to be shown, with its timestamp."""
-        decoder = stream.codec_context
+        has_times = not _lacks_timestamps(container) and container.format.name not in _ONLY_DECODING_TIMES
+        playback = Playback(self, stream, session, has_times)
+        copier = Copier(self, container, stream)
         stated_aspect = _as_float(stream.sample_aspect_ratio)
-        is_overridden = stated_aspect not in (0, _as_float(decoder.sample_aspect_ratio))  # By the container.
-        with closing(self._decode(container, stream, session)) as decoded:
+        is_overridden = stated_aspect not in (
+            0,
+            _as_float(stream.codec_context.sample_aspect_ratio),
+        )  # By the container.
+        with closing(self._decode(container, stream, session, playback, copier)) as decoded:
             for count, frame in enumerate(decoded):
                 if count == 0 or frame.key_frame:
                     for difference in differences_from_a_player(frame):
                         self.notices.warn(f"{self.name} {difference}")
-                aspect = stated_aspect if is_overridden else _as_float(decoder.sample_aspect_ratio) or stated_aspect
+                coded_aspect = _as_float(playback.decoder.context.sample_aspect_ratio)
+                aspect = stated_aspect if is_overridden else coded_aspect or stated_aspect
                 view = view_of(frame, self._believable(aspect)).turned(self.config.rotate // 90)
-                yield VideoPicture(frame, view, self.is_opaque), self._timestamp(frame, container, stream)
+                stamp = self._timestamp(frame, container, stream)
+                picture = VideoPicture(frame, view, self.is_opaque)
+                yield Frame(picture, age=playback.age(frame), tape_times=copier.times_of(stamp)), stamp
 
     def _choose_stream(self, container: InputContainer) -> VideoStream:
         """Take the stream that a player would: never a cover picture if there is video, and the default if marked."""
@@ -149,24 +170,20 @@ class FFmpegSource(Source):
         return pixel_aspect or 1.0
 
     def _decode(
-        self, container: InputContainer, stream: VideoStream, session: Session
+        self, container: InputContainer, stream: VideoStream, session: Session, playback: Playback, copier: Copier
     ) -> Generator[av.VideoFrame, None, None]:
         reached = 0.0  # The latest time that any stream has come to.
-        has_warned = False
         with closing(self.packets(container, session)) as packets:
+            idle_since = time.monotonic()
             for packet in packets:
                 if session.abandoned.is_set():
                     return
                 if packet.pts is not None:
                     reached = max(reached, (packet.pts + (packet.duration or 0)) * _as_float(packet.time_base))
-                try:
-                    frames = stream.decode(packet) if packet.stream is stream else []
-                except av.FFmpegError:
-                    frames = []
-                    if not has_warned:
-                        log.warning("%s has damaged packets, which are skipped", self.name)
-                    has_warned = True
-                yield from frames
+                copier.copy(packet)
+                if packet.stream is stream:
+                    yield from playback.frames(packet, waited=time.monotonic() - idle_since)
+                    idle_since = time.monotonic()
         self._report_if_cut_short(container, reached)
 
     def _report_if_cut_short(self, container: InputContainer, reached: float) -> None:

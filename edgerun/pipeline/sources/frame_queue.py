@@ -32,18 +32,22 @@ class FrameQueue:
         """Add a frame, from the source's thread."""
         with self._changed:
             if may_drop:
-                self.dropped += len(self._frames)
-                self._dropped_since_taken += len(self._frames)
+                self.count_lost(len(self._frames))
                 self._frames.clear()
             self._changed.wait_for(lambda: len(self._frames) < _READ_AHEAD)
             self.append(frame)
+
+    def count_lost(self, frames: int) -> None:
+        with self._changed:
+            self.dropped += frames
+            self._dropped_since_taken += frames
 
     def append(self, frame: Frame) -> None:
         """Add a frame without waiting for room."""
         with self._changed:
             if not self._closed:
-                frame.time = time.time()
-                frame.arrival = time.monotonic()
+                frame.time = time.time() - frame.age
+                frame.arrival = time.monotonic() - frame.age
                 self._frames.append(frame)
                 self._wake_taker()
 

@@ -18,7 +18,17 @@ from edgerun.pipeline.tls import check_tls_keys, unverified_warning
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _ENCRYPTED = ("https", "rtsps")
 _SOCKET_MARGIN_SECONDS = 0.5  # A socket times out this long after the reader has reported the silence.
+# RTSP describes its streams, so there is little to find out. FFmpeg would wait 5 s for a track that is silent.
+_PROBE_MICROSECONDS = 300_000
 _LONGEST_SOCKET_TIMEOUT = 2**31 - 1  # Microseconds. FFmpeg keeps it in an int.
+_ADVICE = (
+    (
+        av.HTTPNotFoundError,
+        "the camera has no stream at this path (404); check the end of the URL, or that it is publishing",
+    ),
+    (av.HTTPUnauthorizedError, "the camera refuses the user name or the password (401); check those in the URL"),
+    (av.HTTPForbiddenError, "the camera does not let this user see this stream (403); check the user's rights"),
+)
 
 
 @source(lambda uri: Address.parse(uri) is not None)
@@ -64,7 +74,7 @@ class NetworkStream(FFmpegSource):
             return "its TLS certificate is not trusted or is for another host, or the connection broke"
         if self._address.scheme == "https" and ".m3u8" in self.name and isinstance(error, av.InvalidDataError):
             return "it is damaged, or FFmpeg does not trust the server of its segments, which no key here can change"
-        return super().explain(error)
+        return next((advice for kind, advice in _ADVICE if isinstance(error, kind)), super().explain(error))
 
     def _options(self) -> dict[str, str]:
         scheme = self._address.scheme
@@ -72,6 +82,7 @@ class NetworkStream(FFmpegSource):
         options = {"timeout" if scheme in ("rtsp", "rtsps", "udp") else "rw_timeout": str(microseconds)}
         if scheme.startswith("rtsp"):
             options["rtsp_transport"] = "tcp"  # UDP loses packets under load, and each loss smears the picture.
+            options["analyzeduration"] = str(_PROBE_MICROSECONDS)
         options["tls_verify"] = str(int(self._is_verified))  # FFmpeg's own default differs between its versions.
         # PyAV's wheels look for the system's certificates where the machine that built them had its own.
         if self._is_verified and (ca_file := self.config.ca_file or ssl.get_default_verify_paths().cafile):

@@ -6,7 +6,7 @@ from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Source
 
 _USUAL_RATE = 25  # Frames a second, until two timestamps tell.
-_ROUNDING_SECONDS = 0.001  # Matroska and FLV keep their timestamps in whole milliseconds.
+ROUNDING_SECONDS = 0.001  # Matroska and FLV keep their timestamps in whole milliseconds.
 
 
 class Pacer:
@@ -23,17 +23,18 @@ class Pacer:
     def admit(self, frame: Frame, starts_session: bool) -> bool:
         """Set the frame's clock, and say whether `max_fps` keeps the frame."""
         if self._source.live:
-            self._clock = time.monotonic() - self._start
+            self._clock = max(time.monotonic() - frame.age - self._start, self._clock)
         elif self._previous_media_time is not None:
             self._clock += self._seconds_passed(frame.media_time - self._previous_media_time, starts_session)
         self._previous_media_time = frame.media_time
         frame.clock = self._clock
         if (max_fps := self._source.config.max_fps) is None:
             return True
-        if self._clock < self._next_due - _ROUNDING_SECONDS:
-            return False
-        self._next_due = max(self._next_due + 1 / max_fps, self._clock)
-        return True
+        is_due = self._clock >= self._next_due - ROUNDING_SECONDS
+        if is_due:
+            self._next_due = max(self._next_due + 1 / max_fps, self._clock)
+        frame.until_next_due = self._next_due - self._clock
+        return is_due
 
     def seconds_early(self, frame: Frame) -> float:
         """How long a file must wait before this frame, to play at its own speed."""

@@ -4,6 +4,7 @@ import atexit
 import logging
 import threading
 import time
+from collections.abc import Generator
 from contextlib import closing
 
 import trio
@@ -151,12 +152,14 @@ class Reader:
         _reading[threading.current_thread()] = self._config.timeout
         earlier_cpu_seconds = self.cpu_seconds
         try:
-            with closing(self.source.frames(session)) as frames:
+            with closing(self._frames(session)) as frames:
                 for frame in frames:
                     if session.abandoned.is_set():
                         return
                     session.waiting_since = None  # Waiting for the pipeline is not the camera's fault.
                     self._note_return()
+                    self.queue.count_lost(int(session.lost))
+                    session.lost %= 1
                     if pacer.admit(frame, starts_session=not self._gave_frames):
                         self.frames_read += 1
                         self.cpu_seconds = earlier_cpu_seconds + time.thread_time()
@@ -168,6 +171,9 @@ class Reader:
         finally:
             self._unfinished.discard(session)
             del _reading[threading.current_thread()]
+
+    def _frames(self, session: Session) -> Generator[Frame, None, None]:
+        return self.source.frames(session)
 
     def _pass_on(self, frame: Frame, session: Session, pacer: Pacer) -> None:
         due: Frame | None = frame

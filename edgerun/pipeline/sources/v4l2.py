@@ -59,4 +59,5 @@ def _copy_next_packet(container: InputContainer) -> Any:
     copy.time_base = packet.time_base
     copy.pts = packet.pts
     copy.dts = packet.dts
+    copy.is_keyframe = packet.is_keyframe
     return copy

@@ -1,0 +1,47 @@
+"""Encoding pictures as H.264."""
+
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from PIL import Image, ImageOps
+
+from edgerun.integers import round_up
+
+_TICK = Fraction(1, 1000)  # Seconds.
+_NOMINAL_RATE = 25  # Frames a second. Each frame has its own time, whatever this says.
+_SETTINGS = {"tune": "zerolatency", "crf": "21", "forced-idr": "1"}
+_BT601 = 6  # FFmpeg's number for this colour matrix.
+
+
+class Encoder:
+    """A stream in a container. A picture of another shape than `size` is fitted into that, with black bars."""
+
+    def __init__(self, container: OutputContainer, size: tuple[int, int], preset: str, key_seconds: float) -> None:
+        self.stream = container.add_stream("libx264", _NOMINAL_RATE, {"preset": preset, **_SETTINGS})
+        self.stream.time_base = _TICK
+        self._size = size
+        self._key_ticks = key_seconds / _TICK
+        self._last_tick = -1
+        self._last_key = -self._key_ticks
+        self._context = self.stream.codec_context
+        self._context.width, self._context.height = (round_up(side, 2) for side in size)
+        self._context.pix_fmt = "yuv420p"
+        self._context.thread_count = 1
+        self._context.time_base = _TICK
+        self._context.colorspace = _BT601  # What the conversion from RGB uses.
+
+    def encode(self, image: Image.Image, seconds: float) -> list[Any]:
+        """Return the picture's packets. With these settings, none is held back."""
+        if image.size != self._size:
+            image = ImageOps.pad(image, self._size)
+        picture = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
+        picture = picture.reformat(self._context.width, self._context.height, "yuv420p", threads=1)
+        picture.pts = self._last_tick = max(round(seconds / _TICK), self._last_tick + 1)
+        picture.time_base = _TICK
+        if self._last_tick - self._last_key >= self._key_ticks:
+            picture.pict_type = av.video.frame.PictureType.I
+            self._last_key = self._last_tick
+        return self.stream.encode(picture)
