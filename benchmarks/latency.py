@@ -1,4 +1,4 @@
-"""One request at a time, beside LiteRT and (if it is installed) OpenVINO, NumPy in and NumPy out.
+"""One request at a time, beside LiteRT or ONNX Runtime and (if it is installed) OpenVINO, NumPy in and NumPy out.
 
 python -m benchmarks.latency [MODEL ...]: by default MediaPipe's models. A name such as yolo:int8 or resnet:float32 is
 a network of that shape with random weights.
@@ -19,6 +19,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgerun
 from edgerun import compat
+from edgerun.formats import is_onnx
 from edgerun.graph import Array
 from edgerun.network.samples import sample_inputs
 from tests.support import networks
@@ -48,11 +49,22 @@ def through_interpreter(interpreter: Interpreter) -> Run:
     return run
 
 
+def through_onnx_runtime(data: bytes, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.x64quantprecision", "1")  # Or its int8 sums saturate without VNNI.
+    session = onnxruntime.InferenceSession(data, options)
+    names = [spec.name for spec in session.get_inputs()]
+    return lambda arrays: session.run(None, dict(zip(names, arrays, strict=True)))
+
+
 def through_openvino(data: bytes, inputs: Sequence[Array], threads: int) -> Run:
     import openvino
 
     core = openvino.Core()
-    with NamedTemporaryFile(suffix=".tflite") as file:
+    with NamedTemporaryFile(suffix=".onnx" if is_onnx(data) else ".tflite") as file:
         Path(file.name).write_bytes(data)
         model = core.read_model(file.name)
         model.reshape({i: list(x.shape) for i, x in enumerate(inputs)})
@@ -79,10 +91,11 @@ def measure(name: str, args: argparse.Namespace, with_openvino: bool) -> dict[st
     data, options = read(name), {"threads": args.threads, "cpu_target": args.cpu_target}
     model = edgerun.load(data, backends=[args.backend, "CpuAcc", "CpuRef"], **options)
     inputs = sample_inputs(model._plan.graph)[: len(model.inputs)]
-    runs = {
-        "edgerun": model.run,
-        "LiteRT": through_interpreter(Interpreter(model_content=data, num_threads=args.threads)),
-    }
+    runs: dict[str, Run] = {"edgerun": model.run}
+    if is_onnx(data):
+        runs["ONNX Runtime"] = through_onnx_runtime(data, args.threads)
+    else:
+        runs["LiteRT"] = through_interpreter(Interpreter(model_content=data, num_threads=args.threads))
     if with_openvino:
         runs["OpenVINO"] = through_openvino(data, inputs, args.threads)
     if args.stand_in:
@@ -112,16 +125,17 @@ def main() -> None:
     parser.add_argument("--stand-in", action="store_true", help="also time edgerun.compat.Interpreter")
     args = parser.parse_args()
     os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(args.threads)
-    to_litert, to_best = [], []
+    to_usual, to_best = [], []
     for name in args.models:
         ms = measure_apart(name, args)
         ours = ms.pop("edgerun")
-        to_litert.append(ms["LiteRT"] / ours)
-        to_best.append(min(ms["LiteRT"], ms.get("OpenVINO", ms["LiteRT"])) / ours)
+        usual = ms.get("LiteRT") or ms["ONNX Runtime"]
+        to_usual.append(usual / ours)
+        to_best.append(min(usual, ms.get("OpenVINO", usual)) / ours)
         others = "  ".join(f"{peer} {value:8.3f} ({value / ours:.2f}x)" for peer, value in ms.items())
         print(f"{Path(name).stem:42} edgerun {ours:8.3f} ms  {others}", flush=True)
-    mean, best = statistics.geometric_mean(to_litert), statistics.geometric_mean(to_best)
-    print(f"geometric mean: {mean:.2f}x LiteRT (least {min(to_litert):.2f}x), {best:.2f}x the faster peer")
+    mean, best = statistics.geometric_mean(to_usual), statistics.geometric_mean(to_best)
+    print(f"geometric mean: {mean:.2f}x the usual runtime (least {min(to_usual):.2f}x), {best:.2f}x the faster peer")
 
 
 if __name__ == "__main__":

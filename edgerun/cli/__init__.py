@@ -13,7 +13,7 @@ import click
 from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
 from edgerun.options import SEVERITIES
 
-_COMMANDS = ("predict", "run", "check", "compile", "exec", "inspect", "bench", "compare", "devices")
+_COMMANDS = ("predict", "run", "check", "compile", "events", "exec", "inspect", "bench", "compare", "devices")
 _YOUNG_OBJECTS = 20_000  # Between collections. The default of 700 is less than one record of landmarks and its frame.
 _SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
 
@@ -57,7 +57,7 @@ class _StandardError(logging.Handler):
 @click.version_option(package_name="edgerun")
 @click.option("--log-level", type=click.Choice(list(SEVERITIES)), help="Show messages of this severity and above.")
 def main(log_level: str | None) -> None:
-    """Run TFLite models on cameras, on every processor that the board has."""
+    """Run TFLite and ONNX models on cameras, on every processor that the board has."""
     sys.setswitchinterval(_SWITCH_INTERVAL)
     log = logging.getLogger("edgerun")
     log.handlers = [_StandardError()]

@@ -92,3 +92,8 @@ def given(values: Mapping[str, Any], kind: type[Options] = ModelOptions) -> dict
     """Return the struct's options that were set on the command line, as keywords."""
     found = {name: value for name, value in values.items() if name in kind.__struct_fields__ and value is not None}
     return {name: _SYNTAX[name][1](value) if name in _SYNTAX else value for name, value in found.items()}
+
+
+def printable(text: str) -> str:
+    """A label or a file's name must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

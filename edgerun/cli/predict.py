@@ -12,7 +12,7 @@ import trio
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from edgerun.cli.common import flags, given
+from edgerun.cli.common import flags, given, printable
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
 from edgerun.errors import ConfigError
 from edgerun.pipeline.blueprint import Blueprint
@@ -113,7 +113,7 @@ async def _run(blueprint: Blueprint, prints_findings: bool, signalled: threading
             return
         async for record in deployment.records():
             place = record.get("path") or f"frame {record['frame']} at {record['media_time']:.2f} s"
-            click.echo(_printable(f"{place}: {', '.join(_findings(record)) or 'nothing'}"))
+            click.echo(printable(f"{place}: {', '.join(_findings(record)) or 'nothing'}"))
 
 
 def _findings(record: Record) -> list[str]:
@@ -125,8 +125,3 @@ def _findings(record: Record) -> list[str]:
             findings.append(f"{one['label']} " + (f"{one['score']:.2f}" if "score" in one else f"{one['area']:.1%}"))
         findings += [f"{len(result[key])} {key} (see --json)" for key in ("keypoints", "outputs") if key in result]
     return findings
-
-
-def _printable(text: str) -> str:
-    """A label or a file's name must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

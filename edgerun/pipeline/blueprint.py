@@ -85,6 +85,9 @@ class Blueprint:
         if engine.trace is not None:
             where = self.where / "engine" / "trace"
             claims.claim(check_writable(engine.trace, where), "the engine's trace", where)
+        if self.config.history is not None:
+            where = self.where / "history" / "path"
+            claims.claim(check_writable(self.config.history.path, where), "the history", where)
         for pipeline in self.pipelines:
             for i, sink in enumerate(outlet.sink for outlet in pipeline.outlets):
                 if sink.path is not None:

@@ -34,7 +34,6 @@ class Station:
         step = self.step
         if step.is_due(item):
             start = time.perf_counter()
-            self.timing.calls += 1
             try:
                 if await step.process(item):
                     item.found.add(step.name)
@@ -43,6 +42,7 @@ class Station:
                 self.timing.late += 1
                 item.record.setdefault("late", []).append(step.name)
             finally:
+                self.timing.calls += 1
                 self.timing.seconds += time.perf_counter() - start
         item.unwritten.update([step.name, *step.marks])
         step.skip(item)

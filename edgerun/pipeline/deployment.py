@@ -13,7 +13,8 @@ from edgerun.engine.asynchronous import Engine, open_engine
 from edgerun.errors import BackendError, ConfigError, suggest
 from edgerun.pipeline.blueprint import Blueprint
 from edgerun.pipeline.config.document import Document
-from edgerun.pipeline.frame import Reply
+from edgerun.pipeline.frame import Item, Reply
+from edgerun.pipeline.history.recorder import Recorder, open_recorder
 from edgerun.pipeline.mailbox import Mailbox
 from edgerun.pipeline.monitor.server import MonitorServer
 from edgerun.pipeline.pipeline import Pipeline
@@ -55,12 +56,16 @@ async def deploy(blueprint: Blueprint) -> AsyncIterator["Deployment"]:
             if options["niceness"] is None:
                 options["niceness"] = _WORKER_NICENESS
             engine = await stack.enter_async_context(open_engine(**options))
+        recorder = None
+        if blueprint.config.history is not None or monitor is not None:
+            with (blueprint.where / "history" / "path").blamed():
+                recorder = await stack.enter_async_context(open_recorder(blueprint.config.history))
         await load_models(engine, blueprint)
         pipelines = list(blueprint.pipelines)
-        if server is not None:
-            await stack.enter_async_context(server.serving(engine, pipelines))
+        if server is not None and monitor is not None and recorder is not None:
+            await stack.enter_async_context(server.serving(engine, pipelines, recorder, monitor.password))
         async with bare_nursery() as nursery:
-            deployment = Deployment(engine, blueprint, pipelines, server, nursery)
+            deployment = Deployment(engine, blueprint, pipelines, server, recorder, nursery)
             yield deployment
             deployment.stop()
             deployment._mailbox.abandon()
@@ -79,6 +84,7 @@ class Deployment:
         blueprint: Blueprint,
         pipelines: list[Pipeline],
         monitor: MonitorServer | None,
+        recorder: Recorder | None,
         nursery: trio.Nursery,
     ) -> None:
         """Start the pipelines in the nursery. The monitor sees the same list, which `apply` changes in place."""
@@ -86,6 +92,7 @@ class Deployment:
         self._blueprint = blueprint
         self._pipelines = pipelines
         self._monitor = monitor
+        self._recorder = recorder
         self._nursery = nursery
         self._mailbox = Mailbox()
         self._applying = trio.Lock()
@@ -93,6 +100,8 @@ class Deployment:
         self._is_stopping = False
         self._has_reported_failure = False
         self._done = trio.Event()
+        if recorder is not None:
+            recorder.restore_totals(pipelines)
         for pipeline in pipelines:
             self._start(pipeline)
 
@@ -173,6 +182,8 @@ class Deployment:
 
     async def _change_to(self, wanted: Blueprint) -> None:
         leaving = [model for model in self._blueprint.models.values() if model not in wanted.models.values()]
+        if self._recorder is not None:
+            self._recorder.restore_totals(wanted.pipelines)
         await switch_pipelines(self._pipelines, wanted, self._start)
         self._blueprint.become(wanted)
         self._has_reported_failure = False
@@ -198,9 +209,16 @@ class Deployment:
         running = ExitStack()
         running.enter_context(self._kept_running())  # Now, since the task starts only later.
 
+        async def publish(item: Item, may_drop: bool) -> None:
+            if self._recorder is not None:
+                await self._recorder.note(pipeline.name, item, may_drop)
+            await self._mailbox.put(pipeline.name, item, may_drop)
+
         async def run() -> None:
             with running:
-                await pipeline.run(partial(self._mailbox.put, pipeline.name))
+                await pipeline.run(publish)
+                if self._recorder is not None:
+                    self._recorder.end(pipeline.name)
                 if pipeline.failure and not all(other.ended for other in self._pipelines):
                     log.error("%s; the other pipelines go on", pipeline.failure)
 

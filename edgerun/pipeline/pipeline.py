@@ -4,7 +4,6 @@ import itertools
 import logging
 import math
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -20,6 +19,7 @@ from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.outlet import Outlet
+from edgerun.pipeline.scene import Deliveries, Delivery, Scene
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.clip import ClipConfig
 from edgerun.pipeline.sources.base import Source, SourceConfig, open_source
@@ -41,7 +41,6 @@ log = logging.getLogger("edgerun")
 State = Literal["starting", "running", "stalled", "reconnecting", "finished", "failed"]
 Publish = Callable[[Item, bool], Awaitable[None]]  # Takes an item, and whether it may be dropped.
 
-_RECENT_FRAMES = 100  # Rate and latency are given over this many.
 # Once a pipeline is stopped, its steps have this long for the frames in flight, and its sinks as long again.
 STOP_SECONDS = 10.0
 
@@ -50,11 +49,6 @@ class PipelineConfig(Options, frozen=True, kw_only=True):
     source: SourceConfig
     steps: tuple[AnyStep, ...] = ()
     sinks: tuple[AnySink, ...] = ()
-
-
-class Delivery(NamedTuple):
-    time: float  # By the monotonic clock.
-    latency: float  # Seconds since the frame arrived.
 
 
 class _Wait(NamedTuple):
@@ -79,8 +73,8 @@ class Pipeline:
 
         self.frames = 0
         self.objects = 0
-        self.recent: deque[Delivery] = deque(maxlen=_RECENT_FRAMES)
-        self.latest: Item | None = None
+        self.recent = Deliveries()
+        self.scene = Scene()
         self.failure: EdgerunError | None = None
         self.started = time.monotonic()
         self.ended = 0.0
@@ -129,11 +123,8 @@ class Pipeline:
 
     @property
     def fps(self) -> float:
-        """The recent frame rate, which falls while no frames come."""
-        if self.state in ("reconnecting", "stalled") or len(self.recent) < 2:
-            return 0.0
-        span = (self.ended or time.monotonic()) - self.recent[0].time
-        return (len(self.recent) - 1) / span if span else 0.0
+        """The recent frame rate, which is 0 unless it is running."""
+        return self.recent.rate() if self.state == "running" else 0.0
 
     def stop(self) -> None:
         """Take no more frames. Those in flight still reach the sinks, unless a step or a sink has hung."""
@@ -297,7 +288,7 @@ class Pipeline:
         self.recent.append(Delivery(now, now - item.frame.arrival))
         self.frames += 1
         self.objects += len(listed(item.record, "objects"))
-        self.latest = item
+        self.scene.update(item)
         for outlet in chain.outlets:
             outlet.offer(item, self.reader.drops)
         if item.frame.reply is not None:

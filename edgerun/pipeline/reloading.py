@@ -11,7 +11,7 @@ from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.tasks.feeder import Feeder
 
-_NEEDING_A_RESTART = ("engine", "monitor")
+_NEEDING_A_RESTART = ("engine", "history", "monitor")
 
 
 def check_reloadable(running: Blueprint, wanted: Blueprint) -> None:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from edgerun.options import EngineOptions, Options
+from edgerun.pipeline.history.config import HistoryConfig
 from edgerun.pipeline.models import ModelConfig
 from edgerun.pipeline.monitor.config import MonitorConfig
 from edgerun.pipeline.pipeline import PipelineConfig
@@ -18,6 +19,7 @@ class DeploymentConfig(Options, frozen=True, kw_only=True):
     engine: EngineOptions = EngineOptions()
     models: dict[str, ModelConfig] = {}
     pipelines: Annotated[dict[str, PipelineConfig], Meta(min_length=1, max_length=256)]
+    history: HistoryConfig | None = None
     monitor: MonitorConfig | None = None
 
 

@@ -68,12 +68,12 @@ class Page(NamedTuple):
         return self.body.decode()
 
 
-async def fetch(url):
+async def fetch(url, headers=None):
     """Directly, whatever proxy the environment names."""
 
     def get():
         with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)) as connection:
-            connection.request("GET", urlsplit(url).path)
+            connection.request("GET", "/" + url.split("/", 3)[3], headers=headers or {})
             response = connection.getresponse()
             return Page(response.status, response.read())
 

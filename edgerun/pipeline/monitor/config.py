@@ -19,10 +19,13 @@ _FIRST_OPEN_PORT = 1024  # Those below it may need a privilege.
 class MonitorConfig(Options, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65535)]
     host: str = "127.0.0.1"
+    password: Annotated[str, Meta(min_length=1)] | None = None
 
 
 def check_monitor(config: MonitorConfig, where: Where) -> None:
     """A port that is in use is no fault here, since it may be this very deployment that has it."""
+    if config.password is None and (where / "password").is_written:
+        raise (where / "password").error("it is empty; put quotes around a password that starts with #")
     if not _is_host(config.host):
         raise (where / "host").error("give the address alone, such as 0.0.0.0, and the port as `port`")
     if not all(map(importlib.util.find_spec, ("hypercorn", "prometheus_client", "starlette"))):

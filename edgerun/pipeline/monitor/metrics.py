@@ -26,9 +26,12 @@ def _family(kind: type[Counter | Gauge], name: str, labels: str, meaning: str, r
     return family
 
 
-def _quantiles(named: Iterable[tuple[str, Percentiles]]) -> Iterator[Row]:
-    for name, found in named:
-        yield from (((name, "0.5"), found.p50), ((name, "0.95"), found.p95), ((name, "0.99"), found.p99))
+def _summary(name: str, label: str, meaning: str, named: Iterable[tuple[str, Percentiles]]) -> Metric:
+    family = Metric(f"edgerun_{name}", meaning, "summary")
+    for value, found in named:
+        for quantile, number in (("0.5", found.p50), ("0.95", found.p95), ("0.99", found.p99)):
+            family.add_sample(family.name, {label: value, "quantile": quantile}, number)
+    return family
 
 
 @dataclass
@@ -40,16 +43,15 @@ class _Snapshot:
         for kind, name, meaning, read in _PER_PIPELINE:
             yield _family(kind, name, "pipeline", meaning, (([p.name], read(p)) for p in self.pipelines))
         ages = ((p.name, percentiles(delivery.latency for delivery in p.recent)) for p in self.pipelines)
-        yield _family(
-            Gauge, "latency_seconds", "pipeline quantile", "From a frame's arrival to its record.", _quantiles(ages)
-        )
+        yield _summary("latency_seconds", "pipeline", "From a frame's arrival to its record.", ages)
 
         models = self.statistics.models.items()
         outcomes = (([name, how], getattr(m, how)) for name, m in models for how in ("completed", "dropped", "failed"))
         yield _family(Counter, "requests", "model outcome", "Inference requests.", outcomes)
         for part, meaning in (("queue", "Time that a request waits."), ("run", "Time that a request runs.")):
-            rows = _quantiles((name, getattr(model, part)) for name, model in models)
-            yield _family(Gauge, f"{part}_seconds", "model quantile", meaning, rows)
+            yield _summary(
+                f"{part}_seconds", "model", meaning, ((name, getattr(model, part)) for name, model in models)
+            )
 
         devices = self.statistics.devices.items()
         yield _family(
@@ -61,7 +63,7 @@ class _Snapshot:
 
 _PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[Pipeline], float]]] = (
     (Gauge, "up", "Whether frames are coming.", lambda p: p.state == "running"),
-    (Gauge, "frames_per_second", "Over the latest 100 frames.", lambda p: p.fps),
+    (Gauge, "frames_per_second", "Over the latest seconds.", lambda p: p.fps),
     (Counter, "frames", "Frames that were given a record.", lambda p: p.frames),
     (Counter, "objects", "Objects found.", lambda p: p.objects),
     (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.queue.dropped),

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import ipaddress
 import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
@@ -13,6 +14,7 @@ import trio
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.engine.asynchronous import Engine
 from edgerun.errors import ConfigError
+from edgerun.pipeline.history.recorder import Recorder
 from edgerun.pipeline.pipeline import Pipeline
 
 log = logging.getLogger("edgerun")
@@ -53,22 +55,29 @@ class MonitorServer:
             self._listener.close()
 
     @asynccontextmanager
-    async def serving(self, engine: Engine, pipelines: Sequence[Pipeline]) -> AsyncIterator[None]:
+    async def serving(
+        self, engine: Engine, pipelines: Sequence[Pipeline], recorder: Recorder, password: str | None
+    ) -> AsyncIterator[None]:
         """Serve for the length of the block, or from when the address comes up."""
         from hypercorn.config import Config
         from hypercorn.trio import serve
 
-        from edgerun.pipeline.monitor.app import application
+        from edgerun.pipeline.monitor.app import Monitor
 
+        monitor = Monitor(engine, pipelines, recorder, password)
         stopping = trio.Event()
         waiting = trio.CancelScope()
 
         async def start(listener: socket.socket) -> None:
+            if password is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+                log.warning(
+                    "anybody who can reach %s can see the cameras and their footage; set monitor.password", self.url
+                )
             config = Config()
             config.bind = [f"fd://{listener.detach()}"]
             config.graceful_timeout = _CLOSING_SECONDS
             config.errorlog = logging.getLogger("edgerun.monitor")
-            await nursery.start(partial(serve, application(engine, pipelines), config, shutdown_trigger=stopping.wait))  # type: ignore[arg-type]
+            await nursery.start(partial(serve, monitor, config, shutdown_trigger=stopping.wait))  # type: ignore[arg-type]
 
         async def start_later() -> None:
             with waiting:
@@ -80,6 +89,7 @@ class MonitorServer:
             else:
                 await start(self._listener)
             yield
+            await monitor.show_the_end()
             waiting.cancel()
             stopping.set()
 

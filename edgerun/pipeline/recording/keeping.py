@@ -92,13 +92,13 @@ class Keeper:
     def _delete(self, file: _File) -> None:
         path = self._folder / file.name
         try:
-            if self._describe(file.name) == file and _is_marked(path):  # Or else it has been written again since.
+            if self._describe(file.name) == file and is_marked(path):  # Or else it has been written again since.
                 path.unlink()
         except OSError as error:
             self._notices.warn(f"cannot delete {path}: {error.strerror}", "deleting")
 
 
-def _is_marked(path: Path) -> bool:
+def is_marked(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(_MARKED_BYTES)
         file.seek(max(path.stat().st_size - _MARKED_BYTES, 0))

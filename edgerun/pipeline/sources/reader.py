@@ -37,6 +37,7 @@ class Reader:
         self.frames_read = 0
         self.cpu_seconds = 0.0  # Spent decoding.
         self.reconnects = 0
+        self.skipped = 0  # Frames that were lost because decoding had to catch up.
         self.problem: str | None = None  # Why a camera is giving no frames just now.
         self._label = label
         self._config = source.config
@@ -159,6 +160,7 @@ class Reader:
                     session.waiting_since = None  # Waiting for the pipeline is not the camera's fault.
                     self._note_return()
                     self.queue.count_lost(int(session.lost))
+                    self.skipped += int(session.lost)
                     session.lost %= 1
                     if pacer.admit(frame, starts_session=not self._gave_frames):
                         self.frames_read += 1

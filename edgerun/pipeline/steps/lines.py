@@ -54,6 +54,7 @@ class Lines(Step):
         self._walks: dict[int, _Walk] = {}
 
     def inherit(self, earlier: Self) -> None:
+        earlier.totals |= self.totals  # Which the history may have filled in for a line that is back.
         self.totals = earlier.totals
         self._walks = earlier._walks
 

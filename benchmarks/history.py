@@ -1,0 +1,58 @@
+"""A day's queries on a history of a million events: python -m benchmarks.history"""
+
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from edgerun.pipeline.history.database import Database
+from edgerun.pipeline.history.queries import Question, count_by_hour, find
+from edgerun.pipeline.history.rows import EventRow, Rows, TrackRow
+
+EVENTS = 1_000_000
+DAYS = 90
+EVENTS_A_TRACK = 4
+THUMBNAIL_BYTES = 3000
+DAY = 86_400
+
+
+def fill(database: Database) -> None:
+    rng = random.Random(0)
+    tracks_a_day = EVENTS // DAYS // EVENTS_A_TRACK + 1
+    for day in range(DAYS):
+        rows = Rows()
+        for i in range(tracks_a_day):
+            when = (day + i / tracks_a_day) * DAY
+            camera, label = f"cam{rng.randrange(8)}", rng.choice(["person", "car", "dog"])
+            rows.tracks[track := TrackRow(camera, i, when, when + 9, label, thumbnail=bytes(THUMBNAIL_BYTES))] = None
+            rows.events += [
+                EventRow(camera, when + n, "enter", track, label, f"zone{n}") for n in range(EVENTS_A_TRACK)
+            ]
+        database.write(rows)
+
+
+def report(name: str, ask: Callable[[], object]) -> None:
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        ask()
+        times.append(time.perf_counter() - start)
+    print(f"{name}: {1e3 * statistics.median(times):.1f} ms")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "history.db"))) as database:
+        fill(database)
+        day = Question(since=40 * DAY, until=41 * DAY)
+        narrow = Question(since=day.since, until=day.until, cameras=("cam3",), labels=("dog",), zones=("zone1",))
+        with database.reading() as connection:
+            report(f"all {len(list(find(connection, day)))} events of a day", lambda: list(find(connection, day)))
+            report("one camera, label and zone of that day", lambda: list(find(connection, narrow)))
+            report("its counts by hour", lambda: count_by_hour(connection, day))
+
+
+if __name__ == "__main__":
+    main()

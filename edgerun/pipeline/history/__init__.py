@@ -1,0 +1,1 @@
+"""What happened, kept in SQLite: a row for each track and each event."""

@@ -1,0 +1,170 @@
+"""The history, read with plain SQL and with `edgerun events`."""
+
+import csv
+import io
+import json
+import sqlite3
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import edgerun
+from edgerun.cli import events
+from edgerun.pipeline.history import recorder
+from edgerun.pipeline.history.database import Database
+from edgerun.pipeline.history.rows import EventRow, Rows, TrackRow
+from edgerun.pipeline.recording.keeping import Keep
+from tests.support import command
+from tests.support.footage import pipeline, python_step, run, take, until, write_deployment, write_movie
+
+HISTORY = {"path": "h.db"}
+# Every 50 frames a new cat crosses the picture, and is largest in its middle.
+WALKER = (
+    "x = 8 + record['frame'] % 50; r = 12 - abs(x - 32) / 6; "
+    "record['objects'].append({'label': '=cat', 'score': 0.8, 'box': [x - r, 24 - r, x + r, 24 + r]})"
+)
+PLACES = [
+    {"type": "lines", "lines": {"gate": [[0.5, 1], [0.5, 0]]}},
+    {"type": "zones", "polygons": {"yard": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]}},
+]
+
+
+@pytest.fixture
+def door(tmp_path):
+    steps = [python_step(tmp_path, WALKER), {"type": "track", "max_age": 0.1}, *PLACES]
+    movie = write_movie(tmp_path / "movie.mp4", frames=100)
+    return lambda *sinks, **keys: pipeline(movie, *sinks, steps=steps, **keys)
+
+
+def ask(folder, sql):
+    with closing(sqlite3.connect(folder / "h.db")) as connection:
+        return connection.execute(sql).fetchall()
+
+
+async def test_a_row_for_each_track_and_event(tmp_path, door):
+    await run(tmp_path, door({"type": "clip", "path": "{time}.mp4"}), history=HISTORY)
+    [clip] = map(str, tmp_path.glob("2*.mp4"))
+    columns = "id, camera, track_id, label, score, zones, lines, clip, last_seen > first_seen"
+    assert ask(tmp_path, f"SELECT {columns} FROM tracks") == [
+        (n, "cam", n, "=cat", 0.8, '["yard"]', '["gate"]', clip, 1) for n in (1, 2)
+    ]
+    one = [("enter", "yard", None, None), ("cross", None, "right", None), ("exit", "yard", None, 1.0)]
+    assert ask(tmp_path, "SELECT track, type, zone, direction, dwell FROM events") == [
+        (n, *e) for n in (1, 2) for e in one
+    ]
+    for [thumbnail] in ask(tmp_path, "SELECT thumbnail FROM tracks"):
+        assert Image.open(io.BytesIO(thumbnail)).width >= 25
+    assert ask(tmp_path, "PRAGMA user_version") == [(1,)]
+
+
+async def test_totals_go_on_over_a_restart(tmp_path, door):
+    for total in (2, 4):
+        records = await run(tmp_path, door(), history=HISTORY)
+        assert records[-1]["results"]["lines"]["gate"]["labels"] == {"=cat": {"left": 0, "right": total}}
+
+
+async def test_it_survives_sigkill(tmp_path, door):
+    def has_events():
+        try:
+            return (tmp_path / "h.db").exists() and ask(tmp_path, "SELECT count(*) FROM events")[0][0]
+        except sqlite3.OperationalError:
+            return False
+
+    with command.started(write_deployment(tmp_path, door(loop=True, realtime=True), history=HISTORY)):
+        count = await until(has_events)
+    assert ask(tmp_path, "PRAGMA integrity_check") == [("ok",)]
+    await run(tmp_path, door(), history=HISTORY)
+    assert has_events() >= count + 6
+
+
+@pytest.mark.parametrize("limit", [0, 50_000])
+def test_a_full_disk_stops_no_camera(tmp_path, door, limit):
+    path = write_deployment(tmp_path, door(loop=20), history=HISTORY)
+    status, out, errors = command.run(path, command.with_a_full_disk(limit))
+    assert (status, "2000 frames" in out, errors.count("cannot write the history")) == (0, True, 1)
+    assert ask(tmp_path, "PRAGMA integrity_check") == [("ok",)]
+
+
+async def test_rows_wait_while_the_file_is_locked_and_the_camera_does_not(tmp_path, door, monkeypatch, caplog):
+    monkeypatch.setattr(recorder, "_WRITE_SECONDS", 0.01)
+    monkeypatch.setattr("edgerun.pipeline.history.database._BUSY_SECONDS", 0.01)
+    async with edgerun.open_deployment(write_deployment(tmp_path, door(loop=3), history=HISTORY)) as deployment:
+        with closing(sqlite3.connect(tmp_path / "h.db")) as rival:
+            rival.execute("BEGIN EXCLUSIVE")
+            await take(deployment.records(), 300)
+            await until(lambda: "database is locked" in caplog.text)
+        await until(lambda: "being written again" in caplog.text)
+    assert ask(tmp_path, "SELECT count(*), count(DISTINCT track) FROM events") == [(18, 6)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        (None, "is not a history"),
+        ("CREATE TABLE mine (x)", "another program's"),
+        ("PRAGMA user_version = 2", "later edgerun"),
+    ],
+)
+async def test_a_file_that_is_something_else_is_left_alone(tmp_path, door, sql, message):
+    ask(tmp_path, sql) if sql else (tmp_path / "h.db").write_text("my notes " * 99)
+    before = (tmp_path / "h.db").read_bytes()
+    with pytest.raises(edgerun.ConfigError, match=rf"history\.path: .*{message}"):
+        await run(tmp_path, door(), history=HISTORY)
+    assert (tmp_path / "h.db").read_bytes() == before
+
+
+def fill(folder, hours_ago, thumbnail=None):
+    rows = Rows()
+    for i, ago in enumerate(hours_ago):
+        when, camera, label = time.time() - 3600 * ago, f"cam{i % 2}", ["cat", "=1+1", "é\x1b[2J"][i % 3]
+        rows.tracks[track := TrackRow(camera, i, when, when, label, zones=[f"z{i}"], thumbnail=thumbnail)] = None
+        rows.events.append(EventRow(camera, when, "cross", track, label, f"z{i}", "gate", "left"))
+    with closing(Database(folder / "h.db")) as database:
+        database.write(rows)
+
+
+@pytest.mark.parametrize(("keep", "least", "most"), [(Keep(days=1), 24, 24), (Keep(gigabytes=0.001), 80, 100)])
+def test_keep_deletes_the_oldest_rows_and_shrinks_the_file(tmp_path, keep, least, most):
+    fill(tmp_path, np.arange(300)[::-1] + 0.5, bytes(10_000))
+    with closing(Database(tmp_path / "h.db")) as database:
+        database.apply(keep)
+        assert database.totals().total() == 300
+    [(count, first)] = ask(tmp_path, "SELECT count(*), min(track_id) FROM tracks")
+    assert least <= count == 300 - first <= most
+    assert (tmp_path / "h.db").stat().st_size < 1.01e6
+
+
+@pytest.fixture
+def listed(tmp_path):
+    """The deployment's model and password are not at hand."""
+    fill(tmp_path, [50, 30, 3, 2, 1, 0])
+    path = write_deployment(tmp_path, pipeline("rtsp://a:${ABSENT}@b"), models={"m": {"path": "no"}}, history=HISTORY)
+    return lambda *flags: CliRunner().invoke(events.command, [str(path), *flags])
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", [0, 1, 2, 3, 4, 5]),
+        ("--since 1d --until 90m", [2, 3]),
+        ("--camera cam1 --label cat --label =1+1", [1, 3]),
+        ("--zone z4", [4]),
+        ("--tracks --zone z4 --zone z0", [0, 4]),
+        ("--line gate --type cross --limit 2", [4, 5]),
+        ("--since 2001-02-03T04:05Z --until 2001-02-04", []),
+        ("--camera '--", []),
+    ],
+)
+def test_events_filters(listed, flags, expected):
+    assert [json.loads(line)["track_id"] for line in listed("--json", *flags.split()).stdout.splitlines()] == expected
+
+
+def test_names_stay_text_in_csv_and_in_a_table(listed):
+    assert [row["label"] for row in csv.DictReader(io.StringIO(listed("--csv").stdout))][:2] == ["cat", "'=1+1"]
+    table = listed().stdout
+    assert (len(table.splitlines()), "=1+1" in table, "\x1b" in table) == (7, True, False)
+    assert "write it as 2027-01-14" in listed("--since", "last week").output
