@@ -1,4 +1,4 @@
-"""Cameras for the benchmarks: FFmpeg sends a clip in a loop to mediamtx, on loopback. Both programs must be installed."""
+"""Cameras for the benchmarks: FFmpeg sends a clip in a loop to mediamtx, on loopback. It needs both programs."""
 
 import json
 import shutil

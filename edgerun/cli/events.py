@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
@@ -34,6 +34,7 @@ class _HistoryAlone(Options, frozen=True, kw_only=True):
     """The rest of the file is not read, so neither its models nor its passwords need be at hand."""
 
     history: HistoryConfig | None = None
+    passed_over: ClassVar = ("version", "engine", "models", "pipelines", "monitor")
 
 
 def _moment(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -91,7 +92,7 @@ def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: 
 
 
 def _history_path(file: Path) -> Path:
-    config, where = read_document(file, _HistoryAlone, ignores_other_keys=True)
+    config, where = read_document(file, _HistoryAlone)
     if config.history is None:
         raise where.error("it keeps no history; add history: {path: history.db}")
     if not (path := Path(config.history.path)).exists():

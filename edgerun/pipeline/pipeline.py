@@ -239,6 +239,9 @@ class Pipeline:
         return taken and self._new_item(number, *taken)
 
     def _new_item(self, number: int, frame: Frame, dropped: int) -> Item:
+        if (origin := self.source.origin) is not None:
+            frame.path = origin.path
+            frame.time = origin.start + frame.media_time
         record: dict[str, Any] = {
             "pipeline": self.name,
             "frame": number,

@@ -30,10 +30,10 @@ _TYPE_WORDS = {"str": "text", "int": "a whole number", "float": "a number", "boo
 _TYPE_WORDS |= {"array": "a list", "object": "keys and values", "null": "nothing"}
 
 
-def read_document(document: Document, kind: type[T], ignores_other_keys: bool = False) -> tuple[T, Where]:
+def read_document(document: Document, kind: type[T]) -> tuple[T, Where]:
     """A dict is read as the file that would hold it, in the working directory.
 
-    With `ignores_other_keys`, the keys at the top that `kind` lacks are passed over unread.
+    A struct may list in `passed_over` the keys that it lacks but allows. Their values are not read.
     """
     yaml = YAML(typ="safe", pure=True)
     lines: dict[Keys, int] = {}
@@ -44,7 +44,7 @@ def read_document(document: Document, kind: type[T], ignores_other_keys: bool = 
         where = Where(Path(document), lines)
         root = parse(read_text(where.file), where.file, yaml)
     lines[()] = root.start_mark.line + 1
-    return _Converter(yaml, lines, ignores_other_keys).convert(root, kind, where), where
+    return _Converter(yaml, lines).convert(root, kind, where), where
 
 
 def _as_json(document: Mapping[str, Any], where: Where) -> str:
@@ -98,8 +98,7 @@ def _resolve_path(text: str, where: Where) -> str:
 
 
 class _Converter:
-    def __init__(self, yaml: YAML, lines: dict[Keys, int], ignores_other_keys: bool) -> None:
-        self._ignores_other_keys = ignores_other_keys
+    def __init__(self, yaml: YAML, lines: dict[Keys, int]) -> None:
         self._yaml = yaml
         self._lines = lines
         self._values_left = MAX_VALUES
@@ -177,11 +176,9 @@ class _Converter:
                 raise (where / "type").unknown("type", tag, by_tag)
             kind = by_tag[tag]
         fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
-        if not where.keys:
-            ignored = {
-                key for key in entries if key.startswith("x-") or (self._ignores_other_keys and key not in fields)
-            }
-            entries = {key: item for key, item in entries.items() if key not in ignored}
+        passed_over = set(getattr(kind, "passed_over", ())) - fields.keys()
+        passed_over |= {key for key in entries if key.startswith("x-") and not where.keys}
+        entries = {key: item for key, item in entries.items() if key not in passed_over}
         for key in entries:
             if key not in fields:
                 raise self._unknown_key(key, fields, where)

@@ -5,9 +5,9 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -54,6 +54,13 @@ class Session:
         self.waiting_since = time.monotonic()
 
 
+class Origin(NamedTuple):
+    """Which recording a file is, and when that began, in Unix seconds."""
+
+    path: str
+    start: float
+
+
 class Source:
     """The constructor checks the source. It reads the start of a file, but does not contact a camera."""
 
@@ -65,6 +72,10 @@ class Source:
     longest_step = math.inf  # Seconds. A larger jump in its timestamps is a reset, and not time that passed.
     decoder = ""  # What decodes it just now...
     decoder_note = ""  # ...and why that is not hardware.
+    damage: str | None = None  # Why a good part of a file could not be read.
+    tags: Mapping[str, str] = {}  # A file's metadata...
+    seconds = 0.0  # ...and its length, if it states that.
+    origin: Origin | None = None  # If this is set, records have its path and its time, and not the time of reading.
     is_copied = False  # Whether its packets go onto `tapes`.
 
     def __init__(self, config: SourceConfig, where: Where) -> None:

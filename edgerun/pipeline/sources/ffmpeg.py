@@ -30,6 +30,7 @@ _ONLY_DECODING_TIMES = ("asf", "avi")  # With B-frames, the presentation times t
 _JPEG_STREAMS = ("mjpeg", "mpjpeg", "jpeg_pipe", "png_pipe")  # These say nothing of time, and FFmpeg makes up a rate.
 _USUAL_RATE = 25  # Frames a second, where nothing says otherwise. It is FFmpeg's choice too.
 _LONGEST_BROADCAST_STEP = 10.0  # Seconds. In MPEG-TS and its kin, FFmpeg's own tools take a larger jump for a splice.
+_MOST_DAMAGE = 0.02  # The share of its packets that a file may lose, as cameras' do, and still count as whole.
 _LENGTH_SLACK = 1.0  # Seconds by which a file may end early before it counts as cut short.
 # Before version 19, PyAV fails on a title that is not UTF-8 unless it is given this keyword, which 19 refuses.
 _TOLERATE_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -184,6 +185,8 @@ class FFmpegSource(Source):
                 if packet.stream is stream:
                     yield from playback.frames(packet, waited=time.monotonic() - idle_since)
                     idle_since = time.monotonic()
+        if playback.damaged_packets > max(_MOST_DAMAGE * playback.packets, 1):
+            self.damage = f"{playback.damaged_packets} of the {playback.packets} packets of {self.name} are damaged"
         self._report_if_cut_short(container, reached)
 
     def _report_if_cut_short(self, container: InputContainer, reached: float) -> None:
@@ -191,7 +194,8 @@ class FFmpegSource(Source):
         stated = (container.duration or 0) / av.time_base
         is_trusted = not self.live and container.format.name.startswith(_STATE_THEIR_LENGTH)
         if is_trusted and 0 < reached < stated - _LENGTH_SLACK:
-            self.notices.warn(f"{self.name} is cut short: it ends at {reached:.1f} s of {stated:.1f} s")
+            self.damage = f"{self.name} is cut short: it ends at {reached:.1f} s of {stated:.1f} s"
+            self.notices.warn(self.damage)
 
 
 def _lacks_timestamps(container: InputContainer) -> bool:

@@ -37,7 +37,8 @@ class Playback:
         self._lag = Lag() if source.live and has_times else None
         self._is_skipping = False
         self._previous_stamp = 0.0
-        self._has_warned_of_damage = False
+        self.packets = 0
+        self.damaged_packets = 0
         if config.hardware in (True, "auto") and not hardware_on_offer(source.decoder):
             source.decoder_note = f"this machine and its FFmpeg have no hardware decoder for {source.decoder}"
             log.info("%s is decoded in software: %s", source.name, source.decoder_note)
@@ -48,6 +49,7 @@ class Playback:
 
     def frames(self, packet: Any, waited: float) -> Iterator[av.VideoFrame]:
         """Yield the frames that this packet of the video completes. It was read after waiting for some seconds."""
+        self.packets += 1
         if self._skips_to_catch_up(packet, waited):
             return
         if self._thinner is not None:
@@ -58,9 +60,9 @@ class Playback:
             else:
                 frames = (self._thinner or self.decoder).decode(packet)
         except av.FFmpegError:
-            if not self._has_warned_of_damage:
+            if not self.damaged_packets:
                 log.warning("%s has damaged packets, which are skipped", self._source.name)
-            self._has_warned_of_damage = True
+            self.damaged_packets += 1
         else:
             yield from frames
 

@@ -5,6 +5,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 
+import av
 from av.container import InputContainer
 
 from edgerun.errors import InputError
@@ -38,6 +39,8 @@ class VideoFile(FFmpegSource):
     def open(self, session: Session) -> InputContainer:
         # An absolute path, since FFmpeg would read the start of "front: door.mp4" as a protocol.
         container = open_container(str(self.reads[0].absolute()), self.config.options)
+        self.tags = dict(container.metadata)
+        self.seconds = (container.duration or 0) / av.time_base
         self._demuxer = container.format.name
         self.length = max((stream.frames for stream in container.streams.video), default=0) or None
         return container

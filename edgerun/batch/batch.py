@@ -1,0 +1,75 @@
+"""One run over an archive: which recordings are still to do, and what has become of each."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import trio
+
+from edgerun.batch.ledger import Ledger
+from edgerun.batch.recipe import Recipe
+from edgerun.batch.recordings import Recording
+from edgerun.batch.runners import Runner
+from edgerun.batch.start_times import Basis, TimeFormat
+from edgerun.batch.worker import Job, Outcome, shown
+from edgerun.errors import BackendError
+from edgerun.notices import log
+from edgerun.pipeline.history.database import Database
+
+
+class Batch:
+    def __init__(
+        self,
+        recipe: Recipe,
+        recordings: Sequence[Recording],
+        folder: Path,
+        time_format: TimeFormat | None,
+        fills_history: bool,
+    ) -> None:
+        if fills_history and recipe.history is None:
+            raise recipe.top.error("--history needs a file to fill; add history: {path: history.db}")
+        history_path = Path(recipe.history.path) if fills_history and recipe.history else None
+        self._ledger = Ledger(folder, recipe.digest, history_path)
+        self._history = None if history_path is None else Database(history_path)
+        self._time_format = time_format
+        self.to_do = [recording for recording in recordings if not self._ledger.is_done(self._job(recording))]
+        self.up_to_date = len(recordings) - len(self.to_do)
+        self.done = 0
+        self.failed = 0
+        self.bytes_through = 0  # Of the recordings that are done or have failed.
+        self.bases: Counter[Basis | None] = Counter()  # Where the times of those that are done came from.
+
+    async def run(self, runner: Runner) -> None:
+        try:
+            if self._history is not None:
+                self._history.totals()  # So that a file which is no history is refused before any work.
+            if self.to_do:
+                await runner.run(map(self._job, self.to_do), self._take)
+        except sqlite3.Error as error:
+            raise BackendError(f"cannot write the history: {error}") from None
+
+    def close(self) -> None:
+        self._ledger.clear_drafts()  # A node that died has left its own.
+        self._ledger.close()
+        if self._history is not None:
+            self._history.close()
+
+    def _job(self, recording: Recording) -> Job:
+        named_time = self._time_format.read(recording.path) if self._time_format else None
+        return Job(recording, self._ledger.output_for(recording), named_time, self._history is not None)
+
+    async def _take(self, outcome: Outcome) -> None:
+        job = outcome.job
+        path = shown(job.recording.path)
+        self.bytes_through += job.recording.size
+        if outcome.problem is not None:
+            self.failed += 1
+            outdated = f"; {job.output} is from an earlier run, and out of date" if job.output.exists() else ""
+            log.error("%s%s%s", "" if path in outcome.problem else f"{path}: ", outcome.problem, outdated)
+            return
+        if self._history is not None:
+            await trio.to_thread.run_sync(self._history.write, outcome.rows, path)
+        self._ledger.note_done(job)
+        self.done += 1
+        self.bases[outcome.basis] += 1

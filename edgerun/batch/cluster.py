@@ -1,0 +1,127 @@
+"""The runner that is a Ray cluster.
+
+Each recording is a Ray task, so Ray chooses its node, and runs it again if that node dies. The task hands it to the
+node's one actor, which holds the engine and the models.
+"""
+
+import itertools
+import logging
+import math
+import os
+import uuid
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ray
+import trio
+from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from edgerun.batch.recipe import Recipe
+from edgerun.batch.runners import Report
+from edgerun.batch.worker import Job, Outcome, Worker, open_worker
+from edgerun.engine.loop_thread import LoopThread
+from edgerun.errors import BackendError, ConfigError, EdgerunError
+
+RETRIES = 3  # For each recording whose node or process dies.
+_TASKS_FOR_A_CORE = 2  # So that a core has work while a file is being opened or finished.
+_SUBMITTED_FOR_A_CORE = 8  # Tasks that Ray is told of at once, which bounds the memory here.
+_POLL_SECONDS = 0.2
+
+
+class _Order(NamedTuple):
+    """What a node needs to find the recipe on the shared storage."""
+
+    run: str  # Tells this run's actors from another's.
+    file: Path
+    pipeline: str
+    digest: str
+
+
+class _NodeEngine:
+    """The actor. A fault in opening it is kept for its calls, so that it comes back as one of edgerun's own errors."""
+
+    def __init__(self, order: _Order, cores: int) -> None:
+        self._loop: LoopThread[Worker] | EdgerunError
+        try:
+            recipe = Recipe(order.file, order.pipeline)
+            if recipe.digest != order.digest:
+                raise ConfigError(f"{order.file}, its models or its steps are not the same there as here")
+            self._loop = LoopThread(partial(open_worker, recipe, cores))
+        except EdgerunError as error:
+            self._loop = type(error)(f"on the node {os.uname().nodename}: {error}")
+
+    def run(self, job: Job) -> Outcome | EdgerunError:
+        if isinstance(self._loop, EdgerunError):
+            return self._loop
+        try:
+            return self._loop.call(partial(self._loop.subject.run, job))
+        except EdgerunError as error:
+            return error
+
+
+def _run_here(order: _Order, job: Job) -> Outcome | EdgerunError:
+    """The task."""
+    node = ray.get_runtime_context().get_node_id()
+    name = f"{order.run} {node}"
+    try:
+        engine = ray.get_actor(name)
+    except ValueError:
+        cores = next(math.ceil(one["Resources"]["CPU"]) for one in ray.nodes() if one["NodeID"] == node)
+        placed = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
+        actor: Any = ray.remote(_NodeEngine)
+        engine = actor.options(
+            name=name, get_if_exists=True, max_concurrency=_TASKS_FOR_A_CORE * cores, **placed
+        ).remote(order, cores)
+    _ENGINES[name] = engine
+    return ray.get(engine.run.remote(job))
+
+
+_ENGINES: dict[str, Any] = {}  # An actor lives for as long as some process holds it.
+
+
+class Cluster:
+    def __init__(self, recipe: Recipe, address: str) -> None:
+        self.frames = 0
+        self._address = address
+        self._order = _Order(f"edgerun {uuid.uuid4()}", recipe.top.file, recipe.name, recipe.digest)
+
+    async def run(self, jobs: Iterator[Job], report: Report) -> None:
+        try:
+            ray.init(self._address, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise ConfigError(f"--ray: cannot connect to {self._address}: {error}") from None
+        try:
+            await self._run_connected(jobs, report)
+        finally:
+            ray.shutdown()
+
+    async def _run_connected(self, jobs: Iterator[Job], report: Report) -> None:
+        retried = {"max_retries": RETRIES, "retry_exceptions": [RayActorError]}
+        task: Any = ray.remote(num_cpus=1 / _TASKS_FOR_A_CORE, **retried)(_run_here)
+        submitted: dict[Any, Job] = {}
+        while True:
+            room = _SUBMITTED_FOR_A_CORE * max(int(ray.cluster_resources().get("CPU", 1)), 1) - len(submitted)
+            submitted |= {task.remote(self._order, job): job for job in itertools.islice(jobs, max(room, 0))}
+            if not submitted:
+                return
+            ready, _ = await trio.to_thread.run_sync(partial(ray.wait, list(submitted), timeout=_POLL_SECONDS))
+            for reference in ready:
+                outcome = _outcome_of(reference, submitted.pop(reference))
+                self.frames += outcome.frames
+                await report(outcome)
+
+
+def _outcome_of(reference: Any, job: Job) -> Outcome:
+    try:
+        result = ray.get(reference)
+    except RayError as error:
+        cause = error.cause if isinstance(error, RayTaskError) else error
+        if not isinstance(cause, RayError):  # Such as a node that lacks edgerun.
+            raise BackendError(f"a node cannot run edgerun: {cause!r}") from None
+        return Outcome(job, problem=f"its node or process was lost {RETRIES + 1} times ({type(cause).__name__})")
+    if isinstance(result, EdgerunError):
+        raise result
+    return result
