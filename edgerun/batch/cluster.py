@@ -8,6 +8,7 @@ import itertools
 import logging
 import math
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from functools import partial
@@ -34,7 +35,6 @@ _POLL_SECONDS = 0.2
 class _Order(NamedTuple):
     """What a node needs to find the recipe on the shared storage."""
 
-    run: str  # Tells this run's actors from another's.
     file: Path
     pipeline: str
     digest: str
@@ -62,31 +62,25 @@ class _NodeEngine:
             return error
 
 
-def _run_here(order: _Order, job: Job) -> Outcome | EdgerunError:
-    """The task."""
-    node = ray.get_runtime_context().get_node_id()
-    name = f"{order.run} {node}"
-    try:
-        engine = ray.get_actor(name)
-    except ValueError:
-        cores = next(math.ceil(one["Resources"]["CPU"]) for one in ray.nodes() if one["NodeID"] == node)
-        placed = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
-        actor: Any = ray.remote(_NodeEngine)
-        engine = actor.options(
-            name=name, get_if_exists=True, max_concurrency=_TASKS_FOR_A_CORE * cores, **placed
-        ).remote(order, cores)
-    _ENGINES[name] = engine
-    return ray.get(engine.run.remote(job))
-
-
-_ENGINES: dict[str, Any] = {}  # An actor lives for as long as some process holds it.
+def _run_here(run: str, job: Job) -> Outcome | EdgerunError:
+    """The task. On a node that has only just joined, it waits for the actor to be made."""
+    while True:
+        try:
+            engine = ray.get_actor(f"{run} {ray.get_runtime_context().get_node_id()}")
+        except ValueError:
+            time.sleep(_POLL_SECONDS)
+        else:
+            # In ray.get, the task would give its CPU back, and Ray would pile more tasks on this node.
+            return engine.run.remote(job).future().result()
 
 
 class Cluster:
     def __init__(self, recipe: Recipe, address: str) -> None:
         self.frames = 0
         self._address = address
-        self._order = _Order(f"edgerun {uuid.uuid4()}", recipe.top.file, recipe.name, recipe.digest)
+        self._order = _Order(recipe.top.file, recipe.name, recipe.digest)
+        self._run = f"edgerun {uuid.uuid4()}"  # Tells this run's actors from another's.
+        self._engines: dict[str, Any] = {}  # By node. They belong to this process, so they end with it.
 
     async def run(self, jobs: Iterator[Job], report: Report) -> None:
         try:
@@ -103,8 +97,8 @@ class Cluster:
         task: Any = ray.remote(num_cpus=1 / _TASKS_FOR_A_CORE, **retried)(_run_here)
         submitted: dict[Any, Job] = {}
         while True:
-            room = _SUBMITTED_FOR_A_CORE * max(int(ray.cluster_resources().get("CPU", 1)), 1) - len(submitted)
-            submitted |= {task.remote(self._order, job): job for job in itertools.islice(jobs, max(room, 0))}
+            room = _SUBMITTED_FOR_A_CORE * max(self._equip_nodes(), 1) - len(submitted)
+            submitted |= {task.remote(self._run, job): job for job in itertools.islice(jobs, max(room, 0))}
             if not submitted:
                 return
             ready, _ = await trio.to_thread.run_sync(partial(ray.wait, list(submitted), timeout=_POLL_SECONDS))
@@ -112,6 +106,20 @@ class Cluster:
                 outcome = _outcome_of(reference, submitted.pop(reference))
                 self.frames += outcome.frames
                 await report(outcome)
+
+    def _equip_nodes(self) -> int:
+        """Give an actor to each node that lacks one, and return how many cores the nodes have."""
+        living = (node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU"))
+        cores_by_node = {node["NodeID"]: math.ceil(node["Resources"]["CPU"]) for node in living}
+        for node, cores in cores_by_node.items():
+            if node not in self._engines:
+                actor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=RETRIES)(_NodeEngine)
+                self._engines[node] = actor.options(
+                    name=f"{self._run} {node}",
+                    max_concurrency=_TASKS_FOR_A_CORE * cores,
+                    scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
+                ).remote(self._order, cores)
+        return sum(cores_by_node.values())
 
 
 def _outcome_of(reference: Any, job: Job) -> Outcome:
@@ -121,7 +129,9 @@ def _outcome_of(reference: Any, job: Job) -> Outcome:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if not isinstance(cause, RayError):  # Such as a node that lacks edgerun.
             raise BackendError(f"a node cannot run edgerun: {cause!r}") from None
-        return Outcome(job, problem=f"its node or process was lost {RETRIES + 1} times ({type(cause).__name__})")
+        return Outcome(
+            job, problem=f"its node or process was lost at every try ({type(cause).__name__})"
+        )
     if isinstance(result, EdgerunError):
         raise result
     return result

@@ -1,5 +1,6 @@
 """One engine, with each model loaded once, that turns recordings into files of records."""
 
+import gc
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -71,6 +72,9 @@ class Worker:
 
     async def run(self, job: Job) -> Outcome:
         """A fault in the recording or in a step is the outcome's `problem`. An output that cannot be written raises."""
+        # A finished pipeline's parts refer to each other, and hold a decoder's frames, whose size the collector cannot
+        # see. Left to itself, it lets a gigabyte of them pile up.
+        gc.collect()
         outcome = Outcome(job)
         try:
             pipeline = await trio.to_thread.run_sync(self._open, outcome)

@@ -17,9 +17,8 @@ from edgerun.pipeline.sources.thinning import Thinner
 # A camera's delay, in seconds, at which decoding takes more cores, and at which it skips ahead to a key frame.
 _DELAY_FOR_THREADS = 0.5
 _DELAY_FOR_SKIPPING = 1.5
-_LONGEST_PAUSE = (
-    2.0  # Seconds between decoded key frames, however low `max_fps` is. A longer one would look like a fault.
-)
+# Seconds between decoded key frames, however low `max_fps` is. A longer pause would look like a fault.
+_LONGEST_PAUSE = 2.0
 
 
 class Playback:
