@@ -62,7 +62,11 @@ async def open_worker(recipe: Recipe, cores: int | None = None) -> AsyncIterator
                 # Many frames are in flight, which fill the cores better than the threads of one request would.
                 network = await engine.load(model.file.with_options(threads=model.file.options.threads or 1), name=name)
             model.feeder = Feeder(network, model.processing)
-        yield Worker(recipe)
+        gc.freeze()  # What is loaded by now stays, so the collection before each recording need not look at it.
+        try:
+            yield Worker(recipe)
+        finally:
+            gc.unfreeze()
 
 
 class Worker:
