@@ -57,3 +57,10 @@ assets: | $(BIN)/pip
 .qemu/ready: tests/arm-root | $(BIN)/pip
 	tests/arm-root .qemu $(BIN)/pip
 	touch $@
+
+# TensorFlow Lite's library for C programs, from the TensorFlow Authors' package for Node.js. Nothing else of that is used.
+.tools/tflite:
+	mkdir -p $@.part
+	cd $@.part && tar -xzf $$(npm pack --silent tfjs-tflite-node@0.0.2) --strip-components=2 package/cc_deps
+	mv $@.part/linux_$$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/') $@.part/lib
+	mv $@.part $@

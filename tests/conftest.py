@@ -50,6 +50,14 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def c_litert():
+    """A folder with TensorFlow Lite's library for C, and its headers."""
+    if not (ROOT / ".tools/tflite").is_dir():
+        _lacking("TensorFlow Lite's C library is not there; run `make .tools/tflite`")
+    return ROOT / ".tools/tflite"
+
+
+@pytest.fixture(scope="session")
 def corpus():
     """A folder of real models and clips that is kept outside the repository."""
     if not os.environ.get("EDGERUN_CORPUS"):

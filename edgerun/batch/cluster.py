@@ -129,9 +129,7 @@ def _outcome_of(reference: Any, job: Job) -> Outcome:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if not isinstance(cause, RayError):  # Such as a node that lacks edgerun.
             raise BackendError(f"a node cannot run edgerun: {cause!r}") from None
-        return Outcome(
-            job, problem=f"its node or process was lost at every try ({type(cause).__name__})"
-        )
+        return Outcome(job, problem=f"its node or process was lost at every try ({type(cause).__name__})")
     if isinstance(result, EdgerunError):
         raise result
     return result

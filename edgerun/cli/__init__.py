@@ -13,7 +13,11 @@ import click
 from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
 from edgerun.options import SEVERITIES
 
-_COMMANDS = ("predict", "run", "batch", "check", "compile", "events", "exec", "inspect", "bench", "compare", "devices")
+_COMMANDS = (
+    *("predict", "run", "batch", "check", "events"),
+    *("compile", "delegate", "serve"),
+    *("exec", "inspect", "bench", "compare", "devices"),
+)
 _YOUNG_OBJECTS = 20_000  # Between collections. The default of 700 is less than one record of landmarks and its frame.
 _SWITCH_INTERVAL = 0.0005  # A worker back from native code waits this long for a busy thread; 5 ms by default.
 

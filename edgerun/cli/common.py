@@ -1,8 +1,10 @@
 """What the commands share: flags made from the option structs, and tables."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, get_args
 
 import click
 import msgspec
@@ -10,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from edgerun.errors import ConfigError
+from edgerun.files import replacing
 from edgerun.options import ModelOptions, Options
 
 
@@ -97,3 +100,16 @@ def given(values: Mapping[str, Any], kind: type[Options] = ModelOptions) -> dict
 def printable(text: str) -> str:
     """A label or a file's name must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Open a draft of a file that the user asked for, which takes its place only if the block ends well."""
+    if path.exists() and not path.is_file():
+        raise ConfigError(f"cannot write {path}: that is a folder or a device")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path.resolve()) as draft:
+            yield draft
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from None

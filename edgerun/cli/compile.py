@@ -1,18 +1,17 @@
 """edgerun compile"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from edgerun.bundling import compile_bundle
-from edgerun.cli.common import flags, given
-from edgerun.codegen.targets import TARGETS, choose_target, named_target
+from edgerun.cli.common import flags, given, printable, writing
+from edgerun.codegen.targets import TARGETS, Target, choose_target, named_target
 from edgerun.errors import ConfigError
-from edgerun.files import replacing
 from edgerun.network.bundle import STORED_OPTIONS, encode_bundle
-from edgerun.network.model_file import open_model
+from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
 
 _USED_WHILE_COMPILING = ("cache", "backend_path")
@@ -20,7 +19,7 @@ _USED_WHILE_COMPILING = ("cache", "backend_path")
 
 @click.command("compile")
 @click.argument("model")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE.edge")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE")
 @click.option(
     "--cpu-target",
     "cpus",
@@ -30,26 +29,48 @@ _USED_WHILE_COMPILING = ("cache", "backend_path")
 )
 @flags(but=("cpu_target",))
 def command(model: str, output: Path, cpus: Sequence[str], **values: Any) -> None:
-    """Compile a model into a bundle, so that a board starts it without compiling.
+    """Compile a model into a bundle (.edge), or into an object file and a header for C (.o).
 
-    The bundle goes wherever a model's path does. It holds the model too, for CPUs that it has no code for.
+    A bundle goes wherever a model's path does, so that a board starts it without compiling. It holds the model too, for
+    CPUs that it has no code for.
     """
-    if output.suffix != ".edge":
-        raise ConfigError(f"cannot write {output}: a bundle's name ends in .edge")
-    if output.exists() and not output.is_file():
-        raise ConfigError(f"cannot write {output}: that is a folder or a device")
+    if output.suffix not in _WRITERS:
+        raise ConfigError(f"cannot write {output}: a bundle's name ends in .edge, and an object file's in .o")
     names = dict.fromkeys(name.strip() for cpu in cpus for name in cpu.split(","))
     targets = [named_target(name) for name in names] or [choose_target()]
     options = given(values)
     file = open_model(model, from_keywords(ModelOptions, options), options)
+    _WRITERS[output.suffix](file, targets, output, options)
+
+
+def _write_bundle(file: ModelFile, targets: Sequence[Target], output: Path, options: Collection[str]) -> None:
     for name in options:
         if name not in (*STORED_OPTIONS, *_USED_WHILE_COMPILING):
             click.echo(f"warning: a bundle does not keep {name}; give it where the bundle is loaded", err=True)
-
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(output.resolve()) as draft:  # Opened first, so that a bad place is found before the long wait.
-            size = draft.write(encode_bundle(compile_bundle(file, targets)))
-    except OSError as error:
-        raise ConfigError(f"cannot write {output}: {error.strerror}") from None
+    with writing(output) as draft:  # Opened first, so that a bad place is found before the long wait.
+        size = draft.write(encode_bundle(compile_bundle(file, targets)))
     click.echo(f"{output}: {size / 1e6:.1f} MB, with code for {', '.join(target.name for target in targets)}")
+
+
+def _write_object(file: ModelFile, targets: Sequence[Target], output: Path, options: Collection[str]) -> None:
+    from edgerun.compat.c_export import export, prefix_for  # It loads LLVM, which a warm cache spares a bundle.
+
+    if len(targets) > 1:
+        raise ConfigError("an object file is for one CPU; give --cpu-target once")
+    if "threads" in options:
+        click.echo("warning: an object file runs on the one thread that calls it", err=True)
+    header = output.with_suffix(".h")
+    prefix = prefix_for(output)
+    with writing(output) as object_draft, writing(header) as header_draft:
+        if header.exists() and not header.read_bytes().startswith(b"/* Written by edgerun"):
+            raise ConfigError(f"cannot write {header}: there is another header of that name")
+        exported = export(file, targets[0], prefix)
+        size = object_draft.write(exported.object_file)
+        header_draft.write(exported.header.encode())
+    click.echo(f"{output}: {size / 1e6:.1f} MB, with code for {targets[0].name}. {header} declares {prefix}_run, for:")
+    for kind, specs in (("input", file.interface.inputs), ("output", file.interface.outputs)):
+        for i, spec in enumerate(specs):
+            click.echo(f"  {kind}{i}  {spec.dtype}{list(spec.shape)}  {printable(spec.name)}")
+
+
+_WRITERS = {".edge": _write_bundle, ".o": _write_object}

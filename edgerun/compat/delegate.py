@@ -75,12 +75,12 @@ def load_delegate(library: str | os.PathLike[str], options: Mapping[str, object]
         ctypes.CDLL(os.fspath(library))  # Scripts try for an accelerator, and expect OSError if there is none.
         return ForeignDelegate(os.fspath(library), strings)
     try:
-        return _read(strings)
+        return read_options(strings)
     except ConfigError as error:
         raise ValueError(f"Failed to load delegate from {library}\n{error}") from None
 
 
-def _read(options: Mapping[str, str]) -> Settings:
+def read_options(options: Mapping[str, str]) -> Settings:
     model: dict[str, Any] = {}
     others: dict[str, Any] = {"fallback": True}
     for key, text in options.items():

@@ -59,7 +59,7 @@ def build_processing(
 ) -> Processing:
     """Check the keys that the user gave against the model, and add those that follow from it."""
     with blame("input"):
-        facts = _model_facts(file, name)
+        facts = model_facts(file, name)
     with blame("output"):
         keys = dict(output_keys)
         kind = keys.pop("type", AUTO)
@@ -67,7 +67,7 @@ def build_processing(
         if is_automatic:
             kind, usual_keys = recognize(facts, keys)
             keys = usual_keys | keys
-        decoder = DECODERS.build(_decoder_config(kind, keys), facts)
+        decoder = DECODERS.build(decoder_config(kind, keys), facts)
     with blame("input"):
         config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys, is_automatic), **input_keys})
         target = choose_target(file.options.cpu_target)
@@ -76,7 +76,7 @@ def build_processing(
     return Processing(name, file, preprocessor, decoder)
 
 
-def _model_facts(model: ModelFile, name: str) -> ModelFacts:
+def model_facts(model: ModelFile, name: str) -> ModelFacts:
     layout = layout_of(_picture_input(model))
     outputs = model.interface.outputs
     origins = [trace_origins(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
@@ -97,7 +97,7 @@ def _as_mapping(keys: object) -> dict[str, Any]:
     return {str(key): os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in keys.items()}
 
 
-def _decoder_config(kind: object, keys: Mapping[str, Any]) -> DecoderConfig:
+def decoder_config(kind: object, keys: Mapping[str, Any]) -> DecoderConfig:
     configs = DECODERS.configs()
     if not isinstance(kind, str) or kind not in configs:
         raise ConfigError(f"unknown type {kind!r}. {suggest(str(kind), [AUTO, *configs])}")

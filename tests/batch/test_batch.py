@@ -211,9 +211,7 @@ def test_mistakes(batch, archive, arguments, error, message):
 
 async def test_after_a_kill_outputs_are_whole_and_the_rest_is_done(tmp_path, batch, archive):
     waits = "'back' in record['path'] and record['frame'] == 9 and os.environ.get('HANG') and time.sleep(99)"
-    python_step(
-        tmp_path, f"import os, sys, time; assert 'ray' not in sys.modules; {waits}"
-    )
+    python_step(tmp_path, f"import os, sys, time; assert 'ray' not in sys.modules; {waits}")
     arguments = command.command("batch", archive, "video/front", "video/back", "--out", "out")
     with subprocess.Popen(arguments, env=os.environ | {"HANG": "1"}) as process:
         try:

@@ -110,6 +110,14 @@ def profile(f: Function) -> Function:
     return f
 
 
+def run_alone(schedule: Pointer, bases: Pointer) -> None:
+    """Run a serial schedule to its end, in a function that needs neither a job nor libc."""
+    f = schedule.function
+    with _flushing_denormals(f):
+        for i in f.range(0, (schedule + _Schedule.PHASES).load()):
+            _run_calls(schedule + _Schedule.BOUNDS + i, bases)
+
+
 def serve(f: Function) -> Function:
     """The life of a helper: run what is posted to the mailbox, until it is closed."""
     mailbox = f.arguments[0].cast(I32)

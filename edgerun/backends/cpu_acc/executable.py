@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from edgerun.backends.base import Control, LayerTime
-from edgerun.backends.cpu_acc.driver import CALL_BYTES, Job
+from edgerun.backends.cpu_acc.driver import Job
 from edgerun.backends.cpu_acc.program import ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
 from edgerun.backends.cpu_acc.runtime import Runtime, allocate
+from edgerun.backends.cpu_acc.tables import schedule_tables
 from edgerun.codegen.library import Library
 from edgerun.cores import staying_on, topology
 from edgerun.graph import Array
@@ -23,21 +24,13 @@ _address_of = ctypes.addressof
 class _LoadedSchedule:
     """A schedule's tables with real addresses in them, as the driver reads them."""
 
-    def __init__(self, schedule: Schedule, kernel_addresses: Array) -> None:
+    def __init__(self, schedule: Schedule, kernel_addresses: list[int]) -> None:
         self.threads = schedule.threads
         self.arena_bytes = schedule.arena_bytes
-        self._operands = np.frombuffer(schedule.operands, np.int64).reshape(-1, 4).copy()
-
-        calls = np.frombuffer(schedule.calls, np.int64).reshape(-1, 6)
-        self.step_of_each_call = calls[:, 0]
-        operand_tables = self._operands.ctypes.data + calls[:, 1] * self._operands.strides[0]
-        rows_and_parts = calls[:, 2:].astype(np.int32).view(np.int64)
-        self._calls = np.column_stack([kernel_addresses[self.step_of_each_call], operand_tables, rows_and_parts])
-
-        bounds = self._calls.ctypes.data + np.frombuffer(schedule.bounds, np.int64) * CALL_BYTES
-        phases = (len(bounds) - 1) // schedule.threads
-        self._header = np.concatenate([[phases, schedule.threads], bounds], dtype=np.int64)
-        self.address: int = self._header.ctypes.data
+        self.step_of_each_call = np.frombuffer(schedule.calls, np.int64).reshape(-1, 6)[:, 0]
+        self._tables = schedule_tables(schedule, kernel_addresses)
+        self.address: int = self._tables.words.ctypes.data
+        self._tables.words[self._tables.own_addresses] += self.address
 
 
 class Executable:
@@ -51,7 +44,7 @@ class Executable:
         self._constants = allocate(len(program.constants))
         self._constants[:] = program.constants
 
-        kernel_addresses = np.array([self._library.address(name) for name in program.kernels], np.int64)
+        kernel_addresses = [self._library.address(name) for name in program.kernels]
         self.serial = _LoadedSchedule(program.schedules[1], kernel_addresses)
         self.arena_bytes = self.serial.arena_bytes
         self.blank_job = [0] * (_FIRST_BUFFER_FIELD + program.buffers)

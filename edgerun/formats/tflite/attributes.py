@@ -19,7 +19,7 @@ MAX_CUSTOM_OPTIONS_BYTES = 1 << 16
 MAX_LIST_LENGTH = 64  # An attribute that is a list has a value or two for each axis.
 
 
-def _fields(cls: type[Operator]) -> dict[str, Any]:
+def attribute_types(cls: type[Operator]) -> dict[str, Any]:
     """Return the attributes that the options hold. `intermediates` is a field of the operator's entry instead."""
     if not dataclasses.is_dataclass(cls):
         return {}
@@ -28,11 +28,15 @@ def _fields(cls: type[Operator]) -> dict[str, Any]:
 
 def read_operator(cls: type[Operator], entry: Any) -> Operator:
     """Build the operator from its entry in the file. An absent attribute keeps its default."""
-    fields = _fields(cls)
-    if not fields:
+    if not attribute_types(cls):
         return cls()
-    stored = _custom_values(cls, _custom_bytes(entry)) if cls.custom else _table_values(cls, entry)
-    return cls(**{name: _convert(name, fields[name], value) for name, value in stored.items()})
+    return make_operator(cls, custom_values(cls, _custom_bytes(entry)) if cls.custom else _table_values(cls, entry))
+
+
+def make_operator(cls: type[Operator], stored: dict[str, Any]) -> Operator:
+    """Build the operator from its attributes, each as the schema would store it."""
+    types = attribute_types(cls)
+    return cls(**{name: _convert(name, types[name], value) for name, value in stored.items()})
 
 
 def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
@@ -46,7 +50,7 @@ def _table_values(cls: type[Operator], entry: Any) -> dict[str, Any]:
     table.Init(where.Bytes, where.Pos)
     return {
         name: vector(table, camel_case(name)) if get_origin(kind) is tuple else getattr(table, camel_case(name))()
-        for name, kind in _fields(cls).items()
+        for name, kind in attribute_types(cls).items()
     }
 
 
@@ -65,17 +69,17 @@ def _custom_bytes(entry: Any) -> bytes:
     return raw.tobytes()
 
 
-def _custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
+def custom_values(cls: type[Operator], raw: bytes) -> dict[str, Any]:
     if cls.packed is not None:
         if len(raw) < struct.calcsize(cls.packed):
             raise ModelError(f"its options take {len(raw)} bytes, not {struct.calcsize(cls.packed)}")
-        return dict(zip(_fields(cls), struct.unpack_from(cls.packed, raw), strict=True))
+        return dict(zip(attribute_types(cls), struct.unpack_from(cls.packed, raw), strict=True))
     try:
         # Only the known keys are read, and only flat values: a damaged map can nest without end.
         stored = flexbuffers.GetRoot(raw).AsMap
         keys = {stored.Keys[i].AsKey for i in range(min(len(stored), len(raw)))}
-        found = {name: stored[name] for name in _fields(cls) if name in keys}
-        return {name: _flat_value(ref, _fields(cls)[name]) for name, ref in found.items()}
+        found = {name: stored[name] for name in attribute_types(cls) if name in keys}
+        return {name: _flat_value(ref, attribute_types(cls)[name]) for name, ref in found.items()}
     except (KeyError, TypeError, ValueError, IndexError, OverflowError, struct.error):
         raise ModelError("its options are not a readable FlexBuffers map") from None
 
@@ -105,7 +109,7 @@ def _convert(name: str, kind: Any, value: Any) -> Any:
 
 def write_options(builder: flatbuffers.Builder, op: Operator) -> int:
     """Write a built-in operator's option table, and return its offset."""
-    values = {name: _encode(builder, getattr(op, name)) for name in _fields(type(op))}
+    values = {name: _encode(builder, getattr(op, name)) for name in attribute_types(type(op))}
     getattr(generated, f"{op.options}Start")(builder)
     for name, value in values.items():
         getattr(generated, f"{op.options}Add{camel_case(name)}")(builder, value)
@@ -122,7 +126,7 @@ def _encode(builder: flatbuffers.Builder, value: Any) -> Any:
 
 def custom_options(op: Operator) -> bytes:
     """Return a custom operator's attributes as the file stores them."""
-    values = {name: getattr(op, name) for name in _fields(type(op))}
+    values = {name: getattr(op, name) for name in attribute_types(type(op))}
     if op.packed is not None:
         return struct.pack(op.packed, *values.values())
     return bytes(flexbuffers.Dumps({name: int(v) if isinstance(v, IntEnum) else v for name, v in values.items()}))

@@ -1,7 +1,8 @@
 """Sparse weights: a tree with a level per dimension, each dense or compressed, optionally in blocks."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,32 @@ _INDEX_VECTORS = {
 }
 
 
+class Level(NamedTuple):
+    """A dense level has only a size, and a compressed one only segments and indices."""
+
+    size: int
+    segments: Array | None = None
+    indices: Array | None = None
+
+
 def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
+    """Expand a constant by the table that describes it in the file."""
     if max(sparsity.TraversalOrderLength(), sparsity.BlockMapLength(), sparsity.DimMetadataLength()) > 2 * MAX_RANK:
         raise ModelError("its sparsity has too many dimensions")
     order = vector(sparsity, "TraversalOrder").tolist()
     blocked = vector(sparsity, "BlockMap").tolist()
-    levels = tables(sparsity, "DimMetadata")
+    return expand(values, shape, order, blocked, [_read_level(level) for level in tables(sparsity, "DimMetadata")])
+
+
+def _read_level(level: Any) -> Level:
+    if level.Format() == generated.DimensionType.DENSE:
+        return Level(level.DenseSize())
+    segments = _indices(level.ArraySegmentsType(), level.ArraySegments())
+    return Level(level.DenseSize(), segments, _indices(level.ArrayIndicesType(), level.ArrayIndices()))
+
+
+def expand(values: Array, shape: Shape, order: list[int], blocked: list[int], levels: Sequence[Level]) -> Array:
+    """`order` is that in which the levels go through the dimensions, and `blocked` lists those that have blocks."""
     rank = len(shape)
     if (
         sorted(order) != list(range(rank + len(blocked)))
@@ -35,7 +56,7 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
     extents = list(shape)
     steps = [math.prod(shape[axis + 1 :]) for axis in range(rank)]
     for i, axis in enumerate(blocked):
-        block = levels[order.index(rank + i)].DenseSize()
+        block = levels[order.index(rank + i)].size
         if block <= 0 or shape[axis] % block:
             raise ModelError(f"its sparse blocks of {block} do not divide {shape[axis]}")
         extents.append(block)
@@ -53,12 +74,11 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
     return dense.reshape(shape)
 
 
-def _descend(places: Array, level: Any, extent: int, step: int) -> Array:
+def _descend(places: Array, level: Level, extent: int, step: int) -> Array:
     """Return the dense offsets of the children of the nodes at `places`."""
-    if level.Format() == generated.DimensionType.DENSE:
+    _, segments, indices = level
+    if segments is None or indices is None:
         return (places[:, None] + np.arange(extent, dtype=np.int32) * step).ravel()
-    segments = _indices(level.ArraySegmentsType(), level.ArraySegments())
-    indices = _indices(level.ArrayIndicesType(), level.ArrayIndices())
     counts = np.diff(segments)
     if (
         len(counts) != len(places)

@@ -53,7 +53,7 @@ def read_tensor(entry: Any, buffers: list[Array]) -> Tensor:
 def read_values(entry: Any, raw: Array, found: TensorType) -> Array:
     """Return a constant's values from the bytes of its buffer, unpacked and dense."""
     if entry.Type() == generated.TensorType.INT4:
-        raw = _unpack_nibbles(raw[: (found.size + 1) // 2])
+        raw = unpack_nibbles(raw[: (found.size + 1) // 2])
     return _read_data(raw, found, entry.Sparsity())
 
 
@@ -91,9 +91,10 @@ def _read_shape(entry: Any, dtype: DType) -> Shape:
 def _read_quant(entry: Any, shape: Shape, dtype: DType) -> Quant | None:
     if entry is None or dtype.kind not in "iu" or not entry.ScaleLength():
         return None
-    scales = vector(entry, "Scale")
-    zero_points = vector(entry, "ZeroPoint")
-    axis = entry.QuantizedDimension()
+    return checked_quant(vector(entry, "Scale"), vector(entry, "ZeroPoint"), entry.QuantizedDimension(), shape, dtype)
+
+
+def checked_quant(scales: Array, zero_points: Array, axis: int, shape: Shape, dtype: DType) -> Quant | None:
     if len(scales) == 1 and scales[0] == 0:  # How older converters say "not quantised".
         return None
     if len(shape) == 1:  # Older converters give a depthwise bias the axis of its weights.
@@ -112,7 +113,7 @@ def _read_quant(entry: Any, shape: Shape, dtype: DType) -> Quant | None:
     return Quant(tuple(scales.tolist()), tuple(zero_points.tolist()), axis if len(scales) > 1 else 0)
 
 
-def _unpack_nibbles(raw: Array) -> Array:
+def unpack_nibbles(raw: Array) -> Array:
     signed = raw.view(np.int8)
     return np.stack([(signed << 4) >> 4, signed >> 4], axis=-1).ravel().view(np.uint8)
 

@@ -1,0 +1,1 @@
+"""A detector for Frigate, which sends it models and pictures over ZeroMQ."""

@@ -1,0 +1,101 @@
+"""From the tensor that Frigate sends to the model's input, and from its outputs to the table that Frigate expects."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from edgerun.errors import ConfigError, InputError
+from edgerun.graph import Array, Shape
+from edgerun.network.interface import TensorSpec
+from edgerun.tasks.decoders.base import DECODERS, ModelFacts
+from edgerun.tasks.decoders.detector import MOST_CANDIDATES, Candidates, Detector, corners
+from edgerun.tasks.geometry import suppress
+from edgerun.tasks.processing import decoder_config
+
+TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best first, as fractions of the input.
+# These are those of Frigate's own detectors.
+_THRESHOLD = 0.4
+_IOU_THRESHOLD = 0.4
+# YOLOv7-tiny's anchors, in pixels, at strides of 8, 16 and 32. Frigate assumes them for any YOLO with three outputs.
+_ANCHORS = np.array([[12, 16, 19, 36, 40, 28], [36, 75, 76, 55, 72, 146], [142, 110, 192, 243, 459, 401]]).reshape(
+    3, 3, 2
+)
+
+_DECODER_TYPES = {"ssd": "ssd", "yolox": "yolox", "yologeneric": "yolo"}
+_TO_PLANES = (0, 3, 1, 2)
+_FROM_PLANES = (0, 2, 3, 1)
+
+Finder = Callable[[Sequence[Array]], Candidates | None]
+
+
+def axes_for(shape: Shape, spec: TensorSpec) -> tuple[int, ...] | None:
+    """Return how to transpose a tensor of this shape for the input, or None if it cannot be that."""
+    orders = (tuple(range(len(shape))), *([_TO_PLANES, _FROM_PLANES] if len(shape) == 4 else []))
+    return next((axes for axes in orders if tuple(shape[axis] for axis in axes) == spec.shape), None)
+
+
+def as_input(tensor: Array, spec: TensorSpec) -> Array:
+    """Frigate sends bytes or real values, in either order of axes, whatever the model's input is."""
+    if (axes := axes_for(tensor.shape, spec)) is None:
+        advice = "correct the model's width and height in Frigate's config"
+        raise InputError(f"Frigate sends {list(tensor.shape)}, but the model takes {list(spec.shape)}; {advice}")
+    tensor = tensor.transpose(axes)
+    if tensor.dtype == spec.dtype or tensor.dtype.kind == spec.dtype.kind == "f":
+        return tensor.astype(spec.dtype, copy=False)
+    if tensor.dtype == np.uint8 and spec.dtype == np.int8:
+        return (tensor ^ 0x80).view(np.int8)
+    if tensor.dtype.kind == "f" and spec.scale:
+        limits = np.iinfo(spec.dtype)
+        return (
+            np.nan_to_num(tensor / spec.scale + spec.zero_point).round().clip(limits.min, limits.max).astype(spec.dtype)
+        )
+    advice = "set input_dtype in Frigate's config: int for bytes, float for 0 to 1, or float_denorm for 0 to 255"
+    raise InputError(f"Frigate sends {tensor.dtype}, but the model takes {spec.dtype}; {advice}")
+
+
+def finder_for(model_type: str, model: ModelFacts) -> Finder:
+    if model_type not in _DECODER_TYPES:
+        raise ConfigError(f"model_type {model_type!r:.40} is not supported; choose from ssd, yolox and yolo-generic")
+    if model_type == "yologeneric" and [len(spec.shape) for spec in model.outputs] == [4] * len(_ANCHORS):
+        return _Heads(model)
+    keys = {"threshold": _THRESHOLD, "max_objects": TABLE_SHAPE[0]}
+    if model_type != "ssd":
+        keys["iou_threshold"] = _IOU_THRESHOLD
+    decoder = DECODERS.build(decoder_config(_DECODER_TYPES[model_type], keys), model)
+    assert isinstance(decoder, Detector)
+    return decoder.candidates
+
+
+def as_table(found: Candidates | None, size: tuple[int, int]) -> Array:
+    table = np.zeros(TABLE_SHAPE, np.float32)
+    if found is not None:
+        left, top, right, bottom = (found.boxes / (size * 2)).clip(0, 1).T
+        rows = np.column_stack([found.classes, found.scores, top, left, bottom, right])
+        rows = rows[np.isfinite(rows).all(axis=1)][: len(table)]
+        table[: len(rows)] = rows
+    return table
+
+
+class _Heads:
+    """A YOLO that ends in a sigmoid for each stride, of the shape [1, anchors * (5 + classes), rows, columns]."""
+
+    def __init__(self, model: ModelFacts) -> None:
+        self._model = model
+        if any(spec.shape[0] != 1 or spec.shape[1] % 3 or spec.shape[1] < 18 or spec.scale for spec in model.outputs):
+            raise ConfigError("a YOLO with three outputs needs each as floats of [1, 3 * (5 + classes), rows, columns]")
+
+    def __call__(self, outputs: Sequence[Array]) -> Candidates | None:
+        finest_first = sorted(outputs, key=lambda output: -output.shape[2])
+        boxes, scores, classes = map(np.concatenate, zip(*map(self._promising, finest_first, _ANCHORS), strict=True))
+        best = (-scores).argsort(kind="stable")[: min(np.count_nonzero(scores >= _THRESHOLD), MOST_CANDIDATES)]
+        kept = best[suppress(boxes[best], classes[best], _IOU_THRESHOLD, TABLE_SHAPE[0])]
+        return Candidates(boxes[kept], scores[kept], classes[kept])
+
+    def _promising(self, output: Array, anchors: Array) -> tuple[Array, Array, Array]:
+        grid = output[0].reshape(len(anchors), -1, *output.shape[2:])
+        anchor, row, column = np.nonzero(grid[:, 4] >= _THRESHOLD)
+        cells = grid[anchor, :, row, column]
+        stride = self._model.size[0] / output.shape[3]
+        centres = (2 * cells[:, :2] - 0.5 + np.column_stack([column, row])) * stride
+        sizes = (2 * cells[:, 2:4]) ** 2 * anchors[anchor]
+        return corners(np.hstack([centres, sizes])), cells[:, 4] * cells[:, 5:].max(axis=1), cells[:, 5:].argmax(axis=1)

@@ -1,0 +1,223 @@
+"""`edgerun serve --frigate`, spoken to over real ZeroMQ sockets as Frigate's plug-in does."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import trio
+import zmq
+from click.testing import CliRunner
+from PIL import Image
+
+import edgerun
+from edgerun.cli import main
+from edgerun.compat.frigate import models, server
+from edgerun.compat.frigate.detections import as_input
+from edgerun.compat.frigate.router import open_router
+from edgerun.engine.asynchronous import Engine
+from edgerun.network.interface import TensorSpec
+from edgerun.options import ModelOptions
+from tests.support.command import command
+from tests.support.footage import PATIENCE
+from tests.support.servers import HOST
+from tests.support.vision import write_echo_model
+
+PICTURE = np.zeros((1, 64, 64, 3), np.float32)
+
+
+class Client:
+    def __init__(self, endpoint):
+        self.socket = zmq.Context.instance().socket(zmq.REQ)
+        self.socket.rcvtimeo = 1000 * PATIENCE
+        self.socket.linger = 0
+        self.socket.connect(endpoint)
+
+    def ask(self, header, *frames):
+        self.socket.send_multipart([header if isinstance(header, bytes) else json.dumps(header).encode(), *frames])
+        return self.socket.recv_multipart()
+
+    def has(self, name):
+        answer = json.loads(*self.ask({"model_request": True, "model_name": name}))
+        return answer["model_available"] and answer["model_loaded"]
+
+    def upload(self, name, data):
+        return json.loads(*self.ask({"model_data": True, "model_name": name}, data))
+
+    def request(self, tensor, model_type="ssd"):
+        return self.ask({"shape": tensor.shape, "dtype": tensor.dtype.name, "model_type": model_type}, tensor.tobytes())
+
+    def detect(self, tensor, model_type="ssd"):
+        [table] = self.request(tensor, model_type)
+        return np.frombuffer(table, np.float32).reshape(20, 6)
+
+
+@contextmanager
+def serving(endpoint):
+    with subprocess.Popen(command("serve", "--frigate", endpoint), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().split()[-1]
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    with serving(f"tcp://{HOST}:*") as (_, endpoint):
+        yield endpoint
+
+
+@pytest.fixture
+def constant_model(tmp_path):
+    return lambda *outputs: write_echo_model(tmp_path / "model.tflite", PICTURE.shape, outputs).read_bytes()
+
+
+@pytest.fixture
+def ssd(constant_model):
+    """A function that gives a model which always finds an object of that class."""
+    boxes = [[[0.1, 0.2, 0.3, 1.4], [0, 0, 1, 1]]]
+    return lambda number: constant_model(boxes, [[number, 1]], [[0.9, 0.3]], [2])
+
+
+@pytest.mark.parametrize(
+    ("path", "model_type", "color"),
+    [("models/ssd_mobilenet_v1_coco_300_uint8.tflite", "ssd", "RGB"), ("onnx/yolox_nano_416.onnx", "yolox", "BGR")],
+)
+def test_trained_models_find_what_a_task_finds(corpus, endpoint, path, model_type, color):
+    task = edgerun.load_task(corpus / path, output={"threshold": 0.4})
+    side = 300 if model_type == "ssd" else 416
+    picture = np.asarray(Image.open(corpus / "images/astronaut.png").convert("RGB").resize((side, side)))
+    client = Client(endpoint)
+    assert client.upload("model", (corpus / path).read_bytes())["model_loaded"]
+    tensor = picture[None] if color == "RGB" else picture[None, ..., ::-1].transpose(0, 3, 1, 2).astype(np.float32)
+    number, score, top, left, bottom, right = client.detect(tensor, model_type)[0]
+    best = task(picture).objects[0]
+    assert (number, score) == (0, pytest.approx(best.score, abs=0.01))
+    assert np.array([left, top, right, bottom]) * side == pytest.approx(best.box, abs=1)
+
+
+def test_a_yolo_of_one_output_and_one_of_three(endpoint, constant_model):
+    table = np.zeros((1, 7, 84))
+    table[0, :, 5] = [32, 16, 16, 8, 0, 0, 0.8]
+    table[0, :, 6] = [33, 16, 16, 8, 0, 0, 0.7]
+    heads = [np.zeros((1, 3, 8, cells, cells)) for cells in (8, 4, 2)]
+    heads[0][0, 0, :, 2, 3] = [0.75, 0.25, 0.5, 0.25, 1, 0, 0.9, 0]
+    client = Client(endpoint)
+    for outputs, row in [
+        ([table], [2, 0.8, 12 / 64, 24 / 64, 20 / 64, 40 / 64]),
+        ([head.reshape(1, 24, *head.shape[3:]) for head in heads], [1, 0.9, 14 / 64, 26 / 64, 18 / 64, 38 / 64]),
+    ]:
+        client.upload("yolo.tflite", constant_model(*outputs))
+        found = client.detect(PICTURE.transpose(0, 3, 1, 2), "yologeneric")
+        assert found[0] == pytest.approx(row)
+        assert not found[1:].any()
+
+
+def test_clients_keep_their_own_models_and_a_name_is_no_path(endpoint, ssd, tmp_path):
+    names = [str(tmp_path / "written"), "../../x\0\n"]
+    clients = [Client(endpoint) for _ in range(4)]
+    for number, name in enumerate(names):
+        assert not clients[number].has(name)
+        assert clients[number].upload(name, ssd(number))["model_saved"]
+        assert clients[2 + number].has(name)
+    with ThreadPoolExecutor(4) as threads:
+        tables = threads.map(lambda client: [client.detect(PICTURE) for _ in range(50)], clients)
+    for number, fifty in enumerate(tables):
+        assert all(table[:2].ravel() == pytest.approx([number % 2, 0.9, 0.1, 0.2, 0.3, 1, *[0] * 6]) for table in fifty)
+    assert not (tmp_path / "written").exists()
+
+
+def test_malformed_requests_get_replies(endpoint, ssd):
+    client = Client(endpoint)
+    client.upload("ssd", ssd(3))
+    fine = {"shape": PICTURE.shape, "dtype": "float32"}
+    for request, problem in [
+        ([b""], "cannot be read"),
+        ([b"\xff{"], "cannot be read"),
+        ([b"[" * 4000], "cannot be read"),
+        ([b" " * 5000], "at most 4096 bytes"),
+        ([{"model_request": True, "model_name": 7}], "model_name"),
+        ([fine], "needs one more frame"),
+        ([fine, b"short"], "of 49152 bytes"),
+        ([fine | {"dtype": "object"}, b""], "dtype"),
+        ([fine | {"shape": [-1]}, b""], "shape"),
+        ([fine | {"shape": [1, 2, 2, 3]}, bytes(48)], "correct the model's width and height"),
+        ([fine | {"dtype": "uint8"}, bytes(PICTURE.size)], "set input_dtype"),
+        ([fine | {"model_type": "dfine"}, PICTURE.tobytes()], "'dfine' is not supported"),
+        ([fine | {"model_type": "yolox"}, PICTURE.tobytes()], "yolox needs"),
+    ]:
+        header, table = client.ask(*request)
+        assert problem in json.loads(header)["error"]
+        assert table == bytes(20 * 6 * 4)
+    assert client.detect(PICTURE)[0, 0] == 3
+
+
+def test_what_is_no_model_or_is_a_bundle_is_refused(endpoint, pytestconfig):
+    bundle = (pytestconfig.rootpath / "tests/stored/bundle-v1.edge").read_bytes()
+    for data, problem in [(b"", "empty"), (b"<html>", "an HTML page"), (bundle, "machine code")]:
+        answer = Client(endpoint).upload("model.tflite", data)
+        assert (answer["model_saved"], answer["model_loaded"], problem in answer["error"]) == (False, False, True)
+
+
+async def test_a_long_compile_old_names_and_the_limits(ssd, monkeypatch):
+    may_finish = trio.Event()
+    load = Engine.load
+
+    async def slow_load(*arguments, **keywords):
+        await may_finish.wait()
+        return await load(*arguments, **keywords)
+
+    monkeypatch.setattr(Engine, "load", slow_load)
+    monkeypatch.setattr(server, "LOAD_SECONDS", 0)
+    monkeypatch.setattr(server, "_DELAYS", (0, 0))
+    call = trio.to_thread.run_sync
+    with open_router(f"tcp://{HOST}:*", 1 << 20) as router:
+        async with edgerun.open_engine() as engine, trio.open_nursery() as nursery:
+            uploads = models.Models(engine, nursery, ModelOptions())
+            nursery.start_soon(server.Server(router, uploads).run, nursery)
+            client = Client(router.endpoint)
+            assert b"has been sent yet" in (await call(client.request, PICTURE))[0]
+            assert (await call(client.upload, "ssd", ssd(5)))["model_loaded"]
+            assert not (await call(client.detect, PICTURE)).any()
+            may_finish.set()
+            await uploads.named("ssd").is_settled.wait()
+            assert (await call(client.detect, PICTURE))[0, 0] == 5
+
+            monkeypatch.setattr(server, "LOAD_SECONDS", PATIENCE)
+            for number in range(2 * models.MOST_MODELS):
+                await call(client.upload, "ssd", ssd(10 + number))
+                assert (await call(client.detect, PICTURE))[0, 0] == 10 + number
+            assert len(engine.statistics().models) == models.MOST_MODELS
+
+            monkeypatch.setattr(models, "NAME_TRUSTED_SECONDS", 0)
+            assert not await call(client.has, "ssd")
+            monkeypatch.setattr(models, "MOST_MODEL_BYTES", 100)
+            assert "past the limit" in (await call(client.upload, "ssd", ssd(1)))["error"]
+            nursery.cancel_scope.cancel()
+
+
+def test_bytes_and_real_values_are_fitted_to_a_quantised_input():
+    spec = TensorSpec("x", (1, 1, 1, 3), np.dtype(np.int8), 1 / 255, -128)
+    pixels = np.array([0, 128, 255], np.uint8).reshape(spec.shape)
+    for tensor in (pixels, pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255):
+        assert as_input(tensor, spec).ravel().tolist() == [-128, 0, 127]
+
+
+def test_a_socket_file_is_taken_only_from_the_dead(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes").write_text("mine")
+    with serving("ipc://run/detector") as (process, endpoint):
+        for taken, problem in [
+            (endpoint, "another program"),
+            ("ipc://notes", "there is a file"),
+            ("5555", "write the"),
+        ]:
+            result = CliRunner().invoke(main, ["serve", "--frigate", taken])
+            assert (result.exit_code, problem in result.stderr) == (2, True)
+    with serving(endpoint) as (process, _):
+        assert not Client(endpoint).has("model")
+        process.terminate()
+        assert process.wait(PATIENCE) == 0
+    assert (tmp_path / "notes").read_text() == "mine"
