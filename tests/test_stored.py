@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import edgerun
+from edgerun.cli import events
+from edgerun.pipeline.history.database import Database
 from tests.support.oracle import assert_close, litert
 from tests.support.vision import records_of
 
@@ -44,3 +48,16 @@ def test_a_tuning_file_keeps_its_entries():
 def test_a_bundle_gives_its_model_and_options():
     assert "float16" in " ".join(edgerun.load("bundle-v1.edge").plan[0].notes)
     assert_runs(edgerun.load("bundle-v1.edge", fp16=False))
+
+
+def test_a_history_gives_its_rows_and_its_totals():
+    Path("history.yaml").write_text("history: {path: history-v1.db}")
+
+    def rows(*flags):
+        printed = CliRunner().invoke(events.command, ["history.yaml", "--json", *flags]).stdout
+        return list(map(json.loads, printed.splitlines()))
+
+    assert [(row["type"], row["track_id"], row["dwell"]) for row in rows()] == [("cross", 7, None), ("exit", 7, 2.5)]
+    assert [(row["zones"], row["clip"]) for row in rows("--tracks")] == [(["lobby"], "clips/door.mp4")]
+    with closing(Database(Path("history-v1.db"))) as history:
+        assert history.totals() == {("door", "entrance", "right", "person"): 1}

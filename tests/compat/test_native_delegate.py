@@ -23,6 +23,7 @@ from edgerun.ops import OPERATORS
 from edgerun.ops.shape import Reshape
 from edgerun.ops.window import Padding
 from tests.ops.cases import CASES
+from tests.passes.test_control_flow import nested_loops
 from tests.support.builder import Builder
 from tests.support.footage import PATIENCE
 from tests.support.oracle import assert_close
@@ -155,6 +156,15 @@ def test_litert_keeps_what_cpu_acc_declines_and_inputs_can_be_resized(library, d
         assert_close(invoke(interpreter, feed), edgerun.load(data, input_shapes=[shape], backends=["CpuRef"]).run(feed))
     with pytest.raises((RuntimeError, ValueError), match=r"would have to run operator 3 \(CAST\)"):
         interpreter_for(data, load_delegate(library, WHOLLY))
+
+
+def test_litert_keeps_the_loops_and_the_delegate_gets_their_bodies(delegate):
+    data = nested_loops()
+    interpreter = interpreter_for(data, delegate)
+    model = edgerun.load(data, backends=["CpuRef"])
+    for turns in (2, 0, 5):
+        feed = [np.int32(turns), np.ones(model.inputs[1].shape, np.float32)]
+        assert_same(invoke(interpreter, feed), model.run(feed))
 
 
 def test_a_shape_that_cannot_be_prepared_is_an_error_and_the_host_goes_on(delegate):
