@@ -76,8 +76,7 @@ class Worker:
 
     async def run(self, job: Job) -> Outcome:
         """A fault in the recording or in a step is the outcome's `problem`. An output that cannot be written raises."""
-        # A finished pipeline's parts refer to each other, and hold a decoder's frames, whose size the collector cannot
-        # see. Left to itself, it lets a gigabyte of them pile up.
+        # A finished pipeline's parts refer to each other, and hold frames, whose size the collector cannot see.
         gc.collect()
         outcome = Outcome(job)
         try:

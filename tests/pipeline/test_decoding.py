@@ -1,5 +1,6 @@
 """Decoding only what is needed, on hardware where there is some, and without falling behind."""
 
+import gc
 import time
 from contextlib import closing
 
@@ -136,3 +137,22 @@ async def test_a_slow_decoder_takes_more_cores_catches_up_and_counts_the_loss(tm
     assert cam.source.decoder == "h264, 2 threads"
     assert max(delivery.latency for delivery in cam.recent) > 1
     assert any("skips to key frames" in message for message in caplog.messages)
+
+
+def test_a_finished_session_leaves_no_decoder_for_the_collector(tmp_path, monkeypatch):
+    """Each holds tens of megabytes of frames, which would pile up over a camera's reconnections."""
+
+    def open_decoders():
+        return sum(isinstance(one, av.VideoCodecContext) and one.is_open for one in gc.get_objects())
+
+    movie = write_movie(tmp_path / "movie.mp4", frames=30)
+    decode = Decoder.decode
+    monkeypatch.setattr(Decoder, "decode", lambda self, *rest: self.use_more_cores() or decode(self, *rest))
+    gc.collect()
+    gc.disable()
+    try:
+        before = open_decoders()
+        assert frames_of(movie, max_fps=5)
+        assert open_decoders() == before
+    finally:
+        gc.enable()

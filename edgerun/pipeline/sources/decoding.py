@@ -43,11 +43,17 @@ def detached(*streams: Any) -> list[Any]:
     return [holder.add_stream_from_template(stream, opaque=True) for stream in streams]
 
 
+def _second_decoder(stream: VideoStream) -> Any:
+    [copy] = detached(stream)
+    with copy.container:  # Until it is closed, it and its stream keep each other alive, and the decoder's frames too.
+        return copy.codec_context
+
+
 def decode_alone(stream: VideoStream, key_packet: Any) -> av.VideoFrame | None:
     """Decode one key frame in software, and leave the stream's own decoder as it is."""
-    [copy] = detached(stream)
+    decoder = _second_decoder(stream)
     try:
-        return next(iter([*copy.codec_context.decode(key_packet), *copy.codec_context.decode(None)]), None)
+        return next(iter([*decoder.decode(key_packet), *decoder.decode(None)]), None)
     except av.FFmpegError:
         return None
 
@@ -114,8 +120,7 @@ class Decoder:
     def _start_threads(self) -> None:
         self._has_threads = True
         if (threads := min(available_cores(), _MOST_THREADS)) > 1:
-            [copy] = detached(self._stream)
-            self.context = self._software(copy.codec_context, threads)
+            self.context = self._software(_second_decoder(self._stream), threads)
             self._report(f"{self._codec}, {threads} threads", "")
 
     def _start_hardware(self, key_packet: Any) -> list[av.VideoFrame]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import av
@@ -29,7 +30,7 @@ class Playback:
         self._source = source
         self._session = session
         options = {name: value for name, value in config.options.items() if name in decoder_options()}
-        self.decoder = Decoder(stream, config.hardware, options, self._report)
+        self.decoder = Decoder(stream, config.hardware, options, partial(_report, source))
         self._thinner: Thinner | None = None
         if config.decode == "auto" and config.max_fps is not None and has_times:
             self._thinner = Thinner(self.decoder, 1 / config.max_fps, min(_LONGEST_PAUSE, config.timeout / 2))
@@ -90,9 +91,10 @@ class Playback:
             self._session.await_picture()
         return self._is_skipping
 
-    def _report(self, decoder: str, problem: str) -> None:
-        source = self._source
-        source.decoder = decoder
-        if problem:
-            source.decoder_note = problem
-            source.notices.warn(f"{source.name} is decoded in software, or by the next decoder: {problem}")
+
+def _report(source: Source, decoder: str, problem: str) -> None:
+    """It is no method, so that the decoder does not refer back to its owner, and is freed as its session ends."""
+    source.decoder = decoder
+    if problem:
+        source.decoder_note = problem
+        source.notices.warn(f"{source.name} is decoded in software, or by the next decoder: {problem}")
