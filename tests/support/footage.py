@@ -111,7 +111,7 @@ def write_movie(path, frames=150, keys=None, codec="libx264", b_frames=2, sound=
     own = {"x264-params": settings} if codec == "libx264" else {"x265-params": f"{settings}:log-level=none:pools=none"}
     with av.open(str(path), "w") as container:
         video = container.add_stream(codec, 25, {"preset": "veryfast", "forced-idr": "1", **own})
-        video.width, video.height = size
+        video.codec_context.width, video.codec_context.height = size
         audio = sound and container.add_stream(sound, 8000, layout="mono")
         for i in range(frames):
             pixels = np.broadcast_to(

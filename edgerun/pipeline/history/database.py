@@ -51,7 +51,7 @@ Totals = Counter[tuple[str, str, str, str | None]]  # Crossings by camera, line,
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _BUSY_SECONDS, uri=True)
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=_BUSY_SECONDS, uri=True)
     try:
         _check_version(connection, path)
     except BaseException:
@@ -150,7 +150,7 @@ class Database:
         if self.path is not None:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(
-            self.path.absolute() if self.path else ":memory:", _BUSY_SECONDS, check_same_thread=False
+            self.path.absolute() if self.path else ":memory:", timeout=_BUSY_SECONDS, check_same_thread=False
         )
         try:
             is_empty = _check_version(connection, self.path)

@@ -155,7 +155,8 @@ class Clip(Sink[_Cue]):
         if self._second is not None and not self._second.source.live:
             self._tape.wait_for(self._reached)
         for clip in list(self._clips):
-            self._advance(clip)
+            if clip.start <= self._position():  # The event loop plans ahead, and its key frame may be yet to come.
+                self._advance(clip)
             with self._planning:
                 is_finished = self._is_finished(clip)
                 if is_finished:
