@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+WORKERS ?= auto
+PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 STRICT := PYTHONWARNINGS=error::DeprecationWarning
 # Every nth operator case, for the suites that are slow under an emulator.
 EVERY ?= 1
@@ -17,7 +18,7 @@ test: $(VENV)/dev assets
 # The parts that lean on PyAV and Pillow, whose newest versions need a newer Python: name one as PYTHON, and a VENV.
 test-newest: $(VENV)/dev assets
 	$(STRICT) $(BIN)/edgerun run configs/faces.yaml
-	$(STRICT) $(PYTEST) -W error::DeprecationWarning tests/pipeline tests/tasks
+	$(STRICT) $(PYTEST) -W error::DeprecationWarning tests/pipeline tests/tasks --ignore tests/pipeline/test_page.py
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

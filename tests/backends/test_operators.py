@@ -14,7 +14,9 @@ from tests.support.arm import targets_under_test
 from tests.support.oracle import assert_close
 
 SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "1"))
-SHARED_BY = 3  # The other targets take turns at the cases, unless `--every 1` is given.
+# Unless `--every 1` is given, the other targets take turns at the cases. So does GpuAcc, since PoCL is slow to build
+# kernels; `make test-oclgrind` gives it all of them.
+SHARED_BY = 4
 NO_INT64 = "the device has no 64-bit integers"
 
 
@@ -24,7 +26,7 @@ def pytest_generate_tests(metafunc):
         return
     option = metafunc.config.option
     configurations = [("CpuAcc", name) for name in targets_under_test()] + [("GpuAcc", None)]
-    in_full = {None, runnable_targets()[-1].name, "cortex-a76"}
+    in_full = {runnable_targets()[-1].name, "cortex-a76"}
     if option.backend or option.cpu_target:
         configurations = [(option.backend or "CpuAcc", option.cpu_target)]
         in_full.add(option.cpu_target)

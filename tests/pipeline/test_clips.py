@@ -59,7 +59,7 @@ async def test_a_clip_is_the_streams_own_packets_with_its_sound(tmp_path, codec,
     assert first == 50 and 110 <= last <= 115
     with av.open(path) as container:
         assert sum(frame.samples for frame in container.decode(audio=0)) / 8000 == pytest.approx(2.5, abs=0.4)
-        assert container.streams.video[0].codec_tag == {"libx264": "avc1", "libx265": "hvc1"}[codec]
+        assert container.streams.video[0].codec_context.codec_tag == {"libx264": "avc1", "libx265": "hvc1"}[codec]
 
 
 async def test_sound_that_mp4_cannot_hold_is_left_out(tmp_path, caplog):
