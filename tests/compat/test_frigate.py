@@ -186,10 +186,13 @@ async def test_a_long_compile_old_names_and_the_limits(ssd, monkeypatch):
             assert (await call(client.detect, PICTURE))[0, 0] == 5
 
             monkeypatch.setattr(server, "LOAD_SECONDS", PATIENCE)
+            idle = Client(router.endpoint)
+            assert await call(idle.has, "ssd")
             for number in range(2 * models.MOST_MODELS):
                 await call(client.upload, "ssd", ssd(10 + number))
                 assert (await call(client.detect, PICTURE))[0, 0] == 10 + number
             assert len(engine.statistics().models) == models.MOST_MODELS
+            assert b"made way for other models" in (await call(idle.request, PICTURE))[0]
 
             monkeypatch.setattr(models, "NAME_TRUSTED_SECONDS", 0)
             assert not await call(client.has, "ssd")

@@ -76,9 +76,8 @@ def gpu_device_nodes() -> list[str]:
 
 def has_real_gpu() -> bool:
     """Return whether a usable device is a GPU, rather than a CPU behind an OpenCL driver."""
-    if (
-        not gpu_device_nodes()
-    ):  # Asking OpenCL takes a sixth of a second and tens of megabytes, so Linux is asked first.
+    # Asking OpenCL takes a sixth of a second and tens of megabytes, so Linux is asked first.
+    if not gpu_device_nodes():
         return False
     try:
         return any(device.is_gpu and device.problem is None for device in find_devices())

@@ -58,8 +58,6 @@ class Upload:
     async def detect(self, tensor: Array, model_type: str) -> Array:
         """Return Frigate's table, which is empty while the model is being compiled."""
         self.used = trio.current_time()
-        if self.problem is not None:
-            raise ModelError(f"{self.name!r} is not loaded: {self.problem}")
         if model_type not in self._finders:
             self._finders[model_type] = finder_for(model_type, self._facts)
         given = as_input(tensor, self._file.interface.inputs[0])

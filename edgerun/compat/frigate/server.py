@@ -71,6 +71,8 @@ class Server:
                 reply = [(await self._detect(client, header, request.frames[1:])).tobytes()]
         except EdgerunError as error:
             reply = self._refusal(str(error))
+        except Exception as error:  # Whatever one client's model brings about, the others must go on.
+            reply = self._refusal(f"a request has failed: {error!r}")
         self._unanswered -= 1
         self._router.reply(request, reply)
 
@@ -107,14 +109,15 @@ class Server:
         size = math.prod(header.shape) * np.dtype(header.dtype).itemsize
         if not header.shape or list(map(len, data)) != [size]:
             raise InputError(f"a request for {header.dtype}{list(header.shape)} needs one more frame, of {size} bytes")
-        if client.model is None or client.model.problem is not None:
-            client.model = self._models.fitting(header.shape)
-        if client.model is None:
+        model = client.model or self._models.fitting(header.shape)
+        if model is None or model.problem is not None:
             # As after a restart here. Only a timeout makes Frigate send its model again, and its patience is unknown.
             await trio.sleep(client.delay)
             client.delay = min(2 * client.delay, _DELAYS[1])
-            raise InputError(f"no model that takes {list(header.shape)} has been sent yet")
-        return await client.model.detect(np.frombuffer(data[0], header.dtype).reshape(header.shape), header.model_type)
+            if model is None:
+                raise InputError(f"no model that takes {list(header.shape)} has been sent yet")
+            raise InputError(f"{model.name!r} is not loaded: {model.problem}")
+        return await model.detect(np.frombuffer(data[0], header.dtype).reshape(header.shape), header.model_type)
 
     def _refusal(self, problem: str) -> list[bytes]:
         """Frigate reads this as nothing found, so the problem is logged here, though not for every frame."""

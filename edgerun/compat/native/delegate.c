@@ -54,6 +54,11 @@ static int fail(Context *context, const char *error) {
 /* One that cannot be started is no error: the driver does the share of a thread that does not pick it up. */
 static void hire(Edgerun *edgerun, int count) {
     pthread_mutex_lock(&edgerun->helper.lock);
+    if (edgerun->process != getpid()) { /* A fork has none of its parent's threads. */
+        memset(edgerun->mailboxes, 0, MAILBOX_BYTES * MOST_THREADS);
+        edgerun->thread_count = 0;
+        edgerun->process = getpid();
+    }
     for (; edgerun->thread_count < count; edgerun->thread_count++) {
         pthread_t *thread = &edgerun->threads[edgerun->thread_count];
         char *mailbox = edgerun->mailboxes + MAILBOX_BYTES * edgerun->thread_count;

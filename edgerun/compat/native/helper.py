@@ -88,9 +88,8 @@ class Helper:
         for numbers in (partition.watched, partition.inputs, partition.outputs):
             reply.ints(numbers)
         reply.numbers(len(outputs))
-        for number, x in zip(
-            outputs, partition.graph.outputs, strict=False
-        ):  # The variables after them keep their shapes.
+        # The variables, which come after these, keep their shapes.
+        for number, x in zip(outputs, partition.graph.outputs, strict=False):
             reply.numbers(number)
             reply.ints(x.shape)
         if is_native:

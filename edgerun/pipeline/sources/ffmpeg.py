@@ -111,10 +111,8 @@ class FFmpegSource(Source):
         playback = Playback(self, stream, session, has_times)
         copier = Copier(self, container, stream)
         stated_aspect = _as_float(stream.sample_aspect_ratio)
-        is_overridden = stated_aspect not in (
-            0,
-            _as_float(stream.codec_context.sample_aspect_ratio),
-        )  # By the container.
+        # The container may state another aspect than the codec does.
+        is_overridden = stated_aspect not in (0, _as_float(stream.codec_context.sample_aspect_ratio))
         with closing(self._decode(container, stream, session, playback, copier)) as decoded:
             for count, frame in enumerate(decoded):
                 if count == 0 or frame.key_frame:

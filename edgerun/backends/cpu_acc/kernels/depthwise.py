@@ -107,9 +107,8 @@ class _ByteDepthwise(SlidingWindow):
 
     def _pack_weights(self, layer: Depthwise) -> Array:
         """Return the weights as [block, tile row, term, row group, column tap, quarter, lane, row of the group]."""
-        terms = _split_into_terms(
-            layer.weights, *self.micro_kernel.weight_range
-        )  # [term, row tap, column tap, channel]
+        # [term, row tap, column tap, channel]
+        terms = _split_into_terms(layer.weights, *self.micro_kernel.weight_range)
 
         # Both rows of a tile use the same row groups, so the second has its weights one row further down.
         grouped_rows = self.row_groups * self.rows_per_group
