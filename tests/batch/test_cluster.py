@@ -1,9 +1,11 @@
 """`edgerun batch --ray` on a real cluster of two nodes."""
 
+import importlib.util
 import os
 import subprocess
 from pathlib import Path
 
+import pytest
 import trio
 
 from tests.support import command
@@ -32,6 +34,8 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).glob("*/*")}
 
 
+# Ray is looked for and not imported, since it reads the environment as it is imported.
+@pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="the dev extra has no Ray on this Python")
 def test_a_node_that_dies_midway_changes_no_record(tmp_path, batch):
     (tmp_path / "video").mkdir()
     for i in range(RECORDINGS):
