@@ -1,6 +1,5 @@
 """One engine, with each model loaded once, that turns recordings into files of records."""
 
-import gc
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -62,11 +61,7 @@ async def open_worker(recipe: Recipe, cores: int | None = None) -> AsyncIterator
                 # Many frames are in flight, which fill the cores better than the threads of one request would.
                 network = await engine.load(model.file.with_options(threads=model.file.options.threads or 1), name=name)
             model.feeder = Feeder(network, model.processing)
-        gc.freeze()  # What is loaded by now stays, so the collection before each recording need not look at it.
-        try:
-            yield Worker(recipe)
-        finally:
-            gc.unfreeze()
+        yield Worker(recipe)
 
 
 class Worker:
@@ -76,8 +71,6 @@ class Worker:
 
     async def run(self, job: Job) -> Outcome:
         """A fault in the recording or in a step is the outcome's `problem`. An output that cannot be written raises."""
-        # A finished pipeline's parts refer to each other, and hold frames, whose size the collector cannot see.
-        gc.collect()
         outcome = Outcome(job)
         try:
             pipeline = await trio.to_thread.run_sync(self._open, outcome)
