@@ -53,7 +53,8 @@ def _write_bundle(file: ModelFile, targets: Sequence[Target], output: Path, opti
 
 
 def _write_object(file: ModelFile, targets: Sequence[Target], output: Path, options: Collection[str]) -> None:
-    from edgerun.compat.c_export import export, prefix_for  # It loads LLVM, which a warm cache spares a bundle.
+    # It loads LLVM, which a bundle does without if the cache is warm.
+    from edgerun.compat.c_export import HEADER_START, export, prefix_for
 
     if len(targets) > 1:
         raise ConfigError("an object file is for one CPU; give --cpu-target once")
@@ -62,7 +63,7 @@ def _write_object(file: ModelFile, targets: Sequence[Target], output: Path, opti
     header = output.with_suffix(".h")
     prefix = prefix_for(output)
     with writing(output) as object_draft, writing(header) as header_draft:
-        if header.exists() and not header.read_bytes().startswith(b"/* Written by edgerun"):
+        if header.exists() and not header.read_bytes().startswith(HEADER_START.encode()):
             raise ConfigError(f"cannot write {header}: there is another header of that name")
         exported = export(file, targets[0], prefix)
         size = object_draft.write(exported.object_file)

@@ -19,6 +19,7 @@ from edgerun.network.interface import TensorSpec
 from edgerun.network.model_file import ModelFile
 from edgerun.passes.partition import partition
 
+HEADER_START = "/* Written by edgerun"  # Only a header that starts so may be replaced.
 _C_TYPES = {
     "bool": "bool",
     "float16": "uint16_t",  # Its bits, since C has no such type everywhere.
@@ -58,10 +59,15 @@ def export(model: ModelFile, target: Target, prefix: str) -> Export:
 
 
 def _require_all(assignment: Assignment) -> None:
-    refused = {(node.op.name, why["CpuAcc"]): node for node, why in reversed([*assignment.refusals.items()]) if why}
-    if refused:
-        lines = "".join(f"\n  {node}: {reason}" for (_, reason), node in reversed(refused.items()))
-        raise ModelError(f"an object file needs the whole model on CpuAcc, which does not take these operators:{lines}")
+    lines: dict[tuple[str, str], str] = {}  # One for each kind of operator and its reason.
+    for node, refusals in assignment.refusals.items():
+        for reason in refusals.values():
+            lines.setdefault((node.op.name, reason), f"\n  {node}: {reason}")
+    if lines:
+        listed = "".join(lines.values())
+        raise ModelError(
+            f"an object file needs the whole model on CpuAcc, which does not take these operators:{listed}"
+        )
 
 
 def _header(model: ModelFile, target: Target, prefix: str, arena_bytes: int) -> str:
@@ -77,7 +83,7 @@ def _header(model: ModelFile, target: Target, prefix: str, arena_bytes: int) -> 
 void {prefix}_reset(void *arena);
 """
     return f"""\
-/* Written by edgerun for {prefix}.o, which needs a CPU with the instructions of {target.name}. */
+{HEADER_START} for {prefix}.o, which needs a CPU with the instructions of {target.name}. */
 
 #ifndef EDGERUN_{macro}_H
 #define EDGERUN_{macro}_H

@@ -25,7 +25,7 @@ MAX_EXPANDED = 1 << 19  # Operators and their operands in called subgraphs, whic
 # Takes a subgraph's index, its node and why edgerun cannot run that, and returns an operator to keep the node's place.
 StandInMaker = Callable[[int, Node[Operator], str], Operator]
 NO_OPERATOR = -1  # The index of a node that stands for none of the file's operators.
-_RESOLVED_AWAY = (If, While, Composite, CallOnce, VarHandle, ReadVariable, AssignVariable)
+CONTROL_FLOW = (If, While, Composite, CallOnce, VarHandle, ReadVariable, AssignVariable)
 
 
 def resolve(
@@ -136,7 +136,7 @@ class _Resolver:
         tensors = [x for x in (*node.inputs, *node.outputs) if x is not None]
         plain_arrays = all(x.dtype.kind != "V" and not x.variable for x in tensors)
         always_runs = len(self._calls) == 1 + self._composites
-        if self._stand_in is None or not always_runs or not plain_arrays or isinstance(node.op, _RESOLVED_AWAY):
+        if self._stand_in is None or not always_runs or not plain_arrays or isinstance(node.op, CONTROL_FLOW):
             self.missing.append(Missing(index, node.index, node.op.name, reason))
             frame.assume(node.outputs)
             return

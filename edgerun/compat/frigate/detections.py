@@ -17,9 +17,15 @@ TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best
 _THRESHOLD = 0.4
 _IOU_THRESHOLD = 0.4
 # YOLOv7-tiny's anchors, in pixels, at strides of 8, 16 and 32. Frigate assumes them for any YOLO with three outputs.
-_ANCHORS = np.array([[12, 16, 19, 36, 40, 28], [36, 75, 76, 55, 72, 146], [142, 110, 192, 243, 459, 401]]).reshape(
-    3, 3, 2
+_ANCHORS = np.array(
+    [
+        [(12, 16), (19, 36), (40, 28)],
+        [(36, 75), (76, 55), (72, 146)],
+        [(142, 110), (192, 243), (459, 401)],
+    ]
 )
+_ANCHORS_A_CELL = _ANCHORS.shape[1]
+_FEWEST_VALUES = 6  # For an anchor: a box, an objectness and one class.
 
 _DECODER_TYPES = {"ssd": "ssd", "yolox": "yolox", "yologeneric": "yolo"}
 _TO_PLANES = (0, 3, 1, 2)
@@ -46,9 +52,8 @@ def as_input(tensor: Array, spec: TensorSpec) -> Array:
         return (tensor ^ 0x80).view(np.int8)
     if tensor.dtype.kind == "f" and spec.scale:
         limits = np.iinfo(spec.dtype)
-        return (
-            np.nan_to_num(tensor / spec.scale + spec.zero_point).round().clip(limits.min, limits.max).astype(spec.dtype)
-        )
+        steps = np.nan_to_num(tensor / spec.scale + spec.zero_point)
+        return steps.round().clip(limits.min, limits.max).astype(spec.dtype)
     advice = "set input_dtype in Frigate's config: int for bytes, float for 0 to 1, or float_denorm for 0 to 255"
     raise InputError(f"Frigate sends {tensor.dtype}, but the model takes {spec.dtype}; {advice}")
 
@@ -81,8 +86,11 @@ class _Heads:
 
     def __init__(self, model: ModelFacts) -> None:
         self._model = model
-        if any(spec.shape[0] != 1 or spec.shape[1] % 3 or spec.shape[1] < 18 or spec.scale for spec in model.outputs):
-            raise ConfigError("a YOLO with three outputs needs each as floats of [1, 3 * (5 + classes), rows, columns]")
+        for spec in model.outputs:
+            values, spare = divmod(spec.shape[1], _ANCHORS_A_CELL)
+            if spec.shape[0] != 1 or spare or values < _FEWEST_VALUES or spec.scale:
+                shape = "[1, 3 * (5 + classes), rows, columns]"
+                raise ConfigError(f"a YOLO with three outputs needs each as floats of {shape}")
 
     def __call__(self, outputs: Sequence[Array]) -> Candidates | None:
         finest_first = sorted(outputs, key=lambda output: -output.shape[2])

@@ -44,7 +44,7 @@ def _read_tensor(message: Reader) -> Tensor:
     scales, zero_points, axis = message.array(np.float32), message.array(), message.number()
     raw = message.array(np.uint8)
     order, blocked = message.ints(), message.ints()
-    levels = [Level(message.number(), message.array(), message.array()) for _ in range(message.number())]
+    levels = [_read_level(message) for _ in range(message.number())]
 
     dtype = DTYPES.get(code, _UNREADABLE)
     if code == generated.TensorType.INT4 and len(raw):
@@ -59,12 +59,18 @@ def _read_tensor(message: Reader) -> Tensor:
         values = raw[: len(raw) - len(raw) % dtype.itemsize].copy().view(dtype)  # The copy is aligned.
         data = None
         if levels:
-            data = expand(values, shape, order, blocked, [Level(one.size) if one.size else one for one in levels])
+            data = expand(values, shape, order, blocked, levels)
         elif len(raw):
             data = values[: found.size].reshape(shape)
     except (ModelError, ValueError):
         return unreadable
     return Tensor(name, found, data, is_variable, dynamic_axes)
+
+
+def _read_level(message: Reader) -> Level:
+    """A compressed level is sent with a size of 0."""
+    size, segments, indices = message.number(), message.array(), message.array()
+    return Level(size) if size else Level(size, segments, indices)
 
 
 def _read_node(message: Reader, index: int, tensors: list[Tensor]) -> Node[Operator]:

@@ -9,11 +9,8 @@ import numpy as np
 from edgerun.errors import EdgerunError
 from edgerun.graph import Node, Tensor
 from edgerun.ops import Operator, ShapeError, Unknown, Unsupported
-from edgerun.ops.control_flow import AssignVariable, CallOnce, Composite, If, ReadVariable, VarHandle, While
 from edgerun.passes.folding import Folder, checked_tensor
-
-# LiteRT keeps these. It offers the subgraphs that they call to the delegate, each by itself.
-_CONTROL_FLOW = (If, While, Composite, CallOnce, VarHandle, ReadVariable, AssignVariable)
+from edgerun.passes.resolve import CONTROL_FLOW
 
 
 class Inference:
@@ -36,7 +33,8 @@ class Inference:
                 self.problems[node] = str(error)
 
     def _resolve(self, node: Node[Operator], trusted: Collection[Tensor]) -> None:
-        if isinstance(node.op, (Unknown, *_CONTROL_FLOW)):
+        # LiteRT offers the subgraphs that control flow calls to the delegate, each by itself.
+        if isinstance(node.op, (Unknown, *CONTROL_FLOW)):
             raise Unsupported("the delegate does not take this operator")
         if any(x is not None and x.dtype.kind == "V" for x in (*node.inputs, *node.outputs)):
             raise Unsupported("one of its tensors has a type that edgerun lacks")

@@ -1,7 +1,7 @@
 """An operator's attributes from the C struct that LiteRT keeps them in, as its builtin_op_data.h lays that out."""
 
 import struct
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def read_parameters(cls: type[Operator], version: int, raw: bytes) -> Operator:
         is_in_doubt = version < _LATE_FIELDS.get((str(cls.options), name), 0)
         if is_in_doubt and number and name != "quantized_bias_type":
             raise Unsupported(f"its {name} is set, although its version has none")
-        if _is_dtype(types[name]):
+        if get_origin(types[name]) is np.dtype:
             if number and not is_in_doubt:
                 stored[name] = TYPE_CODES.get(number)
         else:
@@ -85,11 +85,7 @@ def read_parameters(cls: type[Operator], version: int, raw: bytes) -> Operator:
     return make_operator(cls, stored)
 
 
-def _is_dtype(kind: Any) -> bool:
-    return getattr(kind, "__origin__", None) is np.dtype
-
-
 def _format(kind: Any) -> str:
-    if getattr(kind, "__origin__", None) is tuple:
+    if get_origin(kind) is tuple:
         return f"{_LIST_SLOTS + 1}i"
     return {bool: "?", float: "f"}.get(kind, "i")
