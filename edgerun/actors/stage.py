@@ -31,7 +31,8 @@ class Device(Protocol):
 class Owner(Protocol):
     """The service that the actors work for."""
 
-    name: str
+    name: str  # For messages. A reload may change it at any time.
+    number: int  # Tells it from every other service, and never changes.
     shares_cores: bool  # Whether the device decides how many cores each request gets.
 
     def observe(self, request: Request) -> None:
@@ -89,7 +90,7 @@ class StageActor:
         self.inbox: Inbox[Message] = Inbox()
         self.previous: Inbox[Message] | None = None
         self.next: Inbox[Message] | None = None
-        self.label = f"{owner.name} stage {index}" if len(plan.stages) > 1 else owner.name
+        self._label_suffix = f" stage {index}" if len(plan.stages) > 1 else ""
         self.latest_seconds = 0.0  # How long its latest job took. The device notes this, to share its time fairly.
         self._device = device
         # With one stage there is no memory to bound, and the device may as well see and order every request.
@@ -97,6 +98,10 @@ class StageActor:
         self._free_slots = [slots] * len(PRIORITIES)
         self._waiting: list[list[Request]] = [[] for _ in PRIORITIES]  # For a slot.
         self._jobs: dict[Request, Job] = {}  # On the device.
+
+    @property
+    def label(self) -> str:
+        return self.owner.name + self._label_suffix
 
     @trio.lowlevel.enable_ki_protection  # A message that is half handled would leave a request that never retires.
     async def run(self) -> None:

@@ -11,10 +11,12 @@ from collections.abc import Iterator
 import trio
 
 from edgerun.pipeline.deployment import Deployment
+from edgerun.pipeline.pipeline import STOP_SECONDS
 from edgerun.pipeline.sources.reader import is_still_reading
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _EXIT_SECONDS = 10  # After a signal, for the threads and exit handlers that users' steps have left.
+_LONGEST_STOP_SECONDS = 2 * STOP_SECONDS + _EXIT_SECONDS  # The steps' time, the sinks' time, and that.
 
 
 @contextlib.contextmanager
@@ -28,9 +30,14 @@ def bounded_exit() -> Iterator[threading.Event]:
         status = 0
     finally:
         if signalled.is_set():
-            last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [status])
-            last_resort.daemon = True
-            last_resort.start()
+            _exit_after(_EXIT_SECONDS, status)
+
+
+def _exit_after(seconds: float, status: int) -> None:
+    """End the process then, whatever it is waiting for."""
+    timer = threading.Timer(seconds, os._exit, [status])
+    timer.daemon = True
+    timer.start()
 
 
 def stop_on_signal(deployment: Deployment, signalled: threading.Event) -> None:
@@ -40,6 +47,7 @@ def stop_on_signal(deployment: Deployment, signalled: threading.Event) -> None:
         for number in SIGNALS:  # So the second one needs nothing of this process, which may be stuck.
             signal.signal(number, signal.SIG_DFL)
         signalled.set()
+        _exit_after(_LONGEST_STOP_SECONDS, 1)
         with contextlib.suppress(trio.RunFinishedError):
             token.run_sync_soon(deployment.stop)
 

@@ -10,6 +10,7 @@ On a big.LITTLE board, a worker on a little core gets a job only while all the b
 helpers. A big worker that falls idle pre-empts it, and takes over.
 """
 
+import contextlib
 import os
 import threading
 import time
@@ -23,6 +24,7 @@ from edgerun.actors.request import PRIORITIES, late
 from edgerun.actors.stage import Job, jobs_to_keep_busy
 from edgerun.cores import pin_thread
 from edgerun.errors import BackendError, EdgerunError
+from edgerun.notices import log
 from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
 
@@ -54,6 +56,7 @@ class _Running:
     preemptible_below_rank: int
     since: float
     on_little_core: bool
+    worker: int  # The thread's identity.
     cancelled: bool = False
 
 
@@ -77,6 +80,7 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._queue = RunQueue()
         self._running: dict[Job, _Running] = {}
+        self._unfinished: set[Job] = set()  # Every job that is in the queue or on a worker.
         # An idle worker blocks on a lock of its own, which is released to wake it. The latest to sleep is woken first,
         # since its core's caches are the warmest.
         self._sleepers: list[threading.Lock] = []
@@ -103,6 +107,7 @@ class WorkerPool:
     def submit(self, job: Job) -> None:
         """Queue the job, and wake a big worker for it. Failing that, pre-empt a lesser job or wake a little worker."""
         with self._lock:
+            self._unfinished.add(job)
             self._queue.push(job)
             if self._sleepers:
                 self._sleepers.pop().release()
@@ -113,6 +118,8 @@ class WorkerPool:
         """Drop the job if it is waiting, and stop it if it is running and changes no state."""
         with self._lock:
             was_waiting = self._queue.remove(job)
+            if was_waiting:
+                self._unfinished.remove(job)
             # Not `must_finish`, since a worker may have taken the job and not yet made its workspace.
             if job in self._running and not job.request.changes_state:
                 self._running[job].cancelled = True
@@ -158,18 +165,39 @@ class WorkerPool:
             most_urgent.control.stop = 1
 
     def _work(self, seat: Seat, lane: Lane | None) -> None:
-        """The life of a worker thread."""
+        """The life of a worker thread. It outlives any error, since its callers would otherwise wait for ever."""
         pin_thread(seat.cores)
-        if seat.niceness:
+        with contextlib.suppress(OSError):  # A sandbox may forbid it.
             os.nice(seat.niceness)  # On Linux, this affects the calling thread alone.
+        unreported: list[_Outcome] = []
+        while True:
+            try:
+                self._serve(seat, lane, unreported)
+                return
+            except trio.RunFinishedError:
+                return
+            except Exception as error:
+                log.exception("a worker of %s has failed, and starts again: %r", self.name, error)
+                unreported += self._give_up_jobs(BackendError(f"a worker of {self.name} has failed: {error!r}"))
+
+    def _serve(self, seat: Seat, lane: Lane | None, unreported: list[_Outcome]) -> None:
+        """Run jobs until the pool is closed."""
         wake_up = threading.Lock()
         wake_up.acquire()
-        unreported: list[_Outcome] = []
         while job := self._report_and_take(seat, unreported, wake_up):
             is_over, failure = self._run(job)
             if self._finish_run(job, is_over, failure, lane):
                 unreported.append(_Outcome(job, failure))
             del job, failure  # A sleeping worker holds nobody's memory.
+
+    def _give_up_jobs(self, failure: BackendError) -> list[_Outcome]:
+        """Fail every job that no other worker is running, and replace the queue, which may be in disorder."""
+        with self._lock:
+            self._running = {job: run for job, run in self._running.items() if run.worker != threading.get_ident()}
+            given_up = self._unfinished - self._running.keys()
+            self._unfinished -= given_up
+            self._queue = RunQueue()
+        return [_Outcome(job, failure) for job in given_up]
 
     def _report_and_take(self, seat: Seat, unreported: list[_Outcome], wake_up: threading.Lock) -> Job | None:
         """Hand finished jobs to the event loop, and wait for the next job. Return None when the pool is closed.
@@ -206,7 +234,7 @@ class WorkerPool:
         job, best_rank_waiting = popped
         if self._queue and not self._sleepers:  # Such as the job that this worker was pre-empted from.
             self._wake_little_worker()
-        self._running[job] = _Running(best_rank_waiting, time.perf_counter(), seat.is_little)
+        self._running[job] = _Running(best_rank_waiting, time.perf_counter(), seat.is_little, threading.get_ident())
         job.control.stop = 0
         if seat.is_little:
             job.control.cores = 1
@@ -236,7 +264,7 @@ class WorkerPool:
             return job.run(), None
         except EdgerunError as error:
             return True, error.with_traceback(None)  # Its frames would tie the job, and its memory, in a cycle.
-        except Exception as error:
+        except BaseException as error:  # A plug-in may even call sys.exit.
             failure = BackendError(f"{job.actor.label} failed on {self.name}: {error!r}")
             failure.__cause__ = error
             return True, failure
@@ -247,6 +275,9 @@ class WorkerPool:
         A job that was cancelled half way is reported with no failure. Its actor sees that it is no longer wanted.
         """
         now = time.perf_counter()
+        if self._trace and lane:
+            details = {"request": job.request.number, "priority": PRIORITIES[job.request.rank], "finished": is_over}
+            self._trace.span(lane, job.actor.label, self._running[job].since, now, details)
         with self._lock:
             state = self._running.pop(job)
             self._busy_seconds += now - state.since
@@ -256,7 +287,6 @@ class WorkerPool:
             was_preempted = not (is_over or state.cancelled)
             if was_preempted:
                 self._queue.push(job)
-        if self._trace and lane:
-            details = {"request": job.request.number, "priority": PRIORITIES[job.request.rank], "finished": is_over}
-            self._trace.span(lane, job.actor.label, state.since, now, details)
+            else:
+                self._unfinished.remove(job)
         return not was_preempted

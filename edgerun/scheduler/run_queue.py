@@ -13,17 +13,17 @@ class _PriorityLevel:
 
     def __init__(self) -> None:
         self.size = 0
-        self._jobs: dict[str, list[Job]] = {}  # By the model's name, in order.
+        self._jobs: dict[int, list[Job]] = {}  # By the model's number, in order.
         # How many seconds of the device each model has had beyond its share. None is negative: resting earns nothing.
-        self._lead: dict[str, float] = {}
+        self._lead: dict[int, float] = {}
 
     def push(self, job: Job) -> None:
-        jobs = self._jobs.setdefault(job.actor.owner.name, [])
+        jobs = self._jobs.setdefault(job.actor.owner.number, [])
         bisect.insort(jobs, job, key=lambda job: (not job.is_paused, job.request.order))
         self.size += 1
 
     def remove(self, job: Job) -> bool:
-        model = job.actor.owner.name
+        model = job.actor.owner.number
         jobs = self._jobs.get(model, [])
         if job not in jobs:
             return False
@@ -38,7 +38,7 @@ class _PriorityLevel:
         self.remove(job)
         # Measure the leads from the model that is served now, and then charge it for the job. If A's jobs take 8 s and
         # B's take 1 s, serving A puts it 8 ahead, and each of B's next eight jobs takes 1 off that lead.
-        served = job.actor.owner.name
+        served = job.actor.owner.number
         baseline = self._lead.get(served, 0)
         self._lead = {model: lead - baseline for model, lead in self._lead.items() if lead > baseline}
         if not job.is_paused:  # Or else it was charged when it started.
@@ -47,7 +47,7 @@ class _PriorityLevel:
 
     def _urgency(self, job: Job) -> tuple[bool, float, float, int]:
         """The least goes first. A pre-empted job resumes before another starts, which bounds the contexts in use."""
-        return not job.is_paused, job.request.deadline, self._lead.get(job.actor.owner.name, 0), job.request.number
+        return not job.is_paused, job.request.deadline, self._lead.get(job.actor.owner.number, 0), job.request.number
 
 
 class RunQueue:

@@ -9,6 +9,7 @@ A request can wait in four places, in this order:
 """
 
 import bisect
+import itertools
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -29,6 +30,7 @@ from edgerun.scheduler.dumps import dump
 from edgerun.scheduler.statistics import Tally
 
 _SMOOTHING = 0.1  # The weight of the newest request in a replica's running time.
+_numbers = itertools.count()
 
 Replan = Callable[[DeviceLost], Awaitable[Sequence[Plan]]]
 
@@ -59,6 +61,7 @@ class Service:
         self, name: str, model: ModelFile, plans: Sequence[Plan], devices: Devices, options: EngineOptions
     ) -> None:
         self.name = name
+        self.number = next(_numbers)
         self.model = model
         self.shares_cores = not model.options.threads
         self.tally = Tally()
@@ -67,6 +70,7 @@ class Service:
         self._devices = devices
         self._options = options
         self._lost: DeviceLost | None = None
+        self._has_lost_an_actor = False
         self._changed = trio.Event()  # Wakes `run`, which waits for a closing or a failure to play out.
 
         self._clients: dict[Request, Client] = {}  # Of every request that is not yet retired.
@@ -227,7 +231,7 @@ class Service:
         actors = [actor for replica in self._replicas for actor in replica.actors]
         async with bare_nursery() as nursery:
             for actor in actors:
-                nursery.start_soon(actor.run)
+                nursery.start_soon(self._run_actor, actor)
             try:
                 await self._until(lambda: self._lost is not None or (self.refusal is not None and not self._clients))
             except BaseException:
@@ -236,9 +240,18 @@ class Service:
             finally:
                 self._replicas = []
                 with trio.CancelScope(shield=True):
-                    await self._until(lambda: not any(self._admitted))
+                    await self._until(lambda: self._has_lost_an_actor or not any(self._admitted))
                 for actor in actors:
                     actor.inbox.close()
+
+    async def _run_actor(self, actor: StageActor) -> None:
+        """An actor raises only through a fault in edgerun. Its requests then never retire, so none waits for that."""
+        try:
+            await actor.run()
+        except BaseException:
+            self._has_lost_an_actor = True
+            self._changed.set()
+            raise
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():

@@ -15,7 +15,7 @@ HIGH, MEDIUM, LOW = range(3)
 
 
 class Owner(NamedTuple):
-    name: str
+    number: int
 
 
 class Actor(NamedTuple):
@@ -23,8 +23,8 @@ class Actor(NamedTuple):
     latest_seconds: float
 
 
-LIGHT = Actor(Owner("light"), 1)
-HEAVY = Actor(Owner("heavy"), 8)
+LIGHT = Actor(Owner(1), 1)
+HEAVY = Actor(Owner(2), 8)
 
 
 @dataclass(eq=False)
