@@ -65,3 +65,7 @@ assets: | $(BIN)/pip
 	cd $@.part && tar -xzf $$(npm pack --silent tfjs-tflite-node@0.0.2) --strip-components=2 package/cc_deps
 	mv $@.part/linux_$$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/') $@.part/lib
 	mv $@.part $@
+
+# A newer PoCL, for a CPU that the one in PyOpenCL's wheel does not know, such as AMD's Zen 5. The tests then use it.
+.tools/pocl:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge pocl-cpu

@@ -18,12 +18,12 @@ from edgerun.notices import Notices
 MAX_FOLDER_BYTES = 1 << 30  # Past this, the entries that were used longest ago go.
 _MAGIC = b"edgerun compiled code\n"
 _CHECKSUM_BYTES = 32
-BUNDLE_MAGIC = b"\x89EDGERUN"  # How a bundle starts. As in PNG, the first byte keeps it from passing for text.
 _SUFFIX = ".edgerun"
 # The sources that decide what is compiled. A change to any other leaves cached code and bundles valid.
 _COMPILER_SOURCES = (
     *(f"{package}/**/*.py" for package in ("formats", "graph", "ops", "passes", "lowering", "codegen")),
     "backends/cpu_acc/**/*.py",
+    "backends/gpu_acc/**/*.py",
     "network/outline.py",
     "tasks/pixels.py",
     "tasks/warp*.py",
@@ -34,15 +34,20 @@ Entries = dict[str, memoryview]
 _notices = Notices()
 
 
+def compiler_files() -> list[str]:
+    """Return the source files that decide what is compiled."""
+    package = os.path.dirname(__file__)
+    found = (sorted(glob.glob(pattern, root_dir=package, recursive=True)) for pattern in _COMPILER_SOURCES)
+    return [os.path.join(package, name) for names in found for name in names]
+
+
 @cache
 def fingerprint() -> str:
     """Identify the compiler, so that no edit or upgrade ever meets stale code."""
-    package = os.path.dirname(__file__)
     digest = hashlib.sha256()
-    for pattern in _COMPILER_SOURCES:
-        for name in sorted(glob.glob(pattern, root_dir=package, recursive=True)):
-            with open(os.path.join(package, name), "rb", buffering=0) as file:
-                digest.update(file.read())
+    for path in compiler_files():
+        with open(path, "rb", buffering=0) as file:
+            digest.update(file.read())
     return digest.hexdigest()
 
 
@@ -118,7 +123,8 @@ class Cache:
     def _write(self, path: Path, entries: Entries) -> None:
         body = msgspec.msgpack.encode(entries)
         try:
-            _check_replaceable(path)
+            if self.file:
+                _check_replaceable(path)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with replacing(path, _SUFFIX) as file:  # The suffix lets `_trim` find a draft that a power cut leaves.
                 file.writelines([_MAGIC, hashlib.sha256(body).digest(), body])
@@ -160,15 +166,16 @@ def _read(path: Path) -> Entries:
 
 
 def _check_replaceable(path: Path) -> None:
-    """A mistyped `cached_network` must not cost the user a device node, or the model beside it."""
+    """A mistyped `cached_network` must not cost the user a model, or any other file that is not compiled code."""
     if not path.exists():
         return
     if not path.is_file():
         raise FileExistsError(0, "that is a folder or a device")
     with path.open("rb") as file:
-        start = file.read(len(BUNDLE_MAGIC))
-        if start[4:8] == b"TFL3" or start == BUNDLE_MAGIC:
-            raise FileExistsError(0, "that file is a model")
+        start = file.read(len(_MAGIC)).rstrip(b"\0")  # A power cut may leave a file short, or full of zeros.
+        is_blank = not start and not any(block.strip(b"\0") for block in iter(lambda: file.read(1 << 20), b""))
+    if not (is_blank or (start and _MAGIC.startswith(start))):
+        raise FileExistsError(0, "that file holds something else, such as a model")
 
 
 def _trim(folder: Path) -> None:

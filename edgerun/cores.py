@@ -19,19 +19,23 @@ _LEAST_BIG_CAPACITY = 0.7
 
 def available_cores() -> int:
     """Return the size of the process's affinity mask, capped by the CPU quota of its cgroup and of those above it."""
-    cores = len(os.sched_getaffinity(0))
-    try:
-        memberships = _MEMBERSHIP.read_text().splitlines()
-    except OSError:
-        return cores
-    own = Path(next((line.removeprefix("0::") for line in memberships if line.startswith("0::")), "/"))
-    for group in (own, *own.parents):
-        limit = Path(f"{_CGROUPS}{group}/cpu.max")
-        if os.access(limit, os.R_OK):
-            quota, period = limit.read_text().split()
-            if quota != "max":
-                cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    return min([len(os.sched_getaffinity(0)), *_quotas()])
+
+
+def _quotas() -> Iterator[int]:
+    """Yield each quota that applies to this process, in whole cores, by either version of cgroups."""
+    for membership in read_sysfs(_MEMBERSHIP).splitlines():
+        _, controllers, own = membership.split(":", 2)
+        for group in (Path(own), *Path(own).parents):
+            if not controllers:
+                quota, _, period = read_sysfs(Path(f"{_CGROUPS}{group}/cpu.max")).partition(" ")
+            elif "cpu" in controllers.split(","):
+                quota = read_sysfs(Path(f"{_CGROUPS}/cpu{group}/cpu.cfs_quota_us"))
+                period = read_sysfs(Path(f"{_CGROUPS}/cpu{group}/cpu.cfs_period_us"))
+            else:
+                break
+            if quota.isdigit():  # Without a limit it is "max", or -1 in version 1.
+                yield math.ceil(int(quota) / int(period))
 
 
 class Topology(NamedTuple):

@@ -6,7 +6,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.arm import ARM_FOLDER, Guests, emulated_python
+from tests.support.gpu import why_no_device
 
+ROOT = Path(__file__).parent.parent
+# `make .tools/pocl` installs a newer PoCL there, for a CPU that the one in PyOpenCL's wheel does not know.
+if (ROOT / ".tools/pocl").is_dir():
+    os.environ.setdefault("OCL_ICD_VENDORS", str(ROOT / ".tools/pocl/etc/OpenCL/vendors"))
 # PoCL would otherwise build each kernel a second time, for its work-group size.
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
 
@@ -26,12 +31,23 @@ def _private_cache(tmp_path_factory):
         yield
 
 
-ROOT = Path(__file__).parent.parent
-
-
 def _lacking(reason):
     """CI installs everything, so there a skip would hide a fault."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def gpu():
+    """An OpenCL device that works."""
+    if (problem := why_no_device()) is not None:
+        _lacking(f"{problem}; try `make .tools/pocl`")
+
+
+@pytest.fixture(autouse=True)
+def _gpu_where_a_parameter_names_it(request):
+    parameters = getattr(request.node, "callspec", None)
+    if parameters and any(isinstance(value, str) and value == "GpuAcc" for value in parameters.params.values()):
+        request.getfixturevalue("gpu")
 
 
 @pytest.fixture(scope="session")

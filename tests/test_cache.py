@@ -224,15 +224,22 @@ def test_one_file_holds_every_stage_of_one_network(compilations, tmp_path):
     assert [compilations(network(seed=1), **options), compilations(**options)] == [2, 2]
 
 
-def test_cached_network_never_replaces_a_model_a_folder_or_a_device(compilations, tmp_path, caplog):
-    (tmp_path / "model").write_bytes(MODEL)
+def test_cached_network_replaces_nothing_but_compiled_code(compilations, tmp_path, caplog):
+    files = {
+        "model.tflite": MODEL,
+        "model.onnx": b"\x08\x08\x12\x02tf",
+        "weights": bytes(99) + b"\1",
+        "notes": b"a",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
     (tmp_path / "folder").mkdir()
     os.mkfifo(tmp_path / "pipe")
-    for name in ("model", "folder", "pipe"):
+    for name in (*files, "folder", "pipe"):
         assert compilations(cached_network=tmp_path / name) == 1
     reasons = [message.rpartition(": ")[2] for message in caplog.messages]
-    assert reasons == ["that file is a model", *["that is a folder or a device"] * 2]
-    assert (tmp_path / "model").read_bytes() == MODEL
+    assert reasons == ["that file holds something else, such as a model"] * 4 + ["that is a folder or a device"] * 2
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files
     assert (tmp_path / "pipe").is_fifo()
 
 

@@ -39,6 +39,7 @@ def test_a_cached_network_is_rebuilt_in_silence(caplog):
     assert not caplog.messages
 
 
+@pytest.mark.usefixtures("gpu")
 def test_a_tuning_file_keeps_its_entries():
     before = Path("tuning-v1.csv").read_text().splitlines()
     assert_runs(edgerun.load("model.tflite", backends=["GpuAcc"], gpu_tuning_level=1, gpu_tuning_file="tuning-v1.csv"))

@@ -1,6 +1,8 @@
 """The backend registry. A backend is imported only when a model asks for it."""
 
 import importlib
+from collections.abc import Iterable
+from pathlib import Path
 
 from edgerun.backends.base import Backend, Buffer, Context, Control, Executable, LayerTime
 from edgerun.cache import Cache
@@ -19,6 +21,14 @@ def check_backend_name(name: str, plugin_folder: str | None = None) -> None:
 
         if name not in (plugins := find_plugins(plugin_folder)):
             raise ConfigError(f"unknown backend {name!r}. {suggest(name, [*_PACKAGES, *plugins])}")
+
+
+def check_worker_names(names: Iterable[str], plugin_folders: Iterable[str | None]) -> None:
+    """Refuse a key of `workers` that is neither a backend, nor a plug-in in one of these folders."""
+    folders = list(plugin_folders)
+    for name in names:
+        folder = next((folder for folder in folders if folder and Path(folder, f"{name}.py").is_file()), None)
+        check_backend_name(name, folder)
 
 
 def open_backend(name: str, options: ModelOptions, cache: Cache) -> Backend:
@@ -45,6 +55,7 @@ __all__ = [
     "Executable",
     "LayerTime",
     "check_backend_name",
+    "check_worker_names",
     "default_backends",
     "open_backend",
 ]

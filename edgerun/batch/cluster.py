@@ -113,7 +113,7 @@ class Cluster:
         cores_by_node = {node["NodeID"]: math.ceil(node["Resources"]["CPU"]) for node in living}
         for node, cores in cores_by_node.items():
             if node not in self._engines:
-                actor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=RETRIES)(_NodeEngine)
+                actor: Any = ray.remote(num_cpus=0, max_restarts=-1)(_NodeEngine)  # Only the task is tried again.
                 self._engines[node] = actor.options(
                     name=f"{self._run} {node}",
                     max_concurrency=_TASKS_FOR_A_CORE * cores,

@@ -60,7 +60,7 @@ def command(model: str, first: str, second: str, files: Sequence[str], exact: bo
     if exact and any(found.error for found in outputs):
         raise click.exceptions.Exit(1)
     if not compared and not outputs:
-        raise BackendError("nothing could be compared")
+        raise BackendError(f"nothing could be compared, since {first} or {second} runs no part of this model")
 
 
 def _describe(found: Difference) -> str:

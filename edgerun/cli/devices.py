@@ -22,7 +22,7 @@ def command() -> None:
         click.echo(f"  CpuAcc compiles for {targets[-1].name}: {' '.join(targets[-1].features)}")
         click.echo(f"  cpu_target may be: {', '.join(target.name for target in targets)}")
     else:
-        click.echo("  CpuAcc is not usable: it needs x86-64 with SSE4.2, or aarch64")
+        click.echo("  CpuAcc is not usable: it needs a 64-bit system, on aarch64 or on x86-64 with SSE4.2")
     click.echo(f"GPU device nodes: {', '.join(gpu_device_nodes()) or 'none'}")
     try:
         devices = find_devices()

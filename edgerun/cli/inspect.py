@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
+from edgerun.backends import check_worker_names
 from edgerun.cli.common import console, flags, given, table
 from edgerun.errors import ModelError
 from edgerun.graph import dtype_name
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.network.planner import Planner
 from edgerun.options import EngineOptions, ModelOptions, from_keywords
-from edgerun.scheduler.devices import check_workers
 from edgerun.scheduler.placement import place
 
 log = logging.getLogger("edgerun")
@@ -27,7 +27,7 @@ def command(model: str, **values: Any) -> None:
     """Show a model's inputs, outputs and plan, and why any operator fell back."""
     options = given(values)
     engine_options = from_keywords(EngineOptions, given(values, EngineOptions))
-    check_workers(engine_options)
+    check_worker_names(engine_options.workers, [options.get("backend_path")])
     model_file = open_model(model, from_keywords(ModelOptions, options), options)
     plans, explanation = place(Planner(model_file), engine_options)
 

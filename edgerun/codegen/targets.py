@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import sys
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -115,8 +116,15 @@ _ARM_CAPABILITIES = {
 }
 
 
+def _is_32_bit() -> bool:
+    """The 32-bit Raspberry Pi OS runs a 64-bit kernel, so the machine's name does not tell what this process is."""
+    return sys.maxsize < 1 << 32
+
+
 @cache
 def host_features() -> frozenset[str]:
+    if _is_32_bit():
+        return frozenset()
     if platform.machine() == "aarch64":  # An emulator leaves /proc/cpuinfo as the host's.
         getauxval = ctypes.CDLL(None).getauxval
         return frozenset(name for name, (entry, bit) in _ARM_CAPABILITIES.items() if getauxval(entry) >> bit & 1)
@@ -164,6 +172,8 @@ def choose_target(name: str | None = None) -> Target:
     """Return the named target, which this machine must be able to run, or else the best one that it can."""
     runnable = runnable_targets()
     if name is None:
+        if _is_32_bit():
+            raise BackendError("it needs a 64-bit system, and this Python is 32-bit; install the board's 64-bit OS")
         if not runnable:
             raise BackendError(f"it needs x86-64 with SSE4.2 or aarch64, and this is an {platform.machine()} without")
         return _with_own_caches(runnable[-1])

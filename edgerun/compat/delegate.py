@@ -54,7 +54,19 @@ _OTHER_KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
     "serialize-to-dot": (str, "dot_file"),
     "disable-tflite-runtime-fallback": (lambda text: not _boolean(text), "fallback"),
 }
-KEYS = _MODEL_KEYS | _OTHER_KEYS
+# Arm NN's keys for Arm Streamline. They have no effect unless the first is true, so programs pass them freely.
+_EXTERNAL_PROFILING = "enable-external-profiling"
+_STREAMLINE_KEYS: dict[str, Callable[[str], Any]] = {
+    _EXTERNAL_PROFILING: _boolean,
+    "timeline-profiling": _boolean,
+    "file-only-external-profiling": _boolean,
+    "outgoing-capture-file": str,
+    "incoming-capture-file": str,
+    "counter-capture-period": str,
+    "profiling-file-format": str,
+}
+_IGNORED_KEYS = _STREAMLINE_KEYS | {"internal-profiling-detail": int}  # edgerun's profile has one level of detail.
+KEYS = _MODEL_KEYS | _OTHER_KEYS | {key: (read, "") for key, read in _IGNORED_KEYS.items()}
 
 
 @dataclass(frozen=True)
@@ -91,7 +103,9 @@ def read_options(options: Mapping[str, str]) -> Settings:
             value = read(text)
         except ValueError as error:
             raise ConfigError(f"{key}: {error}") from None
-        if value != "":  # Arm NN's way to say "no file".
+        if key == _EXTERNAL_PROFILING and value:
+            raise ConfigError(f"{key}: edgerun cannot connect to Arm Streamline; use enable-internal-profiling")
+        if key not in _IGNORED_KEYS and value != "":  # Arm NN's way to say "no file".
             (model if key in _MODEL_KEYS else others)[name] = value
     severity = others.pop("severity", None)
     kernels = others.pop("profile_kernels", False)

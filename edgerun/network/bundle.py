@@ -16,13 +16,14 @@ from typing import Any
 
 import msgspec
 
-from edgerun.cache import BUNDLE_MAGIC, Cache, Entries, fingerprint, key_of
+from edgerun.cache import Cache, Entries, fingerprint, key_of
 from edgerun.codegen.targets import runnable_targets
 from edgerun.errors import ConfigError, ModelError
 from edgerun.options import ModelOptions, from_keywords
 
 log = logging.getLogger("edgerun")
 
+BUNDLE_MAGIC = b"\x89EDGERUN"  # How a bundle starts. As in PNG, the first byte keeps it from passing for text.
 FORMAT_VERSION = 1
 # The options that belong to the model. The others describe the machine that runs it.
 STORED_OPTIONS = (

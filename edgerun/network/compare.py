@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edgerun.backends import Executable
+from edgerun.backends import Executable, check_backend_name, open_backend
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.litert import runtime
 from edgerun.cache import Cache
@@ -100,9 +100,12 @@ def _alone(node: Node[Operator]) -> Graph[Operator]:
 class _Backend:
     def __init__(self, file: ModelFile, name: str) -> None:
         self._name = name
+        check_backend_name(name, file.options.backend_path)
+        try:
+            open_backend(name, file.options, Cache(False))  # The planner would pass over one that is not there.
+        except BackendError as error:
+            raise BackendError(f"{name} is not available: {error}") from None
         self._planner = Planner(file.with_options(backends=(name, "CpuRef")), Cache(False))
-        if name not in self._planner.backends:
-            raise BackendError(f"{name} is not available")
         self._latest: Executable | None = None  # While one lives, what a backend's executables share stays compiled.
 
     def run_node(self, node: Node[Operator], inputs: Sequence[Array]) -> Sequence[Array] | None:
@@ -110,14 +113,17 @@ class _Backend:
             return None
         try:
             self._latest = self._planner.backends[self._name].compile(_alone(node))
-        except CannotCompile:
-            return None
+        except CannotCompile as error:
+            raise BackendError(f"{self._name} takes {node}, but cannot compile it: {error.reason}") from None
         outputs = tuple(np.empty(x.shape, x.dtype) for x in node.outputs)
         self._latest.new_context().run((*inputs, *outputs))
         return outputs
 
-    def run_model(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        return self._planner.preferring().run(tuple(inputs))
+    def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None:
+        plan = self._planner.preferring()
+        if plan.stages and all(stage.backend != self._name for stage in plan.stages):
+            return None  # It would be the fallback that is compared.
+        return plan.run(tuple(inputs))
 
 
 class _LiteRtRef:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from edgerun.backends import check_backend_name
+from edgerun.backends import check_worker_names
 from edgerun.cores import available_cores
 from edgerun.network.model_file import ModelFile
 from edgerun.pipeline.config.document import Document, read_document
@@ -31,7 +31,7 @@ class Blueprint:
         self.where = where
         for name in self.config.engine.workers:
             with (self.where / "engine" / "workers" / name).blamed():
-                check_backend_name(name)
+                check_worker_names([name], (model.backend_path for model in config.models.values()))
         self.models = {
             name: DeployedModel(name, model, where / "models" / name, (opened or {}).get(name))
             for name, model in self.config.models.items()

@@ -2,8 +2,9 @@
 
 import time
 
-from edgerun.backends import check_backend_name
+from edgerun.backends import BACKEND_NAMES, check_backend_name
 from edgerun.cores import Topology, available_cores, big_cores, topology
+from edgerun.notices import log
 from edgerun.options import EngineOptions
 from edgerun.scheduler.pool import Seat, WorkerPool
 from edgerun.scheduler.statistics import DeviceStatistics
@@ -21,8 +22,10 @@ def worker_count(options: EngineOptions, backend: str) -> int:
 
 
 def check_workers(options: EngineOptions) -> None:
+    """Refuse a built-in backend's name that is cut short. Any other may be a plug-in's, which a model brings later."""
     for backend in options.workers:
-        check_backend_name(backend)
+        if any(name.casefold().startswith(backend.casefold()) for name in BACKEND_NAMES):
+            check_backend_name(backend)
 
 
 def _cpu_seat(cores: Topology, worker: int, niceness: int) -> Seat:
@@ -59,6 +62,10 @@ class Devices:
     def close(self) -> None:
         for pool in self._pools.values():
             pool.close()
+
+    def report_unused_workers(self) -> None:
+        for backend in self._options.workers.keys() - self._pools.keys() - set(BACKEND_NAMES):
+            log.warning("workers: no model has used a backend named %r", backend)
 
     def _idle_cores(self) -> int:
         """Return how many big cores no job runs on or waits for. Workers call this, and a stale answer will do."""

@@ -48,6 +48,7 @@ async def open_scheduler(options: EngineOptions) -> AsyncIterator["Scheduler"]:
                 scheduler.is_closed = True
             for service in scheduler.services.values():
                 service.close()
+        devices.report_unused_workers()
     finally:
         if os.getpid() == pid:  # A forked child has no workers to end, and the trace is its parent's.
             devices.close()

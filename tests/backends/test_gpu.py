@@ -32,6 +32,7 @@ from tests.support.builder import Builder
 from tests.support.gpu import MLGO
 from tests.support.oracle import assert_close
 
+pytestmark = pytest.mark.usefixtures("gpu")
 GPU = ["GpuAcc"]
 BOTH = ["GpuAcc", "CpuAcc"]
 

@@ -9,6 +9,7 @@ from tests.support.builder import Builder
 from tests.support.foreign import write_demo_plugin
 from tests.support.oracle import assert_close
 from tests.support.subgraphs import Subgraph
+from tests.support.vision import write_echo_model
 
 
 @pytest.fixture
@@ -86,3 +87,23 @@ def test_a_faulty_plugin_fails_the_request(folder, absolute, kernel, message):
     edit(folder, "np.abs", kernel)
     with pytest.raises(edgerun.BackendError, match=message):
         edgerun.load(absolute[0], backends=["Demo"], backend_path=folder).run(absolute[1])
+
+
+def test_a_plugin_from_a_folder_may_have_workers(folder, absolute, caplog):
+    with edgerun.start_engine(workers={"Demo": 2, "Dmeo": 1}) as engine:
+        engine.load(absolute[0], backends=["Demo"], backend_path=folder).submit(absolute[1]).result()
+        assert engine.statistics().devices["Demo"].workers == 2
+    assert caplog.messages == ["workers: no model has used a backend named 'Dmeo'"]
+
+
+def test_a_deployment_may_give_it_workers(folder, tmp_path):
+    path = write_echo_model(tmp_path / "echo.tflite", (1, 4, 4, 3))
+    model = {"path": path, "input": {"range": [0, 1]}, "backend_path": folder}
+    document = {"models": {"m": model}, "pipelines": {"p": {"source": {"uri": "push:"}}}}
+    with edgerun.start_deployment(document | {"engine": {"workers": {"Demo": 2}}}) as deployment:
+        assert deployment.push("p", np.zeros((8, 8, 3), np.uint8))["frame"] == 0
+    with (
+        pytest.raises(edgerun.ConfigError, match="Dmeo"),
+        edgerun.start_deployment(document | {"engine": {"workers": {"Dmeo": 2}}}),
+    ):
+        pass

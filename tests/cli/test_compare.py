@@ -1,20 +1,26 @@
 """edgerun compare"""
 
+import os
 import re
+import subprocess
 import sys
 from functools import partial
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.cpu_acc import CpuAcc
+from edgerun.cli import main
 from edgerun.ops.activations import Relu
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.unary import Abs, Neg
 from tests.passes.test_control_flow import double, looping
 from tests.passes.test_state import streaming_model
 from tests.support.builder import Builder
+from tests.support.command import command
+from tests.support.engine import doubler
 from tests.support.layers import conv
 from tests.support.single import single, typed
 from tests.test_model import MIX
@@ -92,14 +98,7 @@ def test_the_cost_of_an_option_shows(compare):
 
 
 def test_what_one_side_cannot_run_is_counted(compare, monkeypatch):
-    compile_graph = CpuAcc.compile
-
-    def failing(self, graph):
-        if any(node.index == 1 for node in graph.nodes):
-            raise CannotCompile("no reason", [1])
-        return compile_graph(self, graph)
-
-    monkeypatch.setattr(CpuAcc, "compile", failing)
+    monkeypatch.setattr(CpuAcc, "why_unsupported", lambda _, node: "no reason" if node.index == 1 else None)
     assert outcome(compare(chain()))[:2] == (0, "CpuAcc and CpuRef agree on 2 of 3 operators; 1 could not run on both")
 
 
@@ -134,3 +133,33 @@ def test_without_litert_it_says_what_to_install(compare, monkeypatch):
     result = compare(chain(), "CpuRef", "LiteRtRef")
     assert result.exit_code == 2
     assert "pip install '.[litert]'" in result.stderr
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_driver_that_builds_nothing_is_not_called_identical(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(doubler())
+    broken = os.environ | {"POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=("}
+
+    def run(*arguments):
+        return subprocess.run(command(*arguments), env=broken, capture_output=True, text=True)
+
+    devices = run("devices").stdout
+    if "Portable Computing Language" not in devices or "  usable" in devices:
+        pytest.skip("only PoCL can be broken in this way")
+    assert "not usable: its driver cannot build or run" in devices
+    compared = run("compare", tmp_path / "m.tflite", "GpuAcc")
+    assert (compared.returncode, compared.stdout) == (1, "")
+    assert "GpuAcc is not available" in compared.stderr and "one-line kernel" in compared.stderr
+
+
+@pytest.mark.parametrize(("method", "problem"), [("compile", "cannot compile it"), ("why_unsupported", "runs no part")])
+def test_a_backend_that_runs_nothing_fails(tmp_path, monkeypatch, method, problem):
+    def refuse(*_):
+        if method == "compile":
+            raise CannotCompile("its kernel did not build", set())
+        return "it takes nothing"
+
+    monkeypatch.setattr(CpuAcc, method, refuse)
+    (tmp_path / "m.tflite").write_bytes(doubler())
+    result = CliRunner().invoke(main, ["compare", str(tmp_path / "m.tflite")])
+    assert (result.exit_code, problem in result.stderr, "identical" in result.stdout) == (1, True, False)

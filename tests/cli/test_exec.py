@@ -212,6 +212,7 @@ def test_flags_that_shape_the_code(flags, options, monkeypatch, tmp_path):
     assert dict(vars(seen[1]).items() - vars(seen[0]).items()) == options
 
 
+@pytest.mark.usefixtures("gpu")
 def test_fast_math_reaches_the_gpus_compiler(monkeypatch):
     seen, finish = [], programs.Builder._finish
     monkeypatch.setattr(programs.Builder, "_finish", lambda self, p: seen.append(self._options) or finish(self, p))
@@ -225,6 +226,7 @@ def test_a_cached_network_is_saved_and_then_loaded(monkeypatch):
     assert run("--cached-network-filepath net.bin").stdout == first.stdout
 
 
+@pytest.mark.usefixtures("gpu")
 def test_gpu_files():
     run("-c GpuAcc --tuning-level 1 --tuning-path tuning.csv", two_layers(size=2)[0])
     assert Path("tuning.csv").read_text().startswith("lws\nedgerun_conv_")
@@ -233,6 +235,7 @@ def test_gpu_files():
 
 
 @pytest.mark.parametrize(("flags", "imported"), [("", 0), ("-R", 192), ("--import-inputs-if-aligned", 192)])
+@pytest.mark.usefixtures("gpu")
 def test_reused_buffers_are_imported(flags, imported):
     device = open_device(choose_device(None))
     before = device.imported_bytes

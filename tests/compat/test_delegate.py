@@ -68,6 +68,7 @@ def test_number_of_threads():
     assert [hasattr(parts({"number-of-threads": n}, model)[0].executable, "_parallel") for n in "12"] == [False, True]
 
 
+@pytest.mark.usefixtures("gpu")
 def test_gpu_tuning_and_mlgo(tmp_path):
     invoked({"backends": "GpuAcc", "gpu-tuning-level": "1", "gpu-tuning-file": "tuning.csv"}, two_layers(size=2)[0])
     assert (tmp_path / "tuning.csv").read_text().startswith("lws\nedgerun_conv_")
@@ -77,6 +78,7 @@ def test_gpu_tuning_and_mlgo(tmp_path):
 
 
 @pytest.mark.parametrize("key", ["enable-internal-profiling", "gpu-kernel-profiling-enabled"])
+@pytest.mark.usefixtures("gpu")
 def test_the_profile_is_printed_when_the_interpreter_goes(key, capsys):
     interpreter = invoked({"backends": "GpuAcc", key: "true"})
     assert not capsys.readouterr().out
@@ -133,12 +135,19 @@ def test_serialize_to_dot(tmp_path):
         ({"backends": "GpuAc"}, "Did you mean 'GpuAcc'"),
         ({"debug-data": "yes"}, "debug-data: 'yes' is not one of true, false, 1, 0"),
         ({"number-of-threads": "65"}, "threads: Expected `int` <= 64"),
+        ({"enable-external-profiling": "true"}, "cannot connect to Arm Streamline"),
         ({"gpu-tuning-level": "fast"}, "gpu-tuning-level: "),
     ],
 )
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         load_delegate("libarmnnDelegate.so", options)
+
+
+def test_profiling_keys_that_are_off_change_nothing():
+    off = dict.fromkeys(["enable-external-profiling", "timeline-profiling", "file-only-external-profiling"], "false")
+    off |= {"internal-profiling-detail": "1", "counter-capture-period": "10000u", "profiling-file-format": "binary"}
+    assert load_delegate("libarmnnDelegate.so", off) == load_delegate("libarmnnDelegate.so")
 
 
 def test_the_guide_has_every_key():

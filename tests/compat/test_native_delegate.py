@@ -1,5 +1,6 @@
 """The library that `edgerun delegate` builds, in LiteRT's own interpreter and in a C program."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -192,6 +193,7 @@ def test_cpu_acc_runs_without_the_helper_which_is_started_again_when_needed(libr
     assert partitions(interpreter_for(data, delegate)) == 1
 
 
+@pytest.mark.usefixtures("gpu")
 def test_the_gpu_runs_in_the_helper_and_its_loss_is_an_error(library, tmp_path):
     others = helpers()
     tuning = {"gpu-tuning-level": "1", "gpu-tuning-file": str(tmp_path / "tuning.csv")}
@@ -271,3 +273,11 @@ def test_the_command_and_a_python_that_has_gone(program, tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["delegate", "-o", str(tmp_path / "new/lib.so")])
     assert (result.exit_code, "cannot run no-such-compiler" in result.stderr) == (2, True)
     assert (tmp_path / "new/lib.so").stat().st_size
+
+
+def test_without_a_callback_an_error_goes_to_standard_error(library, capfd):
+    create = ctypes.CDLL(library).tflite_plugin_create_delegate
+    create.restype = ctypes.c_void_p
+    keys, values = ((ctypes.c_char_p * 1)(text) for text in (b"backend", b"CpuAcc"))
+    assert create(keys, values, ctypes.c_size_t(1), None) is None
+    assert "edgerun: unknown option 'backend'" in capfd.readouterr().err

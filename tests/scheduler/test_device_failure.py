@@ -10,6 +10,7 @@ from edgerun.backends.gpu_acc import executable
 from edgerun.scheduler import scheduler
 from tests.support.engine import PATIENCE, Gate, accumulator, doubler, row, until, value
 
+pytestmark = pytest.mark.usefixtures("gpu")
 BOTH = ["GpuAcc", "CpuRef"]
 
 

@@ -129,6 +129,7 @@ async def test_a_model_that_cannot_run_on_made_up_inputs_says_so(engine):
 
 
 @pytest.mark.parametrize(("how", "replicas"), [("split", [0, 0]), ("replicate", [0, 1])])
+@pytest.mark.usefixtures("gpu")
 async def test_real_measurements_spread_a_network_over_the_gpu_and_the_cpu(monkeypatch, how, replicas):
     monkeypatch.setattr("edgerun.scheduler.measure._TRIAL_SECONDS", 0.01)
     async with edgerun.open_engine() as engine:

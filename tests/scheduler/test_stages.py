@@ -42,6 +42,7 @@ async def test_branches_and_outputs_skip_stages(declined, stages, memory_import)
 
 
 @pytest.mark.parametrize("memory_import", [True, False])
+@pytest.mark.usefixtures("gpu")
 async def test_a_tensor_on_the_gpu_skips_a_stage_on_the_cpu(memory_import):
     b = Builder()
     x = b.input((4, 33))

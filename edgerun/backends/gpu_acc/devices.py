@@ -3,12 +3,13 @@
 import glob
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, missing_extra
 
 _DEVICE_NODES = ("/dev/mali*", "/dev/kgsl-3d*", "/dev/galcore", "/dev/nvidia[0-9]*", "/dev/dri/renderD*")
+_FORKED = "OpenCL was started before this process forked, and its drivers do not survive that"
 RUSTICL_HINT = "Mesa's driver hides its devices until RUSTICL_ENABLE names them, as in RUSTICL_ENABLE=panfrost"
 
 
@@ -19,8 +20,16 @@ class Found:
     handle: Any  # A pyopencl device.
     name: str
     is_gpu: bool
-    problem: str | None  # Why it cannot be used.
     pid: int  # Of the process that found it. Drivers do not survive a fork.
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why it cannot be used. The first call tries a kernel on it."""
+        from edgerun.backends.gpu_acc.probe import why_no_kernel_runs  # It needs pyopencl, which is an extra.
+
+        if self.pid != os.getpid():
+            return _FORKED
+        return _stated_problem(self.handle) or why_no_kernel_runs(self.handle)
 
     @property
     def why_copies(self) -> str | None:
@@ -53,11 +62,11 @@ def find_devices() -> list[Found]:
             continue
         for handle in handles:
             is_gpu = bool(handle.type & cl.device_type.GPU)
-            found.append(Found(handle, handle.name.strip(), is_gpu, _problem(handle), os.getpid()))
+            found.append(Found(handle, handle.name.strip(), is_gpu, os.getpid()))
     return found
 
 
-def _problem(device: Any) -> str | None:
+def _stated_problem(device: Any) -> str | None:
     if not device.available:
         return "the driver reports it as unavailable"
     if not device.compiler_available:
@@ -93,16 +102,13 @@ def choose_device(choice: int | str | None) -> Found:
     devices = find_devices()
     if not devices:
         raise BackendError(f"the OpenCL drivers offer no device ({RUSTICL_HINT})")
-    device = min(devices, key=_usable_gpus_first) if choice is None else _named(devices, choice)
-    if device.problem is not None:
-        raise BackendError(f"{device.name} cannot be used: {device.problem}")
-    if device.pid != os.getpid():
-        raise BackendError("OpenCL was started before this process forked, and its drivers do not survive that")
-    return device
-
-
-def _usable_gpus_first(device: Found) -> tuple[bool, bool]:
-    return device.problem is not None, not device.is_gpu
+    if devices[0].pid != os.getpid():
+        raise BackendError(_FORKED)
+    candidates = sorted(devices, key=lambda device: not device.is_gpu) if choice is None else [_named(devices, choice)]
+    for device in candidates:
+        if device.problem is None:
+            return device
+    raise BackendError("; ".join(f"{device.name} cannot be used: {device.problem}" for device in candidates))
 
 
 def _named(devices: list[Found], choice: int | str) -> Found:

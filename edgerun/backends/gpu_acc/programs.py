@@ -11,22 +11,9 @@ from edgerun.backends.gpu_acc import pocl
 from edgerun.backends.gpu_acc.device import Device
 from edgerun.backends.gpu_acc.kernel import Traits
 from edgerun.backends.gpu_acc.opencl_c import DOT_EXTENSION
+from edgerun.backends.gpu_acc.probe import first_complaint, plain_program
 from edgerun.backends.gpu_acc.steps import Step
 from edgerun.cache import Cache
-
-
-def _plain_program(device: Device, source_or_binary: str | bytes) -> Any:
-    """Create an OpenCL program, not yet built, without pyopencl's wrapper around it.
-
-    This is the only use of a private part of pyopencl, which has no public way to build a program exactly as given.
-    `pyopencl.Program` keeps a second cache of binaries, which no documented argument turns off. It also adds build
-    options of its own and from the environment, which our cache's key would not cover, and on most drivers it leaves a
-    file behind for every build that fails.
-    """
-    program_class = cl._cl._Program
-    if isinstance(source_or_binary, str):
-        return program_class(device.context, source_or_binary)
-    return program_class(device.context, [device.handle], [source_or_binary])
 
 
 class Builder:
@@ -60,10 +47,10 @@ class Builder:
         return program, [names[step.body] for step in steps]
 
     def _from_source(self, source: str) -> Any:
-        return self._finish(_plain_program(self._device, source))
+        return self._finish(plain_program(self._device.context, source))
 
     def _from_binary(self, binary: bytes) -> Any:
-        return self._finish(_plain_program(self._device, binary))
+        return self._finish(plain_program(self._device.context, binary))
 
     def _finish(self, program: Any) -> Any:
         """Have the driver build a program, which it must do even for one that was created from a binary."""
@@ -97,8 +84,6 @@ class Builder:
             except cl.Error as error:
                 kernel_errors[body] = error
         culprits = [step for step in steps if step.body in kernel_errors] or steps
-        log = str(kernel_errors.get(culprits[0].body, program_error)).splitlines()
-        error_lines = [line for line in log if "error" in line]
-        reason = (error_lines or log)[0].strip()
+        reason = first_complaint(kernel_errors.get(culprits[0].body, program_error))
         operators = {operator for step in culprits for operator in step.layer.origin}
         return CannotCompile(f"its kernel did not build: {reason}", operators)

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -299,6 +300,7 @@ EXPORTED Delegate *tflite_plugin_create_delegate(const char *const *keys, const 
     const char *error = ask(&edgerun->helper, &(Message){0}, &reply);
     if (!error) error = take_driver(edgerun, &reply);
     if (error && report_error) report_error(error);
+    if (error && !report_error) fprintf(stderr, "edgerun: %s\n", error);
     clear(&reply);
     if (!error) return &edgerun->litert;
     release(edgerun);
