@@ -55,7 +55,7 @@ class Preprocessor:
         self._color = config.color or ("rgb" if self.layout.channels == 3 else "gray")
         if self._color != "gray" and self.layout.channels == 1:
             raise ConfigError(f"color {self._color} needs three channels, but the model's input is {list(spec.shape)}")
-        self._levels = np.concatenate([np.resize(part, 3) for part in _levels(config, spec, metadata)]).tolist()
+        self._levels = np.concatenate([np.resize(part, 3) for part in input_levels(config, spec, metadata)]).tolist()
         self._target = target
         self._cache = cache
         self._warps: dict[PixelFormat, Warp] = {}
@@ -132,7 +132,7 @@ def layout_of(spec: TensorSpec) -> Layout:
     )
 
 
-def _levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[Array, Array]:
+def input_levels(config: InputConfig, spec: TensorSpec, metadata: Metadata) -> tuple[Array, Array]:
     """Return the gain and the bias that take a pixel's 0 to 255 to what the input stores."""
     if config.range is not None:
         if config.mean is not None or config.std is not None:

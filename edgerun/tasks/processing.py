@@ -14,7 +14,7 @@ from edgerun.network.interface import TensorSpec
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
 from edgerun.tasks.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
-from edgerun.tasks.origins import trace_origins
+from edgerun.tasks.origins import Ancestry
 from edgerun.tasks.picture import Picture
 from edgerun.tasks.preprocess import InputConfig, Preprocessor, layout_of
 from edgerun.tasks.recognition import AUTO, auto_config, recognize, usual_input
@@ -63,13 +63,11 @@ def build_processing(
     with blame("output"):
         keys = dict(output_keys)
         kind = keys.pop("type", AUTO)
-        is_automatic = kind == AUTO
-        if is_automatic:
-            kind, usual_keys = recognize(facts, keys)
-            keys = usual_keys | keys
+        if kind == AUTO:
+            kind = recognize(facts, keys)
         decoder = DECODERS.build(decoder_config(kind, keys), facts)
     with blame("input"):
-        config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys, is_automatic), **input_keys})
+        config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys), **input_keys})
         target = choose_target(file.options.cpu_target)
         cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
         preprocessor = Preprocessor(config, _picture_input(file), file.metadata, target, cache)
@@ -79,9 +77,11 @@ def build_processing(
 def model_facts(model: ModelFile, name: str) -> ModelFacts:
     layout = layout_of(_picture_input(model))
     outputs = model.interface.outputs
-    origins = [trace_origins(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
+    ancestry = [Ancestry(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
+    origins = [one.origins() for one in ancestry]
+    size = layout.width, layout.height
     metadata = model.metadata
-    return ModelFacts(name, (layout.width, layout.height), outputs, origins, metadata.labels, metadata.ultralytics)
+    return ModelFacts(name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry)
 
 
 def _picture_input(model: ModelFile) -> TensorSpec:

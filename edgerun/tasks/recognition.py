@@ -1,6 +1,5 @@
 """`output: auto`: telling what kind of model a file holds. It never guesses, since a wrong guess would go unseen."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ from edgerun.graph import INT16
 from edgerun.network.model_file import ModelFile
 from edgerun.options import Options
 from edgerun.tasks import ultralytics
-from edgerun.tasks.decoders.base import DECODERS, Decoder, ModelFacts
+from edgerun.tasks.decoders.base import DECODERS, Decoder, ModelFacts, ScoresLost
 
 AUTO = "auto"
 _LEVEL_KEYS = ("range", "mean", "std")
@@ -29,22 +28,24 @@ def auto_config() -> type[Options]:
     return made
 
 
-def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Return the one `type` that the model unmistakably is, and the keys that it needs. `given` are the user's keys."""
-    configs = DECODERS.configs()
-    unlabelled = replace(facts, packed_labels=None)  # Faulty labels are reported later, as what they are.
+def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> str:
+    """Return the one `type` that the model unmistakably is. `given` are the user's keys."""
     if facts.ultralytics is not None and facts.ultralytics.task is not None:
-        kind = ultralytics.decoder_for(facts.ultralytics.task)
-        return kind, DECODERS.build(configs[kind](), unlabelled).usual_output()
+        return ultralytics.decoder_for(facts.ultralytics.task)
 
+    unlabelled = replace(facts, packed_labels=None)  # Faulty labels are reported later, as what they are.
     fitting: dict[str, Decoder] = {}
-    for kind, config in configs.items():
-        with contextlib.suppress(ConfigError):
+    for kind, config in DECODERS.configs().items():
+        try:
             fitting[kind] = DECODERS.build(config(), unlabelled)
+        except ScoresLost:
+            raise
+        except ConfigError:
+            continue
     has_labels = facts.packed_labels is not None or facts.ultralytics is not None or "labels" in given
     certain = [kind for kind, decoder in fitting.items() if decoder.is_unmistakable(has_labels)]
     if len(certain) == 1:
-        return certain[0], fitting[certain[0]].usual_output()
+        return certain[0]
     shapes = ", ".join(str(list(spec.shape)) for spec in facts.outputs)
     raise ConfigError(
         f"neither the file of {facts.name} nor its outputs ({shapes}) tell what kind of model it is; "
@@ -52,18 +53,13 @@ def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> tuple[str, dict[st
     )
 
 
-def usual_input(decoder: Decoder, model: ModelFile, given: Mapping[str, Any], is_automatic: bool) -> dict[str, Any]:
+def usual_input(decoder: Decoder, model: ModelFile, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the `input` keys that this kind of model is trained with, but none that the user or the file settles."""
     spec = model.interface.inputs[0]
     export = model.metadata.ultralytics
     keys = dict(decoder.usual_input if export is None else ultralytics.input_for(export, decoder.kind))
     takes_pixel_bytes = spec.dtype.kind != "f" and spec.dtype != INT16
     has_levels = bool(model.metadata.std) or not given.keys().isdisjoint(_LEVEL_KEYS)
-
-    # An explicit type means `input`'s own defaults. An export's are taken only where those would be refused.
-    is_needed = export is not None and not has_levels and not takes_pixel_bytes
-    if not (is_automatic or decoder.type_implies_input or is_needed):
-        return {}
     is_quantised_export = export is not None and bool(spec.scale)
     if has_levels or (takes_pixel_bytes and not is_quantised_export):
         return {key: value for key, value in keys.items() if key not in _LEVEL_KEYS}

@@ -15,9 +15,10 @@ from PIL import Image
 import edgerun
 from edgerun.cli import main
 from edgerun.compat.frigate import models, server
-from edgerun.compat.frigate.detections import as_input
+from edgerun.compat.frigate.detections import InputFitter
 from edgerun.compat.frigate.router import open_router
 from edgerun.engine.asynchronous import Engine
+from edgerun.formats.metadata import Metadata, Ultralytics
 from edgerun.network.interface import TensorSpec
 from edgerun.options import ModelOptions
 from tests.support.command import command
@@ -178,7 +179,7 @@ async def test_a_long_compile_old_names_and_the_limits(ssd, monkeypatch):
             uploads = models.Models(engine, nursery, ModelOptions())
             nursery.start_soon(server.Server(router, uploads).run, nursery)
             client = Client(router.endpoint)
-            assert b"has been sent yet" in (await call(client.request, PICTURE))[0]
+            assert b"has not been sent yet" in (await call(client.request, PICTURE))[0]
             assert (await call(client.upload, "ssd", ssd(5)))["model_loaded"]
             assert not (await call(client.detect, PICTURE)).any()
             may_finish.set()
@@ -201,11 +202,33 @@ async def test_a_long_compile_old_names_and_the_limits(ssd, monkeypatch):
             nursery.cancel_scope.cancel()
 
 
-def test_bytes_and_real_values_are_fitted_to_a_quantised_input():
-    spec = TensorSpec("x", (1, 1, 1, 3), np.dtype(np.int8), 1 / 255, -128)
-    pixels = np.array([0, 128, 255], np.uint8).reshape(spec.shape)
-    for tensor in (pixels, pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255):
-        assert as_input(tensor, spec).ravel().tolist() == [-128, 0, 127]
+@pytest.mark.parametrize(
+    ("dtype", "scale", "zero_point", "metadata", "expected"),
+    [
+        ("int8", 1 / 255, -128, Metadata(), [-128, -77, 127]),
+        ("uint8", 1 / 128, 128, Metadata(), [0, 51, 255]),
+        ("float32", 0, 0, Metadata(ultralytics=Ultralytics({})), [0, 0.2, 1]),
+        ("float32", 0, 0, Metadata(mean=(127.5,), std=(127.5,)), [-1, -0.6, 1]),
+    ],
+)
+def test_a_model_gets_its_own_values_whatever_input_dtype_says(dtype, scale, zero_point, metadata, expected):
+    fitter = InputFitter(TensorSpec("x", (1, 2, 2, 3), np.dtype(dtype), scale, zero_point), metadata)
+    pixels = np.tile(np.uint8([0, 51, 255]), (1, 2, 2, 1))
+    planes = pixels.transpose(0, 3, 1, 2).astype(np.float32)
+    for tensor, white in [(pixels, 255), (planes, 255), (planes / 255, 1)]:
+        given = fitter.fit(tensor, white)
+        assert (given.dtype, given[0, 1, 1].tolist()) == (dtype, pytest.approx(expected, abs=1e-6))
+
+
+def test_a_client_from_before_a_restart_gets_no_other_clients_model(endpoint, ssd):
+    Client(endpoint).upload("theirs", ssd(7))
+    header, table = Client(endpoint).request(PICTURE)
+    assert (b"has not been sent yet" in header, any(table)) == (True, False)
+
+
+def test_a_model_that_cannot_be_decoded_is_not_called_loaded(endpoint, constant_model):
+    answer = Client(endpoint).upload("detr", constant_model(np.zeros((1, 300, 4)), np.zeros((1, 300, 91))))
+    assert (answer["model_loaded"], "cannot be decoded" in answer["error"]) == (False, True)
 
 
 def test_a_socket_file_is_taken_only_from_the_dead(tmp_path, monkeypatch):

@@ -136,11 +136,11 @@ def test_rt_detr_is_stretched_and_gives_centres(tmp_path):
         ({}, 114),
         ({"input": {"fill": 7}}, 7),
         ({"output": "yolo"}, 114),
-        ({"output": "yolo", "input": {"range": [0, 1]}}, None),  # This ran before its metadata was read.
-        ({"output": "yolo", "input": {"range": [0, 1], "resize": "letterbox"}}, 0),
+        ({"output": "yolo", "input": {"range": [0, 1]}}, 114),
+        ({"output": "yolo", "input": {"resize": "stretch"}}, None),
     ],
 )
-def test_the_bars_are_grey_unless_an_explicit_type_and_input_say_otherwise(tmp_path, keys, bar):
+def test_the_bars_are_grey_unless_the_input_says_otherwise(tmp_path, keys, bar):
     task = edgerun.load_task(export(tmp_path, [table("v8")], task="detect"), backends=["CpuRef"], **keys)
     task(PICTURE + 200)
     column = task._spare_inputs[0].array[0, 0, :, 0] * 255

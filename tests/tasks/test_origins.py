@@ -3,11 +3,16 @@
 import numpy as np
 import pytest
 
+import edgerun
 from edgerun import BackendError, ConfigError
-from edgerun.graph import FLOAT32, TensorType
+from edgerun.graph import FLOAT32, Quant, TensorType
 from edgerun.ops import OPERATORS
+from edgerun.ops.convolution import Conv2D
+from edgerun.ops.window import Padding
 from edgerun.pipeline.blueprint import Blueprint
+from edgerun.tasks.processing import open_processing
 from tests.support.builder import Builder
+from tests.support.engine import REF
 from tests.support.vision import records_of, write_deployment, write_echo_model, write_pictures
 
 CELLS = 8 * 8 + 4 * 4 + 2 * 2
@@ -90,13 +95,67 @@ def test_values_that_cannot_be_what_they_are_read_as_stop_the_pipeline(tmp_path,
         records_of(deployment(tmp_path, model, {"type": kind}))
 
 
-def test_logits_without_an_activation_and_probabilities_with_one_are_reported(tmp_path, caplog):
+def best_score(folder, path, **keys):
+    task = edgerun.load_task(folder / path, input={"range": [0, 1]}, output={"type": "classify", **keys}, **REF)
+    return task(np.zeros((64, 64, 3), np.uint8)).classes[0].score
+
+
+def test_logits_are_told_from_the_graph_even_after_pooling(tmp_path):
+    model = Model()
+    weights, bias = model.constant(np.zeros((2, 1, 1, 1), np.float32)), model.constant(np.float32([18, 17]))
+    scores = model.op(Conv2D(Padding.VALID, 1, 1), model.computed(np.zeros((1, 2, 2, 1))), weights, bias)
+    path = save(tmp_path, model, model.apply("MEAN", scores, model.constant([1, 2])))
+    assert (best_score(tmp_path, path), best_score(tmp_path, path, activation="none")) == (0.731, 18)
+
+
+def test_a_score_that_the_graph_cannot_explain_is_refused_and_a_needless_activation_reported(tmp_path, caplog):
     model = Model()
     logits = model.computed([[83.0, 1]])
-    records_of(deployment(tmp_path, save(tmp_path, model, logits), {"type": "classify"}))
+    with pytest.raises(ConfigError, match=r"m gives a score of 83, .* set the output's `activation`"):
+        best_score(tmp_path, save(tmp_path, model, logits))
+    assert best_score(tmp_path, "m.tflite", activation="none") == 83
     softened = save(tmp_path, model, model.apply("SOFTMAX", logits, beta=1.0))
-    Blueprint.read(deployment(tmp_path, softened, {"type": "classify", "activation": "softmax"}))
-    assert caplog.messages == [
-        "m gives a score of 83, not from 0 to 1; if its scores are logits, set `activation`",
-        "m gives probabilities, which `activation: softmax` distorts; remove that key",
-    ]
+    best_score(tmp_path, softened, activation="softmax")
+    assert caplog.messages == ["m gives probabilities, which `activation: softmax` distorts; remove that key"]
+
+
+def table_with(folder, objectness, step=None):
+    """A table of [1, cells, 4 + 1 + 3] that has one object of class 2, perhaps quantised as a whole."""
+    model, logits = Model(), np.full((1, CELLS, 3), -9.0)
+    logits[0, 5, 2] = 2.2
+    boxes = model.computed(np.tile([40.0, 40, 20, 20], (1, CELLS, 1)))
+    parts = [boxes, objectness(model), model.apply("LOGISTIC", model.computed(logits))]
+    table = model.apply("CONCATENATION", *parts, axis=2)
+    if step is not None:
+        table = model.op(OPERATORS["QUANTIZE"](), table, dtype="uint8", quant=Quant.of(step))
+        table = model.op(OPERATORS["DEQUANTIZE"](), table, dtype="float32")
+    return folder / save(folder, model, table)
+
+
+def constant_one(model):
+    return model.constant(np.ones((1, CELLS, 1), np.float32))
+
+
+def learnt(model):
+    return model.apply("LOGISTIC", model.computed(np.full((1, CELLS, 1), 9.0)))
+
+
+@pytest.mark.parametrize(("objectness", "kind"), [(constant_one, "yolo"), (learnt, "yolox")])
+def test_an_objectness_column_is_not_taken_for_a_class(tmp_path, objectness, kind):
+    path = table_with(tmp_path, objectness)
+    assert open_processing(path, {}).decoder.kind == kind
+    for output in ("auto", "yolo"):
+        found = edgerun.load_task(path, output=output, **REF)(np.zeros((64, 64, 3), np.uint8)).objects
+        assert [(one.label, one.score, one.box) for one in found] == [("2", 0.9, (30, 30, 50, 50))]
+
+
+@pytest.mark.parametrize("output", ["auto", "yolo", "yolox"])
+def test_scores_that_were_quantised_away_are_refused(tmp_path, output):
+    with pytest.raises(ConfigError, match=r"quantised in steps of 2\.5"):
+        edgerun.load_task(table_with(tmp_path, learnt, step=2.5), output=output)
+
+
+def test_an_end_to_end_model_gives_one_box_for_one_object(tmp_path):
+    rows = [[10, 10, 30, 50, 0.9, 0], [10, 11, 30, 51, 0.6, 0], [16, 10, 36, 50, 0.5, 0], [10, 10, 30, 50, 0.4, 1]]
+    task = edgerun.load_task(write_echo_model(tmp_path / "m.tflite", (1, 64, 64, 3), [[rows]]), output="yolo")
+    assert [one.score for one in task(np.zeros((64, 64, 3), np.uint8)).objects] == [0.9, 0.5, 0.4]

@@ -1,15 +1,18 @@
 """From the tensor that Frigate sends to the model's input, and from its outputs to the table that Frigate expects."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from edgerun.errors import ConfigError, InputError
+from edgerun.formats.metadata import Metadata
 from edgerun.graph import Array, Shape
 from edgerun.network.interface import TensorSpec
 from edgerun.tasks.decoders.base import DECODERS, ModelFacts
 from edgerun.tasks.decoders.detector import MOST_CANDIDATES, Candidates, Detector, corners
 from edgerun.tasks.geometry import suppress
+from edgerun.tasks.preprocess import InputConfig, input_levels, layout_of
 from edgerun.tasks.processing import decoder_config
 
 TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best first, as fractions of the input.
@@ -34,28 +37,61 @@ _FROM_PLANES = (0, 2, 3, 1)
 Finder = Callable[[Sequence[Array]], Candidates | None]
 
 
-def axes_for(shape: Shape, spec: TensorSpec) -> tuple[int, ...] | None:
+def _axes_for(shape: Shape, spec: TensorSpec) -> tuple[int, ...] | None:
     """Return how to transpose a tensor of this shape for the input, or None if it cannot be that."""
     orders = (tuple(range(len(shape))), *([_TO_PLANES, _FROM_PLANES] if len(shape) == 4 else []))
     return next((axes for axes in orders if tuple(shape[axis] for axis in axes) == spec.shape), None)
 
 
-def as_input(tensor: Array, spec: TensorSpec) -> Array:
-    """Frigate sends bytes or real values, in either order of axes, whatever the model's input is."""
-    if (axes := axes_for(tensor.shape, spec)) is None:
-        advice = "correct the model's width and height in Frigate's config"
-        raise InputError(f"Frigate sends {list(tensor.shape)}, but the model takes {list(spec.shape)}; {advice}")
-    tensor = tensor.transpose(axes)
-    if tensor.dtype == spec.dtype or tensor.dtype.kind == spec.dtype.kind == "f":
-        return tensor.astype(spec.dtype, copy=False)
-    if tensor.dtype == np.uint8 and spec.dtype == np.int8:
-        return (tensor ^ 0x80).view(np.int8)
-    if tensor.dtype.kind == "f" and spec.scale:
+class InputFitter:
+    """Frigate sends bytes, or floats of 0 to 1 or of 0 to 255, in either order of axes, whatever the model takes.
+
+    If the model's file tells what values it wants, it gets those, whichever `input_dtype` Frigate was given.
+    """
+
+    def __init__(self, spec: TensorSpec, metadata: Metadata) -> None:
+        self._spec = spec
+        self._levels: tuple[Array, Array] | None = None  # The gain and the bias from a pixel's 0 to 255.
+        is_export = metadata.ultralytics is not None and (spec.dtype.kind == "f" or spec.scale)
+        with contextlib.suppress(ConfigError):
+            self._levels = input_levels(InputConfig(range=(0, 1) if is_export else None), spec, metadata)
+        self._channel_shape = (-1, 1, 1) if layout_of(spec).planar else (-1,)
+
+    def fit(self, tensor: Array, white: float) -> Array:
+        """Return the model's input. `white` is the value that stands for white in the tensor."""
+        spec = self._spec
+        if (axes := _axes_for(tensor.shape, spec)) is None:
+            advice = "correct the model's width and height in Frigate's config"
+            raise InputError(f"Frigate sends {list(tensor.shape)}, but the model takes {list(spec.shape)}; {advice}")
+        tensor = tensor.transpose(axes)
+        if tensor.dtype == spec.dtype and (self._levels is None or spec.dtype.kind != "f"):
+            return tensor
+        if self._levels is not None and tensor.dtype != np.int8:
+            gain, bias = (np.float32(level).reshape(self._channel_shape) for level in self._levels)
+            return _stored(tensor * (gain * np.float32(255 / white)) + bias, spec)
+        if tensor.dtype.kind == "f":
+            return _stored(tensor / spec.scale + spec.zero_point if spec.scale else tensor, spec)
+        advice = "set input_dtype in Frigate's config: float for 0 to 1, or float_denorm for 0 to 255"
+        raise InputError(f"Frigate sends {tensor.dtype}, but the model takes {spec.dtype}; {advice}")
+
+
+def _stored(values: Array, spec: TensorSpec) -> Array:
+    if spec.dtype.kind != "f":
         limits = np.iinfo(spec.dtype)
-        steps = np.nan_to_num(tensor / spec.scale + spec.zero_point)
-        return steps.round().clip(limits.min, limits.max).astype(spec.dtype)
-    advice = "set input_dtype in Frigate's config: int for bytes, float for 0 to 1, or float_denorm for 0 to 255"
-    raise InputError(f"Frigate sends {tensor.dtype}, but the model takes {spec.dtype}; {advice}")
+        values = np.nan_to_num(values).round().clip(limits.min, limits.max)
+    return values.astype(spec.dtype, copy=False)
+
+
+def require_decoder(model: ModelFacts) -> None:
+    """Refuse a model that no `model_type` could read. Frigate says which it is only with each picture."""
+    problems = []
+    for model_type in _DECODER_TYPES:
+        try:
+            finder_for(model_type, model)
+            return
+        except ConfigError as error:
+            problems.append(str(error))
+    raise ConfigError(f"its outputs cannot be decoded: {'; '.join(problems)}")
 
 
 def finder_for(model_type: str, model: ModelFacts) -> Finder:

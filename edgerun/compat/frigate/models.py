@@ -4,10 +4,10 @@ import hashlib
 
 import trio
 
-from edgerun.compat.frigate.detections import Finder, as_input, as_table, axes_for, finder_for
+from edgerun.compat.frigate.detections import Finder, InputFitter, as_table, finder_for, require_decoder
 from edgerun.engine.asynchronous import Engine
 from edgerun.errors import EdgerunError, ModelError
-from edgerun.graph import Array, Shape
+from edgerun.graph import Array
 from edgerun.network.bundle import is_bundle
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.notices import log
@@ -29,6 +29,8 @@ class Upload:
         self.problem: str | None = None
         self._file = file
         self._facts = model_facts(file, name)
+        require_decoder(self._facts)
+        self._fitter = InputFitter(file.interface.inputs[0], file.metadata)
         self._finders: dict[str, Finder] = {}
         self._network: Network | None = None
         self._lifetime = trio.CancelScope()
@@ -52,15 +54,12 @@ class Upload:
         self.problem = "it has made way for other models"
         self._lifetime.cancel()
 
-    def takes(self, shape: Shape) -> bool:
-        return axes_for(shape, self._file.interface.inputs[0]) is not None
-
-    async def detect(self, tensor: Array, model_type: str) -> Array:
+    async def detect(self, tensor: Array, white: float, model_type: str) -> Array:
         """Return Frigate's table, which is empty while the model is being compiled."""
         self.used = trio.current_time()
         if model_type not in self._finders:
             self._finders[model_type] = finder_for(model_type, self._facts)
-        given = as_input(tensor, self._file.interface.inputs[0])
+        given = self._fitter.fit(tensor, white)
         found = None if self._network is None else self._finders[model_type](await self._network.infer(given))
         return as_table(found, self._facts.size)
 
@@ -76,9 +75,6 @@ class Models:
     def named(self, name: str) -> Upload | None:
         recent = (one for one in self._latest_first() if trio.current_time() - one.used < NAME_TRUSTED_SECONDS)
         return next((one for one in recent if one.name == name), None)
-
-    def fitting(self, shape: Shape) -> Upload | None:
-        return next((one for one in self._latest_first() if one.takes(shape)), None)
 
     async def add(self, name: str, data: bytes) -> Upload:
         """Check the model, and start to compile it unless it is here already."""

@@ -42,6 +42,7 @@ class _Header(msgspec.Struct):
 class _Client:
     model: Upload | None = None
     delay: float = _DELAYS[0]
+    has_sent_over_one: bool = False  # Its floats are then of 0 to 255, even in a frame that is all but black.
 
 
 class Server:
@@ -109,15 +110,20 @@ class Server:
         size = math.prod(header.shape) * np.dtype(header.dtype).itemsize
         if not header.shape or list(map(len, data)) != [size]:
             raise InputError(f"a request for {header.dtype}{list(header.shape)} needs one more frame, of {size} bytes")
-        model = client.model or self._models.fitting(header.shape)
+        model = client.model
         if model is None or model.problem is not None:
             # As after a restart here. Only a timeout makes Frigate send its model again, and its patience is unknown.
             await trio.sleep(client.delay)
             client.delay = min(2 * client.delay, _DELAYS[1])
             if model is None:
-                raise InputError(f"no model that takes {list(header.shape)} has been sent yet")
+                raise InputError("this client's model has not been sent yet")
             raise InputError(f"{model.name!r} is not loaded: {model.problem}")
-        return await model.detect(np.frombuffer(data[0], header.dtype).reshape(header.shape), header.model_type)
+        tensor = np.frombuffer(data[0], header.dtype).reshape(header.shape)
+        is_float = tensor.dtype.kind == "f"
+        if is_float and not client.has_sent_over_one:
+            client.has_sent_over_one = bool(tensor.max() > 1)
+        white = 1 if is_float and not client.has_sent_over_one else 255
+        return await model.detect(tensor, white, header.model_type)
 
     def _refusal(self, problem: str) -> list[bytes]:
         """Frigate reads this as nothing found, so the problem is logged here, though not for every frame."""

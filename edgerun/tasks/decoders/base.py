@@ -18,7 +18,7 @@ from edgerun.options import FilePath, Options
 from edgerun.registry import Registry
 from edgerun.tasks.geometry import Affine
 from edgerun.tasks.labels import parse_labels, read_labels
-from edgerun.tasks.origins import Origin
+from edgerun.tasks.origins import Ancestry, Origin
 from edgerun.tasks.records import Record
 
 Activation = Literal["none", "sigmoid", "softmax"]
@@ -48,6 +48,7 @@ class ModelFacts:
     origins: Sequence[Array]  # For each output, an `Origin` for each of its elements.
     packed_labels: bytes | None = None
     ultralytics: Ultralytics | None = None
+    ancestry: Sequence[Ancestry] = ()  # For each output, if the graph is at hand.
 
 
 class Window(NamedTuple):
@@ -65,9 +66,10 @@ class Output:
     index: int
     spec: TensorSpec
     origins: Array
+    ancestry: Ancestry | None
 
-    def is_all(self, origin: Origin) -> bool:
-        return bool((self.origins == origin).all())
+    def is_all(self, *origins: Origin) -> bool:
+        return bool(np.isin(self.origins, origins).all())
 
     def real(self, outputs: Sequence[Array]) -> Array:
         """Pick this output from a request's results, as real values."""
@@ -79,18 +81,22 @@ class Output:
         return stored.astype(np.float32) if stored.dtype == np.float16 else stored
 
 
+class ScoresLost(ConfigError):
+    """The model is of a decoder's kind, but its quantisation has left nothing to decode."""
+
+
 class Decoder:
     """Checks at construction that it fits the model, raising `ConfigError` if not."""
 
-    usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with, for `output: auto`.
-    type_implies_input = False  # Whether those hold for an explicit `type` too.
+    usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with.
 
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         """`roles` are the names that the `outputs` key may give to the model's outputs."""
         self.config = config
         self.model = model
         self.kind = str(config.__struct_config__.tag)
-        self.outputs = [Output(i, spec, model.origins[i]) for i, spec in enumerate(model.outputs)]
+        ancestry: Sequence[Ancestry | None] = model.ancestry or [None] * len(model.outputs)
+        self.outputs = [Output(i, spec, model.origins[i], ancestry[i]) for i, spec in enumerate(model.outputs)]
         self.labels: Mapping[int, str] = {}
         self.class_count: int | None = None
         self.wanted: Array | None = None  # The class numbers that `classes` keeps.
@@ -116,10 +122,6 @@ class Decoder:
     def is_unmistakable(self, has_labels: bool) -> bool:
         """Whether the model, which fits this decoder, can be no other kind. `output: auto` chooses by this."""
         return False
-
-    def usual_output(self) -> dict[str, object]:
-        """Return the keys that `output: auto` adds for this model."""
-        return {}
 
     def found(self, result: Record) -> bool:
         """Whether a result counts as a find, for a later step's `when`."""
@@ -165,18 +167,23 @@ class Decoder:
         if (stray := _stray_score(scores)) is not None:
             raise self.misread(f"a score of {stray:.3g}, and a score is from 0 to 1")
 
-    def check_activation(self, output: Output, activation: Activation) -> None:
-        """Warn of an `activation` for scores that have been through one already."""
-        if activation != "none" and output.is_all(Origin.PROBABILITY):
+    def choose_activation(self, output: Output, given: Activation | None, for_logits: Activation) -> Activation:
+        """Return the user's `activation`, or else `for_logits` if the graph shows that the output holds logits."""
+        if given is None:
+            return for_logits if output.is_all(Origin.LAYER, Origin.LOGIT) else "none"
+        if given != "none" and output.is_all(Origin.PROBABILITY):
             self._notices.warn(
-                f"{self.model.name} gives probabilities, which `activation: {activation}` distorts; remove that key"
+                f"{self.model.name} gives probabilities, which `activation: {given}` distorts; remove that key"
             )
+        return given
 
-    def notice_logits(self, scores: Array) -> None:
-        """Warn of scores that are no probabilities, where they are allowed but seldom meant."""
-        if (stray := _stray_score(scores)) is not None:
-            advice = "if its scores are logits, set `activation`"
-            self._notices.warn(f"{self.model.name} gives a score of {stray:.3g}, not from 0 to 1; {advice}", "logits")
+    def check_scores(self, scores: Array, given: Activation | None) -> None:
+        """Refuse scores that are no probabilities, unless the user has said what to do with them."""
+        if given is None and (stray := _stray_score(scores)) is not None:
+            raise ConfigError(
+                f"{self.model.name} gives a score of {stray:.3g}, and its graph does not show whether that is a logit; "
+                "set the output's `activation` to sigmoid or softmax, or to none for the values as they are"
+            )
 
     def load_labels(self, config: LabelledConfig, count: int | None, default: Sequence[str] = ()) -> None:
         """Set `labels` and `wanted`. `count` is the number of classes, if the shapes tell it."""

@@ -26,7 +26,7 @@ _IMAGENET_CLASSES = (1000, 1001)  # Without and with a background.
 class ClassifyConfig(LabelledConfig, frozen=True, kw_only=True, tag="classify"):
     top_k: Count = 5
     threshold: Number | None = None
-    activation: Activation = "none"
+    activation: Activation | None = None
 
 
 def _fits(shape: Shape) -> bool:
@@ -42,8 +42,9 @@ class Classify(Decoder):
         self._scores = self.require("scores", "[1, classes]", _fits)
         if len(model.outputs) > 1 and not config.outputs:
             raise self.misfit("one output, or `outputs: {scores: INDEX}` to say which")
-        self.check_activation(self._scores, config.activation)
         self.load_labels(config, math.prod(self._scores.spec.shape))
+        for_logits: Activation = "sigmoid" if self.class_count == 1 else "softmax"
+        self._activation = self.choose_activation(self._scores, config.activation, for_logits)
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         """An embedding has the same shape, but has no labels and is no probability."""
@@ -51,13 +52,9 @@ class Classify(Decoder):
         gives_probabilities = self._scores.is_all(Origin.PROBABILITY) and self.class_count != 1
         return has_labels or is_imagenet or gives_probabilities
 
-    def usual_output(self) -> dict[str, object]:
-        gives_logits = self._scores.is_all(Origin.LAYER)
-        return {"activation": "softmax" if self.class_count != 1 else "sigmoid"} if gives_logits else {}
-
     def decode(self, outputs: Sequence[Array], window: Window) -> Record:
-        scores = activate(self._scores.real(outputs).astype(np.float32).ravel(), self._config.activation)
-        self.notice_logits(scores)
+        scores = activate(self._scores.real(outputs).astype(np.float32).ravel(), self._activation)
+        self.check_scores(scores, self._config.activation)
         best = np.argsort(-scores, kind="stable")
         if self.wanted is not None:
             best = best[np.isin(best, self.wanted)]

@@ -8,16 +8,19 @@ import numpy as np
 
 from edgerun.graph import Array
 from edgerun.options import Count, Fraction
-from edgerun.tasks.decoders.base import Decoder, LabelledConfig, ModelFacts, Output, Window, rounded
+from edgerun.tasks.decoders.base import Decoder, LabelledConfig, ModelFacts, Output, ScoresLost, Window, rounded
 from edgerun.tasks.records import Detection, Record
 
 MOST_CANDIDATES = 3000  # That enter suppression, whose time grows with their square.
+_MOST_OBJECTS = 100
+_MOST_ULTRALYTICS_OBJECTS = 300  # Its own `max_det`.
+_COARSEST_SCORE_STEP = 0.25  # With a coarser quantisation, a score has four values at most.
 _WHOLE_NUMBER_SLACK = 1e-3  # For a class number that is stored as a float.
 
 
 class DetectorConfig(LabelledConfig, frozen=True, kw_only=True):
     threshold: Fraction = 0.5
-    max_objects: Count = 100
+    max_objects: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Detector(Decoder):
     def __init__(self, config: DetectorConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         super().__init__(config, model, roles)
         self.threshold = config.threshold
-        self.max_objects = config.max_objects
+        self.max_objects = config.max_objects or (_MOST_ULTRALYTICS_OBJECTS if model.ultralytics else _MOST_OBJECTS)
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         """Return what passes the threshold, or None if nothing does."""
@@ -56,6 +59,15 @@ class Detector(Decoder):
             passing &= np.isin(classes, self.wanted)
         kept = np.flatnonzero(passing)
         return kept[(-scores[kept]).argsort(kind="stable")]
+
+    def require_fine_scores(self, output: Output, scores_of: Callable[[Array], Array]) -> None:
+        """Refuse scores that share a quantisation with boxes in pixels. `scores_of` picks them from the output."""
+        step = output.spec.scale if output.ancestry is None else float(scores_of(output.ancestry.steps()).max())
+        if step > _COARSEST_SCORE_STEP:
+            raise ScoresLost(
+                f"the output is quantised in steps of {step:.3g}, which leaves nothing of its scores; export the "
+                "model with its boxes as fractions of the input, or leave its last operators in float"
+            )
 
     def as_class_numbers(self, values: Array, output: Output) -> Array:
         """Round real values of this output to integers, refusing any that cannot be a class number."""

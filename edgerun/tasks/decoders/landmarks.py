@@ -25,7 +25,7 @@ _BLAZEPOSE_LENGTH = 39 * 5  # x, y, z, visibility and presence. It could also be
 
 class LandmarksConfig(DecoderConfig, frozen=True, kw_only=True, tag="landmarks"):
     threshold: Number | None = None
-    activation: Literal["none", "sigmoid"] = "none"
+    activation: Literal["none", "sigmoid"] | None = None
 
 
 def _values_per_point(shape: Shape) -> int | None:
@@ -50,7 +50,7 @@ class Landmarks(Decoder):
         find_score = self.find if config.threshold is None else self.require
         self._score = find_score("score", "[1, 1]", is_scalar)
         if self._score is not None:
-            self.check_activation(self._score, config.activation)
+            self._activation = self.choose_activation(self._score, config.activation, "sigmoid")
 
     def found(self, result: Record) -> bool:
         return True
@@ -58,8 +58,8 @@ class Landmarks(Decoder):
     def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
         result: Record = {}
         if self._score is not None:
-            score = activate(self._score.real(outputs).ravel(), self._config.activation)
-            self.notice_logits(score)
+            score = activate(self._score.real(outputs).ravel(), self._activation)
+            self.check_scores(score, self._config.activation)
             [result["score"]] = rounded(score)
             if self._config.threshold is not None and result["score"] < self._config.threshold:
                 return None

@@ -21,7 +21,7 @@ _AXIS_ORDERS = ((0, 1, 2), (1, 2, 0))
 
 class SegmentConfig(LabelledConfig, frozen=True, kw_only=True, tag="segment"):
     threshold: Fraction | None = None
-    activation: Activation = "none"
+    activation: Activation | None = None
 
 
 @DECODERS.add(SegmentConfig)
@@ -38,7 +38,8 @@ class Segment(Decoder):
         holds_integers = (spec.dtype.kind in "iu" and not spec.scale) or self._mask.is_all(Origin.WHOLE_NUMBER)
         self._is_numbered = channels == 1 and holds_integers
         self._is_binary = channels == 1 and not holds_integers
-        self.check_activation(self._mask, config.activation)
+        for_logits: Activation = "sigmoid" if self._is_binary else "softmax"
+        self._activation = self.choose_activation(self._mask, config.activation, for_logits)
         if self._is_binary:
             self._load_binary_labels(config)
         else:
@@ -90,8 +91,8 @@ class Segment(Decoder):
             return self._mask.dequantize(stored[..., 0]).round().clip(0, _MOST_CLASSES).astype(np.intp)
         if not self._is_binary and threshold is None:
             return stored.argmax(axis=2)
-        best = activate(self._mask.dequantize(stored), self._config.activation).max(axis=2)
-        self.notice_logits(best)
+        best = activate(self._mask.dequantize(stored), self._activation).max(axis=2)
+        self.check_scores(best, self._config.activation)
         is_sure = best >= (_FOREGROUND_THRESHOLD if threshold is None else threshold)
         return is_sure.astype(np.intp) if self._is_binary else stored.argmax(axis=2) * is_sure
 

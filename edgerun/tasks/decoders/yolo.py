@@ -16,6 +16,7 @@ from edgerun.tasks.decoders.yolo_layout import (
     USUAL_END_TO_END_ROWS,
     Layout,
     expected_shapes,
+    objectness_of,
     recognize_layout,
 )
 from edgerun.tasks.geometry import suppress
@@ -25,12 +26,13 @@ from edgerun.tasks.ultralytics import DETECTOR_INPUT, is_rt_detr
 
 _USUAL_PROTOTYPES = 32
 _LARGEST_FRACTION = 4  # In pixels, some box of the table reaches far past this; as fractions of the input, none does.
-_COARSEST_SCORE_STEP = 0.5
+_USUAL_OVERLAP = 0.45  # YOLOv5's default.
+_ULTRALYTICS_OVERLAP = 0.7  # Its own `iou`. An end-to-end model's rare second box of one object overlaps by more.
 
 
 class YoloConfig(DetectorConfig, frozen=True, kw_only=True, tag="yolo"):
     threshold: Fraction = 0.25
-    iou_threshold: Fraction = 0.45
+    iou_threshold: Fraction | None = None
 
 
 @DECODERS.add(YoloConfig)
@@ -41,7 +43,6 @@ class Yolo(Detector):
     def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes", "prototypes"])
         export = model.ultralytics
-        self._iou_threshold = config.iou_threshold
         self._task = export.task if export else None
         self._prototypes = self._find_prototypes()
         self._values_per_keypoint = 0
@@ -56,7 +57,14 @@ class Yolo(Detector):
 
         self._output = self.require("boxes", expected_shapes(model.size, self._extras), layout_of)
         self._layout = layout_of(self._output.spec.shape) or Layout("v8")
+        self._objectness = None
+        if self._layout.version == "v8" and export is None:
+            self._objectness = objectness_of(self._output, self._layout, self._extras)
+        if self._objectness is not None:
+            self._layout = self._layout._replace(version="v5")
         self._is_suppressed = self._layout.version == "end to end"
+        usual_overlap = _ULTRALYTICS_OVERLAP if self._is_suppressed or (export and export.task) else _USUAL_OVERLAP
+        self._iou_threshold = usual_overlap if config.iou_threshold is None else config.iou_threshold
         self._has_centres = not self._is_suppressed or self._task == "obb" or is_rt_detr(export)
         self._first_extra = self._layout.as_table(self._output.origins).shape[1] - self._extras
         self._check_columns()
@@ -64,7 +72,8 @@ class Yolo(Detector):
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         has_any_number_of_rows = self._is_suppressed and self._output.spec.shape[1] != USUAL_END_TO_END_ROWS
-        return len(self.outputs) == 1 + (self._prototypes is not None) and not has_any_number_of_rows
+        is_yolox = self._objectness == "learnt"  # Which wants another input.
+        return len(self.outputs) == 1 + (self._prototypes is not None) and not (has_any_number_of_rows or is_yolox)
 
     def _find_prototypes(self) -> Prototypes | None:
         is_stated = self._task == "segment" or "prototypes" in self.config.outputs
@@ -96,11 +105,7 @@ class Yolo(Detector):
             )
         if is_score.all() and (origins[:, :BOX_VALUES] == Origin.LAYER).all():
             raise ConfigError("yolo reads finished boxes, but these are a layer's offsets from a grid; try type yolox")
-        if self._output.spec.scale > _COARSEST_SCORE_STEP:
-            raise ConfigError(
-                f"the output is quantised in steps of {self._output.spec.scale:.3g}, which leaves nothing of its "
-                "scores; export the model with its boxes as fractions of the input"
-            )
+        self.require_fine_scores(self._output, lambda output: self._layout.as_table(output)[:, BOX_VALUES])
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         table = self._layout.as_table(outputs[self._output.index])
@@ -117,8 +122,7 @@ class Yolo(Detector):
 
         if self._has_centres:
             boxes = corners(boxes)
-        if not self._is_suppressed:
-            kept = kept[suppress(boxes[kept], classes[kept], self._iou_threshold, self.max_objects)]
+        kept = kept[suppress(boxes[kept], classes[kept], self._iou_threshold, self.max_objects)]
         found = Candidates(boxes[kept], scores[kept], classes[kept])
         if (prototypes := self._prototypes) is not None:
             return replace(found, outlines=lambda i: prototypes.outlines(outputs, extras[kept[i]], found.boxes[i]))
@@ -126,8 +130,10 @@ class Yolo(Detector):
 
     def _promising_rows(self, table: Array) -> Array:
         """Return the real values of the rows that may pass the threshold. Most score far too little to dequantise."""
-        scores = table[:, BOX_VALUES : self._first_extra]
-        upper_bounds = self._output.dequantize(scores.max(axis=1) if self._layout.version == "v8" else scores[:, 0])
+        if self._layout.version == "v8" or self._objectness == "constant":
+            upper_bounds = self._output.dequantize(table[:, self._layout.first_class : self._first_extra].max(axis=1))
+        else:
+            upper_bounds = self._output.dequantize(table[:, BOX_VALUES])
         self.require_probabilities(upper_bounds)
         return self._output.dequantize(table[upper_bounds >= self.threshold])
 
@@ -141,9 +147,7 @@ class Yolo(Detector):
         return chances.max(axis=1), chances.argmax(axis=1)
 
     def _turned(self, boxes: Array, scores: Array, classes: Array) -> Candidates:
-        kept = list(range(len(boxes)))
-        if not self._is_suppressed:
-            kept = suppress_turned(boxes, classes, self._iou_threshold, self.max_objects)
+        kept = suppress_turned(boxes, classes, self._iou_threshold, self.max_objects)
         points = turned_corners(boxes[kept])
         upright = np.hstack([points.min(axis=1), points.max(axis=1)])
         return Candidates(upright, scores[kept], classes[kept], corners=points)

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 
 from edgerun.formats.metadata import Ultralytics
 from edgerun.graph import Array, Shape
+from edgerun.tasks.decoders.base import Output
 from edgerun.tasks.decoders.grid import YOLO_STRIDES, cell_count
+from edgerun.tasks.origins import Origin
 
 BOX_VALUES = 4
 USUAL_END_TO_END_ROWS = 300
@@ -49,6 +51,25 @@ def recognize_layout(shape: Shape, size: tuple[int, int], extras: int, export: U
     # A model with strides of its own is known by its number of classes.
     is_stated = export is not None and shape[1] == BOX_VALUES + len(export.names) + extras
     return Layout("v8", transposed=True) if is_stated else None
+
+
+def objectness_of(output: Output, layout: Layout, extras: int = 0) -> Literal["constant", "learnt"] | None:
+    """Tell from the graph whether the value after each box is an objectness, and not the first class's score.
+
+    YOLOv6 writes a constant 1 there. YOLOX has a layer for it, apart from the one that scores all the classes.
+    """
+    origins = layout.as_table(output.origins)
+    classes = slice(BOX_VALUES + 1, origins.shape[1] - extras)
+    if not origins[:, classes].size or (origins[:, classes] != Origin.PROBABILITY).any():
+        return None
+    if (origins[:, BOX_VALUES] == Origin.CONSTANT).all():
+        return "constant"
+    if output.ancestry is None:
+        return None
+    producers = layout.as_table(output.ancestry.producers())
+    first_class = producers[:, BOX_VALUES + 1]
+    is_apart = (producers[:, BOX_VALUES] != first_class).all() and (first_class == producers[:, classes].T).all()
+    return "learnt" if is_apart else None
 
 
 def expected_shapes(size: tuple[int, int], extras: int) -> str:

@@ -7,6 +7,7 @@ from edgerun.options import Fraction
 from edgerun.tasks.decoders.base import DECODERS, ModelFacts
 from edgerun.tasks.decoders.detector import MOST_CANDIDATES, Candidates, Detector, DetectorConfig, corners
 from edgerun.tasks.decoders.grid import YOLO_STRIDES, cell_count, grid_boxes, grid_cells
+from edgerun.tasks.decoders.yolo_layout import Layout, objectness_of
 from edgerun.tasks.geometry import suppress
 from edgerun.tasks.origins import Origin
 
@@ -21,7 +22,6 @@ class YoloxConfig(DetectorConfig, frozen=True, kw_only=True, tag="yolox"):
 @DECODERS.add(YoloxConfig)
 class Yolox(Detector):
     usual_input = {"resize": "letterbox", "fill": 114, "color": "bgr", "range": (0, 255)}
-    type_implies_input = True
 
     def __init__(self, config: YoloxConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes"])
@@ -34,14 +34,16 @@ class Yolox(Detector):
         _, cells, columns = self._output.spec.shape
         self._top_lefts, self._sides = grid_cells(model.size, by_count[cells])
         self._iou_threshold = config.iou_threshold
+        self.require_fine_scores(self._output, lambda output: output[..., _OBJECTNESS:])
         self.load_labels(config, columns - _OBJECTNESS - 1)
 
     def is_unmistakable(self, has_labels: bool) -> bool:
-        """Other YOLOs have this shape too, but they work on their boxes after the last layer."""
+        """Other YOLOs have this shape too, but they finish their boxes, and learn no objectness for each cell."""
         origins = self._output.origins
         has_offsets = (origins[..., :_OBJECTNESS] == Origin.LAYER).all()
         has_scores = (origins[..., _OBJECTNESS:] == Origin.PROBABILITY).all()
-        return len(self.outputs) == 1 and bool(has_offsets and has_scores)
+        has_objectness = objectness_of(self._output, Layout("v8")) == "learnt"
+        return len(self.outputs) == 1 and bool(has_scores and (has_offsets or has_objectness))
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         table = outputs[self._output.index][0]

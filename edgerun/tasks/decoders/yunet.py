@@ -22,7 +22,6 @@ class YunetConfig(DetectorConfig, frozen=True, kw_only=True, tag="yunet"):
 @DECODERS.add(YunetConfig)
 class Yunet(Detector):
     usual_input = {"resize": "letterbox", "color": "bgr", "range": (0, 255)}
-    type_implies_input = True
     keypoint_count = _KEYPOINTS
 
     def __init__(self, config: YunetConfig, model: ModelFacts) -> None:
