@@ -24,8 +24,8 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgerun
 from benchmarks.rtsp import RATE, Server, rtsp_server
-from edgerun.tasks.decoders.detector import corners
-from edgerun.tasks.geometry import suppress
+from edgerun.vision.decoders.detector import corners
+from edgerun.vision.geometry.shapes import suppress
 
 DETECTIONS = 5  # A second, for each camera.
 LEAST_SHARE = 0.95  # Of those, which every camera must get.

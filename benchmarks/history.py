@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from edgerun.pipeline.history.database import Database
-from edgerun.pipeline.history.queries import Question, count_by_hour, find
-from edgerun.pipeline.history.rows import EventRow, Rows, TrackRow
+from edgerun.deployment.history.database import Database
+from edgerun.deployment.history.queries import Query, count_by_hour, find
+from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
 
 EVENTS = 1_000_000
 DAYS = 90
@@ -46,8 +46,8 @@ def report(name: str, ask: Callable[[], object]) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "history.db"))) as database:
         fill(database)
-        day = Question(since=40 * DAY, until=41 * DAY)
-        narrow = Question(since=day.since, until=day.until, cameras=("cam3",), labels=("dog",), zones=("zone1",))
+        day = Query(since=40 * DAY, until=41 * DAY)
+        narrow = Query(since=day.since, until=day.until, cameras=("cam3",), labels=("dog",), zones=("zone1",))
         with database.reading() as connection:
             report(f"all {len(list(find(connection, day)))} events of a day", lambda: list(find(connection, day)))
             report("one camera, label and zone of that day", lambda: list(find(connection, narrow)))

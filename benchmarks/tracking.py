@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from edgerun.pipeline.tracking.tracker import Tracker
+from edgerun.vision.tracking.tracker import Tracker
 
 FRAMES = 50
 SECONDS_A_FRAME = 0.1

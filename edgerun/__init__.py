@@ -15,13 +15,13 @@ from edgerun.errors import (
 
 if TYPE_CHECKING:
     from edgerun.backends import Buffer
+    from edgerun.deployment.running import Deployment, open_deployment
+    from edgerun.deployment.threaded import ThreadedDeployment, start_deployment
     from edgerun.engine.asynchronous import Engine, open_engine
     from edgerun.engine.threaded import ThreadedEngine, ThreadedNetwork, ThreadedTask, start_engine
     from edgerun.model import Model, load
     from edgerun.network.interface import Outputs, TensorSpec
     from edgerun.network.stage import Stage
-    from edgerun.pipeline.deployment import Deployment, open_deployment
-    from edgerun.pipeline.threaded import ThreadedDeployment, start_deployment
     from edgerun.scheduler.network import Network
     from edgerun.tasks.async_task import AsyncTask
     from edgerun.tasks.result import FoundClass, FoundObject, Result
@@ -35,8 +35,8 @@ _LAZY = {
     "model": ("Model", "load"),
     "network.interface": ("Outputs", "TensorSpec"),
     "network.stage": ("Stage",),
-    "pipeline.deployment": ("Deployment", "open_deployment"),
-    "pipeline.threaded": ("ThreadedDeployment", "start_deployment"),
+    "deployment.running": ("Deployment", "open_deployment"),
+    "deployment.threaded": ("ThreadedDeployment", "start_deployment"),
     "scheduler.network": ("Network",),
     "tasks.async_task": ("AsyncTask",),
     "tasks.result": ("FoundClass", "FoundObject", "Result"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from edgerun.backends import Backend, check_backend_name, open_backend
 from edgerun.backends.cpu_acc import CpuAcc
-from edgerun.backends.cpu_acc.driver import driver_code
+from edgerun.backends.cpu_acc.runtime.loaded_driver import driver_code
 from edgerun.cache import Cache, Entries, fingerprint, key_of
 from edgerun.codegen.targets import Target
 from edgerun.errors import ConfigError
@@ -15,9 +15,9 @@ from edgerun.network.content import blaming
 from edgerun.network.model_file import ModelFile
 from edgerun.network.outline import keep_outline
 from edgerun.passes.partition import partition
-from edgerun.tasks.pixels import FORMATS
-from edgerun.tasks.preprocess import layout_of
-from edgerun.tasks.warp import warp_code
+from edgerun.vision.pictures.pixels import FORMATS
+from edgerun.vision.warp.loading import warp_code
+from edgerun.vision.warp.preprocess import layout_of
 
 # A bundle does not look for a GPU unless it is told to, since that would leave its code unused.
 _DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")

@@ -25,8 +25,8 @@ _COMPILER_SOURCES = (
     "backends/cpu_acc/**/*.py",
     "backends/gpu_acc/**/*.py",
     "network/outline.py",
-    "tasks/pixels.py",
-    "tasks/warp*.py",
+    "vision/pictures/pixels.py",
+    *(f"vision/warp/{name}.py" for name in ("arguments", "kernel", "loading")),
     "integers.py",
 )
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import edgerun
 from edgerun.cli import events
-from edgerun.pipeline.history.database import Database
+from edgerun.deployment.history.database import Database
 from tests.support.oracle import assert_close, litert
 from tests.support.vision import records_of
 

@@ -7,33 +7,33 @@ from pathlib import Path
 
 import trio
 
-from edgerun.batch.ledger import Ledger
-from edgerun.batch.recipe import Recipe
+from edgerun.batch.manifest import Manifest
 from edgerun.batch.recordings import Recording
 from edgerun.batch.runners import Runner
+from edgerun.batch.spec import BatchSpec
 from edgerun.batch.start_times import Basis, TimeFormat
-from edgerun.batch.worker import Job, Outcome, shown
+from edgerun.batch.worker import Outcome, RecordingJob, shown
+from edgerun.deployment.history.database import Database
 from edgerun.errors import BackendError
 from edgerun.notices import log
-from edgerun.pipeline.history.database import Database
 
 
 class Batch:
     def __init__(
         self,
-        recipe: Recipe,
+        spec: BatchSpec,
         recordings: Sequence[Recording],
         folder: Path,
         time_format: TimeFormat | None,
         fills_history: bool,
     ) -> None:
-        if fills_history and recipe.history is None:
-            raise recipe.top.error("--history needs a file to fill; add history: {path: history.db}")
-        history_path = Path(recipe.history.path) if fills_history and recipe.history else None
-        self._ledger = Ledger(folder, recipe.digest, history_path)
+        if fills_history and spec.history is None:
+            raise spec.top.error("--history needs a file to fill; add history: {path: history.db}")
+        history_path = Path(spec.history.path) if fills_history and spec.history else None
+        self._manifest = Manifest(folder, spec.digest, history_path)
         self._history = None if history_path is None else Database(history_path)
         self._time_format = time_format
-        self.to_do = [recording for recording in recordings if not self._ledger.is_done(self._job(recording))]
+        self.to_do = [recording for recording in recordings if not self._manifest.is_done(self._job(recording))]
         self.up_to_date = len(recordings) - len(self.to_do)
         self.done = 0
         self.failed = 0
@@ -50,14 +50,14 @@ class Batch:
             raise BackendError(f"cannot write the history: {error}") from None
 
     def close(self) -> None:
-        self._ledger.clear_drafts()  # A node that died has left its own.
-        self._ledger.close()
+        self._manifest.clear_drafts()  # A node that died has left its own.
+        self._manifest.close()
         if self._history is not None:
             self._history.close()
 
-    def _job(self, recording: Recording) -> Job:
+    def _job(self, recording: Recording) -> RecordingJob:
         named_time = self._time_format.read(recording.path) if self._time_format else None
-        return Job(recording, self._ledger.output_for(recording), named_time, self._history is not None)
+        return RecordingJob(recording, self._manifest.output_for(recording), named_time, self._history is not None)
 
     async def _take(self, outcome: Outcome) -> None:
         job = outcome.job
@@ -70,6 +70,6 @@ class Batch:
             return
         if self._history is not None:
             await trio.to_thread.run_sync(self._history.write, outcome.rows, path)
-        self._ledger.note_done(job)
+        self._manifest.note_done(job)
         self.done += 1
         self.bases[outcome.basis] += 1

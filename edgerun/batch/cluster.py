@@ -20,9 +20,9 @@ import trio
 from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from edgerun.batch.recipe import Recipe
 from edgerun.batch.runners import Report
-from edgerun.batch.worker import Job, Outcome, Worker, open_worker
+from edgerun.batch.spec import BatchSpec
+from edgerun.batch.worker import Outcome, RecordingJob, Worker, open_worker
 from edgerun.engine.loop_thread import LoopThread
 from edgerun.errors import BackendError, ConfigError, EdgerunError
 
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.2
 
 
 class _Order(NamedTuple):
-    """What a node needs to find the recipe on the shared storage."""
+    """What a node needs to find the spec on the shared storage."""
 
     file: Path
     pipeline: str
@@ -46,14 +46,14 @@ class _NodeEngine:
     def __init__(self, order: _Order, cores: int) -> None:
         self._loop: LoopThread[Worker] | EdgerunError
         try:
-            recipe = Recipe(order.file, order.pipeline)
-            if recipe.digest != order.digest:
+            spec = BatchSpec(order.file, order.pipeline)
+            if spec.digest != order.digest:
                 raise ConfigError(f"{order.file}, its models or its steps are not the same there as here")
-            self._loop = LoopThread(partial(open_worker, recipe, cores))
+            self._loop = LoopThread(partial(open_worker, spec, cores))
         except EdgerunError as error:
             self._loop = type(error)(f"on the node {os.uname().nodename}: {error}")
 
-    def run(self, job: Job) -> Outcome | EdgerunError:
+    def run(self, job: RecordingJob) -> Outcome | EdgerunError:
         if isinstance(self._loop, EdgerunError):
             return self._loop
         try:
@@ -62,7 +62,7 @@ class _NodeEngine:
             return error
 
 
-def _run_here(run: str, job: Job) -> Outcome | EdgerunError:
+def _run_here(run: str, job: RecordingJob) -> Outcome | EdgerunError:
     """The task. On a node that has only just joined, it waits for the actor to be made."""
     while True:
         try:
@@ -75,14 +75,14 @@ def _run_here(run: str, job: Job) -> Outcome | EdgerunError:
 
 
 class Cluster:
-    def __init__(self, recipe: Recipe, address: str) -> None:
+    def __init__(self, spec: BatchSpec, address: str) -> None:
         self.frames = 0
         self._address = address
-        self._order = _Order(recipe.top.file, recipe.name, recipe.digest)
+        self._order = _Order(spec.top.file, spec.name, spec.digest)
         self._run = f"edgerun {uuid.uuid4()}"  # Tells this run's actors from another's.
         self._engines: dict[str, Any] = {}  # By node. They belong to this process, so they end with it.
 
-    async def run(self, jobs: Iterator[Job], report: Report) -> None:
+    async def run(self, jobs: Iterator[RecordingJob], report: Report) -> None:
         try:
             ray.init(self._address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
@@ -92,10 +92,10 @@ class Cluster:
         finally:
             ray.shutdown()
 
-    async def _run_connected(self, jobs: Iterator[Job], report: Report) -> None:
+    async def _run_connected(self, jobs: Iterator[RecordingJob], report: Report) -> None:
         retried = {"max_retries": RETRIES, "retry_exceptions": [RayActorError]}
         task: Any = ray.remote(num_cpus=1 / _TASKS_FOR_A_CORE, **retried)(_run_here)
-        submitted: dict[Any, Job] = {}
+        submitted: dict[Any, RecordingJob] = {}
         while True:
             room = _SUBMITTED_FOR_A_CORE * max(self._equip_nodes(), 1) - len(submitted)
             submitted |= {task.remote(self._run, job): job for job in itertools.islice(jobs, max(room, 0))}
@@ -122,7 +122,7 @@ class Cluster:
         return sum(cores_by_node.values())
 
 
-def _outcome_of(reference: Any, job: Job) -> Outcome:
+def _outcome_of(reference: Any, job: RecordingJob) -> Outcome:
     try:
         result = ray.get(reference)
     except RayError as error:

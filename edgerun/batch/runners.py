@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Protocol
 
 from edgerun.actors.concurrency import bare_nursery
-from edgerun.batch.recipe import Recipe
-from edgerun.batch.worker import Job, Outcome, Worker, open_worker
+from edgerun.batch.spec import BatchSpec
+from edgerun.batch.worker import Outcome, RecordingJob, Worker, open_worker
 from edgerun.cores import available_cores
 
 Report = Callable[[Outcome], Awaitable[None]]
@@ -16,7 +16,7 @@ class Runner(Protocol):
     def frames(self) -> int:
         """How many have been processed so far."""
 
-    async def run(self, jobs: Iterator[Job], report: Report) -> None: ...
+    async def run(self, jobs: Iterator[RecordingJob], report: Report) -> None: ...
 
 
 def recordings_at_once(cores: int) -> int:
@@ -25,19 +25,19 @@ def recordings_at_once(cores: int) -> int:
 
 
 class ThisMachine:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, spec: BatchSpec) -> None:
+        self._spec = spec
         self._worker: Worker | None = None
 
     @property
     def frames(self) -> int:
         return self._worker.frames if self._worker else 0
 
-    async def run(self, jobs: Iterator[Job], report: Report) -> None:
+    async def run(self, jobs: Iterator[RecordingJob], report: Report) -> None:
         async def work_through(worker: Worker) -> None:
             for job in jobs:
                 await report(await worker.run(job))
 
-        async with open_worker(self._recipe) as self._worker, bare_nursery() as nursery:
+        async with open_worker(self._spec) as self._worker, bare_nursery() as nursery:
             for _ in range(recordings_at_once(available_cores())):
                 nursery.start_soon(work_through, self._worker)

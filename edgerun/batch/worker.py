@@ -10,26 +10,26 @@ from typing import BinaryIO
 import msgspec
 import trio
 
-from edgerun.batch.recipe import Recipe
 from edgerun.batch.recordings import Recording
+from edgerun.batch.spec import BatchSpec
 from edgerun.batch.start_times import Basis, start_time
+from edgerun.deployment.history.row_maker import RowMaker
+from edgerun.deployment.history.rows import Rows
 from edgerun.engine.asynchronous import open_engine
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.files import replacing
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.history.journal import Journal
-from edgerun.pipeline.history.rows import Rows
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sources.base import Origin
 from edgerun.tasks.feeder import Feeder
-from edgerun.tasks.records import encode
+from edgerun.vision.records import encode
 
 DAMAGED_SUFFIX = ".damaged"
 _BUFFER_BYTES = 1 << 18  # Of records, before they are written.
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordingJob:
     recording: Recording
     output: Path
     named_time: float | None  # The time in the recording's name.
@@ -38,7 +38,7 @@ class Job:
 
 @dataclass
 class Outcome:
-    job: Job
+    job: RecordingJob
     frames: int = 0
     problem: str | None = None  # Why it has no output.
     basis: Basis | None = None
@@ -50,32 +50,32 @@ class _Unfinished(Exception):
 
 
 @asynccontextmanager
-async def open_worker(recipe: Recipe, cores: int | None = None) -> AsyncIterator["Worker"]:
+async def open_worker(spec: BatchSpec, cores: int | None = None) -> AsyncIterator["Worker"]:
     """`cores` is how many it may use, if that is not all."""
-    options = msgspec.structs.asdict(recipe.engine)
+    options = msgspec.structs.asdict(spec.engine)
     if cores is not None:
-        options["workers"] = {"CpuAcc": cores, **recipe.engine.workers}
+        options["workers"] = {"CpuAcc": cores, **spec.engine.workers}
     async with open_engine(**options) as engine:
-        for name, model in recipe.models.items():
-            with (recipe.top / "models" / name).blamed():
+        for name, model in spec.models.items():
+            with (spec.top / "models" / name).blamed():
                 # Many frames are in flight, which fill the cores better than the threads of one request would.
                 network = await engine.load(model.file.with_options(threads=model.file.options.threads or 1), name=name)
             model.feeder = Feeder(network, model.processing)
-        yield Worker(recipe)
+        yield Worker(spec)
 
 
 class Worker:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, spec: BatchSpec) -> None:
+        self._spec = spec
         self.frames = 0  # So far, in all recordings.
 
-    async def run(self, job: Job) -> Outcome:
+    async def run(self, job: RecordingJob) -> Outcome:
         """A fault in the recording or in a step is the outcome's `problem`. An output that cannot be written raises."""
         outcome = Outcome(job)
         try:
             pipeline = await trio.to_thread.run_sync(self._open, outcome)
         except EdgerunError as error:
-            outcome.problem = str(error).removeprefix(f"{self._recipe.where / 'source' / 'uri'}: ")
+            outcome.problem = str(error).removeprefix(f"{self._spec.where / 'source' / 'uri'}: ")
             return outcome
         try:
             job.output.parent.mkdir(parents=True, exist_ok=True)
@@ -87,9 +87,9 @@ class Worker:
 
     def _open(self, outcome: Outcome) -> Pipeline:
         """Each recording gets steps of its own, so none remembers another."""
-        recipe = self._recipe
+        spec = self._spec
         recording = outcome.job.recording
-        pipeline = Pipeline(recipe.name, recipe.pipeline_for(recording.path), recipe.where, recipe.models)
+        pipeline = Pipeline(spec.name, spec.pipeline_for(recording.path), spec.where, spec.models)
         start, outcome.basis = start_time(
             recording, outcome.job.named_time, pipeline.source.tags, pipeline.source.seconds
         )
@@ -97,7 +97,7 @@ class Worker:
         return pipeline
 
     async def _write_records(self, pipeline: Pipeline, outcome: Outcome, file: BinaryIO) -> None:
-        journal = Journal(pipeline.name, shown(outcome.job.recording.path))
+        journal = RowMaker(pipeline.name, shown(outcome.job.recording.path))
         lines = bytearray()
         write_errors: list[OSError] = []
 

@@ -13,9 +13,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.batch.batch import Batch
-from edgerun.batch.recipe import Recipe
 from edgerun.batch.recordings import find_recordings
 from edgerun.batch.runners import Runner, ThisMachine
+from edgerun.batch.spec import BatchSpec
 from edgerun.batch.start_times import TimeFormat
 from edgerun.cli.common import console
 from edgerun.errors import ConfigError, missing_extra
@@ -54,22 +54,22 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM):  # No output is ever half there, so there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
     named_times = None if time_format is None else TimeFormat(time_format)
-    recipe = Recipe(file, pipeline)
-    runner = ThisMachine(recipe) if address is None else _cluster(recipe, address)
+    spec = BatchSpec(file, pipeline)
+    runner = ThisMachine(spec) if address is None else _cluster(spec, address)
     start = time.monotonic()
-    with closing(Batch(recipe, find_recordings(inputs), folder, named_times, history)) as batch:
+    with closing(Batch(spec, find_recordings(inputs), folder, named_times, history)) as batch:
         trio.run(_run, batch, runner)
     _summarize(batch, runner.frames, time.monotonic() - start, folder)
     if batch.failed:
         sys.exit(1)
 
 
-def _cluster(recipe: Recipe, address: str) -> Runner:
+def _cluster(spec: BatchSpec, address: str) -> Runner:
     try:
         from edgerun.batch.cluster import Cluster
     except ModuleNotFoundError:
         raise ConfigError(missing_extra("--ray", "ray")) from None
-    return Cluster(recipe, address)
+    return Cluster(spec, address)
 
 
 async def _run(batch: Batch, runner: Runner) -> None:

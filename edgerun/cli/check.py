@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from edgerun.cache import Cache
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.deployment.schema import json_schema
 from edgerun.network.planner import Planner
-from edgerun.pipeline.blueprint import Blueprint
-from edgerun.pipeline.schema import json_schema
 
 
 @click.command("check")
@@ -21,7 +21,7 @@ def command(file: Path | None, schema: bool) -> None:
         return
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
-    blueprint = Blueprint.read(file)
+    blueprint = CheckedDeployment.read(file)
     for name, model in blueprint.models.items():
         with (blueprint.where / "models" / name).blamed():
             Planner(model.file, Cache(False))

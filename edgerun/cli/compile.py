@@ -54,7 +54,7 @@ def _write_bundle(file: ModelFile, targets: Sequence[Target], output: Path, opti
 
 def _write_object(file: ModelFile, targets: Sequence[Target], output: Path, options: Collection[str]) -> None:
     # It loads LLVM, which a bundle does without if the cache is warm.
-    from edgerun.compat.c_export import HEADER_START, export, prefix_for
+    from edgerun.compat.native.c_export import HEADER_START, export, prefix_for
 
     if len(targets) > 1:
         raise ConfigError("an object file is for one CPU; give --cpu-target once")

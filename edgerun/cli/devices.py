@@ -5,7 +5,7 @@ import platform
 import click
 
 from edgerun.backends import default_backends
-from edgerun.backends.gpu_acc.devices import RUSTICL_HINT, Found, find_devices, gpu_device_nodes
+from edgerun.backends.gpu_acc.devices import RUSTICL_HINT, ListedDevice, find_devices, gpu_device_nodes
 from edgerun.board import board_name, describe_cores
 from edgerun.codegen.targets import runnable_targets
 from edgerun.cores import available_cores
@@ -38,7 +38,7 @@ def command() -> None:
     click.echo(f"Default backends: {', '.join(default_backends())}")
 
 
-def _describe(device: Found) -> list[str]:
+def _describe(device: ListedDevice) -> list[str]:
     handle = device.handle
     halves = (
         "computes in half precision" if "cl_khr_fp16" in handle.extensions.split() else "only stores half precision"

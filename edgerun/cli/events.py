@@ -14,13 +14,13 @@ from typing import Any, ClassVar
 import click
 
 from edgerun.cli.common import console, printable, table
+from edgerun.config.document import read_document
+from edgerun.deployment.history.config import HistoryConfig
+from edgerun.deployment.history.database import open_for_reading
+from edgerun.deployment.history.queries import Query, Row, column_names, find
 from edgerun.errors import BackendError, ConfigError
 from edgerun.options import Options
-from edgerun.pipeline.config.document import read_document
-from edgerun.pipeline.history.config import HistoryConfig
-from edgerun.pipeline.history.database import open_for_reading
-from edgerun.pipeline.history.queries import Question, Row, column_names, find
-from edgerun.tasks.records import encode
+from edgerun.vision.records import encode
 
 _ROWS_IN_A_TABLE = 100
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -77,16 +77,16 @@ def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: 
         raise click.UsageError("Give --json or --csv, not both.")
     if tracks and filters["types"]:
         raise click.UsageError("--type is for events, so it cannot go with --tracks.")
-    question = Question("tracks" if tracks else "events", **filters)
+    query = Query("tracks" if tracks else "events", **filters)
     path = _history_path(file)
     try:
         with closing(open_for_reading(path)) as connection:
             if as_json:
-                sys.stdout.buffer.writelines(encode(row) + b"\n" for row in find(connection, question, limit))
+                sys.stdout.buffer.writelines(encode(row) + b"\n" for row in find(connection, query, limit))
             elif as_csv:
-                _print_csv(column_names(question.table), find(connection, question, limit))
+                _print_csv(column_names(query.table), find(connection, query, limit))
             else:
-                _print_table(list(find(connection, question, limit or _ROWS_IN_A_TABLE + 1)), may_be_cut=limit is None)
+                _print_table(list(find(connection, query, limit or _ROWS_IN_A_TABLE + 1)), may_be_cut=limit is None)
     except sqlite3.Error as error:
         raise BackendError(f"cannot read {path}: {error}") from None
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from edgerun.compat.execution import Execution
-from edgerun.compat.flags import Flags
+from edgerun.compat.armnn.execution import Execution
+from edgerun.compat.armnn.flags import Flags
 from edgerun.options import ModelOptions
 
 

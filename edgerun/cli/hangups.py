@@ -8,15 +8,15 @@ from pathlib import Path
 
 import trio
 
+from edgerun.deployment.running import Deployment
 from edgerun.errors import EdgerunError
-from edgerun.pipeline.deployment import Deployment
 
 log = logging.getLogger("edgerun")
 
 _STANDARD_ERROR = 2
 
 
-class Hangups:
+class ReloadSignals:
     """From its making, a SIGHUP no longer ends the process. One that comes while the models load is kept for later."""
 
     def __init__(self) -> None:

@@ -14,13 +14,13 @@ from ruamel.yaml.error import YAMLError
 
 from edgerun.cli.common import flags, given, printable
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
+from edgerun.config.where import CommandLine
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.deployment.running import deploy
+from edgerun.deployment.schema import DeploymentConfig
 from edgerun.errors import ConfigError
-from edgerun.pipeline.blueprint import Blueprint
-from edgerun.pipeline.config.where import CommandLine
-from edgerun.pipeline.deployment import deploy
 from edgerun.pipeline.models import ModelConfig
 from edgerun.pipeline.pipeline import PipelineConfig
-from edgerun.pipeline.schema import DeploymentConfig
 from edgerun.pipeline.sinks.base import SinkConfig
 from edgerun.pipeline.sinks.jsonl import JsonlConfig
 from edgerun.pipeline.sinks.snapshot import IMAGE_FORMATS, SnapshotConfig
@@ -28,7 +28,7 @@ from edgerun.pipeline.sinks.video import VideoConfig
 from edgerun.pipeline.sources.base import SourceConfig
 from edgerun.pipeline.steps.infer import InferConfig
 from edgerun.tasks.processing import Processing, open_processing
-from edgerun.tasks.records import Record, listed, results_of
+from edgerun.vision.records import Record, listed, results_of
 
 
 @click.command("predict")
@@ -95,17 +95,17 @@ def _sink_for(path: str) -> SinkConfig:
     return SnapshotConfig(path=path) if Path(path).suffix.lower() in IMAGE_FORMATS else VideoConfig(path=path)
 
 
-def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> Blueprint:
+def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> CheckedDeployment:
     """Describe the deployment of one pipeline, whose one step runs the model."""
     model = ModelConfig(path=processing.model.name, **msgspec.structs.asdict(processing.model.options))
     pipeline = PipelineConfig(
         source=SourceConfig(uri=source), steps=(InferConfig(model=processing.name),), sinks=tuple(sinks)
     )
     config = DeploymentConfig(models={processing.name: model}, pipelines={"predict": pipeline})
-    return Blueprint(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing})
+    return CheckedDeployment(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing})
 
 
-async def _run(blueprint: Blueprint, prints_findings: bool, signalled: threading.Event) -> None:
+async def _run(blueprint: CheckedDeployment, prints_findings: bool, signalled: threading.Event) -> None:
     async with deploy(blueprint) as deployment:
         stop_on_signal(deployment, signalled)
         if not prints_findings:

@@ -17,12 +17,12 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
-from edgerun.cli.hangups import Hangups
+from edgerun.cli.hangups import ReloadSignals
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
+from edgerun.config.syntax import PUSH
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.deployment.running import deploy
 from edgerun.errors import BackendError
-from edgerun.pipeline.blueprint import Blueprint
-from edgerun.pipeline.config.syntax import PUSH
-from edgerun.pipeline.deployment import deploy
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.jsonl import STANDARD_OUTPUT
 from edgerun.scheduler.statistics import Statistics
@@ -39,16 +39,16 @@ def command(file: Path) -> None:
     """
     for number in SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
-    hangups = Hangups()
+    hangups = ReloadSignals()
     with bounded_exit() as signalled:
         live = Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
         try:
-            trio.run(_run, Blueprint.read(file), live, signalled, hangups)
+            trio.run(_run, CheckedDeployment.read(file), live, signalled, hangups)
         finally:
             live.stop()
 
 
-async def _run(blueprint: Blueprint, live: Live, signalled: threading.Event, hangups: Hangups) -> None:
+async def _run(blueprint: CheckedDeployment, live: Live, signalled: threading.Event, hangups: ReloadSignals) -> None:
     for pipeline in blueprint.pipelines:
         if pipeline.config.source.uri == PUSH:
             where = blueprint.where / "pipelines" / pipeline.name / "source" / "uri"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import trio
 
-from edgerun.pipeline.deployment import Deployment
+from edgerun.deployment.running import Deployment
 from edgerun.pipeline.pipeline import STOP_SECONDS
 from edgerun.pipeline.sources.reader import is_still_reading
 

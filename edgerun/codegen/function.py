@@ -10,8 +10,7 @@ Running Python code describes the function: each operation on a `Value` appends 
     function.finish(state["sum"])
 """
 
-import itertools
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -19,59 +18,28 @@ from typing import Any
 from edgerun.codegen.library import LIBC_PREFIX
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
-from edgerun.codegen.values import I64, U8, DType, Index, Value, literal, type_name
-
-# An argument of a call. A string is a constant with its type, such as `i32 1`.
-Argument = Value | Pointer | str
+from edgerun.codegen.values import I64, U8, Argument, DType, Emitter, Index, Value, type_name
 
 # The variables that a loop or a branch assigns to, under any keys. LLVM assigns each name only once, so the loop
 # replaces every entry with a phi node. Always read a variable from the mapping, and never keep it in a Python local.
 State = MutableMapping[Any, Value]
 
 
-class Function:
+class Function(Emitter):
     """A function of `arity` pointer arguments, built by running Python code that describes it."""
 
     def __init__(self, target: Target, arity: int) -> None:
-        self.target = target
+        super().__init__(target)
         self.arguments = [Pointer(self, f"%arg{i}", U8) for i in range(arity)]
-        self.declarations: set[str] = set()
         self.result_type = "void"
-        self._lines: list[str] = []
         self._entry_lines: list[str] = []
-        self._pure_results: dict[str, str] = {}  # The pure instructions that dominate this point, and their names.
-        self._numbers = itertools.count()
         self._current_block = "entry"
 
-    def effect(self, instruction: str) -> str:
-        """Emit an instruction, and return the name of its result."""
-        name = f"%v{next(self._numbers)}"
-        self._lines.append(f"{name} = {instruction}")
-        return name
-
-    def pure(self, instruction: str) -> str:
-        """Emit an instruction that has no side effects, or reuse the result of an equal one that is in scope."""
-        name = self._pure_results.get(instruction)
-        if name is None:
-            name = self._pure_results[instruction] = self.effect(instruction)
-        return name
-
-    def statement(self, instruction: str) -> None:
-        """Emit an instruction that has no result."""
-        self._lines.append(instruction)
-
-    def constant(self, value: Any, dtype: DType, lanes: int = 1) -> Value:
-        """Make a constant from one number, which fills all `lanes`, or from a sequence with a number for each lane."""
-        scalar_type = type_name(dtype)
-        if hasattr(value, "__len__"):
-            if len(value) > 1:
-                elements = ", ".join(f"{scalar_type} {literal(number, dtype)}" for number in value)
-                return Value(self, f"<{elements}>", dtype, len(value))
-            value = value[0]
-        text = literal(value, dtype)
-        if lanes > 1:
-            text = f"splat ({scalar_type} {text})"
-        return Value(self, text, dtype, lanes)
+    @staticmethod
+    def of(operand: Value | Pointer) -> "Function":
+        """Return the function that a value or a pointer belongs to, with its control flow."""
+        assert isinstance(operand.function, Function)
+        return operand.function
 
     def index(self, value: Index) -> Value:
         """Return an index as a `Value`, even if it is known while the code is generated."""
@@ -93,32 +61,11 @@ class Function:
         self._lines = saved_lines
         self._pure_results = saved_results
 
-    def call(self, name: str, dtype: DType, lanes: int, *arguments: Argument, pure: bool = True) -> Value:
-        """Call an LLVM intrinsic whose result is `lanes` values of `dtype`."""
-        instruction = self._call_instruction(name, type_name(dtype, lanes), arguments)
-        return Value(self, self.pure(instruction) if pure else self.effect(instruction), dtype, lanes)
-
     def call_libc(self, name: str, dtype: DType, *arguments: Argument) -> Value:
         """Call a C function, through a pointer that `Library` fills in."""
         self.declarations.add(f"@{LIBC_PREFIX}{name} = dso_local global ptr null")
         function = Pointer(self, f"@{LIBC_PREFIX}{name}", U8).load_pointer(U8)
         return Value(self, self.effect(self._call_instruction(function, type_name(dtype), arguments)), dtype)
-
-    def call_void(self, name: str | Pointer, *arguments: Argument) -> None:
-        """Call a function that returns nothing, by name or through a pointer."""
-        self.statement(self._call_instruction(name, "void", arguments))
-
-    def _call_instruction(self, callee: str | Pointer, result_type: str, arguments: Sequence[Argument]) -> str:
-        """Return the text of a call. A function that is called by name is declared as well."""
-        typed = [argument if isinstance(argument, str) else argument.typed for argument in arguments]
-        if isinstance(callee, Pointer):
-            return f"call {result_type} {callee.ref}({', '.join(typed)})"
-        types = [
-            argument.type if isinstance(argument, Value) else text.rpartition(" ")[0]
-            for argument, text in zip(arguments, typed, strict=True)
-        ]
-        self.declarations.add(f"declare {result_type} @{callee}({', '.join(types)})")
-        return f"call {result_type} @{callee}({', '.join(typed)})"
 
     def fence(self) -> None:
         """On Arm, keep LLVM from moving instructions past this point. It emits no code.

@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from edgerun.codegen.values import BOOL, I64, U8, DType, Index, Value, concat, intrinsic_suffix, type_name
-
-if TYPE_CHECKING:
-    from edgerun.codegen.function import Function
+from edgerun.codegen.values import BOOL, I64, U8, DType, Emitter, Index, Value, concat, intrinsic_suffix, type_name
 
 _ANY_ALIGNMENT = "i32 1"  # The alignment argument of a masked load or store.
 
@@ -28,7 +24,7 @@ def _pieces(count: int) -> list[tuple[int, int]]:
 class Pointer:
     """The address of an element: a register, plus a constant number of bytes."""
 
-    function: Function
+    function: Emitter
     base: str
     dtype: DType
     offset: int = 0

@@ -5,17 +5,16 @@ Each operation appends an LLVM instruction to its function, unless an equal one 
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from edgerun.codegen.targets import Target
 from edgerun.integers import ceil_div
-
-if TYPE_CHECKING:
-    from edgerun.codegen.function import Function
 
 DType = np.dtype[Any]
 F64: DType = np.dtype(np.float64)
@@ -67,7 +66,7 @@ class Value:
 
     __slots__ = ("dtype", "function", "lanes", "name", "parts", "shift")
 
-    def __init__(self, function: Function, name: str, dtype: DType, lanes: int = 1, shift: int = 0) -> None:
+    def __init__(self, function: Emitter, name: str, dtype: DType, lanes: int = 1, shift: int = 0) -> None:
         self.function = function
         self.name = name  # A register, or the text of a constant.
         self.dtype = dtype
@@ -338,3 +337,78 @@ def concat(values: Sequence[Value]) -> Value:
 
 # A position or a count: a Python integer if it is known while the code is generated, and else an int64 scalar.
 Index = Value | int
+
+
+class Operand(Protocol):
+    """A value or a pointer, as an instruction names it."""
+
+    @property
+    def ref(self) -> str: ...
+
+    @property
+    def typed(self) -> str: ...
+
+
+Argument = Operand | str  # Of a call. A string is a constant with its type, such as `i32 1`.
+
+
+class Emitter:
+    """The list of instructions that values append to. `Function` adds arguments and control flow to it."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.declarations: set[str] = set()
+        self._lines: list[str] = []
+        self._pure_results: dict[str, str] = {}  # The pure instructions that dominate this point, and their names.
+        self._numbers = itertools.count()
+
+    def effect(self, instruction: str) -> str:
+        """Emit an instruction, and return the name of its result."""
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def pure(self, instruction: str) -> str:
+        """Emit an instruction that has no side effects, or reuse the result of an equal one that is in scope."""
+        name = self._pure_results.get(instruction)
+        if name is None:
+            name = self._pure_results[instruction] = self.effect(instruction)
+        return name
+
+    def statement(self, instruction: str) -> None:
+        """Emit an instruction that has no result."""
+        self._lines.append(instruction)
+
+    def constant(self, value: Any, dtype: DType, lanes: int = 1) -> Value:
+        """Make a constant from one number, which fills all `lanes`, or from a sequence with a number for each lane."""
+        scalar_type = type_name(dtype)
+        if hasattr(value, "__len__"):
+            if len(value) > 1:
+                elements = ", ".join(f"{scalar_type} {literal(number, dtype)}" for number in value)
+                return Value(self, f"<{elements}>", dtype, len(value))
+            value = value[0]
+        text = literal(value, dtype)
+        if lanes > 1:
+            text = f"splat ({scalar_type} {text})"
+        return Value(self, text, dtype, lanes)
+
+    def call(self, name: str, dtype: DType, lanes: int, *arguments: Argument, pure: bool = True) -> Value:
+        """Call an LLVM intrinsic whose result is `lanes` values of `dtype`."""
+        instruction = self._call_instruction(name, type_name(dtype, lanes), arguments)
+        return Value(self, self.pure(instruction) if pure else self.effect(instruction), dtype, lanes)
+
+    def call_void(self, name: str | Operand, *arguments: Argument) -> None:
+        """Call a function that returns nothing, by name or through a pointer."""
+        self.statement(self._call_instruction(name, "void", arguments))
+
+    def _call_instruction(self, callee: str | Operand, result_type: str, arguments: Sequence[Argument]) -> str:
+        """Return the text of a call. A function that is called by name is declared as well."""
+        typed = [argument if isinstance(argument, str) else argument.typed for argument in arguments]
+        if not isinstance(callee, str):
+            return f"call {result_type} {callee.ref}({', '.join(typed)})"
+        types = [
+            argument.type if isinstance(argument, Value) else text.rpartition(" ")[0]
+            for argument, text in zip(arguments, typed, strict=True)
+        ]
+        self.declarations.add(f"declare {result_type} @{callee}({', '.join(types)})")
+        return f"call {result_type} @{callee}({', '.join(typed)})"

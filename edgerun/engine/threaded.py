@@ -23,8 +23,8 @@ from edgerun.scheduler.statistics import Statistics
 
 if TYPE_CHECKING:
     from edgerun.tasks.feeder import Feeder
-    from edgerun.tasks.given_picture import PictureLike
     from edgerun.tasks.result import Result
+    from edgerun.vision.pictures.given_picture import PictureLike
 
 T = TypeVar("T")
 
@@ -172,8 +172,8 @@ class ThreadedTask:
 
         Under asyncio, await `asyncio.wrap_future(task.submit(picture))`.
         """
-        from edgerun.tasks.given_picture import to_picture
         from edgerun.tasks.pending import PendingResult
+        from edgerun.vision.pictures.given_picture import to_picture
 
         if self._backlog.is_closed:
             raise self._backlog.closed_error()

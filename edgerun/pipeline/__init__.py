@@ -1,1 +1,1 @@
-"""YAML deployments: sources, steps and sinks around the engine."""
+"""The frame loop: one source, through steps, to sinks."""

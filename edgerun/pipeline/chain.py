@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from edgerun.config.where import Where
 from edgerun.errors import DeadlineExceeded
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
-from edgerun.pipeline.outlet import Outlet
+from edgerun.pipeline.sequencer import Sequencer
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.worker import SinkWorker
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.pipeline.turnstile import Turnstile
 
 
 @dataclass
@@ -23,11 +23,11 @@ class Timing:
 
 
 @dataclass
-class Station:
+class StepRunner:
     """A step in its place in a pipeline."""
 
     step: Step
-    turnstile: Turnstile | None  # Keeps the frames in order, for a step with memory.
+    turnstile: Sequencer | None  # Keeps the frames in order, for a step with memory.
     timing: Timing = field(default_factory=Timing)
 
     async def apply(self, item: Item) -> None:
@@ -55,20 +55,20 @@ class Chain:
         self.steps: list[Step] = []
         for i, config in enumerate(configs):
             self.steps.append(STEPS.build(config, StepContext(where / "steps" / i, models, self.steps)))
-        self.stations = [Station(step, Turnstile() if step.ordered else None) for step in self.steps]
-        self.outlets: list[Outlet[Any]] = []
+        self.stations = [StepRunner(step, Sequencer() if step.ordered else None) for step in self.steps]
+        self.outlets: list[SinkWorker[Any]] = []
         self.runs_user_code = any(step.runs_user_code for step in self.steps)
 
     def add_sink(self, config: SinkConfig, context: SinkContext) -> None:
         if config.emit == "events" and not any(step.makes_events for step in self.steps):
             raise (context.where / "emit").error("no step makes events; they need `track` and then `zones` or `lines`")
-        self.outlets.append(Outlet(SINKS.build(config, context)))
+        self.outlets.append(SinkWorker(SINKS.build(config, context)))
 
     def take_over(self, earlier: "Chain", next_frame: int) -> None:
         """Carry on from the frame of this number, with the memory of the like steps and with the unchanged sinks."""
         stations = list(earlier.stations)
         for station in self.stations:
-            station.turnstile = Turnstile(next_frame) if station.step.ordered else None
+            station.turnstile = Sequencer(next_frame) if station.step.ordered else None
             if (like := _pop_like(station.step, stations)) is not None:
                 station.step.inherit(like.step)
                 station.timing = like.timing
@@ -82,7 +82,7 @@ class Chain:
                 self.outlets[i] = same
 
 
-def _pop_like(step: Step, stations: list[Station]) -> Station | None:
+def _pop_like(step: Step, stations: list[StepRunner]) -> StepRunner | None:
     """Remove and return the first station whose step has this one's type and name."""
     for i, station in enumerate(stations):
         if type(station.step) is type(step) and station.step.name == step.name:

@@ -9,14 +9,14 @@ import trio
 
 from edgerun.errors import BackendError
 from edgerun.graph import Array
-from edgerun.tasks.geometry import Point
-from edgerun.tasks.picture import Picture
-from edgerun.tasks.records import Mask, Record, plain_copy
+from edgerun.vision.geometry.shapes import Point
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Mask, Record, plain_copy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from edgerun.pipeline.recording.tape import Tape
+    from edgerun.media.packets import Tape
 
 _JPEG_QUALITY = 80
 
@@ -104,7 +104,7 @@ class Item:
 
     def draw(self) -> "Image":
         """Return the frame with the record drawn on it."""
-        from edgerun.tasks.drawing import draw  # It needs Pillow, which is an extra.
+        from edgerun.vision.drawing.annotation import draw  # It needs Pillow, which is an extra.
 
         return draw(self.frame.picture, self.record, self.masks, self.zones, self.lines)
 

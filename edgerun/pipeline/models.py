@@ -6,13 +6,13 @@ import msgspec
 
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
+from edgerun.config.where import Where
 from edgerun.network.model_file import open_model
 from edgerun.options import FilePath, ModelOptions, Priority
-from edgerun.pipeline.config.where import Where
-from edgerun.tasks.decoders.raw import RawConfig
 from edgerun.tasks.feeder import Feeder
-from edgerun.tasks.preprocess import InputConfig
 from edgerun.tasks.processing import AnyDecoder, Processing, build_processing
+from edgerun.vision.decoders.raw import RawConfig
+from edgerun.vision.warp.preprocess import InputConfig
 
 
 class ModelConfig(ModelOptions, frozen=True, kw_only=True):

@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
+from edgerun.config.syntax import PUSH
+from edgerun.config.where import Where
 from edgerun.cores import available_cores
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.options import Options
-from edgerun.pipeline.chain import Chain, Station
-from edgerun.pipeline.config.syntax import PUSH
-from edgerun.pipeline.config.where import Where
+from edgerun.pipeline.chain import Chain, StepRunner
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.models import DeployedModel
-from edgerun.pipeline.outlet import Outlet
 from edgerun.pipeline.scene import Deliveries, Delivery, Scene
+from edgerun.pipeline.sequencer import Sequencer
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.clip import ClipConfig
+from edgerun.pipeline.sinks.worker import SinkWorker
 from edgerun.pipeline.sources.base import Source, SourceConfig, open_source
 from edgerun.pipeline.sources.push import Push, PushReader
 from edgerun.pipeline.sources.reader import Reader
 from edgerun.pipeline.steps.base import STEPS, StepConfig
-from edgerun.pipeline.turnstile import Turnstile
-from edgerun.tasks.records import listed, plain_copy
+from edgerun.vision.records import listed, plain_copy
 
 if TYPE_CHECKING:
     AnyStep = StepConfig
@@ -81,12 +81,12 @@ class Pipeline:
         self.has_ended = trio.Event()
 
         self._stall_seconds = config.source.timeout
-        self._exit = Turnstile()
+        self._exit = Sequencer()
         self._frames_taken = 0
         self._first_failed: float = math.inf  # The number of the frame. It and those after it reach no sink.
         self._waits: dict[int, _Wait] = {}  # By the number of the frame.
         self._frames_in_flight = trio.CancelScope()
-        self._open_outlets: list[Outlet[Any]] = []
+        self._open_outlets: list[SinkWorker[Any]] = []
         self._outlet_tasks: trio.Nursery | None = None  # Where sinks can be started, while it runs.
         self._is_out_of_frames = False
         for outlet in self.outlets:
@@ -97,7 +97,7 @@ class Pipeline:
         return self.reader.source
 
     @property
-    def outlets(self) -> list[Outlet[Any]]:
+    def outlets(self) -> list[SinkWorker[Any]]:
         return self.chain.outlets
 
     @property
@@ -203,7 +203,7 @@ class Pipeline:
         finally:
             self._outlet_tasks = None
 
-    async def _run_outlet(self, outlet: Outlet[Any]) -> None:
+    async def _run_outlet(self, outlet: SinkWorker[Any]) -> None:
         try:
             await outlet.run()
         except OSError as error:
@@ -273,7 +273,7 @@ class Pipeline:
         self._exit.advance()
         room.release()
 
-    async def _apply(self, station: Station, item: Item) -> None:
+    async def _apply(self, station: StepRunner, item: Item) -> None:
         step = station.step
         self._waits[item.number] = _Wait(trio.current_time(), f"step {step.name!r}")
         try:

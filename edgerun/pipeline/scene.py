@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from edgerun.pipeline.frame import Item
-from edgerun.tasks.records import Record, best_label, listed, results_of
+from edgerun.vision.records import Record, best_label, listed, results_of
 
 _RECENT_FRAMES = 100  # Latency is given over this many.
 _RATE_SECONDS = 5.0  # And the rate over this long, or over two frames if they are further apart.

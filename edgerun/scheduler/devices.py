@@ -6,7 +6,7 @@ from edgerun.backends import BACKEND_NAMES, check_backend_name
 from edgerun.cores import Topology, available_cores, big_cores, topology
 from edgerun.notices import log
 from edgerun.options import EngineOptions
-from edgerun.scheduler.pool import Seat, WorkerPool
+from edgerun.scheduler.pool import WorkerAffinity, WorkerPool
 from edgerun.scheduler.statistics import DeviceStatistics
 from edgerun.trace import Trace
 
@@ -28,9 +28,9 @@ def check_workers(options: EngineOptions) -> None:
             check_backend_name(backend)
 
 
-def _cpu_seat(cores: Topology, worker: int, niceness: int) -> Seat:
+def _cpu_affinity(cores: Topology, worker: int, niceness: int) -> WorkerAffinity:
     is_little = cores.is_little(worker)
-    return Seat(cores.cores_for(worker), is_little, niceness + (_LITTLE_WORKER_NICENESS if is_little else 0))
+    return WorkerAffinity(cores.cores_for(worker), is_little, niceness + (_LITTLE_WORKER_NICENESS if is_little else 0))
 
 
 class Devices:
@@ -45,10 +45,10 @@ class Devices:
         if backend not in self._pools:
             workers = worker_count(self._options, backend)
             if backend in _CPU_BACKENDS:
-                seats = [_cpu_seat(topology(), i, self._options.niceness or 0) for i in range(workers)]
+                affinities = [_cpu_affinity(topology(), i, self._options.niceness or 0) for i in range(workers)]
             else:
-                seats = [Seat()] * workers
-            self._pools[backend] = WorkerPool(backend, seats, self._idle_cores, self._trace)
+                affinities = [WorkerAffinity()] * workers
+            self._pools[backend] = WorkerPool(backend, affinities, self._idle_cores, self._trace)
         return self._pools[backend]
 
     def statistics(self) -> dict[str, DeviceStatistics]:

@@ -98,8 +98,8 @@ async def _steady_rate(service: Service) -> float:
     async with aclosing(endless()) as requests, Network(Session(service)).stream(requests) as results:
         await anext(results)  # Time starts once the first request has been through, and the queues have filled.
         start = time.perf_counter()
-        # The tally counts requests as they finish. The stream gives them in order, and so in bursts.
-        first = service.tally.completed
-        while time.perf_counter() < start + _TRIAL_SECONDS or service.tally.completed < first + window:
+        # The counts counts requests as they finish. The stream gives them in order, and so in bursts.
+        first = service.counts.completed
+        while time.perf_counter() < start + _TRIAL_SECONDS or service.counts.completed < first + window:
             await anext(results)
-        return (service.tally.completed - first) / (time.perf_counter() - start)
+        return (service.counts.completed - first) / (time.perf_counter() - start)

@@ -34,7 +34,7 @@ _LARGEST_REPORT = 8  # Jobs. A stream's results wait for at most this many.
 _HAND_OVER_SECONDS = 200e-6
 
 
-class Seat(NamedTuple):
+class WorkerAffinity(NamedTuple):
     """Where and how one worker runs."""
 
     cores: frozenset[int] | None = None  # Or anywhere.
@@ -68,9 +68,11 @@ def _report(outcomes: list[_Outcome]) -> None:
 class WorkerPool:
     """A worker that finds another job waiting goes straight on, without waiting for the event loop."""
 
-    def __init__(self, name: str, seats: Sequence[Seat], idle_cores: Callable[[], int], trace: Trace | None) -> None:
+    def __init__(
+        self, name: str, affinities: Sequence[WorkerAffinity], idle_cores: Callable[[], int], trace: Trace | None
+    ) -> None:
         self.name = name
-        self.workers = len(seats)
+        self.workers = len(affinities)
         self.opened = time.perf_counter()
         self._idle_cores = idle_cores
         self._trace = trace
@@ -89,9 +91,9 @@ class WorkerPool:
         self._closed = False
 
         self._threads = []
-        for i, seat in enumerate(seats):
+        for i, affinity in enumerate(affinities):
             lane = trace.lane(name, i) if trace else None
-            thread = threading.Thread(target=self._work, args=[seat, lane], name=f"edgerun {name} {i}", daemon=True)
+            thread = threading.Thread(target=self._work, args=[affinity, lane], name=f"edgerun {name} {i}", daemon=True)
             self._threads.append(thread)
             thread.start()
 
@@ -164,15 +166,15 @@ class WorkerPool:
             most_urgent = min(candidates, key=lambda job: (job.request.rank, job.request.order))
             most_urgent.control.stop = 1
 
-    def _work(self, seat: Seat, lane: Lane | None) -> None:
+    def _work(self, affinity: WorkerAffinity, lane: Lane | None) -> None:
         """The life of a worker thread. It outlives any error, since its callers would otherwise wait for ever."""
-        pin_thread(seat.cores)
+        pin_thread(affinity.cores)
         with contextlib.suppress(OSError):  # A sandbox may forbid it.
-            os.nice(seat.niceness)  # On Linux, this affects the calling thread alone.
+            os.nice(affinity.niceness)  # On Linux, this affects the calling thread alone.
         unreported: list[_Outcome] = []
         while True:
             try:
-                self._serve(seat, lane, unreported)
+                self._serve(affinity, lane, unreported)
                 return
             except trio.RunFinishedError:
                 return
@@ -180,11 +182,11 @@ class WorkerPool:
                 log.exception("a worker of %s has failed, and starts again: %r", self.name, error)
                 unreported += self._give_up_jobs(BackendError(f"a worker of {self.name} has failed: {error!r}"))
 
-    def _serve(self, seat: Seat, lane: Lane | None, unreported: list[_Outcome]) -> None:
+    def _serve(self, affinity: WorkerAffinity, lane: Lane | None, unreported: list[_Outcome]) -> None:
         """Run jobs until the pool is closed."""
         wake_up = threading.Lock()
         wake_up.acquire()
-        while job := self._report_and_take(seat, unreported, wake_up):
+        while job := self._report_and_take(affinity, unreported, wake_up):
             is_over, failure = self._run(job)
             if self._finish_run(job, is_over, failure, lane):
                 unreported.append(_Outcome(job, failure))
@@ -199,17 +201,19 @@ class WorkerPool:
             self._queue = RunQueue()
         return [_Outcome(job, failure) for job in given_up]
 
-    def _report_and_take(self, seat: Seat, unreported: list[_Outcome], wake_up: threading.Lock) -> Job | None:
+    def _report_and_take(
+        self, affinity: WorkerAffinity, unreported: list[_Outcome], wake_up: threading.Lock
+    ) -> Job | None:
         """Hand finished jobs to the event loop, and wait for the next job. Return None when the pool is closed.
 
         The next job is picked before the report is made, since it decides whether the report can wait.
         """
         while True:
             with self._lock:
-                job = self._pick_next(seat)
+                job = self._pick_next(affinity)
                 if job is None and self._closed:
                     return None
-                if job is None and seat.is_little:
+                if job is None and affinity.is_little:
                     self._little_sleepers.append(wake_up)
                 elif job is None:
                     self._sleepers.append(wake_up)
@@ -224,9 +228,9 @@ class WorkerPool:
                 return job
             wake_up.acquire()
 
-    def _pick_next(self, seat: Seat) -> Job | None:
+    def _pick_next(self, affinity: WorkerAffinity) -> Job | None:
         """Move the next job from the queue to the running ones. The lock is held."""
-        if seat.is_little and self._sleepers and self._queue:
+        if affinity.is_little and self._sleepers and self._queue:
             self._sleepers.pop().release()
             return None
         if (popped := self._queue.pop()) is None:
@@ -234,9 +238,9 @@ class WorkerPool:
         job, best_rank_waiting = popped
         if self._queue and not self._sleepers:  # Such as the job that this worker was pre-empted from.
             self._wake_little_worker()
-        self._running[job] = _Running(best_rank_waiting, time.perf_counter(), seat.is_little, threading.get_ident())
+        self._running[job] = _Running(best_rank_waiting, time.perf_counter(), affinity.is_little, threading.get_ident())
         job.control.stop = 0
-        if seat.is_little:
+        if affinity.is_little:
             job.control.cores = 1
         else:
             job.control.cores = 1 + self._idle_cores() if job.actor.owner.shares_cores else 0

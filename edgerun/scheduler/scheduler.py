@@ -81,7 +81,7 @@ class Scheduler:
 
     def statistics(self) -> Statistics:
         check_process(self._pid)
-        models = {name: service.tally.freeze() for name, service in self.services.items()}
+        models = {name: service.counts.freeze() for name, service in self.services.items()}
         return Statistics(models, self.devices.statistics())
 
     def rename(self, name: str, wanted: str) -> None:

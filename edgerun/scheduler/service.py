@@ -27,7 +27,7 @@ from edgerun.network.plan import Plan
 from edgerun.options import EngineOptions
 from edgerun.scheduler.devices import Devices
 from edgerun.scheduler.dumps import dump
-from edgerun.scheduler.statistics import Tally
+from edgerun.scheduler.statistics import RequestCounts
 
 _SMOOTHING = 0.1  # The weight of the newest request in a replica's running time.
 _numbers = itertools.count()
@@ -64,7 +64,7 @@ class Service:
         self.number = next(_numbers)
         self.model = model
         self.shares_cores = not model.options.threads
-        self.tally = Tally()
+        self.counts = RequestCounts()
         self.refusal: str | None = None  # Why it takes no more requests.
         self.stopped = trio.Event()
         self._devices = devices
@@ -151,7 +151,7 @@ class Service:
     def _answer(self, request: Request, error: BaseException | None) -> None:
         request.error = error
         request.answered.set()
-        self.tally.count(error, time.perf_counter() - request.created, request.run_seconds)
+        self.counts.count(error, time.perf_counter() - request.created, request.run_seconds)
 
     def _has_room(self, rank: int) -> bool:
         is_running = bool(self._replicas) and self._lost is None

@@ -46,7 +46,7 @@ class Statistics:
     devices: Mapping[str, DeviceStatistics]
 
 
-class Tally:
+class RequestCounts:
     """The running counts behind `ModelStatistics`."""
 
     def __init__(self) -> None:

@@ -1,1 +1,1 @@
-"""From a picture to objects, for one model: pixels, warping, decoders, labels and drawing. No YAML and no cameras."""
+"""Running one model with its pre- and post-processing, on the calling thread or in an engine."""

@@ -10,9 +10,9 @@ from edgerun.options import Priority
 from edgerun.scheduler.network import Network
 from edgerun.scheduler.stream import may_reuse_items, open_stream
 from edgerun.tasks.feeder import Feeder, requests_in_flight
-from edgerun.tasks.given_picture import Color, PictureLike, takes_long_to_open, to_picture
 from edgerun.tasks.pending import Backlog, PendingResult
 from edgerun.tasks.result import Result
+from edgerun.vision.pictures.given_picture import Color, PictureLike, takes_long_to_open, to_picture
 
 
 class AsyncTask:

@@ -13,12 +13,12 @@ from edgerun.errors import DeadlineExceeded
 from edgerun.network.interface import Outputs
 from edgerun.options import Priority
 from edgerun.scheduler.network import Network
-from edgerun.tasks.decoders.base import Window
-from edgerun.tasks.geometry import Affine
-from edgerun.tasks.picture import Picture
-from edgerun.tasks.preprocess import Preprocessor
 from edgerun.tasks.processing import Processing
-from edgerun.tasks.records import Record
+from edgerun.vision.decoders.base import Window
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Record
+from edgerun.vision.warp.preprocess import Preprocessor
 
 _SPARE_REQUESTS = 4  # Beyond two for each core, so that a GPU has work too.
 

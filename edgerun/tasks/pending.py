@@ -6,8 +6,8 @@ from edgerun.actors.request import late
 from edgerun.errors import BackendError
 from edgerun.options import Priority
 from edgerun.tasks.feeder import Feeder
-from edgerun.tasks.picture import Picture
 from edgerun.tasks.result import Result
+from edgerun.vision.pictures.picture import Picture
 
 
 class Backlog:

@@ -13,11 +13,11 @@ from edgerun.network.content import ModelLike
 from edgerun.network.interface import TensorSpec
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
-from edgerun.tasks.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
-from edgerun.tasks.origins import Ancestry
-from edgerun.tasks.picture import Picture
-from edgerun.tasks.preprocess import InputConfig, Preprocessor, layout_of
-from edgerun.tasks.recognition import AUTO, auto_config, recognize, usual_input
+from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
+from edgerun.vision.decoders.origins import Ancestry
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.recognition import AUTO, auto_config, recognize, usual_input
+from edgerun.vision.warp.preprocess import InputConfig, Preprocessor, layout_of
 
 if TYPE_CHECKING:
     AnyDecoder = DecoderConfig

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from edgerun.errors import ConfigError, missing_extra
-from edgerun.tasks.picture import Picture
-from edgerun.tasks.records import Record, Segmentation, plain_copy
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Record, Segmentation, plain_copy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -81,7 +81,7 @@ class Result:
     def draw(self) -> "Image":
         """Return a Pillow image of the picture, with what was found drawn on it."""
         try:
-            from edgerun.tasks.drawing import draw
+            from edgerun.vision.drawing.annotation import draw
         except ImportError:
             raise ConfigError(missing_extra("drawing", "video")) from None
         return draw(self._picture, self._record, self._masks)

@@ -6,9 +6,9 @@ from typing import Any
 from edgerun.backends import Buffer
 from edgerun.model import Model, plan_without_engine
 from edgerun.network.content import ModelLike
-from edgerun.tasks.given_picture import Color, PictureLike, to_picture
 from edgerun.tasks.processing import Processing, open_processing
 from edgerun.tasks.result import Result
+from edgerun.vision.pictures.given_picture import Color, PictureLike, to_picture
 
 
 def load_task(

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from edgerun.backends.cpu_acc.compiler import place_layers
+from edgerun.backends.cpu_acc.schedule.steps import generate_steps
 from edgerun.backends.cpu_acc.settings import Settings
-from edgerun.backends.cpu_acc.steps import generate_steps
 from edgerun.codegen.function import module_text
 from edgerun.codegen.llvm import assembly
 from edgerun.codegen.targets import TARGETS

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.backends.cpu_acc import executable
+from edgerun.backends.cpu_acc.runtime import executable
 from edgerun.codegen.targets import runnable_targets
 from tests.ops.cases import CASES
 from tests.support.oracle import assert_close

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.backends.cpu_acc import winograd_choice, winograd_forms
+from edgerun.backends.cpu_acc.kernels.parts import winograd_forms
+from edgerun.backends.cpu_acc.rewrites import winograd_choice
 from edgerun.graph import Quant
 from edgerun.ops.arithmetic import Add
 from edgerun.ops.convolution import Conv2D

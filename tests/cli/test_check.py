@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from edgerun.cli import main
-from edgerun.pipeline.schema import json_schema
+from edgerun.deployment.schema import json_schema
 from tests.support.vision import FACE, FACE_CLIP
 
 GOOD = """\

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgerun.backends.cpu_acc.compiler import compile_program
-from edgerun.backends.cpu_acc.driver_code import compile_driver
+from edgerun.backends.cpu_acc.runtime.driver_code import compile_driver
 from edgerun.backends.cpu_acc.settings import Settings
 from edgerun.codegen import linker
 from edgerun.codegen.function import Function, module_text

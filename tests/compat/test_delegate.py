@@ -7,7 +7,7 @@ import re
 import pytest
 
 from edgerun.compat import Interpreter, load_delegate
-from edgerun.compat.delegate import KEYS
+from edgerun.compat.armnn.delegate import KEYS
 from tests.support.compat import misdeclared, two_layers
 from tests.support.foreign import DOCS, ReverseSequence, around, write_demo_plugin
 from tests.support.gpu import MLGO

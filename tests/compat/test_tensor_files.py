@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from edgerun import InputError, TensorSpec
-from edgerun.compat.tensor_files import read_tensor, write_tensor
+from edgerun.compat.armnn.tensor_files import read_tensor, write_tensor
 
 
 def read(path, dtype="float32", shape=(2, 2)):

@@ -12,7 +12,7 @@ import trio
 
 import edgerun
 from edgerun.files import replacing
-from edgerun.pipeline.recording import tape
+from edgerun.media import packets as tape
 from edgerun.pipeline.sinks import clip as clip_sink
 from tests.support import command
 from tests.support.footage import (

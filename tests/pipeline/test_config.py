@@ -8,10 +8,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from edgerun import ConfigError
+from edgerun.config.document import read_document
+from edgerun.config.where import Where
+from edgerun.deployment.schema import DeploymentConfig, json_schema
 from edgerun.errors import DeviceLost
-from edgerun.pipeline.config.document import read_document
-from edgerun.pipeline.config.where import Where
-from edgerun.pipeline.schema import DeploymentConfig, json_schema
 
 GOOD = """\
 models:

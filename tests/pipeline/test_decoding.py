@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.pipeline.sources import decoding
-from edgerun.pipeline.sources.decoding import Decoder
-from edgerun.pipeline.sources.lag import Lag
+from edgerun.media import decoding
+from edgerun.media.decoding import Decoder
+from edgerun.media.lag import Lag
 from tests.support.footage import frames_of, pipeline, python_step, run, source_of, take, write_clip, write_movie
 from tests.support.servers import Camera, RtspServer
 

@@ -11,10 +11,10 @@ import trio.testing
 from PIL import Image
 
 import edgerun
-from edgerun.pipeline import mailbox
+from edgerun.deployment import record_queue as mailbox
+from edgerun.deployment.record_queue import RecordQueue
 from edgerun.pipeline import pipeline as pipeline_module
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.mailbox import Mailbox
 from tests.support.census import Census
 from tests.support.footage import (
     jsonl,
@@ -76,7 +76,7 @@ async def test_a_file_waits_for_its_reader(tmp_path, clip, monkeypatch):
 
 async def test_records_that_nobody_read_in_time_are_counted_as_dropped(monkeypatch):
     monkeypatch.setattr(mailbox, "CAPACITY", 2)
-    box = Mailbox()
+    box = RecordQueue()
     box.expect_reader()
     await box.put("file", Item(None, {"frame": 0}), may_drop=False)
     for number in range(5):

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
+from edgerun.config.document import read_document
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.deployment.schema import DeploymentConfig, json_schema
 from edgerun.options import ModelOptions
-from edgerun.pipeline.blueprint import Blueprint
-from edgerun.pipeline.config.document import read_document
-from edgerun.pipeline.schema import DeploymentConfig, json_schema
 from tests.support.vision import FACE_CLIP, records_of
 
 ROOT = Path(__file__).parents[2]
@@ -69,7 +69,7 @@ def test_cameras(configs, monkeypatch):
     """A blueprint connects to nothing."""
     monkeypatch.setenv("CAMERA_PASSWORD", "p@ss:w/rd#1")
     monkeypatch.setenv("MQTT_PASSWORD", "*sesame")
-    pipelines = Blueprint.read(configs / "cameras.yaml").pipelines
+    pipelines = CheckedDeployment.read(configs / "cameras.yaml").pipelines
     assert [one.reader.source.name for one in pipelines] == [f"rtsp://{one.name}.example" for one in pipelines]
     for one in pipelines:
         assert [step.name for step in one.chain.steps] == ["motion", "face", "track", "zones"]
@@ -78,7 +78,7 @@ def test_cameras(configs, monkeypatch):
 
 
 def test_gpu_is_faces_on_two_devices(configs):
-    gpu, faces = (Blueprint.read(configs / name).config for name in ("gpu.yaml", "faces.yaml"))
+    gpu, faces = (CheckedDeployment.read(configs / name).config for name in ("gpu.yaml", "faces.yaml"))
     assert gpu.pipelines["faces"].steps == faces.pipelines["faces"].steps
     for name, model in gpu.models.items():
         twin = faces.models[name]

@@ -14,10 +14,10 @@ from PIL import Image
 
 import edgerun
 from edgerun.cli import events
-from edgerun.pipeline.history import recorder
-from edgerun.pipeline.history.database import Database
-from edgerun.pipeline.history.rows import EventRow, Rows, TrackRow
-from edgerun.pipeline.recording.keeping import Keep
+from edgerun.deployment.history import recorder
+from edgerun.deployment.history.database import Database
+from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
+from edgerun.storage.retention import Keep
 from tests.support import command
 from tests.support.footage import pipeline, python_step, run, take, until, write_deployment, write_movie
 
@@ -91,7 +91,7 @@ def test_a_full_disk_stops_no_camera(tmp_path, door, limit):
 
 async def test_rows_wait_while_the_file_is_locked_and_the_camera_does_not(tmp_path, door, monkeypatch, caplog):
     monkeypatch.setattr(recorder, "_WRITE_SECONDS", 0.01)
-    monkeypatch.setattr("edgerun.pipeline.history.database._BUSY_SECONDS", 0.01)
+    monkeypatch.setattr("edgerun.deployment.history.database._BUSY_SECONDS", 0.01)
     async with edgerun.open_deployment(write_deployment(tmp_path, door(loop=3), history=HISTORY)) as deployment:
         with closing(sqlite3.connect(tmp_path / "h.db")) as rival:
             rival.execute("BEGIN EXCLUSIVE")

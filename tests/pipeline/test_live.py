@@ -14,7 +14,7 @@ import trio
 
 import edgerun
 from edgerun.cores import available_cores
-from edgerun.pipeline.blueprint import Blueprint
+from edgerun.deployment.checked import CheckedDeployment
 from edgerun.pipeline.sinks.jsonl import Jsonl
 from edgerun.pipeline.sources import network, reader
 from tests.support.footage import (
@@ -262,6 +262,6 @@ async def test_silence_is_reported_by_the_clock_without_waiting_for_the_read(tmp
 )
 def test_an_option_that_ffmpeg_would_ignore_is_reported(tmp_path, caplog, uri, options, unknown):
     write_clip(tmp_path / "clip.mp4")
-    Blueprint.read(write_deployment(tmp_path, pipeline(uri, options=options)))
+    CheckedDeployment.read(write_deployment(tmp_path, pipeline(uri, options=options)))
     pattern = r"deployment.yaml:\d+: pipelines.cam.source.options.(\w+): FFmpeg has no option .* Did you mean '(\w+)'"
     assert dict(re.search(pattern, message).groups() for message in caplog.messages) == unknown

@@ -17,8 +17,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 import edgerun
+from edgerun.deployment.monitor import access, server
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.monitor import access, server
 from edgerun.pipeline.scene import Deliveries, Delivery
 from tests.support.footage import pipeline, python_step, until, write_clip, write_deployment
 from tests.support.servers import HOST, dead_port, fetch

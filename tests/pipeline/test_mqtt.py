@@ -12,10 +12,10 @@ import pytest
 from paho.mqtt import client, enums
 
 import edgerun
-from edgerun.pipeline import broker as link
-from edgerun.pipeline.config.where import Where
+from edgerun.config.where import Where
 from edgerun.pipeline.sinks import mqtt
 from edgerun.pipeline.sinks.base import SinkContext
+from edgerun.pipeline.sinks.mqtt import broker as link
 from tests.support.footage import PATIENCE, pipeline, run, until, write_clip, write_deployment
 from tests.support.servers import HOST, Broker, dead_port
 

@@ -14,7 +14,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import edgerun
-from edgerun.pipeline.monitor import pictures
+from edgerun.deployment.monitor import pictures
 from tests.support.footage import PATIENCE, pipeline, python_step, write_clip, write_movie
 from tests.support.servers import HOST, dead_port, free_port
 

@@ -12,15 +12,15 @@ import trio.testing
 from PIL import Image
 
 import edgerun
-from edgerun.pipeline.config.where import Where
+from edgerun.config.where import Where
 from edgerun.pipeline.frame import Frame, Item
-from edgerun.pipeline.outlet import Outlet
 from edgerun.pipeline.sinks.base import SINKS, SinkContext
 from edgerun.pipeline.sinks.jsonl import Jsonl, JsonlConfig
 from edgerun.pipeline.sinks.snapshot import SnapshotConfig
 from edgerun.pipeline.sinks.video import VideoConfig
-from edgerun.tasks.picture import View
-from edgerun.tasks.video_picture import VideoPicture
+from edgerun.pipeline.sinks.worker import SinkWorker
+from edgerun.vision.pictures.picture import View
+from edgerun.vision.pictures.video_picture import VideoPicture
 from tests.support.footage import (
     grey_picture,
     jsonl,
@@ -227,7 +227,7 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
     free, write = threading.Event(), Jsonl.write
     monkeypatch.setattr(Jsonl, "backlog", 2)
     monkeypatch.setattr(Jsonl, "write", lambda *arguments: free.wait() and write(*arguments))
-    outlet, offered = Outlet(build(JsonlConfig(path=str(tmp_path / "out.jsonl")))), []
+    outlet, offered = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl")))), []
 
     async def offer():
         for number in range(20):
@@ -247,7 +247,7 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
 
 
 async def test_what_is_offered_after_a_cancellation_is_still_written(tmp_path):
-    outlet = Outlet(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))))
+    outlet = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))))
     async with trio.open_nursery() as nursery:
         nursery.start_soon(outlet.run)
         nursery.cancel_scope.cancel()

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import edgerun
-from edgerun.pipeline.address import Address
+from edgerun.config.address import Address
 from tests.support.footage import (
     frames_of,
     pipeline,

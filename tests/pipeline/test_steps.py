@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgerun import BackendError, ConfigError
-from edgerun.pipeline.blueprint import Blueprint
+from edgerun.deployment.checked import CheckedDeployment
 from tests.support.vision import FACE, records_of, write_deployment, write_echo_model, write_pictures
 
 STEPS = """\
@@ -142,7 +142,7 @@ def test_a_concave_zone_and_the_frames_edge(tmp_path):
 
 
 def test_a_loop_compiles_where_its_code_cannot_be_kept():
-    from edgerun.pipeline.loops import _compiled
+    from edgerun.pipeline.steps.motion.patches import _compiled
 
     without_a_file = eval("lambda x: x + 1")
     assert _compiled("i8(i8)")(without_a_file)(1) == 2
@@ -324,7 +324,7 @@ def test_steps_that_do_not_fit(tmp_path, assets, steps, problem):
     face = {"path": assets / FACE, "output": {"type": "blazeface"}}
     raw = {"path": write_echo_model(tmp_path / "echo.tflite"), "input": {"range": [0, 1]}}
     with pytest.raises(ConfigError, match=r"deployment\.yaml:\d+: pipelines\.test\.steps") as caught:
-        Blueprint.read(write_deployment(tmp_path, blank(tmp_path), steps, {"face": face, "raw": raw}))
+        CheckedDeployment.read(write_deployment(tmp_path, blank(tmp_path), steps, {"face": face, "raw": raw}))
     assert problem in str(caught.value)
 
 

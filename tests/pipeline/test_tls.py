@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import edgerun
-from edgerun.pipeline.blueprint import Blueprint
+from edgerun.deployment.checked import CheckedDeployment
 from tests.support.footage import pipeline, run, take, until, write_clip, write_deployment
 from tests.support.servers import HOST, Broker, Camera, RtspServer, make_identity, web_server
 
@@ -103,4 +103,4 @@ async def test_a_broker_is_verified_unless_that_is_turned_off(
 )
 def test_keys_that_would_verify_nothing_are_refused(tmp_path, identities, uri, keys, problem):
     with pytest.raises(edgerun.ConfigError, match=problem):
-        Blueprint.read(write_deployment(tmp_path, pipeline(f"{uri}://{HOST}/", **keys)))
+        CheckedDeployment.read(write_deployment(tmp_path, pipeline(f"{uri}://{HOST}/", **keys)))

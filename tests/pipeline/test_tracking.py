@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from edgerun.pipeline.tracking.assignment import best_pairs
-from edgerun.pipeline.tracking.tracker import Tracker
-from edgerun.tasks.box_pairs import touching_pairs
+from edgerun.vision.geometry.box_pairs import touching_pairs
+from edgerun.vision.tracking.assignment import best_pairs
+from edgerun.vision.tracking.tracker import Tracker
 
 
 def person(x, y=300, label="person", score=0.9, size=(60, 180), **keys):

@@ -7,8 +7,8 @@ import pytest
 import edgerun
 from edgerun import board
 from edgerun.backends import cpu_ref
-from edgerun.backends.cpu_acc import executable
-from edgerun.backends.cpu_acc.runtime import Runtime
+from edgerun.backends.cpu_acc.runtime import executable
+from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
 from edgerun.codegen import targets
 from tests.support.boards import PI_4, RK3399, RK3588, Cluster, FakeBoard
 from tests.support.engine import (
@@ -85,7 +85,7 @@ def test_a_direct_run_keeps_its_threads_on_big_cores(fake, monkeypatch, clusters
 
 
 @pytest.fixture
-def seats(gate, monkeypatch):
+def affinities(gate, monkeypatch):
     """The threads that each request has run on."""
     threads = {}
     run = cpu_ref.Context.run
@@ -122,7 +122,7 @@ async def fill_big_cores(engine, gate, spawn, big, **options):
 
 
 @both_boards
-async def test_little_cores_take_whole_requests_until_a_big_one_is_free(fake, gate, seats, spawn, clusters, big):
+async def test_little_cores_take_whole_requests_until_a_big_one_is_free(fake, gate, affinities, spawn, clusters, big):
     faked = fake(clusters)
     async with edgerun.open_engine(workers={"CpuRef": len(faked.cores)}) as engine:
         net = await fill_big_cores(engine, gate, spawn, big)
@@ -134,18 +134,18 @@ async def test_little_cores_take_whole_requests_until_a_big_one_is_free(fake, ga
         await until(lambda: gate.entered.count(9) == 2)
         gate.release()
         assert value(await extra) == 18
-    assert [faked.affinity(thread) for thread in seats.pop(9)] == [LITTLE, big]
-    assert all(faked.affinity(thread) == big for [thread] in seats.values())
+    assert [faked.affinity(thread) for thread in affinities.pop(9)] == [LITTLE, big]
+    assert all(faked.affinity(thread) == big for [thread] in affinities.values())
 
 
 @both_boards
-async def test_urgent_work_moves_lesser_work_to_a_little_core(fake, gate, seats, spawn, clusters, big):
+async def test_urgent_work_moves_lesser_work_to_a_little_core(fake, gate, affinities, spawn, clusters, big):
     faked = fake(clusters)
     async with edgerun.open_engine(workers={"CpuRef": len(faked.cores)}) as engine:
         net = await fill_big_cores(engine, gate, spawn, big, priority="low")
         await spawn(net.infer, row(9), priority="high")
         await until(lambda: len(gate.entered) == len(big) + 2)
-        where = {key: [faked.affinity(thread) for thread in threads] for key, threads in seats.items()}
+        where = {key: [faked.affinity(thread) for thread in threads] for key, threads in affinities.items()}
         gate.release()
     assert (where[9], where[len(big)]) == ([big], [big, LITTLE])
 

@@ -38,8 +38,8 @@ class FakeDevice:
 
 @pytest.fixture(autouse=True)
 def _fake_devices(monkeypatch):
-    def make(name, seats, *_):
-        return FakeDevice(trio.lowlevel.current_task().child_nurseries[0], len(seats))
+    def make(name, affinities, *_):
+        return FakeDevice(trio.lowlevel.current_task().child_nurseries[0], len(affinities))
 
     monkeypatch.setattr("edgerun.scheduler.devices.WorkerPool", make)
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 import edgerun
-from edgerun.backends.cpu_acc import executable
+from edgerun.backends.cpu_acc.runtime import executable
 from edgerun.scheduler import pool
 from edgerun.scheduler.service import Service
 from tests.support.census import Census

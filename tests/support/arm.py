@@ -16,15 +16,15 @@ import msgspec
 import numpy as np
 
 from edgerun.backends import Control, cpu_acc
-from edgerun.backends.cpu_acc.driver import driver_code
-from edgerun.backends.cpu_acc.executable import Executable
-from edgerun.backends.cpu_acc.program import Program
-from edgerun.backends.cpu_acc.runtime import Runtime
+from edgerun.backends.cpu_acc.runtime.driver import driver_code
+from edgerun.backends.cpu_acc.runtime.executable import Executable
+from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
+from edgerun.backends.cpu_acc.runtime.program import Program
 from edgerun.cache import Cache
 from edgerun.codegen.library import Library
 from edgerun.codegen.targets import TARGETS, runnable_targets
-from edgerun.tasks.warp import warp_code
-from edgerun.tasks.warp_arguments import ARGUMENTS, PLANE_INTEGERS
+from edgerun.vision.warp.arguments import ARGUMENTS, PLANE_INTEGERS
+from edgerun.vision.warp.loading import warp_code
 
 ARM_FOLDER = Path(__file__).parents[2] / ".qemu"
 # qemu's CPU for each target. It has no more features than the target, so any other instruction is illegal there.

@@ -9,7 +9,7 @@ import numpy as np
 import trio
 
 import edgerun
-from edgerun.pipeline.config.where import Where
+from edgerun.config.where import Where
 from edgerun.pipeline.sources.base import Session, SourceConfig, open_source
 
 PATIENCE = 60  # Seconds. Only a hang takes this long.

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from edgerun import ConfigError, TensorSpec
-from edgerun.pipeline.config.document import read_document
-from edgerun.tasks.decoders.base import DECODERS, ModelFacts, Window
-from edgerun.tasks.geometry import Affine
+from edgerun.config.document import read_document
 from edgerun.tasks.processing import AnyDecoder
-from edgerun.tasks.records import box_of
+from edgerun.vision.decoders.base import DECODERS, ModelFacts, Window
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.records import box_of
 from tests.support.vision import FACE_CLIP, MODULES, records_of, write_deployment
 
 SIZE = 96, 64  # Of the model's input, which is stretched over a frame twice as large.

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import edgerun
-from edgerun.pipeline.blueprint import Blueprint
-from edgerun.tasks.geometry import iou
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.vision.geometry.shapes import iou
 from tests.onnx.models import parse, save
 from tests.support.vision import records_of, write_deployment, write_echo_model, write_pictures
 
@@ -195,7 +195,7 @@ def test_a_deployment_without_an_output_is_raw(tmp_path):
 )
 def test_a_fault_in_an_automatic_output_is_placed(tmp_path, output, message):
     with pytest.raises(edgerun.ConfigError, match=message):
-        Blueprint.read(deployment(tmp_path, output=output))
+        CheckedDeployment.read(deployment(tmp_path, output=output))
 
 
 @pytest.mark.parametrize("is_decoded", [False, True])

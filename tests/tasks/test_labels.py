@@ -3,7 +3,7 @@
 import pytest
 
 from edgerun import ConfigError
-from edgerun.tasks.labels import parse_labels, read_labels
+from edgerun.vision.decoders.labels import parse_labels, read_labels
 
 NAMES = {0: "person", 1: "traffic light", 2: "crème brûlée"}
 CSV_FORMS = ['"{0}","{1}"', '{0},"{1}"', "{0},{1},", '{0};"{1}";;', '"{1}"', "{1},,", "{0}.0,{1}"]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import features
 
-from edgerun.tasks import lettering
-from edgerun.tasks.lettering import render_caption
+from edgerun.vision.drawing import lettering
+from edgerun.vision.drawing.lettering import render_caption
 
 PAIRS = ["üö", "Жф", "猫犬", "한글", "שב", "عق", "कख", "กข", "🐕🐈"]
 

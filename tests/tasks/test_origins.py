@@ -5,11 +5,11 @@ import pytest
 
 import edgerun
 from edgerun import BackendError, ConfigError
+from edgerun.deployment.checked import CheckedDeployment
 from edgerun.graph import FLOAT32, Quant, TensorType
 from edgerun.ops import OPERATORS
 from edgerun.ops.convolution import Conv2D
 from edgerun.ops.window import Padding
-from edgerun.pipeline.blueprint import Blueprint
 from edgerun.tasks.processing import open_processing
 from tests.support.builder import Builder
 from tests.support.engine import REF
@@ -72,7 +72,7 @@ def test_a_yolo_detector_is_read(tmp_path):
 @pytest.mark.parametrize("further_values", [51, 1], ids=["pose", "turned boxes"])
 def test_a_yolo_that_is_no_detector_is_refused_before_it_runs(tmp_path, further_values):
     with pytest.raises(ConfigError, match=f"only the first 1 of the {1 + further_values} values .* for pose"):
-        Blueprint.read(yolo(tmp_path, further_values))
+        CheckedDeployment.read(yolo(tmp_path, further_values))
 
 
 BOX = [0.1, 0.1, 0.9, 0.9]

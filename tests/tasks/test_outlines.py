@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from edgerun.tasks.outlines import signed_area, thin, trace_outlines
-from edgerun.tasks.turned_boxes import suppress_turned, turned_corners
+from edgerun.vision.geometry.outlines import signed_area, thin, trace_outlines
+from edgerun.vision.geometry.turned_boxes import suppress_turned, turned_corners
 
 
 def distances(x, y):

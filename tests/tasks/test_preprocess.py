@@ -11,11 +11,11 @@ from edgerun import ConfigError, TensorSpec
 from edgerun.cache import Cache
 from edgerun.codegen.targets import TARGETS, choose_target
 from edgerun.formats.metadata import Metadata
-from edgerun.tasks.geometry import Affine
-from edgerun.tasks.picture import Picture, View
-from edgerun.tasks.pixels import FORMATS
-from edgerun.tasks.preprocess import InputConfig, Preprocessor
-from edgerun.tasks.video_picture import VideoPicture
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.pictures.picture import Picture, View
+from edgerun.vision.pictures.pixels import FORMATS
+from edgerun.vision.pictures.video_picture import VideoPicture
+from edgerun.vision.warp.preprocess import InputConfig, Preprocessor
 from tests.support.oracle import assert_close
 
 BT709, UNTAGGED, BT601, BT2020 = 1, 2, 5, 9
@@ -238,5 +238,5 @@ def test_arm_code_gives_the_same_input(name, emulators, monkeypatch):
     keys = BYTES if dtype == "float32" else {}
     want = prepared(frame, shape, dtype, turned, **keys)
     monkeypatch.setattr(f"{__name__}.choose_target", lambda: target)
-    monkeypatch.setattr("edgerun.tasks.preprocess.load_warp", emulators.load_warp)
+    monkeypatch.setattr("edgerun.vision.warp.preprocess.load_warp", emulators.load_warp)
     assert_close([prepared(frame, shape, dtype, turned, **keys)], [want], steps=1, relative=1e-4)

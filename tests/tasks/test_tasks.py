@@ -17,7 +17,7 @@ from edgerun.ops.arithmetic import Add
 from edgerun.ops.control_flow import CallOnce
 from edgerun.ops.normalization import Softmax
 from edgerun.ops.shape import Reshape
-from edgerun.tasks import preprocess
+from edgerun.vision.warp import preprocess
 from tests.support.builder import Builder
 from tests.support.engine import Gate
 from tests.support.layers import conv

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from edgerun import InputError
-from edgerun.tasks.tiles import Tiles, lay_tiles, merge_tiles
+from edgerun.vision.tiles import Tiles, lay_tiles, merge_tiles
 from tests.support.vision import FACE, FACE_CLIP, records_of
 
 

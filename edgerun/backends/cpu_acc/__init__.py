@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from edgerun.backends.cpu_acc.executable import Executable
-from edgerun.backends.cpu_acc.program import Program
-from edgerun.backends.cpu_acc.runtime import Runtime
+from edgerun.backends.cpu_acc.runtime.executable import Executable
+from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
+from edgerun.backends.cpu_acc.runtime.program import Program
 from edgerun.backends.cpu_acc.settings import Settings, threads_per_request
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, choose_target

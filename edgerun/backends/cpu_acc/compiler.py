@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import RING_SHIFT
-from edgerun.backends.cpu_acc.narrow_floats import float_filter_operators, use_bfloat16, use_float16
-from edgerun.backends.cpu_acc.prepare import prepare
-from edgerun.backends.cpu_acc.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
-from edgerun.backends.cpu_acc.schedule import Phase, schedule
+from edgerun.backends.cpu_acc.kernels.parts.kernel import RING_SHIFT
+from edgerun.backends.cpu_acc.rewrites.integer_convolutions import prepare
+from edgerun.backends.cpu_acc.rewrites.narrow_floats import float_filter_operators, use_bfloat16, use_float16
+from edgerun.backends.cpu_acc.rewrites.winograd_choice import choose_winograd
+from edgerun.backends.cpu_acc.runtime.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
+from edgerun.backends.cpu_acc.schedule.phases import Phase, schedule
+from edgerun.backends.cpu_acc.schedule.steps import LayerCode, generate_steps, ring_candidates
 from edgerun.backends.cpu_acc.settings import Settings
-from edgerun.backends.cpu_acc.steps import Step, generate_steps, ring_candidates
-from edgerun.backends.cpu_acc.winograd_choice import choose_winograd
 from edgerun.codegen.function import Function
 from edgerun.codegen.jit import compile_library
 from edgerun.codegen.simd import byte_type
@@ -78,13 +78,15 @@ def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
     )
 
 
-def _precision_notes(steps: Sequence[Step]) -> list[str]:
+def _precision_notes(steps: Sequence[LayerCode]) -> list[str]:
     dtypes = {step.layer.x.dtype for step in steps if isinstance(step.layer, Filter)}
     notes = [note for dtype, note in _NARROW_NOTES.items() if dtype in dtypes]
     return notes + list(dict.fromkeys(step.work.note for step in steps if step.work.note))
 
 
-def _compile_kernels(storage: Storage, ringed: set[Tensor], settings: Settings) -> tuple[list[Step], list[str], bytes]:
+def _compile_kernels(
+    storage: Storage, ringed: set[Tensor], settings: Settings
+) -> tuple[list[LayerCode], list[str], bytes]:
     """Return a step for each layer, the name of each step's kernel, and the library of those kernels."""
     steps = []
     names: list[str] = []
@@ -122,7 +124,7 @@ def _temporaries(phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> dict
     return lifetimes
 
 
-def _lay_out(steps: Sequence[Step], phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> Schedule:
+def _lay_out(steps: Sequence[LayerCode], phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> Schedule:
     """Give each temporary its place in the arena, and write the phases out as tables."""
     offsets, arena_bytes = plan_memory(_temporaries(phases, fixed), ALIGNMENT)
 
@@ -140,7 +142,7 @@ def _lay_out(steps: Sequence[Step], phases: Sequence[Phase], fixed: Mapping[Tens
     bounds = [0]
     for phase in phases:
         for thread in range(threads):
-            first_records: dict[Step, int] = {}
+            first_records: dict[LayerCode, int] = {}
             for step, rows, parts in phase.chunks[thread] if thread < len(phase.chunks) else ():
                 if step not in first_records:
                     first_records[step] = len(operands)

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from edgerun.backends.gpu_acc import pocl
-from edgerun.backends.gpu_acc.device import Device, open_device
-from edgerun.backends.gpu_acc.devices import Found
+from edgerun.backends.gpu_acc.device import OpenClDevice, open_device
+from edgerun.backends.gpu_acc.devices import ListedDevice
 from edgerun.backends.gpu_acc.executable import Executable
 from edgerun.backends.gpu_acc.kernel import Traits, generate
 from edgerun.backends.gpu_acc.mlgo import Mlgo
 from edgerun.backends.gpu_acc.opencl_c import DOT_EXTENSION, MAX_WIDTH
 from edgerun.backends.gpu_acc.prepare import split_reductions
 from edgerun.backends.gpu_acc.programs import Builder
-from edgerun.backends.gpu_acc.steps import Generator, Step
+from edgerun.backends.gpu_acc.steps import Generator, LayerSource
 from edgerun.backends.gpu_acc.tuner import tile_key, tune
 from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
@@ -52,7 +52,7 @@ def _is_quantised(node: Node[Operator]) -> bool:
     return any(x is not None and x.type.quant is not None for x in (*node.inputs, *node.outputs))
 
 
-def _traits(device: Device, fp16: bool) -> Traits:
+def _traits(device: OpenClDevice, fp16: bool) -> Traits:
     if device.found.is_gpu:
         width = _GPU_VECTOR_FLOATS
     else:
@@ -74,7 +74,7 @@ class Compiler:
     """Compiles subgraphs for one device, with one model's options."""
 
     def __init__(
-        self, found: Found, options: ModelOptions, cache: Cache, tunings: TuningFile, mlgo: Mlgo | None
+        self, found: ListedDevice, options: ModelOptions, cache: Cache, tunings: TuningFile, mlgo: Mlgo | None
     ) -> None:
         self._device = open_device(found)
         self._options = options
@@ -108,7 +108,7 @@ class Compiler:
         steps = [self._tuned_step(generator, step, key) for key, step in zip(keys, untuned, strict=True)]
         return self._link(storage, steps, self._cache)
 
-    def _untuned_step(self, generator: Generator, layer: Compute) -> Step:
+    def _untuned_step(self, generator: Generator, layer: Compute) -> LayerSource:
         """Generate a layer's kernel with the tile that the MLGO file chooses, or else with its default."""
         step = generator.step(layer)
         if self._mlgo is None or step.launch.product is None:
@@ -121,19 +121,19 @@ class Compiler:
             return "qasymm8"
         return "f16" if self._traits.half_storage else "f32"
 
-    def _tuning_key(self, step: Step) -> str:
+    def _tuning_key(self, step: LayerSource) -> str:
         """Return a kernel's ID in the tuning file. It depends on the device, driver, build options and source."""
         digest = hashlib.sha256((self.identity + step.body).encode()).hexdigest()
         return f"edgerun_{type(step.layer).__name__.lower()}_{digest[:16]}"
 
-    def _tune_missing(self, generator: Generator, steps: Mapping[str, Step]) -> None:
+    def _tune_missing(self, generator: Generator, steps: Mapping[str, LayerSource]) -> None:
         """Tune the kernels whose keys the tuning file lacks, and add them to it."""
         missing = {key: step for key, step in steps.items() if key not in self._tunings.entries}
         if missing:
             link = partial(self._link, generator.storage)
             tune(missing, generator, link, self._options.gpu_tuning_level, self._tunings)
 
-    def _tuned_step(self, generator: Generator, untuned: Step, key: str) -> Step:
+    def _tuned_step(self, generator: Generator, untuned: LayerSource, key: str) -> LayerSource:
         """Generate a kernel again with the tile and the work-group size that the tuning file has for it, if any."""
         entries = self._tunings.entries
         if key not in entries:
@@ -141,7 +141,7 @@ class Compiler:
         tile = entries.get(tile_key(key), untuned.kernel.tile)
         return generator.step(untuned.layer, tile, group=entries[key])
 
-    def _link(self, storage: Storage, steps: Sequence[Step], cache: Cache | None = None) -> Executable:
+    def _link(self, storage: Storage, steps: Sequence[LayerSource], cache: Cache | None = None) -> Executable:
         program, kernel_names = self._builder.build(steps, cache)
         return Executable(self._device, storage, steps, program, kernel_names, self._precision_notes())
 

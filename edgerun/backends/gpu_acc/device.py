@@ -10,15 +10,15 @@ from typing import Any
 import pyopencl as cl
 
 from edgerun.backends.base import Buffer
-from edgerun.backends.gpu_acc.devices import Found
+from edgerun.backends.gpu_acc.devices import ListedDevice
 from edgerun.errors import BackendError, DeviceLost
 from edgerun.graph import TensorType
 
 
-class Device:
+class OpenClDevice:
     """An OpenCL context for one device, which every model on that device shares."""
 
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: ListedDevice) -> None:
         self.found = found
         self.handle = found.handle
         try:
@@ -57,7 +57,7 @@ class Device:
             return SharedBuffer(self, found)
 
 
-open_device = cache(Device)  # Opens each device once.
+open_device = cache(OpenClDevice)  # Opens each device once.
 
 
 class SharedBuffer(Buffer):
@@ -66,7 +66,7 @@ class SharedBuffer(Buffer):
     The driver allocates it, because Mali's driver copies any memory that it is lent.
     """
 
-    def __init__(self, device: Device, tensor_type: TensorType) -> None:
+    def __init__(self, device: OpenClDevice, tensor_type: TensorType) -> None:
         self.handle = device.buffer(tensor_type.nbytes, cl.mem_flags.ALLOC_HOST_PTR)
         self.lock = threading.Lock()  # Held from `unmap` until it is mapped again.
         self._type = tensor_type

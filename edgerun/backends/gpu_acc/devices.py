@@ -14,7 +14,7 @@ RUSTICL_HINT = "Mesa's driver hides its devices until RUSTICL_ENABLE names them,
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class ListedDevice:
     """A device that a driver lists, whether or not it can be used."""
 
     handle: Any  # A pyopencl device.
@@ -42,7 +42,7 @@ class Found:
 
 
 @cache
-def find_devices() -> list[Found]:
+def find_devices() -> list[ListedDevice]:
     """List the devices of every driver. Raise `BackendError` if OpenCL itself is not there."""
     try:
         import pyopencl as cl
@@ -62,7 +62,7 @@ def find_devices() -> list[Found]:
             continue
         for handle in handles:
             is_gpu = bool(handle.type & cl.device_type.GPU)
-            found.append(Found(handle, handle.name.strip(), is_gpu, os.getpid()))
+            found.append(ListedDevice(handle, handle.name.strip(), is_gpu, os.getpid()))
     return found
 
 
@@ -94,7 +94,7 @@ def has_real_gpu() -> bool:
         return False
 
 
-def choose_device(choice: int | str | None) -> Found:
+def choose_device(choice: int | str | None) -> ListedDevice:
     """Return the device with this index, or with this in its name.
 
     The default is the first usable GPU, or else the first usable device of any kind.
@@ -111,7 +111,7 @@ def choose_device(choice: int | str | None) -> Found:
     raise BackendError("; ".join(f"{device.name} cannot be used: {device.problem}" for device in candidates))
 
 
-def _named(devices: list[Found], choice: int | str) -> Found:
+def _named(devices: list[ListedDevice], choice: int | str) -> ListedDevice:
     if isinstance(choice, int):
         matches = devices[choice : choice + 1]
     else:

@@ -8,8 +8,8 @@ import numpy as np
 import pyopencl as cl
 
 from edgerun.backends.base import CannotCompile, Control, LayerTime
-from edgerun.backends.gpu_acc.device import Device, SharedBuffer
-from edgerun.backends.gpu_acc.steps import Step
+from edgerun.backends.gpu_acc.device import OpenClDevice, SharedBuffer
+from edgerun.backends.gpu_acc.steps import LayerSource
 from edgerun.graph import DType, Tensor
 from edgerun.lowering.storage import Region, Storage, pack_constants
 from edgerun.passes.memory import Lifetime, plan_memory
@@ -32,9 +32,9 @@ class Executable:
 
     def __init__(
         self,
-        device: Device,
+        device: OpenClDevice,
         storage: Storage,
-        steps: Sequence[Step],
+        steps: Sequence[LayerSource],
         program: Any,
         kernel_names: Sequence[str],
         notes: Sequence[str] = (),
@@ -94,7 +94,7 @@ class _Launch(NamedTuple):
 class _Port:
     """One input or output of a context, and the kernel arguments that refer to it."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: OpenClDevice) -> None:
         self.arguments: list[tuple[Any, int]] = []  # Each is a kernel, and the number of one of its arguments.
         self._device = device
         self._staging: Any = None  # The device's copy, if the tensor comes as a plain array.

@@ -8,18 +8,18 @@ import pyopencl as cl
 
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.gpu_acc import pocl
-from edgerun.backends.gpu_acc.device import Device
+from edgerun.backends.gpu_acc.device import OpenClDevice
 from edgerun.backends.gpu_acc.kernel import Traits
 from edgerun.backends.gpu_acc.opencl_c import DOT_EXTENSION
 from edgerun.backends.gpu_acc.probe import first_complaint, plain_program
-from edgerun.backends.gpu_acc.steps import Step
+from edgerun.backends.gpu_acc.steps import LayerSource
 from edgerun.cache import Cache
 
 
 class Builder:
     """Builds programs for one device, with one set of options."""
 
-    def __init__(self, device: Device, fast_math: bool, traits: Traits) -> None:
+    def __init__(self, device: OpenClDevice, fast_math: bool, traits: Traits) -> None:
         handle = device.handle
         self._device = device
         self._options = ["-cl-std=CL1.2"]
@@ -35,7 +35,7 @@ class Builder:
         if handle.platform.name == pocl.PLATFORM:
             self._preamble += pocl.preamble()
 
-    def build(self, steps: Sequence[Step], cache: Cache | None) -> tuple[Any, list[str]]:
+    def build(self, steps: Sequence[LayerSource], cache: Cache | None) -> tuple[Any, list[str]]:
         """Build one program for all the steps, and return it with the name of each step's kernel in it."""
         distinct_bodies = dict.fromkeys(step.body for step in steps)
         names = {body: f"kernel{number}" for number, body in enumerate(distinct_bodies)}
@@ -75,7 +75,7 @@ class Builder:
                 cache.remember(key, build_binary, refresh=True)
         return newly_built
 
-    def _blame(self, steps: Sequence[Step], program_error: Exception) -> CannotCompile:
+    def _blame(self, steps: Sequence[LayerSource], program_error: Exception) -> CannotCompile:
         """Return an error that names the operators whose kernels do not build alone, or all of them if each does."""
         kernel_errors = {}
         for body in {step.body for step in steps}:

@@ -20,7 +20,7 @@ _CPU_GROUP_POSITIONS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class LayerSource:
     layer: Compute
     kernel: Kernel
     launch: Launch
@@ -65,6 +65,6 @@ class Generator:
     storage: Storage
     halved: Collection[Tensor]  # The owners whose floats are stored in half precision.
 
-    def step(self, layer: Compute, tile: Triple | None = None, group: Triple | None = None) -> Step:
+    def step(self, layer: Compute, tile: Triple | None = None, group: Triple | None = None) -> LayerSource:
         kernel = Kernel(self.traits, self.storage, self.halved, tile)
-        return Step(layer, kernel, generate(layer, kernel), group)
+        return LayerSource(layer, kernel, generate(layer, kernel), group)

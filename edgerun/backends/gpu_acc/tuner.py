@@ -10,7 +10,7 @@ from rich.progress import track
 
 from edgerun.backends.base import CannotCompile
 from edgerun.backends.gpu_acc.executable import Executable
-from edgerun.backends.gpu_acc.steps import Generator, Step
+from edgerun.backends.gpu_acc.steps import Generator, LayerSource
 from edgerun.backends.gpu_acc.tuning_file import Triple, TuningFile
 from edgerun.errors import DeviceLost
 
@@ -23,7 +23,7 @@ _TIMED_RUNS = 3  # Of each candidate. The fastest counts.
 _DRIVER_CHOOSES = (0, 0, 0)  # As a work-group size.
 
 # A function that builds steps into an executable.
-Link = Callable[[Sequence[Step]], Executable]
+Link = Callable[[Sequence[LayerSource]], Executable]
 
 
 def tile_key(key: str) -> str:
@@ -31,7 +31,7 @@ def tile_key(key: str) -> str:
     return f"{key}_tile"
 
 
-def tune(untuned: Mapping[str, Step], generator: Generator, link: Link, level: int, file: TuningFile) -> None:
+def tune(untuned: Mapping[str, LayerSource], generator: Generator, link: Link, level: int, file: TuningFile) -> None:
     """Find the best tile for each kernel, then the best work-group size with that tile, and add both to `file`.
 
     Each result is saved at once, so an interrupted search goes on where it stopped.
@@ -46,7 +46,7 @@ def tune(untuned: Mapping[str, Step], generator: Generator, link: Link, level: i
         file.add(entries)
 
 
-def _with_each_tile(step: Step, generator: Generator, level: int) -> list[Step]:
+def _with_each_tile(step: LayerSource, generator: Generator, level: int) -> list[LayerSource]:
     """Generate the kernel with each tile. Of several that give the same source, the likeliest stands for all."""
     tiles = [step.kernel.tile, *step.launch.tiles[: _TILES_TO_TRY[level]]]
     by_source = {}
@@ -56,7 +56,7 @@ def _with_each_tile(step: Step, generator: Generator, level: int) -> list[Step]:
     return list(by_source.values())
 
 
-def _with_each_group(step: Step, level: int) -> list[Step]:
+def _with_each_group(step: LayerSource, level: int) -> list[LayerSource]:
     """Return the step with each work-group size that suits its grid."""
     blocks, positions = step.launch.size
     # A side of twice the grid's or more would leave half of every work-group idle.
@@ -71,13 +71,13 @@ def _with_each_group(step: Step, level: int) -> list[Step]:
     return [replace(step, group=group) for group in dict.fromkeys(groups)]
 
 
-def _fastest(steps: Sequence[Step], link: Link) -> Step:
+def _fastest(steps: Sequence[LayerSource], link: Link) -> LayerSource:
     if len(steps) == 1:
         return steps[0]
     return min(steps, key=lambda step: _seconds(step, link))
 
 
-def _seconds(step: Step, link: Link) -> float:
+def _seconds(step: LayerSource, link: Link) -> float:
     """Time one kernel by itself on zeros. One that cannot be built or run takes for ever."""
     try:
         executable = link([step])

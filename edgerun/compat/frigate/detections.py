@@ -9,11 +9,11 @@ from edgerun.errors import ConfigError, InputError
 from edgerun.formats.metadata import Metadata
 from edgerun.graph import Array, Shape
 from edgerun.network.interface import TensorSpec
-from edgerun.tasks.decoders.base import DECODERS, ModelFacts
-from edgerun.tasks.decoders.detector import MOST_CANDIDATES, Candidates, Detector, corners
-from edgerun.tasks.geometry import suppress
-from edgerun.tasks.preprocess import InputConfig, input_levels, layout_of
 from edgerun.tasks.processing import decoder_config
+from edgerun.vision.decoders.base import DECODERS, ModelFacts
+from edgerun.vision.decoders.detector import MOST_CANDIDATES, Candidates, Detector, corners
+from edgerun.vision.geometry.shapes import suppress
+from edgerun.vision.warp.preprocess import InputConfig, input_levels, layout_of
 
 TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best first, as fractions of the input.
 # These are those of Frigate's own detectors.

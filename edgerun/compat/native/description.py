@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgerun.compat.native.messages import Reader
+from edgerun.compat.native.messages import MessageReader
 from edgerun.compat.native.parameters import TYPE_CODES, read_parameters
 from edgerun.errors import ModelError
 from edgerun.formats.tflite import generated
@@ -29,12 +29,12 @@ class Description:
     nodes: list[Node[Operator]]
 
 
-def read_description(message: Reader) -> Description:
+def read_description(message: MessageReader) -> Description:
     tensors = [_read_tensor(message) for _ in range(message.number())]
     return Description(tensors, [_read_node(message, index, tensors) for index in message.ints()])
 
 
-def _read_tensor(message: Reader) -> Tensor:
+def _read_tensor(message: MessageReader) -> Tensor:
     name = message.text()
     code = TYPE_CODES.get(message.number(), -1)
     is_variable = bool(message.number())
@@ -67,13 +67,13 @@ def _read_tensor(message: Reader) -> Tensor:
     return Tensor(name, found, data, is_variable, dynamic_axes)
 
 
-def _read_level(message: Reader) -> Level:
+def _read_level(message: MessageReader) -> Level:
     """A compressed level is sent with a size of 0."""
     size, segments, indices = message.number(), message.array(), message.array()
     return Level(size) if size else Level(size, segments, indices)
 
 
-def _read_node(message: Reader, index: int, tensors: list[Tensor]) -> Node[Operator]:
+def _read_node(message: MessageReader, index: int, tensors: list[Tensor]) -> Node[Operator]:
     code = message.number()
     version = message.number()
     custom_name = message.text()

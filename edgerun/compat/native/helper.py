@@ -13,15 +13,15 @@ from dataclasses import replace
 import numpy as np
 
 from edgerun.backends.cpu_acc import CpuAcc
-from edgerun.backends.cpu_acc.driver import driver_code
+from edgerun.backends.cpu_acc.runtime.loaded_driver import driver_code
 from edgerun.backends.cpu_acc.settings import threads_per_request
 from edgerun.cache import Cache
-from edgerun.compat.delegate import read_options
+from edgerun.compat.armnn.delegate import read_options
+from edgerun.compat.armnn.observed import Observed, review
 from edgerun.compat.native.description import read_description
 from edgerun.compat.native.image import write_driver, write_partition
-from edgerun.compat.native.messages import NUMBER, PROTOCOL_VERSION, Kind, Reader, Writer
+from edgerun.compat.native.messages import NUMBER, PROTOCOL_VERSION, Kind, MessageReader, MessageWriter
 from edgerun.compat.native.partitions import Partition, claimed_nodes, cut_out, declined_nodes
-from edgerun.compat.observed import Observed, review
 from edgerun.cores import topology
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError
 from edgerun.graph import Graph, Module, Node
@@ -37,7 +37,7 @@ _NATIVE = 0  # The handle of a partition that the C runs.
 
 
 class Helper:
-    def __init__(self, greeting: Reader, reply: Writer) -> None:
+    def __init__(self, greeting: MessageReader, reply: MessageWriter) -> None:
         if greeting.number() != PROTOCOL_VERSION:
             raise ConfigError("this library was built by another version of edgerun; run `edgerun delegate` again")
         self._settings = read_options({greeting.text(): greeting.text().strip() for _ in range(greeting.number())})
@@ -51,7 +51,7 @@ class Helper:
         write_driver(reply, driver_code(platform.machine(), self._cache))
         reply.rows(topology().cores_for(0) or ())
 
-    def answer(self, kind: Kind, request: Reader, reply: Writer) -> None:
+    def answer(self, kind: Kind, request: MessageReader, reply: MessageWriter) -> None:
         answers = {
             Kind.CLAIM: self._claim,
             Kind.PREPARE: self._prepare,
@@ -60,7 +60,7 @@ class Helper:
         }
         answers[kind](request, reply)
 
-    def _claim(self, request: Reader, reply: Writer) -> None:
+    def _claim(self, request: MessageReader, reply: MessageWriter) -> None:
         description = read_description(request)
         declined = declined_nodes(description, self._refusals)
         reasons = [f"{node}: {declined[node]}" for node in description.nodes if node in declined]
@@ -74,7 +74,7 @@ class Helper:
         log.info("The delegate claims %d of %d nodes", len(claimed), len(description.nodes))
         reply.ints(claimed)
 
-    def _prepare(self, request: Reader, reply: Writer) -> None:
+    def _prepare(self, request: MessageReader, reply: MessageWriter) -> None:
         description = read_description(request)
         indices, outputs = set(request.ints()), request.ints()
         partition = cut_out(description, indices, outputs)
@@ -96,7 +96,7 @@ class Helper:
             review(model, self._settings)
             self._write_native(partition, reply)
 
-    def _write_native(self, partition: Partition, reply: Writer) -> None:
+    def _write_native(self, partition: Partition, reply: MessageWriter) -> None:
         graph = replace(partition.graph, outputs=tuple(x for x in partition.graph.outputs if x.data is None))
         program = CpuAcc(self._options, self._cache).program(graph) if graph.nodes else None
         write_partition(reply, partition, program, threads_per_request(self._options))
@@ -107,14 +107,14 @@ class Helper:
         self.hosted[handle] = Observed(model.with_options(backends=(*self._backends, "CpuRef")), self._settings)
         return handle
 
-    def _run(self, request: Reader, reply: Writer) -> None:
+    def _run(self, request: MessageReader, reply: MessageWriter) -> None:
         if (model := self.hosted.get(request.number())) is None:
             raise BackendError("the helper process that ran this model is gone; make a new interpreter")
         inputs = [np.frombuffer(request.blob(), spec.dtype).reshape(spec.shape) for spec in model.inputs]
         for array in model.run_observed(inputs):
             reply.blob(array.tobytes())
 
-    def _release(self, request: Reader, reply: Writer) -> None:
+    def _release(self, request: MessageReader, reply: MessageWriter) -> None:
         model = self.hosted.pop(request.number(), None)
         if model is not None and model.profiler is not None:
             print(model.profiler.report())
@@ -151,8 +151,8 @@ def serve() -> None:
         while select.select([host], [], [], None if helper and helper.hosted else IDLE_SECONDS)[0]:
             if not (header := requests.read(NUMBER.size)):
                 break
-            request = Reader(requests.read(*NUMBER.unpack(header)))
-            reply = Writer()
+            request = MessageReader(requests.read(*NUMBER.unpack(header)))
+            reply = MessageWriter()
             reply.text("")
             try:
                 kind = Kind(request.number())
@@ -161,7 +161,7 @@ def serve() -> None:
                 else:
                     helper.answer(kind, request, reply)
             except (EdgerunError, MemoryError) as error:
-                reply = Writer()
+                reply = MessageWriter()
                 reply.text(str(error) or "there is not enough memory")
             print(end="", flush=True)  # What `debug-data` has printed belongs before whatever the host prints next.
             host.sendall(NUMBER.pack(len(reply.content)))

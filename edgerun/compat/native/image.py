@@ -5,11 +5,11 @@ import mmap
 import msgspec
 import numpy as np
 
-from edgerun.backends.cpu_acc.driver import MAILBOX_BYTES, MAX_THREADS, Job
-from edgerun.backends.cpu_acc.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
-from edgerun.backends.cpu_acc.tables import WORD_BYTES, schedule_tables
+from edgerun.backends.cpu_acc.runtime.driver import MAILBOX_BYTES, MAX_THREADS, JobField
+from edgerun.backends.cpu_acc.runtime.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
+from edgerun.backends.cpu_acc.runtime.tables import WORD_BYTES, schedule_tables
 from edgerun.codegen import library
-from edgerun.compat.native.messages import Writer
+from edgerun.compat.native.messages import MessageWriter
 from edgerun.compat.native.partitions import Partition
 from edgerun.graph import Array
 from edgerun.integers import round_up
@@ -50,7 +50,7 @@ class _Image:
         tables.words[tables.own_addresses] += self._size
         return self.add_words(tables.words, [*tables.own_addresses.tolist(), *tables.kernel_addresses.tolist()])
 
-    def write(self, message: Writer) -> None:
+    def write(self, message: MessageWriter) -> None:
         message.numbers(self._size, self._code_bytes, len(self._pieces))
         for place, content in self._pieces.items():
             message.numbers(place)
@@ -63,14 +63,14 @@ class _Image:
             message.text(name.removeprefix(library.LIBC_PREFIX))
 
 
-def write_driver(message: Writer, code: bytes) -> None:
+def write_driver(message: MessageWriter, code: bytes) -> None:
     image = _Image(code)
     mailboxes = image.reserve(MAX_THREADS * MAILBOX_BYTES)
     image.write(message)
     message.numbers(image.symbols["run"], image.symbols["serve"], image.symbols["dismiss"], mailboxes)
 
 
-def write_partition(message: Writer, partition: Partition, program: Program | None, threads: int) -> None:
+def write_partition(message: MessageWriter, partition: Partition, program: Program | None, threads: int) -> None:
     """The program's buffers are the partition's inputs, and then its outputs that are not constants."""
     image = _Image(None if program is None else program.code)
     job: dict[int, int] = {}  # The fields that are places in the image.
@@ -78,14 +78,16 @@ def write_partition(message: Writer, partition: Partition, program: Program | No
     if program is not None:
         serial, parallel = program.schedules[1], program.schedules[threads]
         helpers = parallel.threads - 1
-        job[Job.SERIAL] = image.add_schedule(serial, program.kernels)
+        job[JobField.SERIAL] = image.add_schedule(serial, program.kernels)
         if helpers:
-            job[Job.PARALLEL] = image.add_schedule(parallel, program.kernels)
-        job[Job.BASES + CONSTANTS] = image.add(program.constants)
-        job[Job.BASES + ARENA] = image.reserve(max(serial.arena_bytes, parallel.arena_bytes))
+            job[JobField.PARALLEL] = image.add_schedule(parallel, program.kernels)
+        job[JobField.BASES + CONSTANTS] = image.add(program.constants)
+        job[JobField.BASES + ARENA] = image.reserve(max(serial.arena_bytes, parallel.arena_bytes))
 
-    bound = dict(enumerate(partition.inputs, Job.BASES + FIRST_BUFFER))  # The fields that point to LiteRT's tensors.
-    field = Job.BASES + FIRST_BUFFER + len(bound)
+    bound = dict(
+        enumerate(partition.inputs, JobField.BASES + FIRST_BUFFER)
+    )  # The fields that point to LiteRT's tensors.
+    field = JobField.BASES + FIRST_BUFFER + len(bound)
     copies = []
     for number, x in zip(partition.outputs, partition.graph.outputs, strict=True):
         if x.data is not None:
@@ -100,9 +102,9 @@ def write_partition(message: Writer, partition: Partition, program: Program | No
 
     words = np.zeros(field, np.int64)
     words[[*job]] = [*job.values()]
-    words[Job.HELPERS] = helpers
+    words[JobField.HELPERS] = helpers
     place = image.add_words(words, [*job])
     image.write(message)
-    message.numbers(_NO_JOB if program is None else place, place + WORD_BYTES * Job.MAILBOXES, helpers)
+    message.numbers(_NO_JOB if program is None else place, place + WORD_BYTES * JobField.MAILBOXES, helpers)
     message.rows([(place + WORD_BYTES * field, number) for field, number in bound.items()])
     message.rows(copies)

@@ -21,7 +21,7 @@ class Kind(IntEnum):
     RELEASE = 4
 
 
-class Reader:
+class MessageReader:
     def __init__(self, message: bytes) -> None:
         self._rest = memoryview(message)
 
@@ -46,7 +46,7 @@ class Reader:
         return taken
 
 
-class Writer:
+class MessageWriter:
     def __init__(self) -> None:
         self.content = bytearray()
 

@@ -4,14 +4,14 @@ import io
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
+from edgerun.media.packets import VIDEO, Format, Tape
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.recording.tape import VIDEO, Format, Tape
 from edgerun.pipeline.sources.base import Session, Source
 from edgerun.pipeline.sources.pacing import Pacer
 from edgerun.pipeline.sources.reader import Reader
 
 if TYPE_CHECKING:
-    from edgerun.pipeline.recording.encoder import Encoder
+    from edgerun.media.encoder import Encoder
 
 _KEY_SECONDS = 1.0
 
@@ -57,7 +57,7 @@ class EncodedPictures:
     def _open(self, first: Frame) -> "Encoder":
         import av
 
-        from edgerun.pipeline.recording.encoder import Encoder
+        from edgerun.media.encoder import Encoder
 
         holder = av.open(io.BytesIO(), "w", format="mp4")
         encoder = Encoder(holder, (first.width, first.height), "superfast", _KEY_SECONDS)

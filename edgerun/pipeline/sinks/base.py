@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
+from edgerun.config.where import Where
 from edgerun.options import Options
-from edgerun.pipeline.changes import Changes
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
+from edgerun.pipeline.sinks.changes import Changes
 from edgerun.pipeline.sources.base import Source
 from edgerun.pipeline.steps.base import Step
 from edgerun.registry import Registry
-from edgerun.tasks.records import Record, encode, without
+from edgerun.vision.records import Record, encode, without
 
 T = TypeVar("T")
 Emit = Literal["frames", "changes", "events"]

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from msgspec import Meta
 
 from edgerun.errors import missing_extra
+from edgerun.media.packets import MOST_BYTES, Format, Packet, Tape
 from edgerun.notices import Notices
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.recording.feeds import EncodedPictures, SecondStream
-from edgerun.pipeline.recording.file_pattern import FilePattern
-from edgerun.pipeline.recording.keeping import Keep, Keeper
-from edgerun.pipeline.recording.tape import MOST_BYTES, Format, Packet, Tape
 from edgerun.pipeline.sinks.base import SINKS, Emit, Host, Sink, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.file_pattern import FilePattern
 from edgerun.pipeline.sources.base import Source, open_second_stream
+from edgerun.storage.retention import Keep, Retention
 
 if TYPE_CHECKING:
-    from edgerun.pipeline.recording.clip_file import ClipFile
+    from edgerun.media.clip_file import ClipFile
 
 LONGEST_SECONDS = 300  # An event that would make a clip longer than this starts another.
 _SKEW_SECONDS = 0.5  # By which a camera's two streams may be out of step, as they arrive here.
@@ -75,7 +75,7 @@ class Clip(Sink[_Cue]):
         self.target = config.path
         self._after = config.after
         self._before = config.before
-        self._keeper = Keeper(config.keep, self.path.parent, self._pattern.names.fullmatch)
+        self._keeper = Retention(config.keep, self.path.parent, self._pattern.names.fullmatch)
         self._tape = Tape()
         self._encoded = EncodedPictures(self._tape)
         self._second: SecondStream | None = None
@@ -199,7 +199,7 @@ class Clip(Sink[_Cue]):
         return seconds_past > (0 if self._tape.has_passed(clip.end) else _OUTAGE_SECONDS)
 
     def _advance(self, clip: _Clip) -> None:
-        from edgerun.pipeline.recording.clip_file import ClipFile
+        from edgerun.media.clip_file import ClipFile
 
         packets = self._tape.since(clip.next_packet)
         if clip.output is None:

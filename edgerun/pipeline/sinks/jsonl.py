@@ -7,11 +7,11 @@ import threading
 from io import FileIO
 from pathlib import Path
 
+from edgerun.config.output_paths import check_one_file
 from edgerun.files import SYNC_SECONDS, sync
 from edgerun.options import FilePath
-from edgerun.pipeline.output_paths import check_one_file
 from edgerun.pipeline.sinks.base import SINKS, RecordSink, SinkConfig, SinkContext
-from edgerun.tasks.records import Record
+from edgerun.vision.records import Record
 
 STANDARD_OUTPUT = "standard output"
 _STANDARD_OUTPUT_LOCK = threading.Lock()  # Several pipelines may share it.

@@ -5,9 +5,9 @@ from pathlib import Path
 from edgerun.files import clear_stale_drafts, replacing
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.recording.file_pattern import FilePattern
-from edgerun.pipeline.recording.keeping import MARK, SWEEP_SECONDS, Keep, Keeper
 from edgerun.pipeline.sinks.base import SINKS, PictureSink, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.file_pattern import FilePattern
+from edgerun.storage.retention import MARK, SWEEP_SECONDS, Keep, Retention
 
 IMAGE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP"}
 _JPEG_QUALITY = 90
@@ -35,7 +35,7 @@ class Snapshot(PictureSink):
             raise where.unknown("kind of image file", self.path.suffix, IMAGE_FORMATS)
         if config.keep is not None and not self._pattern.fields:
             raise (context.where / "keep").error("there is only ever one file; put {time} in its name to keep more")
-        self._keeper = Keeper(config.keep, self.path.parent, self._pattern.names.fullmatch)
+        self._keeper = Retention(config.keep, self.path.parent, self._pattern.names.fullmatch)
         # A file's stills can be made again, and the latest of a camera is soon replaced.
         self._is_synced = context.live and bool(self._pattern.fields)
 

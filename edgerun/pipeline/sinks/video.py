@@ -5,11 +5,11 @@ import re
 import time
 from pathlib import Path
 
+from edgerun.config.output_paths import check_one_file
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Frame, Item
-from edgerun.pipeline.output_paths import check_one_file
-from edgerun.pipeline.recording.keeping import SWEEP_SECONDS, Keep, Keeper
 from edgerun.pipeline.sinks.base import SINKS, PictureSink, SinkConfig, SinkContext
+from edgerun.storage.retention import SWEEP_SECONDS, Keep, Retention
 
 _SUFFIXES = (".mp4", ".mov", ".mkv", ".ts")
 _KEY_SECONDS = 2.0
@@ -38,7 +38,7 @@ class Video(PictureSink):
         self._is_live = context.live
         self.keeps_earlier_output = context.live or config.keep is not None
         names = re.compile(rf"{re.escape(self._path.stem)}(-\d{{8}}-\d{{6}}(-\d+)?)?{re.escape(self._path.suffix)}")
-        self._keeper = Keeper(config.keep, self._path.parent, names.fullmatch)
+        self._keeper = Retention(config.keep, self._path.parent, names.fullmatch)
         self._file: _VideoFile | None = None
         self._has_written = False
 
@@ -83,8 +83,8 @@ class Video(PictureSink):
 class _VideoFile:
     def __init__(self, path: Path, first: Frame) -> None:
         # These need an extra, which a deployment without this sink may lack.
-        from edgerun.pipeline.recording.encoder import Encoder
-        from edgerun.pipeline.recording.media_file import MediaFile
+        from edgerun.media.encoder import Encoder
+        from edgerun.media.media_file import MediaFile
 
         self.start = first.clock
         self.output = MediaFile(path)

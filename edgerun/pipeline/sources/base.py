@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from edgerun.config.address import Address
+from edgerun.config.where import Where
 from edgerun.errors import ConfigError, InputError, missing_extra
+from edgerun.media.packets import Tape
 from edgerun.notices import Notices
 from edgerun.options import Count, FilePath, Options, Positive
-from edgerun.pipeline.address import Address
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.recording.tape import Tape
 from edgerun.registry import import_modules_of
 
 _MISTYPED_URL = re.compile(r":/|:.*@")

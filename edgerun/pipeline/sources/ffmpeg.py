@@ -13,13 +13,13 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from edgerun.errors import InputError
+from edgerun.media.clock import Timeline, spread_bursts
+from edgerun.media.copying import Copier
+from edgerun.media.playback import Playback
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source
-from edgerun.pipeline.sources.copying import Copier
-from edgerun.pipeline.sources.playback import Playback
-from edgerun.pipeline.sources.timeline import Timeline, spread_bursts
-from edgerun.tasks.picture import MOST_PIXEL_ASPECT, Picture, View
-from edgerun.tasks.video_picture import VideoPicture, differences_from_a_player, view_of
+from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, Picture, View
+from edgerun.vision.pictures.video_picture import VideoPicture, differences_from_a_player, view_of
 
 Packets = Generator[Any, None, None]  # Of `av.Packet`, which is generic in some versions of PyAV and not in others.
 

@@ -6,14 +6,14 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
+from edgerun.config.address import Address
+from edgerun.config.tls import check_tls_keys
+from edgerun.config.where import Where
 from edgerun.errors import InputError
 from edgerun.notices import log
-from edgerun.pipeline.address import Address
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source, SourceConfig, source
-from edgerun.pipeline.tls import check_tls_keys
-from edgerun.tasks.stills import read_pages
+from edgerun.vision.pictures.stills import read_pages
 
 _SUFFIXES = {
     *(".apng", ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"),

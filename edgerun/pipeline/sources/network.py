@@ -7,13 +7,13 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
+from edgerun.config.address import Address
+from edgerun.config.tls import check_tls_keys, unverified_warning
+from edgerun.config.where import Where
 from edgerun.errors import InputError, suggest
-from edgerun.pipeline.address import Address
-from edgerun.pipeline.config.where import Where
+from edgerun.media.options import report_unknown_options
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
-from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
-from edgerun.pipeline.tls import check_tls_keys, unverified_warning
 
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
 _ENCRYPTED = ("https", "rtsps")

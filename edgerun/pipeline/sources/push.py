@@ -5,14 +5,14 @@ import time
 
 import msgspec
 
+from edgerun.config.syntax import PUSH
+from edgerun.config.where import Where
 from edgerun.errors import BackendError, InputError
-from edgerun.pipeline.config.syntax import PUSH
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Frame, Reply
 from edgerun.pipeline.sources.base import Source, SourceConfig
 from edgerun.pipeline.sources.reader import Reader
-from edgerun.tasks.picture import Picture
-from edgerun.tasks.records import Record
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Record
 
 _KEYS_THAT_APPLY = ("uri", "timeout")
 

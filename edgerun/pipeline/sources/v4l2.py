@@ -7,11 +7,11 @@ import av
 from av.container import InputContainer
 from av.container.core import Flags
 
-from edgerun.pipeline.config.where import Where
+from edgerun.config.tls import check_tls_keys
+from edgerun.config.where import Where
+from edgerun.media.options import report_unknown_options
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, Packets, open_container
-from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
-from edgerun.pipeline.tls import check_tls_keys
 
 _POLL_SECONDS = 0.004  # PyAV does not give out the device's descriptor, so there is nothing to wait on.
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
+from edgerun.config.tls import check_tls_keys
+from edgerun.config.where import Where
 from edgerun.errors import InputError
-from edgerun.pipeline.config.where import Where
+from edgerun.media.options import report_unknown_options
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
-from edgerun.pipeline.sources.ffmpeg_options import report_unknown_options
-from edgerun.pipeline.tls import check_tls_keys
 
 _PLAYLISTS = ("hls", "concat")
 # A line of HLS names a file by itself or in quotes, and one of an ffconcat list after `file`.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from edgerun.config.where import Where
 from edgerun.options import Count, Options
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.registry import Registry
-from edgerun.tasks.geometry import Point
+from edgerun.vision.geometry.shapes import Point
 
 
 class StepConfig(Options, frozen=True, kw_only=True, tag_field="type"):

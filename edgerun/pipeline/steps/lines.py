@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 from msgspec import Meta
 
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.places import Anchor, Corner, crossing, footing_of, in_pixels, is_near_line
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.tasks.geometry import Point
-from edgerun.tasks.records import Record
+from edgerun.pipeline.steps.places import Anchor, Corner, crossing, footing_of, in_pixels, is_near_line
+from edgerun.vision.geometry.shapes import Point
+from edgerun.vision.records import Record
 
 DIRECTIONS = ("left", "right")
 Totals = Counter[tuple[str, str, str | None]]  # Crossings by line, direction and label.

@@ -15,11 +15,11 @@ from typing import Any, NotRequired, Self, TypedDict
 import msgspec
 import trio
 
+from edgerun.config.where import Where
 from edgerun.errors import BackendError
-from edgerun.pipeline.config.where import Where
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.tasks.records import encode, listed, plain_copy
+from edgerun.vision.records import encode, listed, plain_copy
 
 
 class PythonConfig(StepConfig, frozen=True, kw_only=True, tag="python"):

@@ -6,7 +6,7 @@ from typing import Self
 from edgerun.options import Count, Positive
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.pipeline.tracking.tracker import Tracker
+from edgerun.vision.tracking.tracker import Tracker
 
 _LEAST_HORIZON = 1.0  # Seconds for which a track is taken to keep its speed, if `max_age` is no longer.
 

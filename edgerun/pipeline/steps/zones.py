@@ -9,9 +9,9 @@ from msgspec import Meta
 
 from edgerun.options import Fraction
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.places import Anchor, Footing, contains, footing_of, in_pixels, is_near_border
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.tasks.geometry import Point
+from edgerun.pipeline.steps.places import Anchor, AnchorPoint, contains, footing_of, in_pixels, is_near_border
+from edgerun.vision.geometry.shapes import Point
 
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Meta(min_length=3, max_length=1024)]
 
@@ -79,7 +79,7 @@ class Zones(Step):
         return found
 
     def _move(
-        self, item: Item, track: int, footing: Footing, inside: Collection[str], polygons: Mapping[str, list[Point]]
+        self, item: Item, track: int, footing: AnchorPoint, inside: Collection[str], polygons: Mapping[str, list[Point]]
     ) -> None:
         """Follow a track to its new place, which is in the zones of `inside`."""
         stays = self._stays.setdefault(track, {})

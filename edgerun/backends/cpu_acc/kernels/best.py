@@ -11,9 +11,9 @@ import math
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.loops import overlapping_tiles
-from edgerun.backends.cpu_acc.searching import STRUCK_OUT, first_equal, lanes_for, largest
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import overlapping_tiles
+from edgerun.backends.cpu_acc.kernels.parts.searching import STRUCK_OUT, first_equal, lanes_for, largest
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F32, I32, Value
 from edgerun.integers import ceil_div, round_up

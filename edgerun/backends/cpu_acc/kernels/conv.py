@@ -64,17 +64,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.conv_packing import bias_with_zero_point, pack_bias, pack_weights, step_starts
-from edgerun.backends.cpu_acc.conv_tiling import Problem, choose_tiling, crowds_level_2
-from edgerun.backends.cpu_acc.core_model import CACHE_LINE_BYTES, MAX_HALF_TERMS
-from edgerun.backends.cpu_acc.formula import Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.loops import block_at
-from edgerun.backends.cpu_acc.micro_kernels import convolution_kernels, micro_kernel
-from edgerun.backends.cpu_acc.runs import Run
-from edgerun.backends.cpu_acc.tiles import ColumnTile, Image, column_tiles, even_widths
-from edgerun.backends.cpu_acc.weights import narrow_weights, widen_weights
-from edgerun.backends.cpu_acc.wide_totals import WideTotals
+from edgerun.backends.cpu_acc.kernels.parts.conv_packing import (
+    bias_with_zero_point,
+    pack_bias,
+    pack_weights,
+    step_starts,
+)
+from edgerun.backends.cpu_acc.kernels.parts.conv_tiling import Problem, choose_tiling, crowds_level_2
+from edgerun.backends.cpu_acc.kernels.parts.core_model import CACHE_LINE_BYTES, MAX_HALF_TERMS
+from edgerun.backends.cpu_acc.kernels.parts.formula import Formula
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import block_at
+from edgerun.backends.cpu_acc.kernels.parts.micro_kernels import convolution_kernels, micro_kernel
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run
+from edgerun.backends.cpu_acc.kernels.parts.tiles import ColumnTile, Image, column_tiles, even_widths
+from edgerun.backends.cpu_acc.kernels.parts.weights import narrow_weights, widen_weights
+from edgerun.backends.cpu_acc.kernels.parts.wide_totals import WideTotals
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F16, F32, I8, I16, Index, Value, concat

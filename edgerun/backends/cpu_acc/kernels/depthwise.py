@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
-from edgerun.backends.cpu_acc.micro_kernels import micro_kernel
-from edgerun.backends.cpu_acc.sliding import SlidingWindow, WindowPosition
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.micro_kernels import micro_kernel
+from edgerun.backends.cpu_acc.kernels.parts.sliding import SlidingWindow, WindowPosition
 from edgerun.codegen import simd
 from edgerun.codegen.values import I16, I32, Index, Value
 from edgerun.graph import Array

@@ -10,9 +10,9 @@ repeat until the limit is reached or no box is live:
 import math
 from typing import NamedTuple
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Work, generate
-from edgerun.backends.cpu_acc.loops import overlapping_tiles
-from edgerun.backends.cpu_acc.searching import STRUCK_OUT, Values, first_equal, lanes_for, largest
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import overlapping_tiles
+from edgerun.backends.cpu_acc.kernels.parts.searching import STRUCK_OUT, Values, first_equal, lanes_for, largest
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F32, I32, Index, Value

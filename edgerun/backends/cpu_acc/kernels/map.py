@@ -1,8 +1,8 @@
 """Elementwise formulas, and with them every copy and fill."""
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.sweep import Sweep
-from edgerun.backends.cpu_acc.transpose import transposing_copy
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.sweep import Sweep
+from edgerun.backends.cpu_acc.kernels.parts.transpose import transposing_copy
 from edgerun.lowering.layers import Map
 
 

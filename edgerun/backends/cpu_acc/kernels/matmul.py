@@ -18,12 +18,12 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from edgerun.backends.cpu_acc import core_model
-from edgerun.backends.cpu_acc.formula import Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.loops import block_at
-from edgerun.backends.cpu_acc.micro_kernels import micro_kernel
-from edgerun.backends.cpu_acc.runs import Run
+from edgerun.backends.cpu_acc.kernels.parts import core_model
+from edgerun.backends.cpu_acc.kernels.parts.formula import Formula
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import block_at
+from edgerun.backends.cpu_acc.kernels.parts.micro_kernels import micro_kernel
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target

@@ -1,7 +1,7 @@
 """Pools: the largest value or the sum of each window. `sliding.py` has the loops."""
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.sliding import SlidingWindow, WindowPosition
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.sliding import SlidingWindow, WindowPosition
 from edgerun.codegen.values import F32, Index, Value
 from edgerun.lowering.expr import limits
 from edgerun.lowering.layers import Pool

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.formula import FUNCTIONS, Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Work, generate
-from edgerun.backends.cpu_acc.loops import block_at, tile_start, unravel
-from edgerun.backends.cpu_acc.runs import Run, chunks, gap, load_runs
-from edgerun.backends.cpu_acc.sweep import merge_axes
+from edgerun.backends.cpu_acc.kernels.parts.formula import FUNCTIONS, Formula
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import block_at, tile_start, unravel
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run, chunks, gap, load_runs
+from edgerun.backends.cpu_acc.kernels.parts.sweep import merge_axes
 from edgerun.codegen.function import State
 from edgerun.codegen.values import BOOL, Index, Value, concat
 from edgerun.integers import ceil_div, next_power_of_two, previous_power_of_two

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.kernel import Kernel, Operand, Reach, Span, Work, generate, same_rows
-from edgerun.backends.cpu_acc.runs import Run, load_runs, single_lanes
-from edgerun.backends.cpu_acc.sweep import Sweep
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Reach, Span, Work, generate, same_rows
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run, load_runs, single_lanes
+from edgerun.backends.cpu_acc.kernels.parts.sweep import Sweep
 from edgerun.codegen.values import F32, Index, Value
 from edgerun.graph import Array
 from edgerun.lowering.layers import Blend, Take

@@ -28,11 +28,11 @@ from itertools import product
 
 import numpy as np
 
-from edgerun.backends.cpu_acc.formula import Formula
-from edgerun.backends.cpu_acc.kernel import Kernel, Span, Work, generate
-from edgerun.backends.cpu_acc.loops import block_at
-from edgerun.backends.cpu_acc.runs import Run
-from edgerun.backends.cpu_acc.winograd_choice import Winograd, split_factor
+from edgerun.backends.cpu_acc.kernels.parts.formula import Formula
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Span, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.loops import block_at
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run
+from edgerun.backends.cpu_acc.kernels.parts.winograd_layer import Winograd, split_factor
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import I16, Index, Value, concat

@@ -1,0 +1,1 @@
+"""What the kernel generators are made of: loops, tiles, multiply-adds and the model of a core."""

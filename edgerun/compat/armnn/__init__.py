@@ -1,0 +1,1 @@
+"""Arm NN's delegate keys, its ExecuteNetwork command, and its files."""

@@ -1,0 +1,1 @@
+"""A stand-in for LiteRT's Python interpreter."""

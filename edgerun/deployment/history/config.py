@@ -1,0 +1,9 @@
+"""The keys of `history`."""
+
+from edgerun.options import FilePath, Options
+from edgerun.storage.retention import Keep
+
+
+class HistoryConfig(Options, frozen=True, kw_only=True):
+    path: FilePath
+    keep: Keep | None = None

@@ -1,0 +1,95 @@
+"""Asking the history what happened."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Table = Literal["events", "tracks"]
+Row = dict[str, Any]
+
+_TIMES = {"events": "time", "tracks": "first_seen"}
+_COLUMNS = {
+    "events": "e.id, e.time, e.camera, e.type, e.label, e.zone, e.line, e.direction, e.dwell, "
+    "t.track_id, e.clip, e.recording",
+    "tracks": "t.id, t.first_seen, t.last_seen, t.camera, t.label, t.score, t.zones, t.lines, "
+    "t.track_id, t.clip, t.recording",
+}
+_SOURCES = {"events": "events AS e LEFT JOIN tracks AS t ON t.id = e.track", "tracks": "tracks AS t"}
+_SECONDS_AN_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Query:
+    """Each list allows any of its values, or everything if it is empty. Times are Unix seconds."""
+
+    table: Table = "events"
+    since: float | None = None
+    until: float | None = None
+    cameras: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+    @property
+    def time_column(self) -> str:
+        return f"{self.table[0]}.{_TIMES[self.table]}"
+
+    def where(self) -> tuple[str, list[object]]:
+        """Return the condition in SQL, and the values that it takes. None of the user's text is in the SQL itself."""
+        own = self.table[0]
+        terms: list[tuple[str, tuple[object, ...]]] = [
+            (f"{self.time_column} >= ?", () if self.since is None else (self.since,)),
+            (f"{self.time_column} < ?", () if self.until is None else (self.until,)),
+            (f"{own}.camera IN ({_marks(self.cameras)})", self.cameras),
+            (f"{own}.label IN ({_marks(self.labels)})", self.labels),
+        ]
+        for column, values in (("zone", self.zones), ("line", self.lines)):
+            in_list = f"EXISTS (SELECT 1 FROM json_each(t.{column}s) WHERE value IN ({_marks(values)}))"
+            terms.append((f"e.{column} IN ({_marks(values)})" if self.table == "events" else in_list, values))
+        if self.table == "events":
+            terms.append((f"e.type IN ({_marks(self.types)})", self.types))
+        condition = " AND ".join(sql for sql, values in terms if values) or "1"
+        return condition, [value for _, values in terms for value in values]
+
+
+def _marks(values: tuple[str, ...]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def column_names(table: Table) -> list[str]:
+    return [column.partition(".")[2] for column in _COLUMNS[table].split(", ")]
+
+
+def find(connection: sqlite3.Connection, query: Query, latest: int | None = None) -> Iterator[Row]:
+    """Yield the rows in order of time: all, or the `latest` so many."""
+    condition, values = query.where()
+    sql = f"SELECT {_COLUMNS[query.table]} FROM {_SOURCES[query.table]} WHERE {condition} ORDER BY"
+    keys = query.time_column, f"{query.table[0]}.id"
+    if latest is None:
+        found: Iterable[Any] = connection.execute(f"{sql} {keys[0]}, {keys[1]}", values)
+    else:
+        found = connection.execute(f"{sql} {keys[0]} DESC, {keys[1]} DESC LIMIT ?", [*values, latest]).fetchall()[::-1]
+    names = column_names(query.table)
+    for columns in found:
+        row = dict(zip(names, columns, strict=True))
+        yield row if query.table == "events" else row | {key: json.loads(row[key]) for key in ("zones", "lines")}
+
+
+def count_by_hour(connection: sqlite3.Connection, query: Query) -> dict[int, int]:
+    """Return the number of rows in each hour that has any, with hours counted from `since`."""
+    condition, values = query.where()
+    hour = f"CAST(({query.time_column} - ?) / {_SECONDS_AN_HOUR} AS INTEGER)"
+    sql = f"SELECT {hour}, count(*) FROM {query.table} AS {query.table[0]} WHERE {condition} GROUP BY 1"
+    return dict(connection.execute(sql, [query.since or 0, *values]))
+
+
+def attachment(connection: sqlite3.Connection, table: Table, row_id: int, column: Literal["thumbnail", "clip"]) -> Any:
+    """Return a row's thumbnail or the path of its clip, or None. An event without a thumbnail has its track's."""
+    value = (
+        "coalesce(e.thumbnail, t.thumbnail)" if (table, column) == ("events", "thumbnail") else f"{table[0]}.{column}"
+    )
+    found = connection.execute(f"SELECT {value} FROM {_SOURCES[table]} WHERE {table[0]}.id = ?", [row_id]).fetchone()
+    return found and found[0]

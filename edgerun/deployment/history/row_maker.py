@@ -1,0 +1,129 @@
+"""From one camera's records to the rows of its tracks and events."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
+from edgerun.pipeline.frame import Item, as_jpeg
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Record, listed
+
+_REFRESH_SECONDS = 60  # A track that goes on without news is written again this often.
+_LOST_SECONDS = 10  # Ids that come from a user's step, and not from a tracker, end once unseen for this long.
+_BETTER = 1.25  # A thumbnail is replaced by one that promises this much more.
+_SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
+_THUMBNAIL_SIZE = (192, 192)
+_THUMBNAIL_MARGIN = 0.15  # Of the box's longer side, on each side.
+_LARGEST_INTEGER = 2**63 - 1  # Of SQLite.
+
+
+class ThumbnailJob(NamedTuple):
+    """A thumbnail that is still to be made, which takes too long for the event loop."""
+
+    row: TrackRow | EventRow
+    picture: Picture
+    box: list[float]
+
+    def take(self) -> None:
+        from PIL import Image
+
+        left, top, right, bottom = self.box
+        margin = _THUMBNAIL_MARGIN * max(right - left, bottom - top)
+        rows, columns = (
+            slice(max(int(a - margin), 0), max(math.ceil(b + margin), 0)) for a, b in ((top, bottom), (left, right))
+        )
+        if (pixels := self.picture.rgb()[rows, columns]).size:
+            self.row.thumbnail = as_jpeg(Image.fromarray(pixels), _THUMBNAIL_SIZE)
+
+
+@dataclass
+class _Open:
+    row: TrackRow
+    written: float = -math.inf
+    promise: float = 0.0  # Of its thumbnail.
+
+
+class RowMaker:
+    def __init__(self, camera: str, recording: str | None = None) -> None:
+        self._camera = camera
+        self._recording = recording
+        self._open: dict[int, _Open] = {}
+        self._latest_scene = -math.inf
+
+    def note(self, item: Item, rows: Rows, takes_thumbnails: bool) -> list[ThumbnailJob]:
+        """Add to `rows` what is new or has changed, and return the thumbnails that are worth making."""
+        now = item.frame.time
+        clip = item.record.get("clip")
+        clip = os.path.abspath(clip) if isinstance(clip, str) else None
+        sittings = []
+        for one in listed(item.record, "objects"):
+            if isinstance(one.get("track_id"), int) and abs(one["track_id"]) <= _LARGEST_INTEGER:
+                track = self._sight(one, now)
+                track.row.clip = track.row.clip or clip
+                if takes_thumbnails and (promise := _promise(one, item)) > _BETTER * track.promise:
+                    track.promise = promise
+                    sittings.append(ThumbnailJob(track.row, item.frame.picture, one["box"]))
+                if now - track.written >= _REFRESH_SECONDS:
+                    track.written = now
+                    rows.tracks[track.row] = None
+        for event in listed(item.record, "events"):
+            rows.events.append(row := self._event(event, now, clip))
+            if row.track is not None:
+                rows.tracks[row.track] = None
+            elif takes_thumbnails and now - self._latest_scene >= _SECONDS_BETWEEN_SCENES:
+                self._latest_scene = now
+                sittings.append(ThumbnailJob(row, item.frame.picture, [0, 0, item.frame.width, item.frame.height]))
+        for number, track in list(self._open.items()):
+            is_lost = now - track.row.last_seen > _LOST_SECONDS
+            if is_lost if item.live_tracks is None else number not in item.live_tracks:
+                rows.tracks[self._open.pop(number).row] = None
+        return sittings
+
+    def close(self, rows: Rows) -> None:
+        rows.tracks.update(dict.fromkeys(track.row for track in self._open.values()))
+        self._open.clear()
+
+    def _sight(self, found: Record, now: float) -> _Open:
+        number = found["track_id"]
+        if number not in self._open:
+            self._open[number] = _Open(TrackRow(self._camera, number, now, now, recording=self._recording))
+        row = self._open[number].row
+        row.last_seen = now
+        row.label = _text(found.get("track_label", found.get("label")))
+        if (score := _number(found.get("score"))) is not None:
+            row.score = max(score, row.score or score)
+        row.zones += [zone for zone in found.get("zones", ()) if zone not in row.zones]
+        return self._open[number]
+
+    def _event(self, event: Record, now: float, clip: str | None) -> EventRow:
+        """A user's step may have put anything in an event."""
+        number = event.get("track_id")
+        track = self._open[number].row if isinstance(number, int) and number in self._open else None
+        row = EventRow(
+            self._camera, now, _text(event.get("type")) or "event", track, clip=clip, recording=self._recording
+        )
+        row.label = _text(event.get("label")) or (track.label if track else None)
+        row.zone, row.line, row.direction = (_text(event.get(key)) for key in ("zone", "line", "direction"))
+        row.dwell = _number(event.get("dwell"))
+        if track is not None:
+            track.clip = track.clip or clip
+            track.lines += [row.line] if row.line is not None and row.line not in track.lines else []
+        return row
+
+
+def _promise(found: Record, item: Item) -> float:
+    """Return how good a thumbnail this sighting would make: large, certain, and not cut by the frame's edge."""
+    left, top, right, bottom = found["box"]
+    is_cut = left <= 0 or top <= 0 or right >= item.frame.width or bottom >= item.frame.height
+    size = math.sqrt(max(min(right - left, item.frame.width), 0) * max(min(bottom - top, item.frame.height), 0))
+    return size * (_number(found.get("score")) or 1) * (0.5 if is_cut else 1)
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) else None

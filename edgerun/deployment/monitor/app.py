@@ -1,0 +1,90 @@
+"""The monitor's routes."""
+
+import time
+from collections.abc import Sequence
+from importlib.resources import files
+
+import trio
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from edgerun.deployment.history.recorder import Recorder
+from edgerun.deployment.monitor.access import OPEN_PATH, PasswordCheck
+from edgerun.deployment.monitor.history_routes import HistoryRoutes
+from edgerun.deployment.monitor.metrics import CONTENT_TYPE, metrics_text
+from edgerun.deployment.monitor.pictures import Pictures
+from edgerun.deployment.monitor.status import Status
+from edgerun.engine.asynchronous import Engine
+from edgerun.pipeline.pipeline import Pipeline
+
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",
+    "X-Content-Type-Options": "nosniff",
+}
+_WATCHED_SECONDS = 1.0  # An open page asks for the status several times within this.
+
+
+class Monitor:
+    """The ASGI application."""
+
+    def __init__(self, engine: Engine, pipelines: Sequence[Pipeline], recorder: Recorder, password: str | None) -> None:
+        self._engine = engine
+        self._pipelines = pipelines
+        self._status = Status(engine, pipelines, recorder)
+        self._page_asked = -_WATCHED_SECONDS
+        self._files = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
+        pictures = Pictures(pipelines)
+        happenings = HistoryRoutes(recorder.database)
+        routes = {
+            "/": self._file,
+            "/page/{name}": self._file,
+            "/status": self._describe,
+            "/metrics": self._metrics,
+            OPEN_PATH: self._health,
+            "/picture/{index:int}": pictures.annotated,
+            "/frame": pictures.with_overlay,
+            "/events": happenings.rows,
+            "/events/hours": happenings.hours,
+            "/{table}/{id:int}/thumbnail": happenings.thumbnail,
+            "/{table}/{id:int}/clip": happenings.clip,
+        }
+        self._app: ASGIApp = Starlette(routes=[Route(path, endpoint) for path, endpoint in routes.items()])
+        if password is not None:
+            self._app = PasswordCheck(self._app, password)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+    async def show_the_end(self) -> None:
+        """If a page is open, give it the time to learn how the pipelines ended."""
+        if time.monotonic() - self._page_asked < _WATCHED_SECONDS:
+            await trio.sleep(_WATCHED_SECONDS)
+
+    async def _file(self, request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if name not in self._files:
+            return Response(status_code=404)
+        return Response(self._files[name], media_type=_MEDIA_TYPES[name.rpartition(".")[2]])
+
+    async def _describe(self, request: Request) -> Response:
+        if "page" in request.query_params:
+            self._page_asked = time.monotonic()
+        return JSONResponse(self._status.describe())
+
+    async def _metrics(self, _: Request) -> Response:
+        return Response(metrics_text(self._engine.statistics(), self._pipelines), media_type=CONTENT_TYPE)
+
+    async def _health(self, _: Request) -> Response:
+        states = {pipeline.name: pipeline.state for pipeline in self._pipelines}
+        return JSONResponse(states, 200 if set(states.values()) <= {"running", "finished"} else 503)

@@ -1,0 +1,249 @@
+"""A deployment that is running."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager
+from functools import partial
+
+import msgspec
+import trio
+
+from edgerun.actors.concurrency import HelperThread, bare_nursery, require_trio
+from edgerun.config.document import Document
+from edgerun.deployment.checked import CheckedDeployment
+from edgerun.deployment.history.recorder import Recorder, open_recorder
+from edgerun.deployment.monitor.server import MonitorServer
+from edgerun.deployment.record_queue import RecordQueue
+from edgerun.deployment.reload import check_reloadable, load_models, switch_pipelines, unload_models
+from edgerun.engine.asynchronous import Engine, open_engine
+from edgerun.errors import BackendError, ConfigError, suggest
+from edgerun.pipeline.frame import Item, Reply
+from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.sources.push import PushReader
+from edgerun.vision.pictures.given_picture import Color, PictureLike, takes_long_to_open, to_picture
+from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Record
+
+log = logging.getLogger("edgerun")
+
+# The models get the time that decoding leaves: a decoder that falls behind makes its camera late for good.
+_WORKER_NICENESS = 10
+
+
+@asynccontextmanager
+async def open_deployment(path: Document) -> AsyncIterator["Deployment"]:
+    """Check and start a deployment, given as a file's path or as a dict of what the file would hold.
+
+    Leaving the block stops its sources and finishes its sinks' files.
+    """
+    require_trio("open_deployment", "under asyncio, use start_deployment")
+    async with HelperThread("check") as thread:
+        blueprint = await thread.call(CheckedDeployment.read, path)
+    async with deploy(blueprint) as deployment:
+        yield deployment
+
+
+@asynccontextmanager
+async def deploy(blueprint: CheckedDeployment) -> AsyncIterator["Deployment"]:
+    """Compile the blueprint's models, and run its pipelines for the length of the block."""
+    async with AsyncExitStack() as stack:
+        server = None
+        if (monitor := blueprint.config.monitor) is not None:
+            with (blueprint.where / "monitor").blamed():
+                server = stack.enter_context(closing(MonitorServer(monitor.host, monitor.port)))
+        with (blueprint.where / "engine").blamed():
+            options = msgspec.structs.asdict(blueprint.config.engine)
+            if options["niceness"] is None:
+                options["niceness"] = _WORKER_NICENESS
+            engine = await stack.enter_async_context(open_engine(**options))
+        recorder = None
+        if blueprint.config.history is not None or monitor is not None:
+            with (blueprint.where / "history" / "path").blamed():
+                recorder = await stack.enter_async_context(open_recorder(blueprint.config.history))
+        await load_models(engine, blueprint)
+        pipelines = list(blueprint.pipelines)
+        if server is not None and monitor is not None and recorder is not None:
+            await stack.enter_async_context(server.serving(engine, pipelines, recorder, monitor.password))
+        async with bare_nursery() as nursery:
+            deployment = Deployment(engine, blueprint, pipelines, server, recorder, nursery)
+            yield deployment
+            deployment.stop()
+            deployment._mailbox.abandon()
+    deployment._raise_failure()
+
+
+class Deployment:
+    """A running deployment, made by `open_deployment`."""
+
+    engine: Engine
+    """The engine, on which you can load further models."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        blueprint: CheckedDeployment,
+        pipelines: list[Pipeline],
+        monitor: MonitorServer | None,
+        recorder: Recorder | None,
+        nursery: trio.Nursery,
+    ) -> None:
+        """Start the pipelines in the nursery. The monitor sees the same list, which `apply` changes in place."""
+        self.engine = engine
+        self._blueprint = blueprint
+        self._pipelines = pipelines
+        self._monitor = monitor
+        self._recorder = recorder
+        self._nursery = nursery
+        self._mailbox = RecordQueue()
+        self._applying = trio.Lock()
+        self._running = 0  # Pipelines, and changes that may start one.
+        self._is_stopping = False
+        self._has_reported_failure = False
+        self._done = trio.Event()
+        if recorder is not None:
+            recorder.restore_totals(pipelines)
+        for pipeline in pipelines:
+            self._start(pipeline)
+
+    @property
+    def monitor_url(self) -> str | None:
+        """The monitor's address, or None if there is no monitor."""
+        return None if self._monitor is None else self._monitor.url
+
+    def records(self) -> AsyncIterator[Record]:
+        """Yield every pipeline's records, each in frame order, until all have ended. Then raise, if one failed.
+
+        From this call on, files wait for the reader. Before it, and for a camera, only the latest 256 records of a
+        pipeline are kept; those that are lost count in `dropped`.
+        """
+        self._mailbox.expect_reader()
+        return _Records(self)
+
+    async def push(
+        self, pipeline: str, picture: PictureLike, *, color: Color = "rgb", media_time: float | None = None
+    ) -> Record:
+        """Give a picture to a pipeline whose source is `push:`, and return its record.
+
+        The picture is whatever a task takes. It is taken for now, unless `media_time` gives its time in seconds.
+        """
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if takes_long_to_open(picture):
+            opened = await trio.to_thread.run_sync(to_picture, picture, color, True)
+        else:
+            opened = to_picture(picture, color, copy=True)  # The sinks still need it after this has returned.
+        return await self._enqueue(pipeline, opened, media_time)()
+
+    async def apply(self, path: Document) -> None:
+        """Change to this deployment, given as for `open_deployment`. A faulty one raises, and changes nothing.
+
+        It is checked and compiled first. A pipeline whose source is the same loses no frame, and keeps its ids and
+        counts. Cancellation takes effect only until the models are compiled.
+        """
+        async with self._applying:
+            with self._kept_running():
+                earlier = self._blueprint
+                async with HelperThread("check") as thread:
+                    wanted = await thread.call(CheckedDeployment.read, path, earlier.models)
+                check_reloadable(earlier, wanted)
+                await load_models(self.engine, wanted, earlier.models.values())
+                with trio.CancelScope(shield=True):
+                    await self._change_to(wanted)
+
+    async def wait(self) -> None:
+        """Wait until every pipeline has ended, without reading the records. Then raise, if one failed."""
+        self._mailbox.abandon()
+        await self._done.wait()
+        self._raise_failure()
+
+    def stop(self) -> None:
+        """Take no more frames. Those in flight still reach the sinks, unless a step holds them for 10 seconds."""
+        self._is_stopping = True
+        for pipeline in self._pipelines:
+            pipeline.stop()
+
+    def _enqueue(self, name: str, picture: Picture, media_time: float | None) -> Callable[[], Awaitable[Record]]:
+        """Put a picture in its pipeline's line, and return the function that waits for its record."""
+        pipelines = {one.name: one for one in self._pipelines if isinstance(one.reader, PushReader)}
+        if name not in pipelines:
+            raise ConfigError(f"no pipeline named {name!r} has the source `push:`. {suggest(str(name), pipelines)}")
+        pipeline = pipelines[name]
+        if pipeline.failure:
+            self._has_reported_failure = True
+            raise BackendError(str(pipeline.failure))
+        assert isinstance(pipeline.reader, PushReader)
+        return partial(self._record, pipeline.reader, pipeline.reader.enqueue(picture, media_time))
+
+    async def _record(self, reader: PushReader, reply: Reply) -> Record:
+        try:
+            return await reader.record(reply)
+        except BackendError:
+            self._has_reported_failure = True
+            raise
+
+    async def _change_to(self, wanted: CheckedDeployment) -> None:
+        leaving = [model for model in self._blueprint.models.values() if model not in wanted.models.values()]
+        if self._recorder is not None:
+            self._recorder.restore_totals(wanted.pipelines)
+        await switch_pipelines(self._pipelines, wanted, self._start)
+        self._blueprint.become(wanted)
+        self._has_reported_failure = False
+        await unload_models(leaving)
+        for name, model in wanted.models.items():
+            self.engine._scheduler.rename(model.feeder.network.name, name)
+
+    @contextmanager
+    def _kept_running(self) -> Iterator[None]:
+        """The deployment ends when the last of these blocks does."""
+        if self._done.is_set():
+            raise BackendError("the deployment has ended")
+        self._running += 1
+        try:
+            yield
+        finally:
+            self._running -= 1
+            if not self._running:
+                self._done.set()
+                self._mailbox.close()
+
+    def _start(self, pipeline: Pipeline) -> None:
+        running = ExitStack()
+        running.enter_context(self._kept_running())  # Now, since the task starts only later.
+
+        async def publish(item: Item, may_drop: bool) -> None:
+            if self._recorder is not None:
+                await self._recorder.note(pipeline.name, item, may_drop)
+            await self._mailbox.put(pipeline.name, item, may_drop)
+
+        async def run() -> None:
+            with running:
+                await pipeline.run(publish)
+                if self._recorder is not None:
+                    self._recorder.end(pipeline.name)
+                if pipeline.failure and not all(other.ended for other in self._pipelines):
+                    log.error("%s; the other pipelines go on", pipeline.failure)
+
+        self._nursery.start_soon(run)
+        if self._is_stopping:
+            pipeline.stop()
+
+    def _raise_failure(self) -> None:
+        failures = [pipeline.failure for pipeline in self._pipelines if pipeline.failure]
+        if failures and not self._has_reported_failure:
+            self._has_reported_failure = True
+            raise BackendError("\n".join(map(str, failures))) from failures[0].__cause__
+
+
+class _Records:
+    """This is not a generator, which a loop that ends early would leave for the garbage collector to close."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+
+    def __aiter__(self) -> "_Records":
+        return self
+
+    async def __anext__(self) -> Record:
+        if (record := await self._deployment._mailbox.get()) is None:
+            self._deployment._raise_failure()
+            raise StopAsyncIteration
+        return record

@@ -1,0 +1,66 @@
+"""A video file that plays up to its last second, whatever ends its writing."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import av
+
+from edgerun.files import SYNC_SECONDS, sync
+from edgerun.storage.retention import MARK
+
+# Each container is written in fragments, so what is there plays even if the process is killed.
+_FRAGMENTED = {"movflags": "empty_moov+delay_moov+default_base_moof", "frag_duration": "500000"}
+_OPTIONS = {".mp4": _FRAGMENTED, ".mov": _FRAGMENTED, ".mkv": {"cluster_time_limit": "1000"}, ".ts": {}}
+_LONGEST_WAIT_FOR_SOUND = "500000"  # Microseconds. The video is otherwise held back for a silent track.
+
+
+class MediaFile:
+    """If the disk fills, the file is cut back to its last whole fragment."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0  # Bytes, in whole fragments.
+        self._has_failed = False
+        self._synced = time.monotonic()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        options = {
+            "flush_packets": "1",
+            "max_interleave_delta": _LONGEST_WAIT_FOR_SOUND,
+            **_OPTIONS[path.suffix.lower()],
+        }
+        self.container = av.open(str(path.absolute()), "w", container_options=options)
+        self.container.metadata["service_provider" if path.suffix.lower() == ".ts" else "comment"] = MARK
+
+    def add(self, packets: list[Any]) -> None:
+        for packet in packets:
+            try:
+                self.container.mux(packet)
+            except OSError:
+                self._has_failed = True
+                raise
+            with contextlib.suppress(FileNotFoundError):  # Somebody may have moved it away.
+                self.size = self.path.stat().st_size
+        if time.monotonic() - self._synced > SYNC_SECONDS:
+            sync(self.path)
+            self._synced = time.monotonic()
+
+    def close(self) -> None:
+        try:
+            self.container.close()
+        except OSError:
+            self._has_failed = True
+            raise
+        finally:
+            if self._has_failed and self.path.is_file():
+                self._keep_what_plays()
+            sync(self.path)
+
+    def _keep_what_plays(self) -> None:
+        os.truncate(self.path, self.size)
+        with contextlib.suppress(av.FFmpegError), av.open(str(self.path.absolute())) as container:
+            if any(packet.size for packet in container.demux()):
+                return
+        self.path.unlink()

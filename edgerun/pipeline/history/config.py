@@ -1,9 +1,0 @@
-"""The keys of `history`."""
-
-from edgerun.options import FilePath, Options
-from edgerun.pipeline.recording.keeping import Keep
-
-
-class HistoryConfig(Options, frozen=True, kw_only=True):
-    path: FilePath
-    keep: Keep | None = None

@@ -1,0 +1,1 @@
+"""Drawing what was found. It needs Pillow, which is an extra."""

@@ -1,0 +1,1 @@
+"""Boxes, polygons, and maps from one picture to another."""

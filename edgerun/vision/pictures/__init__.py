@@ -1,0 +1,1 @@
+"""Arrays, image files and video frames, as a player or a viewer shows them."""

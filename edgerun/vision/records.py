@@ -1,0 +1,80 @@
+"""What was found in a picture, as the dicts and lists that become JSON.
+
+A user's step may have put anything under any key, so the functions that read a record take nothing for granted.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from edgerun.graph import Array
+from edgerun.vision.geometry.shapes import Affine
+
+Record = dict[str, Any]
+
+
+class Mask(NamedTuple):
+    classes: Array  # A class number for each cell, and 0 for those that are not reported.
+    to_picture: Affine
+
+
+class Detection(dict[str, Any]):
+    """An object of a record, which also remembers its box before clipping and rounding."""
+
+    unclipped: list[float]
+    clipped: list[float]
+
+
+class Segmentation(dict[str, Any]):
+    """A segmenter's entry in a record, which also remembers the mask that it sums up."""
+
+    mask: Mask
+
+
+def box_of(found: Record) -> list[float]:
+    """Return the box to crop and track by. If a user's step made or moved the object, it is the one in the record."""
+    if isinstance(found, Detection) and found.clipped == list(found["box"]):
+        return found.unclipped
+    return found["box"]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
+def encode(value: Any) -> bytes:
+    return msgspec.json.encode(value, enc_hook=_plain)
+
+
+def plain_copy(value: Any) -> Any:
+    """Return a copy that is made of JSON's types alone, and shares nothing with the original."""
+    return msgspec.json.decode(encode(value))
+
+
+def listed(owner: Any, key: str) -> list[Record]:
+    """Return the dicts in the list under this key, such as a record's objects."""
+    value = owner.get(key) if isinstance(owner, dict) else None
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list | tuple) else []
+
+
+def results_of(owner: Record) -> Record:
+    results = owner.get("results")
+    return results if isinstance(results, dict) else {}
+
+
+def best_label(result: Any) -> Any:
+    """Return the top class of a classifier's or a segmenter's result, and None for any other."""
+    return next((one.get("label") for one in listed(result, "classes")), None)
+
+
+def without(value: Any, keys: Collection[str]) -> Any:
+    """Return a copy that lacks these keys, at any depth."""
+    if isinstance(value, dict):
+        return {key: without(item, keys) for key, item in value.items() if key not in keys}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [without(item, keys) for item in value]
+    return value

@@ -1,0 +1,43 @@
+"""The part of a picture around an object, for a second model to look at."""
+
+import math
+from typing import Annotated
+
+from msgspec import Meta
+
+from edgerun.options import Number, Options
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.records import Record, box_of
+from edgerun.vision.warp.preprocess import Preprocessor
+
+KeypointIndex = Annotated[int, Meta(ge=0)]
+
+
+class Align(Options, frozen=True, kw_only=True):
+    keypoints: tuple[KeypointIndex, KeypointIndex]
+    angle: Number = 0
+
+
+class Crop(Options, frozen=True, kw_only=True):
+    scale: Annotated[float, Meta(gt=0, le=100)] = 1
+    square: bool = False
+    shift: tuple[Number, Number] = (0, 0)
+    align: Align | None = None
+
+
+def crop_around(found: Record, crop: Crop, preprocessor: Preprocessor) -> Affine:
+    """Return the map from a model's input to the crop."""
+    left, top, right, bottom = box_of(found)
+    width = right - left
+    height = bottom - top
+    turn = 0.0
+    if crop.align is not None:
+        start, end = (found["keypoints"][i] for i in crop.align.keypoints)
+        turn = math.radians(crop.align.angle) + math.atan2(end[1] - start[1], end[0] - start[0])
+    across = crop.shift[0] * width
+    down = crop.shift[1] * height
+    x = (left + right) / 2 + across * math.cos(turn) - down * math.sin(turn)
+    y = (top + bottom) / 2 + across * math.sin(turn) + down * math.cos(turn)
+    if crop.square:
+        width = height = max(width, height)
+    return preprocessor.fit((x, y), (width * crop.scale, height * crop.scale), turn)
