@@ -19,7 +19,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgerun
 from edgerun import compat
-from edgerun.formats import is_onnx
+from edgerun.formats import format_of
 from edgerun.graph import Array
 from edgerun.network.samples import sample_inputs
 from tests.support import networks
@@ -64,7 +64,7 @@ def through_openvino(data: bytes, inputs: Sequence[Array], threads: int) -> Run:
     import openvino
 
     core = openvino.Core()
-    with NamedTemporaryFile(suffix=".onnx" if is_onnx(data) else ".tflite") as file:
+    with NamedTemporaryFile(suffix=format_of(data).suffix) as file:
         Path(file.name).write_bytes(data)
         model = core.read_model(file.name)
         model.reshape({i: list(x.shape) for i, x in enumerate(inputs)})
@@ -92,7 +92,7 @@ def measure(name: str, args: argparse.Namespace, with_openvino: bool) -> dict[st
     model = edgerun.load(data, backends=[args.backend, "CpuAcc", "CpuRef"], **options)
     inputs = sample_inputs(model._plan.graph)[: len(model.inputs)]
     runs: dict[str, Run] = {"edgerun": model.run}
-    if is_onnx(data):
+    if not format_of(data).runs_in_litert:
         runs["ONNX Runtime"] = through_onnx_runtime(data, args.threads)
     else:
         runs["LiteRT"] = through_interpreter(Interpreter(model_content=data, num_threads=args.threads))

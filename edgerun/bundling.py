@@ -3,18 +3,16 @@
 import contextlib
 from collections.abc import Callable, Sequence
 
-from edgerun.backends import Backend, check_backend_name, open_backend
-from edgerun.backends.cpu_acc import CpuAcc
+from edgerun.backends import check_backend_name
 from edgerun.backends.cpu_acc.runtime.loaded_driver import driver_code
 from edgerun.cache import Cache, Entries, fingerprint, key_of
 from edgerun.codegen.targets import Target
 from edgerun.errors import ConfigError
-from edgerun.network.assignment import assign
+from edgerun.network.assignment import open_backends
 from edgerun.network.bundle import Bundle, options_to_store
-from edgerun.network.content import blaming
 from edgerun.network.model_file import ModelFile
 from edgerun.network.outline import keep_outline
-from edgerun.passes.partition import partition
+from edgerun.network.planner import Planner
 from edgerun.vision.pictures.pixels import FORMATS
 from edgerun.vision.warp.loading import warp_code
 from edgerun.vision.warp.preprocess import layout_of
@@ -56,27 +54,15 @@ def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
 
 
 def _compile_stages(model: ModelFile, target: Target, cache: Cache) -> None:
-    options = model.options
-    listed = options.backends or ()
-    for name in listed:
-        check_backend_name(name, options.backend_path)
-    if "CpuAcc" not in listed:
+    for name in model.options.backends or ():
+        check_backend_name(name, model.options.backend_path)
+    if "CpuAcc" not in (model.options.backends or ()):
         raise ConfigError("a bundle holds code for CpuAcc, which `backends` does not list")
-
-    compiler = CpuAcc(options, cache, target)
-    backends: dict[str, Backend] = {
-        name: compiler if name == "CpuAcc" else open_backend(name, options, cache)
-        for name in listed
-        if name != "GpuAcc"  # Only the board's own driver can compile for its GPU.
-    }
-    assignment = assign(model, backends, cache)
-    with blaming(model.name):
-        assignment.require_complete(model.subgraph)
-        placed = {node: names[0] for node, names in assignment.candidates.items()}
-        stages = partition(model.graph, placed)
-        for backend, graph in stages:
-            if backend == "CpuAcc":
-                compiler.program(graph)
+    planner = Planner(model, cache, open_backends(model.options, cache, target))
+    stages = planner.stages()
+    for backend, graph in stages:
+        if backend == "CpuAcc":
+            planner.program(graph)
     keep_outline(model, stages, cache, target)
 
 

@@ -1,8 +1,11 @@
 """From a model's file to a graph. Nothing above this package needs to know which format it was."""
 
-# A protobuf has no magic number, but ONNX's writers put the IR version first: field 1, as a small integer.
-_IR_VERSION_TAG = b"\x08"
+from edgerun.formats.base import Format
+from edgerun.formats.onnx_format import Onnx
+from edgerun.formats.tflite_format import Tflite
+
+_FORMATS = (Onnx(), Tflite())  # The last takes any file, and says what is wrong with one that is no model.
 
 
-def is_onnx(data: bytes) -> bool:
-    return data[:1] == _IR_VERSION_TAG and data[4:8] != b"TFL3"
+def format_of(data: bytes) -> Format:
+    return next(one for one in _FORMATS if one.recognizes(data))

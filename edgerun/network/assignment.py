@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import msgspec
 
 from edgerun.backends import COMPILERS, Backend, check_backend_name, default_backends, open_backend
+from edgerun.backends.cpu_acc import CpuAcc
 from edgerun.cache import Cache
+from edgerun.codegen.targets import Target
 from edgerun.errors import BackendError, ConfigError, ModelError, suggest
 from edgerun.graph import Node
 from edgerun.network.model_file import ModelFile
@@ -46,8 +48,8 @@ class Assignment:
         log.warning("%s cannot run %s, which falls back: %s", backend, nodes[0], reason)
 
 
-def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
-    """Open the listed backends whose devices are there, in order."""
+def open_backends(options: ModelOptions, cache: Cache, target: Target | None = None) -> dict[str, Backend]:
+    """Open the listed backends whose devices are there, in order. `target` is another machine's CPU to compile for."""
     names = dict.fromkeys(options.backends or default_backends())
     for name in names:
         check_backend_name(name, options.backend_path)
@@ -56,8 +58,11 @@ def open_backends(options: ModelOptions, cache: Cache) -> dict[str, Backend]:
     backends = {}
     failures = []
     for name in names:
+        if target is not None and name == "GpuAcc":  # Only that machine's own driver can compile for its GPU.
+            continue
         try:
-            backends[name] = open_backend(name, options, cache)
+            is_for_target = target is not None and name == "CpuAcc"
+            backends[name] = CpuAcc(options, cache, target) if is_for_target else open_backend(name, options, cache)
         except BackendError as error:
             failures.append(f"{name} is not available: {error}")
     if not backends:

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from edgerun.cache import Cache
 from edgerun.errors import ModelError
-from edgerun.formats import is_onnx
+from edgerun.formats import format_of
 from edgerun.network.bundle import Bundle, BundleCache, decode_bundle, fill_options, is_bundle
 from edgerun.options import ModelOptions
 
 MAX_FILE_BYTES = 1 << 31
-_EXTERNAL_DATA_KEY = b"\x0a\x08location"  # As protobuf stores the key that names an ONNX tensor's file.
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -61,11 +60,7 @@ def read_content(model: ModelLike, options: ModelOptions, given: Collection[str]
 def _read_whole(path: Path) -> bytes:
     """Read a model, with whatever it keeps in other files."""
     data = read_file(path)
-    if is_onnx(data) and _EXTERNAL_DATA_KEY in data:  # Without it, a warm start need not import the parser.
-        from edgerun.formats.onnx.reading import with_external_data
-
-        return with_external_data(data, path.parent)
-    return data
+    return format_of(data).complete(data, path.parent)
 
 
 def read_file(path: Path) -> bytes:

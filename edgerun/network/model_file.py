@@ -1,28 +1,22 @@
 """Opening a model: from a path or bytes to a resolved graph and its interface."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from edgerun.errors import ConfigError, ModelError, suggest
-from edgerun.formats import is_onnx
-from edgerun.formats.tflite import read_module
-from edgerun.formats.tflite.stand_ins import read_stand_in
+from edgerun.errors import ConfigError, suggest
+from edgerun.formats import format_of
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.network.content import Content, ModelLike, blaming, read_content
 from edgerun.network.interface import Interface
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
-from edgerun.passes.resolve import resolve
 
 if TYPE_CHECKING:
     from edgerun.formats.metadata import Metadata
-
-# Takes a subgraph's index and the shapes that the user gave, by the position of the input.
-_BuildGraph = Callable[[int, Mapping[int, Shape]], Graph[Operator]]
 
 
 @dataclass(frozen=True)
@@ -36,14 +30,8 @@ class ModelFile(Content):
 
     @cached_property
     def metadata(self) -> "Metadata":
-        # These import zipfile and ast, which a bare model has no use for.
-        from edgerun.formats.metadata import from_properties
-        from edgerun.formats.tflite.metadata import read_metadata
-
         with blaming(self.name):
-            return (
-                from_properties(self.module.metadata) if is_onnx(self.data) else read_metadata(self.module, self.data)
-            )
+            return format_of(self.data).metadata(self.module, self.data)
 
     def operator_names(self) -> dict[int, str]:
         """Return what the file calls each operator, by its index. One may have become several nodes of the graph."""
@@ -63,7 +51,7 @@ def parse(content: Content) -> ModelFile:
     options = content.options
     data = content.data
     with blaming(content.name):
-        module, build_graph = _open_onnx(data) if is_onnx(data) else _open_tflite(data, options)
+        module, build_graph = format_of(data).parse(data, _keeps_unsupported(options))
         entry = _entry_point(module, options.subgraph)
         declared = module.subgraphs[entry.subgraph]
         input_positions = _positions(declared.inputs, entry.inputs)
@@ -90,34 +78,7 @@ def _keeps_unsupported(options: ModelOptions) -> bool:
 
 def read_declarations(data: bytes) -> Module[Operator]:
     """Return what a model of either format declares, with no shapes inferred."""
-    module, _ = _open_onnx(data) if is_onnx(data) else _open_tflite(data, ModelOptions())
-    return module
-
-
-def _open_tflite(data: bytes, options: ModelOptions) -> tuple[Module[Operator], _BuildGraph]:
-    module = read_module(data)
-    stand_in = partial(read_stand_in, data) if _keeps_unsupported(options) else None
-
-    def build_graph(subgraph: int, given: Mapping[int, Shape]) -> Graph[Operator]:
-        inputs = module.subgraphs[subgraph].inputs
-        try:
-            return resolve(module, subgraph, [given.get(i, x.shape) for i, x in enumerate(inputs)], stand_in)
-        except ModelError as error:
-            # `any` passes over axis 0: a dynamic batch is no likely cause.
-            dynamic = next((x for x in inputs if any(x.dynamic_axes)), None)
-            if dynamic is None or options.input_shapes is not None:
-                raise
-            raise ModelError(f"{error}\n(input {dynamic} is dynamic: give its true shape with input_shapes)") from None
-
-    return module, build_graph
-
-
-def _open_onnx(data: bytes) -> tuple[Module[Operator], _BuildGraph]:
-    from edgerun.formats.onnx import reading, walk  # They need an extra.
-    from edgerun.formats.onnx.input_shapes import settle_shapes
-
-    model = reading.parse(data)
-    return reading.declarations(model), lambda _, given: walk.translate(model, settle_shapes(model, given))
+    return format_of(data).parse(data).module
 
 
 def _entry_point(module: Module[Operator], choice: int | str) -> Signature:

@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from edgerun.backends import Executable
+from edgerun.backends import Backend, Executable
 from edgerun.backends.base import CannotCompile, SharedMemory
+from edgerun.backends.cpu_acc import CpuAcc
+from edgerun.backends.cpu_acc.runtime.program import Program
 from edgerun.cache import Cache
 from edgerun.graph import Graph, Node
 from edgerun.network.assignment import assign, open_backends
@@ -21,10 +23,13 @@ log = logging.getLogger("edgerun")
 class Planner:
     """Opens the backends for a model, and compiles it for any placement of its operators on them."""
 
-    def __init__(self, model: ModelFile, cache: Cache | None = None) -> None:
+    def __init__(
+        self, model: ModelFile, cache: Cache | None = None, backends: Mapping[str, Backend] | None = None
+    ) -> None:
+        """`backends` are those of `open_backends`, if they are open already or are for another machine."""
         self.model = model
         self.cache = cache or model.open_cache()
-        self.backends = open_backends(model.options, self.cache)
+        self.backends = backends or open_backends(model.options, self.cache)
         self._assignment = assign(model, self.backends, self.cache)
         with blaming(model.name):
             self._assignment.require_complete(model.subgraph)
@@ -33,6 +38,21 @@ class Planner:
         """Return `favourite` if it takes the node, and otherwise the first backend that does."""
         candidates = self._assignment.candidates[node]
         return favourite if favourite is not None and favourite in candidates else candidates[0]
+
+    def refusals(self, backend: str) -> dict[Node[Operator], str]:
+        """Return why the backend does not take each of the nodes that it does not."""
+        return {node: why[backend] for node, why in self._assignment.refusals.items() if backend in why}
+
+    def stages(self) -> list[tuple[str, Graph[Operator]]]:
+        """Return the backend and the subgraph of each stage of `preferring`, and compile nothing."""
+        return list(partition(self.model.graph, {node: self.choose(node) for node in self.model.graph.nodes}))
+
+    def program(self, graph: Graph[Operator]) -> Program:
+        """Return CpuAcc's code for a stage as plain data, which another process or machine can load."""
+        compiler = self.backends["CpuAcc"]
+        assert isinstance(compiler, CpuAcc)
+        with blaming(self.model.name):
+            return compiler.program(graph)
 
     def preferring(self, favourite: str | None = None, replica: int = 0) -> Plan:
         """Compile the plan that has each operator where `choose` puts it."""

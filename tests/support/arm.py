@@ -16,9 +16,8 @@ import msgspec
 import numpy as np
 
 from edgerun.backends import Control, cpu_acc
-from edgerun.backends.cpu_acc.runtime.driver import driver_code
 from edgerun.backends.cpu_acc.runtime.executable import Executable
-from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
+from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime, driver_code
 from edgerun.backends.cpu_acc.runtime.program import Program
 from edgerun.cache import Cache
 from edgerun.codegen.library import Library

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
-from edgerun.formats import is_onnx
+from edgerun.formats import format_of
 from edgerun.graph import Array, Node, Shape
 from edgerun.ops import OPERATORS, Operator
 from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
@@ -45,8 +45,8 @@ def open_interpreter(
     model: bytes, threads: int = 1, delegates: Sequence[Any] = (), shapes: Sequence[Shape] = (), kernels: str = "AUTO"
 ) -> Any:
     """Return an allocated interpreter, its first inputs resized to `shapes`. `kernels` names an `OpResolverType`."""
-    if is_onnx(model):
-        raise ModelError("LiteRT cannot run an ONNX model")
+    if not (kind := format_of(model)).runs_in_litert:
+        raise ModelError(f"LiteRT cannot run an {kind.name} model")
     require()
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 

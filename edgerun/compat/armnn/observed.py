@@ -13,7 +13,7 @@ from edgerun.cache import Cache
 from edgerun.compat.armnn.profiler import Profiler
 from edgerun.compat.armnn.settings import Settings
 from edgerun.errors import ConfigError
-from edgerun.formats import is_onnx
+from edgerun.formats import format_of
 from edgerun.graph import Array, Node, Shape, Tensor
 from edgerun.model import Model
 from edgerun.network.assignment import assign, open_backends
@@ -36,7 +36,7 @@ def review(model_file: ModelFile, settings: Settings) -> None:
     declared = model_file.module.subgraphs[model_file.subgraph].outputs
     for x, found in zip(declared, model_file.interface.outputs, strict=True) if not settings.infer_output_shape else ():
         alike = squeezed(x.shape) == squeezed(found.shape) if settings.allow_expanded_dims else x.shape == found.shape
-        is_open = is_onnx(model_file.data) and x.dynamic_axes
+        is_open = x.dynamic_axes and not format_of(model_file.data).sizes_open_axes
         if x.shape and not alike and not is_open:  # An empty shape is how a file declares none.
             log.warning("output %s has the shape %s; infer-output-shape silences this", x, list(found.shape))
     if settings.dot_file is not None:

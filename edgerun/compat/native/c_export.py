@@ -1,23 +1,23 @@
 """A model for a C program: an object file and its header. No name from the model is in either."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from edgerun.backends.cpu_acc import CpuAcc
 from edgerun.backends.cpu_acc.runtime.program import ALIGNMENT
 from edgerun.backends.cpu_acc.runtime.standalone import Compiled, compile_object
 from edgerun.codegen.targets import Target
 from edgerun.errors import ConfigError, ModelError
-from edgerun.graph import DType
-from edgerun.network.assignment import Assignment, assign
+from edgerun.graph import DType, Node
+from edgerun.network.assignment import open_backends
 from edgerun.network.content import blaming
 from edgerun.network.interface import TensorSpec
 from edgerun.network.model_file import ModelFile
-from edgerun.passes.partition import partition
+from edgerun.network.planner import Planner
+from edgerun.ops import Operator
 
 HEADER_START = "/* Written by edgerun"  # Only a header that starts so may be replaced.
 _C_TYPES = {
@@ -47,22 +47,20 @@ def prefix_for(path: Path) -> str:
 def export(model: ModelFile, target: Target, prefix: str) -> Export:
     if model.options.backends and model.options.backends[0] != "CpuAcc":
         raise ConfigError("an object file holds code for CpuAcc, so `backends` cannot prefer another")
-    model = model.with_options(backends=("CpuAcc",))
+    model = model.with_options(backends=("CpuAcc", "CpuRef"))
     cache = model.open_cache()
-    compiler = CpuAcc(model.options, cache, target)
+    planner = Planner(model, cache, open_backends(model.options, cache, target))
     with blaming(model.name):
-        _require_all(assign(model, {"CpuAcc": compiler}, cache))
-        stages = partition(model.graph, dict.fromkeys(model.graph.nodes, "CpuAcc"))
-        stage = next((Compiled(graph, compiler.program(graph)) for _, graph in stages), None)
+        _require_none(planner.refusals("CpuAcc"))
+    stage = next((Compiled(graph, planner.program(graph)) for _, graph in planner.stages()), None)
     compiled = compile_object(prefix, model.graph, stage, target)
     return Export(compiled.content, _header(model, target, prefix, compiled.arena_bytes))
 
 
-def _require_all(assignment: Assignment) -> None:
+def _require_none(refusals: Mapping[Node[Operator], str]) -> None:
     lines: dict[tuple[str, str], str] = {}  # One for each kind of operator and its reason.
-    for node, refusals in assignment.refusals.items():
-        for reason in refusals.values():
-            lines.setdefault((node.op.name, reason), f"\n  {node}: {reason}")
+    for node, reason in refusals.items():
+        lines.setdefault((node.op.name, reason), f"\n  {node}: {reason}")
     if lines:
         listed = "".join(lines.values())
         raise ModelError(

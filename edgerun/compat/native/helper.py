@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgerun.backends.cpu_acc import CpuAcc
 from edgerun.backends.cpu_acc.runtime.loaded_driver import driver_code
 from edgerun.backends.cpu_acc.settings import threads_per_request
 from edgerun.cache import Cache
@@ -28,6 +27,7 @@ from edgerun.graph import Graph, Module, Node
 from edgerun.network.assignment import Assignment, assign, open_backends
 from edgerun.network.interface import Interface
 from edgerun.network.model_file import ModelFile
+from edgerun.network.planner import Planner
 from edgerun.notices import log
 from edgerun.ops import Operator
 
@@ -98,7 +98,7 @@ class Helper:
 
     def _write_native(self, partition: Partition, reply: MessageWriter) -> None:
         graph = replace(partition.graph, outputs=tuple(x for x in partition.graph.outputs if x.data is None))
-        program = CpuAcc(self._options, self._cache).program(graph) if graph.nodes else None
+        program = Planner(self._as_model(graph), self._cache, self._backends).program(graph) if graph.nodes else None
         write_partition(reply, partition, program, threads_per_request(self._options))
 
     def _host(self, model: ModelFile) -> int:
