@@ -161,6 +161,18 @@ def load_constant(values: Array, dtype: DType | None = None) -> Expr:
     return load(constant(np.asarray(values, dtype)))
 
 
+def mean(sums: Expr, counts: Array | int) -> Expr:
+    """Divide float sums by their numbers of terms, so that a mean which is a whole number comes out as one.
+
+    The faster multiplication by a reciprocal gives the same result only for a power of two.
+    """
+    divisors = np.asarray(counts, FLOAT32)
+    mantissas, _ = np.frexp(divisors)
+    if (mantissas == 0.5).all():
+        return sums * load_constant(1 / divisors)
+    return sums / load_constant(divisors)
+
+
 @dataclass(frozen=True, slots=True)
 class Rounding:
     """A float x is stored as clamp(round_to_even(x) + zero_point, low, high)."""

@@ -22,8 +22,11 @@ class Erf(Unary):
         return 1 - erfc(x)
 
 
+@dataclass(frozen=True)
 class QuantizeToEven(Quantize):
     """Quantise floats with one scale. Ties go to the even step, where TFLite's go away from zero."""
+
+    must_divide: bool = False  # Whether a backend is forbidden to multiply by the reciprocal of the scale.
 
     def reference(self, out: TensorType, x: Tensor) -> Array:
         return saturate(np.nan_to_num(np.rint(x.array / np.float32(out.scale))) + out.zero_point, out)

@@ -9,6 +9,7 @@ from edgerun.lowering.lower import rule
 from edgerun.lowering.rules.quantized_arithmetic import output_steps
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.base import QUANTIZED
+from edgerun.ops.onnx_only import QuantizeToEven
 
 
 def _require_per_tensor(*types: TensorType) -> None:
@@ -23,6 +24,8 @@ def _require_per_tensor(*types: TensorType) -> None:
 @rule("QUANTIZE", "DEQUANTIZE")
 def requantize(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
     _require_per_tensor(x.type, out)
+    if isinstance(op, QuantizeToEven) and op.must_divide:
+        return builder.map(builder.rounded(builder.real(x) / out.scale, out), out.shape)
     if x.dtype == FLOAT32 or out.dtype == FLOAT32:
         return builder.from_real(builder.real(x), out)
     return builder.map(builder.rounded(output_steps(builder, op, out, x), out), out.shape)

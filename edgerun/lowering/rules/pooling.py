@@ -67,7 +67,7 @@ def average_pool(builder: Builder, op: Pool2D, out: TensorType, x: Tensor) -> Te
     sums = expr.result(FLOAT32)
     activation = op.fused_activation_function
     if x.dtype == FLOAT32:
-        value = builder.rounded(sums * inverse_counts, out, activation)
+        value = builder.rounded(expr.mean(sums, counts), out, activation)
     elif x.dtype == INT16:
         value = _exact_mean(op, x, counts).clamp(*activation.stored_bounds(out)).cast(INT16)
     else:

@@ -52,7 +52,7 @@ def total(builder: Builder, op: Reduction, out: TensorType, x: Tensor, axis: Ten
     sums = reduce_axes(builder, builder.stored(x), axes, "add", dtype)
     value = expr.load(sums)
     if x.dtype == FLOAT32:
-        return builder.map(value * (1 / divisor), sums.shape)
+        return builder.map(value if divisor == 1 else expr.mean(value, divisor), sums.shape)
     if is_quantized(out):
         value -= count * builder.zero_point(x.type)
         multiplier = cap_multiplier(x.type.scale / out.scale / divisor)

@@ -53,10 +53,6 @@ def of_floats(b: Builder, call: Call, x: Tensor) -> Tensor:
 
 @translates(*_ARITHMETIC)
 def arithmetic(b: Builder, call: Call, x: Tensor, y: Tensor) -> Tensor:
-    if call.name == "Div" and y.dtype == FLOAT32 and y.data is not None and x.data is None:
-        inverse = 1 / y.data
-        if ((abs(inverse) > 1e-30) & (abs(inverse) < 1e30)).all():  # A division takes several times as long.
-            return b.mul(x, constant(inverse))
     return b.binary(OPERATORS[_ARITHMETIC[call.name]](), x, y)
 
 

@@ -263,11 +263,22 @@ def average_pool(b: Builder, call: Call, x: Tensor) -> Tensor:
     sizes = x.shape[2:]
     divisors = _divisors(stated, windows, sizes, counts_padding)
     if not _is_plain_pool(windows):
-        return b.mul(_pool_by_slices(b, x, windows, constant(0.0), b.add), constant(1 / divisors))
-    images, padding = _padded(b, _to_images(b, x), _at_least_two(windows))
-    means = _from_images(b, _pool(b, AveragePool2D, images, padding, _at_least_two(windows)), x.rank)
-    used = _divisors(windows, windows, sizes, counts_padding=False) if padding is Padding.SAME else taps
-    return means if np.all(used == divisors) else b.mul(means, constant(used / divisors))
+        return b.div(_pool_by_slices(b, x, windows, constant(0.0), b.add), constant(divisors, FLOAT32))
+    plane = _at_least_two(windows)
+    images, padding = _padded(b, _to_images(b, x), plane)
+    own_divisors = _divisors(windows, windows, sizes, counts_padding=False) if padding is Padding.SAME else taps
+    if np.all(own_divisors == divisors):
+        return _from_images(b, _pool(b, AveragePool2D, images, padding, plane), x.rank)
+    # edgerun's pool would divide by other counts, and a correction afterwards would round a second time.
+    sums = _from_images(b, _window_sums(b, images, padding, plane), x.rank)
+    return b.div(sums, constant(divisors, FLOAT32))
+
+
+def _window_sums(b: Builder, images: Tensor, padding: Padding, windows: Sequence[_Window]) -> Tensor:
+    rows, columns = windows
+    ones = b.broadcast(constant(1.0), (1, rows.taps, columns.taps, images.shape[-1]))
+    op = DepthwiseConv2D(padding, stride_h=rows.stride, stride_w=columns.stride, depth_multiplier=1)
+    return b.emit(op, images, ones, None)
 
 
 def _divisors(
