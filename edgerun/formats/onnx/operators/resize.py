@@ -16,12 +16,13 @@ from edgerun.ops.resize import MAX_SIDE, ResizeBilinear, ResizeNearestNeighbor
 
 _FIRST_OPSET_WITH_MODES = 11  # Before it, positions are asymmetric and the nearest input is the one before.
 _SAME_POSITION = 1e-4  # Of a pixel. edgerun's own operators round positions as float32 does.
+_TIE_WIDTH = np.float32(1e-6)  # Of a pixel. ONNX Runtime takes a position this near to halfway for a tie.
 
 
 class _Axis(NamedTuple):
     size: int
     outputs: int
-    scale: float
+    scale: np.float32
 
 
 class _Taps(NamedTuple):
@@ -65,23 +66,28 @@ def _axes(call: Call, x: Tensor, scales: Tensor | None, sizes: Tensor | None) ->
     policy = call.word("keep_aspect_ratio_policy", "stretch")
     if sizes is not None and sizes.type.size:
         counts = list(constant_ints(sizes))
-        factors = [count / size for count, size in zip(counts, lengths, strict=True)]
+        factors = [np.float32(count) / np.float32(size) for count, size in zip(counts, lengths, strict=True)]
         if policy != "stretch":
             factors = [{"not_larger": min, "not_smaller": max}[policy](factors)] * len(factors)
-            counts = [math.floor(size * factors[0] + 0.5) for size in lengths]
+            counts = [math.floor(float(np.float32(size) * factors[0]) + 0.5) for size in lengths]
     else:
         require(scales, "it has neither scales nor sizes")
         assert scales is not None
-        factors = known(scales, "scales").ravel().tolist()
-        counts = [int(np.float32(size) * np.float32(factor)) for size, factor in zip(lengths, factors, strict=True)]
+        factors = list(known(scales, "scales").astype(FLOAT32).ravel())
+        counts = [math.floor(size * float(factor)) for size, factor in zip(lengths, factors, strict=True)]
     require(all(0 < count <= MAX_SIDE for count in counts), f"it cannot resize tensor {x} to {counts}")
     resized = dict(zip(named, map(_Axis, lengths, counts, factors), strict=True))
-    return [resized.get(axis, _Axis(size, size, 1)) for axis, size in enumerate(x.shape)]
+    return [resized.get(axis, _Axis(size, size, np.float32(1))) for axis, size in enumerate(x.shape)]
 
 
 def _positions(mode: str, axis: _Axis) -> Array:
-    """Return where each output lies in the input."""
-    outputs = np.arange(axis.outputs)
+    """Return where each output lies in the input.
+
+    Every step is rounded as ONNX Runtime rounds it, mostly to float32. A scale such as 1/3 is not exact, so for a
+    position at the border of two pixels, that rounding decides which is taken.
+    """
+    outputs = np.arange(axis.outputs, dtype=FLOAT32)
+    size = np.float32(axis.size)
     centred = (outputs + 0.5) / axis.scale - 0.5
     match mode:
         case "asymmetric":
@@ -91,11 +97,12 @@ def _positions(mode: str, axis: _Axis) -> Array:
         case "pytorch_half_pixel":
             return centred * (axis.outputs > 1)
         case "half_pixel_symmetric":
-            return centred + axis.size / 2 * (1 - axis.outputs / (axis.size * axis.scale))
+            offset = size / 2 * (1 - axis.outputs / (size * axis.scale))
+            return (offset + (outputs.astype(np.float64) + 0.5) / axis.scale - 0.5).astype(FLOAT32)
         case "tf_half_pixel_for_nn":
-            return centred + 0.5
+            return (outputs + 0.5) / axis.scale
         case "align_corners":
-            return outputs * (axis.size - 1) / (axis.outputs - 1) if axis.outputs > 1 else np.zeros(1)
+            return outputs * (size - 1) / max(axis.outputs - 1, 1)
     raise Unsupported(f"coordinate_transformation_mode {mode!r}")
 
 
@@ -108,8 +115,10 @@ def _taps(call: Call, axis: _Axis, is_modern: bool) -> _Taps:
     rounding = call.word("nearest_mode", "round_prefer_floor") if is_modern else "floor" if axis.scale >= 1 else "ceil"
     cubic_coefficient = call.real("cubic_coeff_a", -0.75)
     excludes_outside = call.integer("exclude_outside", 0)
-    stretch = 1 / min(axis.scale, 1) if call.integer("antialias", 0) else 1
+    stretch = 1 / min(float(axis.scale), 1) if call.integer("antialias", 0) else 1
     if mode == "nearest":
+        if axis.scale == 1:  # An axis that is not resized is not shifted either.
+            positions = np.arange(axis.outputs, dtype=FLOAT32)
         return _Taps(_nearest(positions, rounding).clip(0, axis.size - 1)[:, None], np.ones((axis.outputs, 1)))
 
     radius = math.ceil({"linear": 1, "bilinear": 1, "cubic": 2}[mode] * stretch)
@@ -123,12 +132,13 @@ def _taps(call: Call, axis: _Axis, is_modern: bool) -> _Taps:
 
 
 def _nearest(positions: Array, rounding: str) -> Array:
-    exact = positions.round(6)  # So that a tie is one, whatever the division left.
+    below = np.floor(positions)
+    past_halfway = positions - below - 0.5
     rounded = {
-        "floor": np.floor(exact),
-        "ceil": np.ceil(exact),
-        "round_prefer_floor": np.ceil(exact - 0.5),
-        "round_prefer_ceil": np.floor(exact + 0.5),
+        "floor": below,
+        "ceil": np.ceil(positions),
+        "round_prefer_floor": below + (past_halfway > _TIE_WIDTH),
+        "round_prefer_ceil": below + (past_halfway >= -_TIE_WIDTH),
     }
     return rounded[rounding].astype(int)
 
