@@ -5,13 +5,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT32, Array, Tensor, TensorType
+from edgerun.errors import InputError
+from edgerun.graph import FLOAT32, INT32, INT64, Array, Tensor, TensorType
 from edgerun.ops.activations import erfc
-from edgerun.ops.base import Operator, require, require_dtype
+from edgerun.ops.base import Operator, broadcast, require, require_dtype
 from edgerun.ops.conversion import Quantize
 from edgerun.ops.detection import overlaps, zero_filled
-from edgerun.ops.elementwise import Unary
+from edgerun.ops.elementwise import Binary, Unary
 from edgerun.ops.fixed_point import saturate
+
+
+class IntegerPower(Binary):
+    """Raise integers to whole powers. The result is exact, and wraps round on overflow as a product does."""
+
+    name = "INTEGER_POWER"
+    dtypes = (INT64,)
+
+    def function(self, x: Array, y: Array) -> Array:
+        if ((x == 0) & (y < 0)).any():
+            raise InputError("the integer 0 cannot be raised to a negative power")
+        # A negative power is a fraction, which rounds toward zero, unless the base is 1 or -1.
+        if_negative = np.where((x == 1) | (x == -1), np.power(x, y & 1), 0)
+        return np.where(y < 0, if_negative, np.power(x, np.maximum(y, 0)))
+
+
+class MixedPower(Operator):
+    """Raise integers to float powers, or floats to integer powers. It works in float64, which holds 53 bits of them."""
+
+    name = "MIXED_POWER"
+    dtypes = (FLOAT32, INT64)
+    pointwise = True
+
+    def infer(self, out: TensorType, x: Tensor, y: Tensor) -> TensorType:
+        require_dtype(y, INT64 if x.dtype == FLOAT32 else FLOAT32)
+        return TensorType(broadcast(x.shape, y.shape), x.dtype)
+
+    def reference(self, out: TensorType, x: Tensor, y: Tensor) -> Array:
+        return np.power(x.array, y.array, dtype=np.float64)
 
 
 class Erf(Unary):

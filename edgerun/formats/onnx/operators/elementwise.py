@@ -4,16 +4,20 @@ import math
 from collections.abc import Callable
 from functools import reduce
 
+import numpy as np
+
 from edgerun.formats.onnx.builder import Builder, constant
 from edgerun.formats.onnx.call import TRANSLATORS, Call, translates
 from edgerun.formats.onnx.reading import dtype_of
-from edgerun.graph import BOOL, FLOAT32, INT32, INT64, Tensor
+from edgerun.graph import BOOL, FLOAT32, INT64, Tensor
 from edgerun.ops import OPERATORS, Unsupported
 from edgerun.ops.activations import Elu, Gelu, LeakyRelu, Relu, Relu6, Tanh
 from edgerun.ops.arithmetic import FloorMod, Pow, Prelu
 from edgerun.ops.logic import Equal, LogicalAnd, LogicalNot, LogicalOr, NotEqual
-from edgerun.ops.onnx_only import Erf
+from edgerun.ops.onnx_only import Erf, IntegerPower, MixedPower
 from edgerun.ops.unary import Abs, Cos, Exp, Log, Sin
+
+_MAX_EXACT_FLOAT = 1 << 24  # float32 holds every integer up to this one.
 
 # Those that edgerun has under another name.
 _OF_FLOATS = {
@@ -85,11 +89,19 @@ def where(b: Builder, call: Call, condition: Tensor, x: Tensor, y: Tensor) -> Te
 
 @translates("Pow")
 def power(b: Builder, call: Call, x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.kind != "f" and y.dtype.kind != "f":
-        if x.dtype == INT64 and x.data is not None and y.data is not None:
-            return constant(x.data ** y.data.astype(INT64))
-        return b.cast(b.emit(Pow(), b.cast(x, INT32), b.cast(y, INT32)), x.dtype)
-    return b.cast(b.emit(Pow(), b.cast(x, FLOAT32), b.cast(y, FLOAT32)), x.dtype)
+    if x.dtype == FLOAT32:
+        if y.dtype == FLOAT32 or _is_small_whole_constant(y):
+            return b.emit(Pow(), x, b.cast(y, FLOAT32))
+        return b.emit(MixedPower(), x, b.cast(y, INT64))
+    base = b.cast(x, INT64)
+    if y.dtype != FLOAT32 or _is_small_whole_constant(y):
+        return b.cast(b.emit(IntegerPower(), base, b.cast(y, INT64)), x.dtype)
+    return b.cast(b.emit(MixedPower(), base, y), x.dtype)
+
+
+def _is_small_whole_constant(x: Tensor) -> bool:
+    """Return whether the values are known, and mean the same as floats and as integers."""
+    return x.data is not None and bool(((x.data % 1 == 0) & (np.abs(x.data) <= _MAX_EXACT_FLOAT)).all())
 
 
 @translates("Mod")
