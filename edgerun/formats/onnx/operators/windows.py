@@ -25,6 +25,9 @@ from edgerun.ops.transposed import TransposeConv
 from edgerun.ops.window import MAX_REACH, Padding
 
 _LEAST_FRAME_TAPS = 64  # A convolution's kernel has code for each tap at the edges, which is too much from here on.
+# With SAME padding and more inputs than this left after the last window, ONNX Runtime 1.32 starts its windows later.
+_MAX_UNREAD_BY_POOL = 1
+_MAX_UNREAD_BY_CONVOLUTION = 2
 
 
 class _Window(NamedTuple):
@@ -72,8 +75,21 @@ def _windows(call: Call, x: Tensor, taps: Sequence[int]) -> list[_Window]:
     mode = _padding_mode(call)
     if not mode.startswith("SAME"):
         return windows
-    sizes = zip(windows, x.shape[2:], strict=True)
-    return [_Window(*window[:3], *_halves(window.same_padding(size), mode)) for window, size in sizes]
+    padded = []
+    for window, size in zip(windows, x.shape[2:], strict=True):
+        _require_one_meaning_of_same(call, window, size)
+        padded.append(_Window(*window[:3], *_halves(window.same_padding(size), mode)))
+    return padded
+
+
+def _require_one_meaning_of_same(call: Call, window: _Window, size: int) -> None:
+    """Refuse the forms of SAME padding for which ONNX Runtime and the specification place the windows differently."""
+    is_pool = call.name.endswith("Pool")
+    if is_pool and window.span > window.taps:
+        raise Unsupported("a dilated pool with SAME padding; give its pads as numbers")
+    unread = (size - 1) % window.stride + 1 - window.span  # The inputs after the last window.
+    if unread > (_MAX_UNREAD_BY_POOL if is_pool else _MAX_UNREAD_BY_CONVOLUTION):
+        raise Unsupported("SAME padding with a stride much longer than the window; give its pads as numbers")
 
 
 def _padding_mode(call: Call) -> str:
@@ -179,9 +195,9 @@ def _transposed_windows(call: Call, x: Tensor, taps: Sequence[int]) -> list[_Win
         before, after = window.before, window.after
         if length or mode.startswith("SAME"):
             excess = (size - 1) * window.stride + window.span + extra - (length or size * window.stride)
-            before, after = _halves(excess, "SAME_UPPER" if mode == "SAME_UPPER" or excess < 0 else "SAME_LOWER")
-            if excess < 0:  # What is missing is added at the end.
-                before, after = 0, excess
+            before, after = _halves(excess, "SAME_UPPER" if mode == "SAME_UPPER" else "SAME_LOWER")
+            if excess < 0:  # What a stated shape lacks is added at the end. For SAME, ONNX Runtime adds nothing.
+                before, after = 0, excess if length else 0
         windows.append(window._replace(before=before, after=after - extra))
     return windows
 
@@ -208,7 +224,7 @@ def _ungrouped(b: Builder, filters: Tensor, groups: int) -> Tensor:
 def _pool_windows(call: Call, x: Tensor) -> tuple[list[_Window], list[_Window]]:
     """Return the windows with the stated padding, and with what `ceil_mode` adds to that."""
     stated = _windows(call, x, call.integers("kernel_shape"))
-    if not call.integer("ceil_mode", 0) or _padding_mode(call) != "NOTSET":
+    if not call.integer("ceil_mode", 0) or _padding_mode(call).startswith("SAME"):
         return stated, stated
     extended = []
     for window, size in zip(stated, x.shape[2:], strict=True):
