@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto
 
 import edgerun.formats.onnx.operators  # noqa: F401 - registers the translators.
 from edgerun.errors import EdgerunError, ModelError
@@ -34,6 +35,14 @@ _MALFORMED = (ArithmeticError, LookupError, ValueError)
 Scope = MutableMapping[str, Tensor | TensorProto]  # A constant is converted when it is first used.
 
 
+class _Frame(NamedTuple):
+    """What the nodes of the model or of one call of a function share, also within their branches and loops."""
+
+    opset: int
+    arguments: dict[str, AttributeProto]  # The attributes that the function was called with.
+    absent: set[str]  # The function's inputs that the call left out.
+
+
 def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operator]:
     """Return the model's graph for inputs of these shapes. An operator's `index` is that of the node it came from."""
     walk = _Walk(model)
@@ -44,7 +53,7 @@ def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operato
         inputs = [_input(x, shape) for x, shape in zip(interface.inputs, input_shapes, strict=True)]
         scope: Scope = {x.name: builder.cast(x, FLOAT32) if x.dtype.kind == "f" else x for x in inputs}
     with np.errstate(all="ignore"):
-        results = walk.graph(model.graph, scope)
+        results = walk.graph(model.graph, scope, _Frame(opset_of(model), {}, set()))
     with _blaming("the outputs"):
         outputs = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
         graph = prune(Graph(tuple(inputs), tuple(outputs), tuple(builder.nodes)))
@@ -74,8 +83,7 @@ class _Walk:
     def __init__(self, model: ModelProto) -> None:
         self.builder = Builder()
         self._model = model
-        self._opset = opset_of(model)
-        self._functions = {f"{text(one.domain)}.{text(one.name)}": one for one in model.functions}
+        self._functions = {(one.domain, one.name, one.overload): one for one in model.functions}
         self._varying = VaryingLengths(self.builder)
         self._depth = 0
         self._visits = 0
@@ -93,23 +101,30 @@ class _Walk:
         if lines:
             raise ModelError("the model uses operators that edgerun cannot run:\n  " + "\n  ".join(lines))
 
+    def _function_of(self, node: NodeProto) -> FunctionProto | None:
+        """Return the model's own function that the node calls. Several may share a name, and differ in `overload`."""
+        return self._functions.get((node.domain, node.op_type, node.overload))
+
     def _missing_in(self, nodes: Iterable[NodeProto], seen: set[str]) -> Iterator[str]:
         for node in nodes:
             name = operator_name(node)
-            if name in self._functions and name not in seen and len(seen) < _MAX_DEPTH:
-                seen.add(name)
-                yield from self._missing_in(self._functions[name].node, seen)
-            elif not (name in TRANSLATORS or name in control_flow.TRANSLATORS or name in self._functions):
-                yield name
+            full_name = f"{name}:{text(node.overload)}" if node.overload else name
+            function = self._function_of(node)
+            if function is None:
+                if name not in TRANSLATORS and name not in control_flow.TRANSLATORS:
+                    yield full_name
+            elif full_name not in seen and len(seen) < _MAX_DEPTH:
+                seen.add(full_name)
+                yield from self._missing_in(function.node, seen)
             for subgraph in subgraphs(node):
                 yield from self._missing_in(subgraph.node, seen)
 
-    def graph(self, graph: GraphProto, outer: Scope) -> list[Tensor]:
+    def graph(self, graph: GraphProto, outer: Scope, frame: _Frame) -> list[Tensor]:
         """Translate a graph whose inputs are in `outer`, and return its outputs."""
         if graph.sparse_initializer:
             raise ModelError("edgerun does not support sparse constants")
         scope: Scope = ChainMap({text(tensor.name): tensor for tensor in graph.initializer}, outer)
-        self._nodes(graph.node, scope, {})
+        self._nodes(graph.node, scope, frame)
         with _blaming("the outputs"):
             return [self._look_up(scope, info.name) for info in graph.output]
 
@@ -120,8 +135,7 @@ class _Walk:
             x = self.builder.cast(x, stated.dtype)
         return self.builder.relabel(x, x.type, stated.name)
 
-    def _nodes(self, nodes: Sequence[NodeProto], scope: Scope, arguments: dict[str, AttributeProto]) -> None:
-        """`arguments` are the attributes that the function around these nodes was called with."""
+    def _nodes(self, nodes: Sequence[NodeProto], scope: Scope, frame: _Frame) -> None:
         require(self._depth < _MAX_DEPTH, f"subgraphs and functions nest past the limit of {_MAX_DEPTH}")
         self._visits += 1 + len(nodes)
         require(self._visits <= MAX_OPERATORS, f"the model unrolls past the limit of {MAX_OPERATORS} nodes")
@@ -131,26 +145,28 @@ class _Walk:
                 self.builder.index = position
             label = f" {text(node.name)!r}" if node.name else ""
             with _blaming(f"node {position}{label} ({operator_name(node)})"):
-                self._node(node, scope, list(_bound_attributes(node, arguments)))
+                self._node(node, scope, frame)
         self._depth -= 1
 
-    def _node(self, node: NodeProto, scope: Scope, attributes: list[AttributeProto]) -> None:
+    def _node(self, node: NodeProto, scope: Scope, frame: _Frame) -> None:
         name = operator_name(node)
+        attributes = list(_bound_attributes(node, frame.arguments))
         self.builder.name = text(next(iter(node.output), ""))
-        inputs = [self._look_up(scope, source) if source else None for source in node.input]
+        sources = ["" if source in frame.absent and source not in scope else source for source in node.input]
+        inputs = [self._look_up(scope, source) if source else None for source in sources]
         while inputs and inputs[-1] is None:
             inputs.pop()
         wanted = max((i + 1 for i, output in enumerate(node.output) if output), default=0)
-        call = Call(name, self._opset, attributes, wanted)
+        call = Call(name, frame.opset, attributes, wanted)
 
-        if name in self._functions:
-            results = self._function(name, inputs, attributes)
+        if (function := self._function_of(node)) is not None:
+            results = self._call(function, inputs, attributes, frame)
         elif name in control_flow.TRANSLATORS:
             self._varying.require_all_fixed(inputs)
 
             def run(body: GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
                 given = dict(zip((text(info.name) for info in body.input), arguments, strict=True))
-                outputs = self.graph(body, ChainMap(given, scope))
+                outputs = self.graph(body, ChainMap(given, scope), frame)
                 self._varying.require_all_fixed(outputs)
                 return outputs
 
@@ -163,13 +179,14 @@ class _Walk:
             raise Unsupported(f"{wanted} outputs")
         scope.update((text(output), x) for output, x in zip(node.output, results, strict=False) if output)
 
-    def _function(self, name: str, inputs: Sequence[Tensor | None], attributes: list[AttributeProto]) -> list[Tensor]:
-        function = self._functions[name]
+    def _call(
+        self, function: FunctionProto, inputs: Sequence[Tensor | None], attributes: list[AttributeProto], caller: _Frame
+    ) -> list[Tensor]:
         given = dict(zip(map(text, function.input), inputs, strict=False))
-        absent = {text(parameter) for parameter in function.input if given.get(text(parameter)) is None}
         scope: Scope = {parameter: x for parameter, x in given.items() if x is not None}
-        nodes = [_without_inputs(node, absent) for node in function.node]
-        self._nodes(nodes, scope, {one.name: one for one in (*function.attribute_proto, *attributes)})
+        absent = {text(parameter) for parameter in function.input} - scope.keys()
+        arguments = {one.name: one for one in (*function.attribute_proto, *attributes)}
+        self._nodes(function.node, scope, _Frame(caller.opset, arguments, absent))
         return [self._look_up(scope, output) for output in function.output]
 
     def _look_up(self, scope: Scope, name: str) -> Tensor:
@@ -212,15 +229,6 @@ def _bound_attributes(node: NodeProto, arguments: dict[str, AttributeProto]) -> 
             bound.CopyFrom(arguments[attribute.ref_attr_name])
             bound.name = text(attribute.name)
             yield bound
-
-
-def _without_inputs(node: NodeProto, absent: set[str]) -> NodeProto:
-    if absent.isdisjoint(node.input):
-        return node
-    copy = NodeProto()
-    copy.CopyFrom(node)
-    copy.input[:] = ["" if source in absent else text(source) for source in node.input]
-    return copy
 
 
 @cache
