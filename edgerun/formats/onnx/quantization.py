@@ -149,9 +149,10 @@ def _stored_weights(b: Builder, weights: Tensor, channel_axis: int) -> Tensor | 
             Quant.of(channel_scales[0]) if is_one_scale else Quant(channel_scales, (0,) * len(by_channel), channel_axis)
         )
         return Tensor(weights.name, TensorType(weights.shape, INT8, quant), steps.astype(INT8, order="C"))
-    if not is_one_scale:
-        return None
     zero_point = max(-int(steps.min()), 0)
+    # Channels that share a scale but not a zero point can together span more than one byte holds.
+    if not is_one_scale or steps.max() + zero_point > np.iinfo(UINT8).max:
+        return None
     quant = Quant.of(channel_scales[0], zero_point)
     return Tensor(weights.name, TensorType(weights.shape, UINT8, quant), (steps + zero_point).astype(UINT8, order="C"))
 

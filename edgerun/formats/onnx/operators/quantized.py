@@ -22,12 +22,14 @@ _RUNTIME = "com.microsoft."
 def _quant(x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int) -> Quant | None:
     """Return None unless these are constants that edgerun's integer operators can take."""
     zeros = np.zeros(scale.shape, int) if zero_point is None else zero_point.data
-    if scale.data is None or zeros is None or scale.rank > 1 or not (np.isfinite(scale.data) & (scale.data > 0)).all():
+    if scale.data is None or zeros is None or max(scale.rank, zeros.ndim) > 1:
         return None
-    if scale.type.size == 1:
+    if not (np.isfinite(scale.data) & (scale.data > 0)).all():
+        return None
+    if scale.type.size == 1 and zeros.size == 1:
         return Quant.of(scale.data.item(), zeros.item())
-    zero_points = np.broadcast_to(zeros, scale.shape)
-    return Quant(tuple(scale.data.tolist()), tuple(zero_points.tolist()), normalize_axis(axis, x.rank))
+    scales, zero_points = np.broadcast_arrays(scale.data, zeros)
+    return Quant(tuple(scales.tolist()), tuple(zero_points.tolist()), normalize_axis(axis, x.rank))
 
 
 def _spread(b: Builder, parameter: Tensor, x: Tensor, axis: int, block: int = 0) -> Tensor:
