@@ -26,6 +26,11 @@ _LN2_LOW = math.log(2) - _LN2_HIGH
 _EXP_SERIES = [1, 0.499992303, 0.166671154, 0.0418903314, 0.00831250073]
 _HALF_EXP_SERIES = [1, 0.503944836, 0.166627965]
 _ATANH_SERIES = [2 / n for n in (1, 3, 5, 7, 9)]  # Of 2 * atanh(z) / z, in powers of z * z.
+_LONG_ATANH_SERIES = [2 / n for n in range(1, 15, 2)]  # The same, with a relative error of 2e-8 for z up to 1 / 3.
+
+# Taylor series of erf(x) / x, in powers of x * x. Its relative error is under 1e-7 for |x| up to the limit.
+_ERF_SERIES = [2 / math.sqrt(math.pi) / n for n in (1, -3, 10, -42)]
+_ERF_SERIES_LIMIT = 0.25
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -68,9 +73,21 @@ def expm1(x: Value) -> Value:
 
 
 def logistic(x: Value) -> Value:
-    low, high = (-10.5, 10) if x.dtype == F16 else (-88, 88)
-    scale, rest = _exp_parts(x.maximum(low).minimum(high), sign=-1)
-    return 1 / (scale * rest + (scale + 1))
+    if x.dtype == F16:
+        scale, rest = _exp_parts(x.maximum(-10.5).minimum(10), sign=-1)
+        return 1 / (scale * rest + (scale + 1))
+    # At the low end the scale is infinite and the result exactly 0, so that x * logistic(x) vanishes too.
+    scale, rest = _exp_parts(x.maximum(-89).minimum(88), sign=-1)
+    return 1 / (scale * (rest + 1) + 1)
+
+
+def softplus(x: Value) -> Value:
+    """Compute log(1 + exp(x)) as max(x, 0) + log(1 + tail). Adding 1 to a tiny tail would lose it, so that is avoided."""
+    tail = exp(-x.intrinsic("fabs"))
+    # log(1 + tail) = 2 * atanh(z). The quotient is twice z, so that it is flushed to zero no sooner than the tail.
+    doubled = tail / (tail * 0.5 + 1)
+    series = [term / 2 / 4**degree for degree, term in enumerate(_LONG_ATANH_SERIES)]
+    return doubled * polynomial(doubled * doubled, series) + x.maximum(0)
 
 
 def tanh(x: Value) -> Value:
@@ -92,8 +109,19 @@ def log(x: Value) -> Value:
     return ((x > 0) & (x < math.inf)).select(ordinary, special)
 
 
-def erf(x: Value) -> Value:
-    """Approximate erf by formula 7.1.26 of Abramowitz and Stegun, whose absolute error is under 1.5e-7."""
+def _erfc_of_magnitude(x: Value) -> Value:
+    """Approximate 1 - erf(|x|) by formula 7.1.26 of Abramowitz and Stegun, whose absolute error is under 1.5e-7."""
     t = 1 / (x.intrinsic("fabs") * 0.3275911 + 1)
     series = t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
-    return (1 - series * exp(-(x * x))).intrinsic("copysign", x)
+    return series * exp(-(x * x))
+
+
+def erf(x: Value) -> Value:
+    near_zero = x * polynomial(x * x, _ERF_SERIES)
+    elsewhere = (1 - _erfc_of_magnitude(x)).intrinsic("copysign", x)
+    return (x.intrinsic("fabs") < _ERF_SERIES_LIMIT).select(near_zero, elsewhere)
+
+
+def erfc(x: Value) -> Value:
+    tail = _erfc_of_magnitude(x)
+    return (x < 0).select(2 - tail, tail)

@@ -11,6 +11,7 @@ import numpy as np
 from edgerun.graph import BOOL, FLOAT32, INT8, UINT8, Array, DType, Tensor, TensorType
 
 _LEAST_NORMAL = 2.0**-126  # The smallest float32 that no device flushes to zero.
+EXP_LIMIT = 88  # Above this argument an `exp` node may give infinity, although float32 reaches exp(88.72).
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -19,7 +20,8 @@ class Expr:
 
     - leaves: `load` (`detail` is a tensor, which broadcasts), `number`, and `result` (what the layer computed);
     - `add sub mul div min max neg abs`, on floats and integers (integer `div` rounds toward zero);
-    - `sqrt exp expm1 log tanh logistic erf sin cos atan2 floor ceil round`, on floats (`round` takes ties to even);
+    - `sqrt exp expm1 log tanh logistic softplus erf erfc sin cos atan2`, on floats;
+    - `floor ceil round`, on floats (`round` takes ties to even);
     - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
     - `less less_equal equal select cast`;
     - `quantize`, `centered`, `flip`, `lookup`, `gather` and `within`: see the functions of those names;

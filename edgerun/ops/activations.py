@@ -138,7 +138,7 @@ class HardSwish(Unary):
     dtypes = (FLOAT32, UINT8, INT8)
 
     def function(self, x: Array) -> Array:
-        return x * np.clip(x + 3, 0, 6) / 6
+        return x * (np.clip(x + 3, 0, 6) / 6)
 
     def quantized(self, out: TensorType, x: Tensor) -> Array:
         # LiteRT's kernel can only shift its result to the right, and derives its multipliers in float32.

@@ -1,18 +1,22 @@
 """The few operators that ONNX needs and that TFLite's cannot stand in for. No TFLite file can name them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgerun.errors import InputError
-from edgerun.graph import FLOAT32, INT32, INT64, Array, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT32, INT64, Array, DType, Tensor, TensorType
 from edgerun.ops.activations import erfc
 from edgerun.ops.base import Operator, broadcast, require, require_dtype
 from edgerun.ops.conversion import Quantize
 from edgerun.ops.detection import overlaps, zero_filled
 from edgerun.ops.elementwise import Binary, Unary
 from edgerun.ops.fixed_point import saturate
+from edgerun.ops.reduction import Extreme, ReduceMax, ReduceMin
+
+_ERF_LINEAR_LIMIT = 2**-12  # Below this, erf is a straight line to within float32's precision.
 
 
 class IntegerPower(Binary):
@@ -49,7 +53,50 @@ class Erf(Unary):
     dtypes = (FLOAT32,)
 
     def function(self, x: Array) -> Array:
-        return 1 - erfc(x)
+        is_small = np.abs(x) < _ERF_LINEAR_LIMIT  # Here the subtraction would leave few correct digits.
+        return np.where(is_small, x * (2 / math.sqrt(math.pi)), 1 - erfc(x))
+
+
+class Softplus(Unary):
+    """Compute log(1 + exp(x)), without overflow far above zero or loss of precision far below it."""
+
+    name = "SOFTPLUS"
+    dtypes = (FLOAT32,)
+
+    def function(self, x: Array) -> Array:
+        return np.logaddexp(x, 0)
+
+
+class Sinh(Unary):
+    name = "SINH"
+    dtypes = (FLOAT32,)
+
+    def function(self, x: Array) -> Array:
+        return np.sinh(x)
+
+
+class Cosh(Unary):
+    name = "COSH"
+    dtypes = (FLOAT32,)
+
+    def function(self, x: Array) -> Array:
+        return np.cosh(x)
+
+
+class UnboundedExtreme(Extreme):
+    """A maximum or a minimum that may be infinite, where TFLite's starts from the largest finite float."""
+
+    @staticmethod
+    def limits(dtype: DType) -> tuple[float, float]:
+        return (-math.inf, math.inf) if dtype == FLOAT32 else Extreme.limits(dtype)
+
+
+class UnboundedMax(UnboundedExtreme, ReduceMax):
+    pass
+
+
+class UnboundedMin(UnboundedExtreme, ReduceMin):
+    pass
 
 
 @dataclass(frozen=True)

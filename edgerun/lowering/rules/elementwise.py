@@ -26,7 +26,14 @@ def _gelu(op: Any, x: Expr) -> Expr:
     if op.approximate:  # (1 + tanh(y)) / 2 is logistic(2 y).
         cubic = x * (x * x * GELU_CUBIC_COEFFICIENT + 1)
         return x * (cubic * (2 * math.sqrt(2 / math.pi))).apply("logistic")
-    return x * ((x * math.sqrt(0.5)).apply("erf") * 0.5 + 0.5)
+    return x * 0.5 * (x * -math.sqrt(0.5)).apply("erfc")
+
+
+def _exp(op: Operator, x: Expr) -> Expr:
+    """Take a factor of e out of a large result, since the `exp` node may overflow a little before float32 does."""
+    is_large = x.like(expr.EXP_LIMIT) < x
+    power = is_large.select(x - 1, x).apply("exp")
+    return is_large.select(power * math.e, power)
 
 
 def _square(x: Expr) -> Expr:
@@ -41,9 +48,10 @@ def _plain(kind: str) -> Callable[..., Expr]:
 # For each operator, a function from the operator and its float or plain integer inputs to its result.
 _FORMULAS: dict[str, Callable[..., Expr]] = {
     **{name: _plain(name.lower()) for name in ("ADD", "SUB", "MUL", "DIV", "ABS", "NEG", "CEIL", "FLOOR", "ROUND")},
-    **{name: _plain(name.lower()) for name in ("SQRT", "EXP", "LOG", "TANH", "LOGISTIC", "SIN", "COS", "ATAN2")},
+    **{name: _plain(name.lower()) for name in ("SQRT", "LOG", "TANH", "LOGISTIC", "SIN", "COS", "ATAN2")},
     **dict.fromkeys(("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"), lambda op, x: x.clamp(*op.bounds)),
     "ADD_N": lambda op, *terms: reduce(Expr.__add__, terms),
+    "EXP": _exp,
     "SQUARE": lambda op, x: _square(x),
     "SQUARED_DIFFERENCE": lambda op, x, y: _square(x - y),
     "RSQRT": lambda op, x: x.like(1) / x.apply("sqrt"),

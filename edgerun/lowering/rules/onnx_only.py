@@ -7,6 +7,7 @@ from edgerun.lowering.lower import rule
 from edgerun.ops import Operator, Unsupported
 
 _MAX_EXPONENT = 63  # Past this, only the powers of 0, 1 and -1 fit int64.
+_HYPERBOLIC_OVERFLOW = 90  # From about 89.4 on, sinh and cosh are infinite in float32.
 
 
 @rule("INTEGER_POWER")
@@ -26,6 +27,20 @@ def integer_power(builder: Builder, op: Operator, out: TensorType, x: Tensor, y:
     return builder.map(product, out.shape)
 
 
-@rule("ERF")
-def erf(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
-    return builder.map(builder.raw(x).apply("erf"), out.shape)
+@rule("ERF", "SOFTPLUS")
+def function(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
+    return builder.map(builder.raw(x).apply(op.name.lower()), out.shape)
+
+
+@rule("SINH", "COSH")
+def hyperbolic(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
+    """Work from half the argument, since exp(x) overflows before these do. expm1 keeps the precision near zero."""
+    value = builder.raw(x)
+    growth = (value.apply("abs").apply("min", _HYPERBOLIC_OVERFLOW) * 0.5).apply("expm1")
+    power = growth + 1
+    half_sinh = (growth + growth / power) * 0.5  # Of half the argument.
+    if op.name == "COSH":
+        return builder.map((half_sinh + half_sinh) * half_sinh + 1, out.shape)
+    half_cosh = power - half_sinh
+    magnitude = (half_sinh + half_sinh) * half_cosh
+    return builder.map((value < 0).select(-magnitude, magnitude), out.shape)

@@ -99,8 +99,8 @@ def _ordered(builder: Builder, x: Tensor) -> Tensor:
 def extreme(builder: Builder, op: Reduction, out: TensorType, x: Tensor, axis: Tensor) -> Tensor:
     kind = "max" if op.name in ("REDUCE_MAX", "REDUCE_ANY") else "min"
     extremes = reduce_axes(builder, _ordered(builder, x), op.axes(x, axis), kind)
-    if x.dtype == FLOAT32:  # The reference starts from a finite value.
-        lowest, highest = Extreme.limits(FLOAT32)
+    if x.dtype == FLOAT32 and isinstance(op, Extreme):  # TFLite's reference starts from a finite value.
+        lowest, highest = op.limits(FLOAT32)
         start = lowest if kind == "max" else highest
         return builder.map(expr.load(extremes).apply(kind, float(start)), extremes.shape)
     return builder.map(expr.load(extremes).cast(builder.stored_dtype(out)), extremes.shape)

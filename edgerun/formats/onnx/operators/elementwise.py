@@ -14,8 +14,8 @@ from edgerun.ops import OPERATORS, Unsupported
 from edgerun.ops.activations import Elu, Gelu, LeakyRelu, Relu, Relu6, Tanh
 from edgerun.ops.arithmetic import FloorMod, Pow, Prelu
 from edgerun.ops.logic import Equal, LogicalAnd, LogicalNot, LogicalOr, NotEqual
-from edgerun.ops.onnx_only import Erf, IntegerPower, MixedPower
-from edgerun.ops.unary import Abs, Cos, Exp, Log, Sin
+from edgerun.ops.onnx_only import Cosh, Erf, IntegerPower, MixedPower, Sinh, Softplus
+from edgerun.ops.unary import Abs, Cos, Exp, Sin
 
 _MAX_EXACT_FLOAT = 1 << 24  # float32 holds every integer up to this one.
 
@@ -158,9 +158,7 @@ def _sign(b: Builder, x: Tensor) -> Tensor:
 
 
 def softplus(b: Builder, x: Tensor) -> Tensor:
-    """Compute log(1 + exp(x)) in a form that cannot overflow."""
-    tail = b.emit(Exp(), b.mul(b.emit(Abs(), x), -1))
-    return b.add(b.emit(Relu(), x), b.emit(Log(), b.add(tail, 1)))
+    return b.emit(Softplus(), x)
 
 
 def hard_sigmoid(b: Builder, x: Tensor, slope: float, offset: float) -> Tensor:
@@ -173,15 +171,13 @@ def _elu(b: Builder, x: Tensor, alpha: float) -> Tensor:
 
 
 def _celu(b: Builder, x: Tensor, alpha: float) -> Tensor:
+    if alpha > 0:  # Elu keeps its precision near zero, where exp(x) - 1 does not.
+        return b.select(b.less(x, 0), b.mul(b.emit(Elu(), b.div(x, alpha)), alpha), x)
     return b.add(b.emit(Relu(), x), b.minimum(b.mul(b.sub(b.emit(Exp(), b.div(x, alpha)), 1), alpha), 0))
 
 
 def _shrink(b: Builder, x: Tensor, threshold: float, bias: float) -> Tensor:
     return b.select(b.less(threshold, b.emit(Abs(), x)), b.sub(x, b.mul(_sign(b, x), bias)), 0)
-
-
-def _hyperbolic(b: Builder, x: Tensor, sign: int) -> Tensor:
-    return b.mul(b.add(b.emit(Exp(), x), b.mul(b.emit(Exp(), b.mul(x, -1)), sign)), 0.5)
 
 
 def _is_infinite(b: Builder, call: Call, x: Tensor) -> Tensor:
@@ -204,7 +200,7 @@ _OF_ANY_NUMBER: dict[str, Formula] = {
 # The defaults of the attributes are those of ONNX's specification.
 _FORMULAS: dict[str, Formula] = {
     "Celu": lambda b, call, x: _celu(b, x, call.real("alpha", 1)),
-    "Cosh": lambda b, call, x: _hyperbolic(b, x, 1),
+    "Cosh": lambda b, call, x: b.emit(Cosh(), x),
     "Elu": lambda b, call, x: _elu(b, x, call.real("alpha", 1)),
     "Erf": lambda b, call, x: b.emit(Erf(), x),
     "Gelu": _gelu,
@@ -216,7 +212,7 @@ _FORMULAS: dict[str, Formula] = {
     "Reciprocal": lambda b, call, x: b.div(1, x),
     "Selu": lambda b, call, x: b.mul(_elu(b, x, call.real("alpha", 1.67326319)), call.real("gamma", 1.05070102)),
     "Shrink": lambda b, call, x: _shrink(b, x, call.real("lambd", 0.5), call.real("bias", 0)),
-    "Sinh": lambda b, call, x: _hyperbolic(b, x, -1),
+    "Sinh": lambda b, call, x: b.emit(Sinh(), x),
     "Softplus": lambda b, call, x: softplus(b, x),
     "Softsign": lambda b, call, x: b.div(x, b.add(b.emit(Abs(), x), 1)),
     "Swish": lambda b, call, x: b.mul(x, b.emit(OPERATORS["LOGISTIC"](), b.mul(x, call.real("alpha", 1)))),

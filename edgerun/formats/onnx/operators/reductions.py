@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from edgerun.formats.onnx.builder import Builder, constant, integers
+from edgerun.formats.onnx.builder import Builder, integers
 from edgerun.formats.onnx.call import Call, translates
-from edgerun.graph import INT32, INT64, Tensor
+from edgerun.formats.onnx.operators.elementwise import floats
+from edgerun.graph import FLOAT32, INT32, INT64, Tensor
 from edgerun.ops.base import constant_ints, normalize_axis
-from edgerun.ops.reduction import ArgMax, ArgMin, Cumsum, Mean, ReduceMax, ReduceMin, ReduceProd, Reduction, Sum
+from edgerun.ops.onnx_only import UnboundedMax, UnboundedMin
+from edgerun.ops.reduction import ArgMax, ArgMin, Cumsum, Mean, ReduceMax, ReduceProd, Reduction, Sum
 from edgerun.ops.unary import Abs, Exp, Log, Sqrt
 
 _PLAIN: dict[str, type[Reduction]] = {
-    "ReduceMax": ReduceMax,
+    "ReduceMax": UnboundedMax,
     "ReduceMean": Mean,
-    "ReduceMin": ReduceMin,
+    "ReduceMin": UnboundedMin,
     "ReduceProd": ReduceProd,
     "ReduceSum": Sum,
 }
@@ -37,11 +39,11 @@ def reduction(b: Builder, call: Call, x: Tensor, axes: Tensor | None = None) -> 
         case "ReduceSumSquare":
             return total(b.mul(x, x))
         case "ReduceLogSumExp":
-            largest = b.reduce(ReduceMax, x, listed)
+            # An infinite value less itself would be NaN, so what is subtracted is kept finite.
+            limits = np.finfo(FLOAT32)
+            largest = b.minimum(b.maximum(b.reduce(ReduceMax, floats(x), listed), float(limits.min)), float(limits.max))
             rest = b.emit(Log(), total(b.emit(Exp(), b.sub(x, largest))))
             return b.add(rest, b.reshape(largest, rest.shape))
-    if not x.type.size and call.name in ("ReduceMax", "ReduceMin") and x.dtype.kind == "f":
-        return constant(np.full(total(x).shape, -np.inf if call.name == "ReduceMax" else np.inf))
     return b.reduce(_PLAIN[call.name], x, listed, keep)
 
 
