@@ -82,7 +82,7 @@ def logistic(x: Value) -> Value:
 
 
 def softplus(x: Value) -> Value:
-    """Compute log(1 + exp(x)) as max(x, 0) + log(1 + tail). Adding 1 to a tiny tail would lose it, so that is avoided."""
+    """Compute log(1 + exp(x)) as max(x, 0) + log(1 + tail), without adding 1 to a tail that may be tiny."""
     tail = exp(-x.intrinsic("fabs"))
     # log(1 + tail) = 2 * atanh(z). The quotient is twice z, so that it is flushed to zero no sooner than the tail.
     doubled = tail / (tail * 0.5 + 1)

@@ -154,7 +154,9 @@ def _absolute(b: Builder, x: Tensor) -> Tensor:
 
 
 def _sign(b: Builder, x: Tensor) -> Tensor:
-    return b.sub(b.cast(b.less(0, x), x.dtype), b.cast(b.less(x, 0), x.dtype))
+    if x.dtype.kind != "f":
+        return b.minimum(x, 1) if x.dtype.kind == "u" else b.minimum(b.maximum(x, -1), 1)
+    return b.select(b.less(0, x), 1, b.select(b.less(x, 0), -1, x))  # A NaN stays one.
 
 
 def softplus(b: Builder, x: Tensor) -> Tensor:

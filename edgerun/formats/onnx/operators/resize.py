@@ -50,6 +50,8 @@ def resize(
     axes = _axes(call, x, scales, sizes)
     check_size(axis.outputs for axis in axes)
     taps = [_taps(call, axis, is_modern) for axis in axes]
+    if tuple(axis.outputs for axis in axes) == x.shape:  # ONNX Runtime then copies, even if a scale is not quite 1.
+        return x
     changed = [i for i, axis in enumerate(axes) if not _is_identity(taps[i], axis.size)]
 
     if x.rank == 4 and changed and min(changed) >= 2 and (op := _own_operator(x, axes[2:], taps[2:])) is not None:
@@ -74,7 +76,7 @@ def _axes(call: Call, x: Tensor, scales: Tensor | None, sizes: Tensor | None) ->
         require(scales, "it has neither scales nor sizes")
         assert scales is not None
         factors = list(known(scales, "scales").astype(FLOAT32).ravel())
-        counts = [math.floor(size * float(factor)) for size, factor in zip(lengths, factors, strict=True)]
+        counts = [int(np.float32(size) * factor) for size, factor in zip(lengths, factors, strict=True)]
     require(all(0 < count <= MAX_SIDE for count in counts), f"it cannot resize tensor {x} to {counts}")
     resized = dict(zip(named, map(_Axis, lengths, counts, factors), strict=True))
     return [resized.get(axis, _Axis(size, size, np.float32(1))) for axis, size in enumerate(x.shape)]
