@@ -108,6 +108,8 @@ def _is_small_whole_constant(x: Tensor) -> bool:
 def modulo(b: Builder, call: Call, x: Tensor, y: Tensor) -> Tensor:
     if not call.integer("fmod", 0):
         return b.binary(FloorMod(), x, y)
+    if x.dtype != FLOAT32:  # The lowest integer has no absolute value.
+        return b.sub(x, b.mul(b.div(x, y), y))
     remainder = b.binary(FloorMod(), _absolute(b, x), _absolute(b, y))  # With the sign of the dividend, as in C.
     return b.select(b.less(x, 0), b.sub(0, remainder), remainder)
 
