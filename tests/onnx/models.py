@@ -22,11 +22,11 @@ def save(model, path, **properties):
     return path
 
 
-def oracle(data, feed):
-    """Run on ONNX Runtime's unoptimised graph."""
+def oracle(data, feed, quiet=False):
+    """Run on ONNX Runtime's unoptimised graph. With `quiet`, it does not log the errors that it raises."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4 if quiet else 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(data, options).run(None, feed)
 

@@ -6,6 +6,7 @@ They give every input at run time, even shapes and axes. Where edgerun needs tho
 import warnings
 from collections import defaultdict
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -41,11 +42,11 @@ def _array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def _load(case, backend):
+def _load(case, backend, with_constants):
     """Return the model, and the inputs that are left to give it."""
     inputs = [_array(value) for value in case.data_sets[0][0]]
     # First as it is, then with all inputs but the data as constants, and then with that too.
-    for variable in dict.fromkeys([len(inputs), min(len(inputs), 1), 0]):
+    for variable in dict.fromkeys([len(inputs), min(len(inputs), 1), 0][with_constants:]):
         model = onnx.ModelProto.FromString(case.model.SerializeToString())
         for info, value in zip(model.graph.input[variable:], inputs[variable:], strict=True):
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), info.name))
@@ -61,16 +62,30 @@ def _load(case, backend):
     raise AssertionError
 
 
-def refusal_of(case, backend):
-    """Check the case's answers and return None, or return why edgerun refuses it."""
+class Outcome(NamedTuple):
+    refusal: str | None = None  # Why edgerun refuses the case.
+    model: edgerun.Model | None = None  # Otherwise, the model that gave the expected answers.
+    with_constants: bool = False
+
+    def fall_backs(self, backend):
+        """Return the backend's reason for each operator of the model that it declines."""
+        reasons = [backend.why_unsupported(node) for node in self.model._plan.graph.nodes]
+        return [reason for reason in reasons if reason is not None]
+
+    def operators_on(self, backend_name):
+        return [name for stage in self.model.plan if stage.backend == backend_name for name in stage.operators]
+
+
+def run_case(case, backend, with_constants=False):
+    """Check the case's answers, unless edgerun refuses it. With `with_constants`, only its first input varies."""
     if any(isinstance(value, list) or value is None for values in case.data_sets[0] for value in values):
-        return "sequences and optionals"
+        return Outcome("sequences and optionals")
     try:
-        model, inputs = _load(case, backend)
+        model, inputs = _load(case, backend, with_constants)
     except edgerun.ModelError as error:
         _, is_refusal, reason = str(error).rpartition("edgerun does not support this form: ")
         assert is_refusal or "cannot run:" in reason, f"{case.name}: {error}"
-        return reason.split(", such as")[0] if is_refusal else "an operator that edgerun lacks"
+        return Outcome(reason.split(", such as")[0] if is_refusal else "an operator that edgerun lacks")
     results = model.run([np.asarray(x) for x in inputs])
     expected = case.data_sets[0][1]
     if case.name == STORED_ANSWER_DIFFERS:
@@ -84,4 +99,12 @@ def refusal_of(case, backend):
             np.testing.assert_allclose(got, want, case.rtol, max(case.atol, 1e-5 * float(scale)), err_msg=case.name)
         else:
             np.testing.assert_array_equal(got, want, err_msg=case.name)
-    return None
+    return Outcome(model=model, with_constants=with_constants)
+
+
+def easiest_form(case, outcome, backend):
+    """Given the case's outcome on CpuRef, return that of the form in which it is tried on a compiling backend.
+
+    Such a backend declines weights that arrive at run time, so if it declines anything, they become constants.
+    """
+    return run_case(case, "CpuRef", with_constants=True) if outcome.fall_backs(backend) else outcome

@@ -2,7 +2,7 @@
 
 import onnx
 
-from tests.onnx.node_cases import CLAIMED, cases_by_operator, refusal_of
+from tests.onnx.node_cases import CLAIMED, cases_by_operator, easiest_form, run_case
 
 HEADING = "\n## ONNX\n"
 INTRODUCTION = """
@@ -12,21 +12,31 @@ either gives the expected answer or is refused at load, for the reason shown. Wh
 run time, it is made a constant first. One test of AveragePool, with dilations, counted padding and `ceil_mode`,
 is compared with ONNX Runtime, which differs from its stored answer as edgerun does.
 
-| Operator | Pass | Refused | Why |
-| --- | ---: | ---: | --- |
+The CpuAcc and GpuAcc columns count the passing tests of which that backend leaves nothing to CpuRef, once any
+weights are constants. Conversions from and to float16 and float64 are always left to CpuRef.
+
+| Operator | Pass | CpuAcc | GpuAcc | Refused | Why |
+| --- | ---: | ---: | ---: | ---: | --- |
 """
 
 
-def row(name):
-    """Run the operator's cases on CpuRef."""
-    refusals = [refusal_of(case, "CpuRef") for case in cases_by_operator()[name]]
-    reasons = sorted(set(filter(None, refusals)))
+def row(name, backends):
+    """Run the operator's cases on CpuRef, and ask the other backends which of them they take."""
+    cases = cases_by_operator()[name]
+    outcomes = [run_case(case, "CpuRef") for case in cases]
+    reasons = sorted({outcome.refusal for outcome in outcomes if outcome.refusal})
     types = [reason.removesuffix(" tensors") for reason in reasons if reason.endswith(" tensors")]
     others = [reason for reason in reasons if not reason.endswith(" tensors")]
     why = "; ".join([f"{', '.join(types)} tensors"] * bool(types) + others)
-    passes = refusals.count(None)
-    return f"| {name} | {passes} | {len(refusals) - passes} | {why if refusals else 'ONNX has no test of it'} |\n"
+    passes = [(case, outcome) for case, outcome in zip(cases, outcomes, strict=True) if not outcome.refusal]
+    taken = [
+        sum(not easiest_form(case, outcome, backend).fall_backs(backend) for case, outcome in passes)
+        for backend in backends
+    ]
+    cells = [name, len(passes), *taken, len(outcomes) - len(passes), why if outcomes else "ONNX has no test of it"]
+    return f"| {' | '.join(map(str, cells))} |\n"
 
 
-def render():
-    return HEADING + INTRODUCTION.format(count=len(CLAIMED), version=onnx.__version__) + "".join(map(row, CLAIMED))
+def render(backends):
+    rows = "".join(row(name, backends) for name in CLAIMED)
+    return HEADING + INTRODUCTION.format(count=len(CLAIMED), version=onnx.__version__) + rows

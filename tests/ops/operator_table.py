@@ -111,4 +111,4 @@ def render():
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render() + node_table.render())
+    PAGE.write_text(render() + node_table.render(backends()))
