@@ -1,12 +1,16 @@
 """Forms of ONNX's operators in which a shortcut would give a wrong answer without an error."""
 
 import math
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from onnx import helper
 
 import edgerun
+from edgerun.backends.gpu_acc import compiler
+from edgerun.backends.gpu_acc.kernel import Kernel
 from tests.onnx.models import oracle, parse
 
 every_backend = pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc", "GpuAcc"])
@@ -59,6 +63,20 @@ def test_a_quotient_is_exact_for_whatever_can_show_its_last_bit(consumer, backen
     x = np.arange(41 * 8, dtype=np.float32).reshape(-1, 2)
     constants = {"width": WIDTH, "half": np.float32(0.5), "one": np.float32(1), "picks": np.eye(2, dtype=np.float32)}
     assert_like_onnx_runtime(model_of(f"q = Div(x, width) {consumer}", x, **constants), x, backend)
+
+
+def test_a_gpu_that_divides_loosely_has_its_quotients_corrected(monkeypatch):
+    """The device is made to multiply by the reciprocal, as OpenCL allows."""
+    traits = compiler._traits
+    let = Kernel.let
+
+    def let_loosely(self, c_type, value, name=None):
+        return let(self, c_type, re.sub(r" / (\w+)$", r" * (1.0f / \1)", value) if "float" in c_type else value, name)
+
+    monkeypatch.setattr(compiler, "_traits", lambda *given: replace(traits(*given), rounds_division=False))
+    monkeypatch.setattr(Kernel, "let", let_loosely)
+    x = np.float32([*range(41 * 41), np.inf, -np.inf, np.nan])
+    assert_like_onnx_runtime(model_of("q = Div(x, width) y = Floor(q)", x, width=WIDTH), x, "GpuAcc")
 
 
 def test_a_division_before_trained_weights_is_a_multiplication():

@@ -67,6 +67,7 @@ def _traits(device: OpenClDevice, fp16: bool) -> Traits:
         half_arithmetic=fp16 and has_half,
         packs_narrow_types=device.found.is_gpu and device.handle.preferred_vector_width_char >= MAX_WIDTH,
         dots_bytes=device.found.is_gpu and DOT_EXTENSION in device.extensions,
+        rounds_division=device.rounds_division,
     )
 
 

@@ -27,6 +27,7 @@ class OpenClDevice:
             raise BackendError(f"{found.name} cannot be opened: {error}") from None
         self.extensions = frozenset(self.handle.extensions.split())
         self.has_long = self.handle.profile == "FULL_PROFILE" or "cles_khr_int64" in self.extensions
+        self.rounds_division = bool(self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
         self.why_copies = found.why_copies
         # The bytes of inputs and outputs, over every run so far, that were copied and that were used in place.
         self.copied_bytes = 0

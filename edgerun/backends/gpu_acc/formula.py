@@ -87,6 +87,8 @@ class Formula:
                 return number(node.detail)
             case "abs":
                 return f"fabs({args[0]})" if dtype.kind == "f" else convert(f"abs({args[0]})")
+            case "div" if dtype == FLOAT32 and not self._kernel.traits.rounds_division:
+                return self._refined_quotient(args[0], args[1], width)
             case "not":
                 all_bits = 1 if dtype.kind == "b" else -1
                 return f"{args[0]} ^ {number(all_bits)}"
@@ -111,6 +113,13 @@ class Formula:
             case "quantize":
                 return self._quantize(node, args[0], width)
         return TEMPLATES[node.kind].format(*args)
+
+    def _refined_quotient(self, x: str, y: str, width: int) -> str:
+        """Correct a quotient by its remainder. OpenCL allows an error of 2.5 units, so 41 / 41 could be less than 1."""
+        vector = opencl_c.vector_type(FLOAT32, width)
+        quotient = self._kernel.let(vector, f"{x} / {y}")
+        correction = self._kernel.let(vector, f"fma(-{quotient}, {y}, {x}) / {y}")
+        return f"isnormal({correction}) ? {quotient} + {correction} : {quotient}"
 
     def _look_up(self, node: Expr, indices: str, width: int) -> str:
         table = self._kernel.constant(node.detail).name

@@ -33,9 +33,10 @@ class Traits:
     is_gpu: bool
     half_storage: bool = False
     half_arithmetic: bool = False
-    # These two are no part of a tuning file's IDs, so that the kernels which they leave alone keep their tunings.
+    # These three are no part of a tuning file's IDs, so that the kernels which they leave alone keep their tunings.
     packs_narrow_types: bool = field(default=False, repr=False)  # Whether it has 128-bit vectors of bytes and halves.
     dots_bytes: bool = field(default=False, repr=False)  # Whether it has `arm_dot_acc`.
+    rounds_division: bool = field(default=True, repr=False)  # Whether its float quotients are correctly rounded.
 
     def width_of(self, dtype: DType) -> int:
         """Return how many values of a type to load and compute at once."""

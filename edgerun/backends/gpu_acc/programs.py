@@ -25,7 +25,7 @@ class Builder:
         self._options = ["-cl-std=CL1.2"]
         if fast_math:  # Not -cl-fast-relaxed-math, which assumes that there are no infinities; pools start from one.
             self._options.append("-cl-unsafe-math-optimizations")
-        elif handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        elif device.rounds_division:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         self._preamble = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" if traits.half_arithmetic else ""
         # Everything but the source that a binary depends on.
