@@ -138,6 +138,10 @@ class Value:
         """Add floats, with this value rounded first even if it is a product."""
         return self._binary(other, "fadd", "add")
 
+    def mul_unfused(self, other: Value | float) -> Value:
+        """Multiply floats, and round the product even if a sum follows."""
+        return self._binary(other, "fmul", "mul")
+
     def __sub__(self, other: Value | float) -> Value:
         if self._is_index and isinstance(other, int):
             return self + -other

@@ -9,6 +9,7 @@ import numpy as np
 from edgerun.errors import InputError
 from edgerun.graph import FLOAT32, INT32, INT64, Array, DType, Tensor, TensorType
 from edgerun.ops.activations import erfc
+from edgerun.ops.arithmetic import Mul
 from edgerun.ops.base import Operator, broadcast, require, require_dtype
 from edgerun.ops.conversion import Quantize
 from edgerun.ops.detection import overlaps, zero_filled
@@ -17,6 +18,10 @@ from edgerun.ops.fixed_point import saturate
 from edgerun.ops.reduction import Extreme, ReduceMax, ReduceMin
 
 _ERF_LINEAR_LIMIT = 2**-12  # Below this, erf is a straight line to within float32's precision.
+
+
+class UnfusedMul(Mul):
+    """A product of floats that is rounded before anything is added to it."""
 
 
 class IntegerPower(Binary):

@@ -54,6 +54,7 @@ def test_a_row_number_is_the_floor_of_a_true_quotient(backend):
         "y = Cast <to = 7> (q)",
         "n = Neg(q) y = Ceil(n)",
         "h = Add(q, half) y = Round(h)",
+        "p = Mul(q, width) d = Sub(p, x) y = Floor(d)",
         "y = GreaterOrEqual(q, one)",
         "t = Transpose(q) r = Relu(t) f = Floor(r) a = Tanh(f) y = Less(a, half)",
         "p = MatMul(q, picks) y = Floor(p)",

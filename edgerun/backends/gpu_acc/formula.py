@@ -15,6 +15,7 @@ TEMPLATES = {
     "add": "{0} + {1}",
     "sub": "{0} - {1}",
     "mul": "{0} * {1}",
+    "mul_unfused": "{0} * {1}",  # Each node is a statement, and OpenCL C fuses only within one.
     "div": "{0} / {1}",
     "shl": "{0} << {1}",
     "shr": "{0} >> {1}",

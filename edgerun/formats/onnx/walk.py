@@ -17,7 +17,7 @@ from edgerun.errors import EdgerunError, ModelError
 from edgerun.formats.onnx import control_flow
 from edgerun.formats.onnx.builder import MAX_OPERATORS, Builder, constant
 from edgerun.formats.onnx.call import TRANSLATORS, Call
-from edgerun.formats.onnx.divisions import choose_divisions
+from edgerun.formats.onnx.exactness import choose_exactness
 from edgerun.formats.onnx.quantization import fresh_copy
 from edgerun.formats.onnx.reading import declarations, operator_name, opset_of, subgraphs, text, to_array
 from edgerun.formats.onnx.varying import VaryingLengths
@@ -58,7 +58,7 @@ def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operato
         outputs = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
         graph = prune(Graph(tuple(inputs), tuple(outputs), tuple(builder.nodes)))
         check_footprint(graph)
-    return choose_divisions(graph)
+    return choose_exactness(graph)
 
 
 def _input(x: Tensor, shape: Shape) -> Tensor:

@@ -19,6 +19,7 @@ from edgerun.ops.activations import GELU_CUBIC_COEFFICIENT, HardSwish
 from edgerun.ops.base import Activation
 from edgerun.ops.elementwise import Unary, is_quantized
 from edgerun.ops.lookup import INT16_MAX, INT16_MIN, Tabulated
+from edgerun.ops.onnx_only import UnfusedMul
 from edgerun.ops.unary import Neg
 
 
@@ -47,9 +48,10 @@ def _plain(kind: str) -> Callable[..., Expr]:
 
 # For each operator, a function from the operator and its float or plain integer inputs to its result.
 _FORMULAS: dict[str, Callable[..., Expr]] = {
-    **{name: _plain(name.lower()) for name in ("ADD", "SUB", "MUL", "DIV", "ABS", "NEG", "CEIL", "FLOOR", "ROUND")},
+    **{name: _plain(name.lower()) for name in ("ADD", "SUB", "DIV", "ABS", "NEG", "CEIL", "FLOOR", "ROUND")},
     **{name: _plain(name.lower()) for name in ("SQRT", "LOG", "TANH", "LOGISTIC", "SIN", "COS", "ATAN2")},
     **dict.fromkeys(("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"), lambda op, x: x.clamp(*op.bounds)),
+    "MUL": lambda op, x, y: x.apply("mul_unfused" if isinstance(op, UnfusedMul) else "mul", y),
     "ADD_N": lambda op, *terms: reduce(Expr.__add__, terms),
     "EXP": _exp,
     "SQUARE": lambda op, x: _square(x),

@@ -68,6 +68,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
+    "mul_unfused": Value.mul_unfused,
     "div": _divide,
     "shl": operator.lshift,
     "shr": operator.rshift,

@@ -1,13 +1,15 @@
-"""Choosing which divisions by a constant may become multiplications by its reciprocal.
+"""Choosing where arithmetic must be exact to the last bit, and where it may take a faster form.
 
-A multiplication is several times as fast, but its result may differ in the last bit: 41 * (1 / 41) is just below 1. An
+Multiplying by a reciprocal is several times as fast as dividing, but its result may differ in the last bit: 41 * (1 / 41) is just below 1. An
 operator such as Floor turns that bit into a whole step. So a division stays one if its result can reach such an
 operator or an output. The exception is a result that first passes through an operator whose last bits differ between
 runtimes anyway, such as a convolution. No model can rely on those bits.
 
-Quantising is a division by the scale and then a rounding, so the same question arises for it.
+Quantising is a division by the scale and then a rounding, so the same question arises for it. It also arises for a
+product, which a backend would otherwise fuse with the next sum and round only once.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +21,7 @@ from edgerun.ops.activations import Gelu, Logistic, Tanh
 from edgerun.ops.arithmetic import Div, Mul
 from edgerun.ops.conversion import Dequantize
 from edgerun.ops.normalization import LogSoftmax, Softmax
-from edgerun.ops.onnx_only import Erf, QuantizeToEven
+from edgerun.ops.onnx_only import Erf, QuantizeToEven, UnfusedMul
 from edgerun.ops.weighted import Weighted
 
 # Each runtime has its own approximation of these. Exp and Log are not listed, since models do round their results.
@@ -27,30 +29,32 @@ _APPROXIMATED = (Erf, Gelu, Logistic, LogSoftmax, Softmax, Tanh)
 _LARGEST_RECIPROCAL = 1e30  # Well inside float32, so that neither a reciprocal nor its divisor is flushed to zero.
 
 
-def choose_divisions(graph: Graph[Operator]) -> Graph[Operator]:
-    """Return the graph with a multiplication in place of each division whose last bit does not matter."""
-    needed_exactly = _needed_exactly(graph)
+def choose_exactness(graph: Graph[Operator]) -> Graph[Operator]:
+    """Return the graph with each division, product and quantisation in the fastest form that is safe for it."""
+    # The caller may round an output, and QuantizeToEven rounds its input.
+    quantized = [x for node in graph.nodes if isinstance(node.op, QuantizeToEven) for x in node.sources]
+    rounded = _exact_sources(graph, [x for node in graph.nodes if _is_discontinuous(node) for x in node.sources])
+    needed_exactly = rounded | _exact_sources(graph, [*graph.outputs, *quantized])
     approximate = _approximate(graph)
     nodes = []
     for node in graph.nodes:
         if isinstance(node.op, Div):
             node = _multiplied(node, must_be_exact=node.outputs[0] in needed_exactly)
+        elif isinstance(node.op, Mul) and node.outputs[0] in rounded and node.outputs[0].dtype == FLOAT32:
+            node = replace(node, op=UnfusedMul())
         elif isinstance(node.op, QuantizeToEven) and approximate.isdisjoint(node.sources):
             node = replace(node, op=QuantizeToEven(must_divide=True))
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes))
 
 
-def _needed_exactly(graph: Graph[Operator]) -> set[Tensor]:
-    """Return the tensors that reach an output through no approximate operator.
-
-    That covers what is rounded or compared on its way there, and what the caller may round.
-    """
-    needed = set(graph.outputs)
+def _exact_sources(graph: Graph[Operator], ends: Iterable[Tensor]) -> set[Tensor]:
+    """Return these tensors, and all that reach one of them through no approximate operator."""
+    found = set(ends)
     for node in reversed(graph.nodes):
-        if _is_discontinuous(node) or (not needed.isdisjoint(node.outputs) and not _is_approximate(node)):
-            needed.update(node.sources)
-    return needed
+        if not found.isdisjoint(node.outputs) and not _is_approximate(node):
+            found.update(node.sources)
+    return found
 
 
 def _approximate(graph: Graph[Operator]) -> set[Tensor]:
@@ -63,9 +67,9 @@ def _approximate(graph: Graph[Operator]) -> set[Tensor]:
 
 
 def _is_discontinuous(node: Node[Operator]) -> bool:
-    """Return whether the node rounds, or gives integers or booleans, as casts, comparisons and ArgMax do."""
+    """Return whether the node rounds, or gives plain integers or booleans, as casts, comparisons and ArgMax do."""
     rounds = node.op.name in ("CEIL", "FLOOR", "FLOOR_MOD", "ROUND")
-    return rounds or any(x.dtype != FLOAT32 for x in node.outputs)
+    return rounds or any(x.dtype.kind != "f" and x.type.quant is None for x in node.outputs)
 
 
 def _is_approximate(node: Node[Operator]) -> bool:
