@@ -49,11 +49,8 @@ def smooth_function(g):
 
 @recipe()
 def steep_function(g):
-    g.add(
-        g.rng.choice(["Exp", "Log", "Sqrt", "Reciprocal", "Sinh", "Cosh", "Tan"]),
-        g.pick(FLOATS, exact=True),
-        rounding="any",
-    )
+    op = g.rng.choice(["Exp", "Log", "Sqrt", "Reciprocal", "Sinh", "Cosh", "Tan"])
+    g.add(op, g.pick(FLOATS, exact=True), rounding="any")
 
 
 @recipe()

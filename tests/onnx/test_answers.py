@@ -146,7 +146,19 @@ def test_a_nearest_resize_takes_onnx_runtimes_pixels(transform, rounding):
             assert_like_onnx_runtime(nearest(x, transform, rounding, [1, scale]), x)
 
 
-# Powers.
+def test_an_antialiased_axis_that_keeps_its_length_is_left_alone():
+    x = np.arange(17 * 6, dtype=np.float32).reshape(1, 1, 17, 6)
+    data = model_of('y = Resize <mode = "linear", antialias = 1> (x, , s)', x, s=np.float32([1, 1, 1.05, 0.5]))
+    np.testing.assert_allclose(run(data, x)[0], oracle(data, {"x": x})[0], rtol=1e-5)
+
+
+# Powers, and other large integers.
+
+
+def test_an_index_past_int32_is_not_hot():
+    x = np.array([2**32 + 1, 1, -(2**32)])
+    [got] = run(model_of("y = OneHot(x, depth, values)", x, depth=2, values=[0, 1]), x)
+    assert got.tolist() == [[0, 0], [0, 1], [0, 0]]
 
 
 @every_backend
@@ -304,3 +316,10 @@ def test_a_function_keeps_its_relative_precision(name, backend):
 def test_a_reduction_of_infinities_is_infinite(name, backend):
     x = np.float32([[-np.inf] * 3, [np.inf] * 3])
     np.testing.assert_array_equal(run(model_of(f"y = {name}(x, last)", x, last=[-1]), x, backend)[0], x[:, :1])
+
+
+@every_backend
+@pytest.mark.parametrize("node", ["Max(c, x)", "Max(x, c)", "Min(c, x)"])
+def test_a_nan_in_any_input_is_the_extreme(node, backend):
+    x = np.float32([np.nan, 1, 2])
+    assert_like_onnx_runtime(model_of(f"y = {node}", x, c=np.float32([0, np.nan, 5])), x, backend)

@@ -34,7 +34,6 @@ _OF_FLOATS = {
     "Tanh": "TANH",
 }
 _ARITHMETIC = {"Add": "ADD", "Sub": "SUB", "Mul": "MUL", "Div": "DIV"}
-_OF_MANY = {"Sum": "ADD", "Mean": "ADD", "Max": "MAXIMUM", "Min": "MINIMUM"}
 _COMPARISONS = {
     "Equal": "EQUAL",
     "Greater": "GREATER",
@@ -60,11 +59,22 @@ def arithmetic(b: Builder, call: Call, x: Tensor, y: Tensor) -> Tensor:
     return b.binary(OPERATORS[_ARITHMETIC[call.name]](), x, y)
 
 
-@translates(*_OF_MANY)
-def of_many(b: Builder, call: Call, first: Tensor, *others: Tensor) -> Tensor:
-    op = OPERATORS[_OF_MANY[call.name]]()
-    total = reduce(lambda x, y: b.binary(op, x, y), others, first)
-    return b.div(total, 1 + len(others)) if call.name == "Mean" else total
+@translates("Sum", "Mean")
+def total(b: Builder, call: Call, first: Tensor, *others: Tensor) -> Tensor:
+    result = reduce(b.add, others, first)
+    return b.div(result, 1 + len(others)) if call.name == "Mean" else result
+
+
+@translates("Max", "Min")
+def extreme(b: Builder, call: Call, first: Tensor, *others: Tensor) -> Tensor:
+    """A NaN in any input is the result. Compiled code keeps one only in the first, so the others are tested."""
+    choose = b.maximum if call.name == "Max" else b.minimum
+    result = first
+    for x in others:
+        result = choose(result, x)
+        if x.dtype == FLOAT32 and (x.data is None or np.isnan(x.data).any()):
+            result = b.select(b.binary(Equal(), x, x, BOOL), result, x)
+    return result
 
 
 @translates(*_COMPARISONS)

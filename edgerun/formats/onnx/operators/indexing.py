@@ -110,6 +110,8 @@ def _scatter(b: Builder, call: Call, rows: Tensor, positions: Tensor, updates: T
 @translates("OneHot")
 def one_hot(b: Builder, call: Call, indices: Tensor, depth: Tensor, values: Tensor) -> Tensor:
     [count] = check_size([int(known(depth, "depth").item())])
+    if indices.dtype == INT64:  # An index that is out of range must stay so in int32.
+        indices = b.minimum(b.maximum(indices, -count - 1), count)
     column = b.reshape(b.cast(indices, INT32), (*indices.shape, 1))
     column = b.select(b.less(column, 0), b.add(column, count), column)
     off, on = b.split(b.reshape(values, [2]), 0, 2)

@@ -117,10 +117,11 @@ def _taps(call: Call, axis: _Axis, is_modern: bool) -> _Taps:
     rounding = call.word("nearest_mode", "round_prefer_floor") if is_modern else "floor" if axis.scale >= 1 else "ceil"
     cubic_coefficient = call.real("cubic_coeff_a", -0.75)
     excludes_outside = call.integer("exclude_outside", 0)
-    stretch = 1 / min(float(axis.scale), 1) if call.integer("antialias", 0) else 1
+    antialiases = call.integer("antialias", 0)
+    stretch = 1 / min(float(axis.scale), 1) if antialiases else 1
+    if axis.outputs == axis.size and (antialiases or (mode == "nearest" and axis.scale == 1)):
+        positions = np.arange(axis.outputs, dtype=FLOAT32)  # ONNX Runtime leaves such an axis as it is.
     if mode == "nearest":
-        if axis.scale == 1:  # An axis that is not resized is not shifted either.
-            positions = np.arange(axis.outputs, dtype=FLOAT32)
         return _Taps(_nearest(positions, rounding).clip(0, axis.size - 1)[:, None], np.ones((axis.outputs, 1)))
 
     radius = math.ceil({"linear": 1, "bilinear": 1, "cubic": 2}[mode] * stretch)
