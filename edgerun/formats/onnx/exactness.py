@@ -1,9 +1,9 @@
 """Choosing where arithmetic must be exact to the last bit, and where it may take a faster form.
 
-Multiplying by a reciprocal is several times as fast as dividing, but its result may differ in the last bit: 41 * (1 / 41) is just below 1. An
-operator such as Floor turns that bit into a whole step. So a division stays one if its result can reach such an
-operator or an output. The exception is a result that first passes through an operator whose last bits differ between
-runtimes anyway, such as a convolution. No model can rely on those bits.
+Multiplying by a reciprocal is several times as fast as dividing, but its result may differ in the last bit:
+41 * (1 / 41) is just below 1. An operator such as Floor turns that bit into a whole step. So a division stays one if
+its result can reach such an operator or an output. The exception is a result that first passes through an operator
+whose last bits differ between runtimes anyway, such as a convolution. No model can rely on those bits.
 
 Quantising is a division by the scale and then a rounding, so the same question arises for it. It also arises for a
 product, which a backend would otherwise fuse with the next sum and round only once.

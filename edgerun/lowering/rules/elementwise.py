@@ -37,6 +37,10 @@ def _exp(op: Operator, x: Expr) -> Expr:
     return is_large.select(power * math.e, power)
 
 
+def _multiply(op: Operator, x: Expr, y: Expr) -> Expr:
+    return x.apply("mul_unfused" if isinstance(op, UnfusedMul) else "mul", y)
+
+
 def _square(x: Expr) -> Expr:
     return x * x
 
@@ -51,9 +55,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     **{name: _plain(name.lower()) for name in ("ADD", "SUB", "DIV", "ABS", "NEG", "CEIL", "FLOOR", "ROUND")},
     **{name: _plain(name.lower()) for name in ("SQRT", "LOG", "TANH", "LOGISTIC", "SIN", "COS", "ATAN2")},
     **dict.fromkeys(("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"), lambda op, x: x.clamp(*op.bounds)),
-    "MUL": lambda op, x, y: x.apply("mul_unfused" if isinstance(op, UnfusedMul) else "mul", y),
     "ADD_N": lambda op, *terms: reduce(Expr.__add__, terms),
-    "EXP": _exp,
     "SQUARE": lambda op, x: _square(x),
     "SQUARED_DIFFERENCE": lambda op, x, y: _square(x - y),
     "RSQRT": lambda op, x: x.like(1) / x.apply("sqrt"),
@@ -62,6 +64,8 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "LEAKY_RELU": lambda op, x: (x < 0).select(x * op.alpha, x),
     "ELU": lambda op, x: (x < 0).select(x.apply("expm1"), x),
     "HARD_SWISH": lambda op, x: x * (x * (1 / 6) + 0.5).clamp(0, 1),
+    "MUL": _multiply,
+    "EXP": _exp,
     "GELU": _gelu,
     "LOGICAL_AND": _plain("and"),
     "LOGICAL_OR": _plain("or"),

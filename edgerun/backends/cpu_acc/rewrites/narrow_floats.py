@@ -197,7 +197,8 @@ class _Halving:
 
 def _is_tame(formula: Expr) -> bool:
     for node in formula.walk():
-        if node.kind not in _TAME_KINDS or node.dtype not in (FLOAT32, BOOL) or _is_square(node):
+        is_tame_kind = node.kind in _TAME_KINDS or _divides_by_count(node)
+        if not is_tame_kind or node.dtype not in (FLOAT32, BOOL) or _is_square(node):
             return False
         constant = node.detail.data if node.kind == "load" else node.detail
         if constant is not None and not _fits(constant):
@@ -205,6 +206,15 @@ def _is_tame(formula: Expr) -> bool:
         if node.kind == "number" and 0 < abs(node.detail) < _HALF_LEAST_NORMAL:
             return False
     return True
+
+
+def _divides_by_count(node: Expr) -> bool:
+    """Return whether the node divides by constants of at least 1, as an average pool does."""
+    if node.kind != "div":
+        return False
+    divisor = node.args[1]
+    values = divisor.detail.data if divisor.kind == "load" else divisor.detail
+    return divisor.kind in ("load", "number") and values is not None and bool(np.all(values >= 1))
 
 
 def _is_square(node: Expr) -> bool:
