@@ -1,8 +1,9 @@
-"""Reading the text files that people write, and writing files that are never seen half written."""
+"""Reading the text files that people write, and writing files that are private and never seen half written."""
 
 import codecs
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +37,36 @@ def sync(path: Path) -> None:
                 os.close(descriptor)
 
 
+def is_replaced(path: Path, descriptor: int) -> bool:
+    """Whether the path no longer leads to the file that is open."""
+    try:
+        return not os.path.samestat(path.stat(), os.fstat(descriptor))
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make a folder, and any that are missing above it, for this user alone. Those that exist stay as they are."""
+    if not folder.is_dir():
+        make_private_folder(folder.absolute().parent)
+        folder.mkdir(0o750 if _is_shared(folder.absolute().parent) else 0o700, exist_ok=True)
+
+
+def create_private(path: Path) -> None:
+    """See that the file exists, and that other users cannot read it. A pipe or a device stays as it is."""
+    make_private_folder(path.parent)
+    if not path.exists():
+        path.touch(0o640 if _is_shared(path.parent) else 0o600)
+    elif path.is_file() and (mode := stat.S_IMODE(path.stat().st_mode)) & stat.S_IRWXO:
+        with suppress(PermissionError):  # It is another user's, or the file system has no permissions.
+            path.chmod(mode & ~stat.S_IRWXO)
+
+
+def _is_shared(folder: Path) -> bool:
+    """Whether what is made in the folder is meant for the folder's group, which `chmod g+s` says."""
+    return bool(folder.stat().st_mode & stat.S_ISGID)
+
+
 def clear_stale_drafts(folder: Path) -> None:
     """Delete the drafts that killed processes have left. One that is being written is locked."""
     for draft in folder.glob(f".{'[0-9a-f]' * 2 * _DRAFT_BYTES}.part"):
@@ -46,11 +77,15 @@ def clear_stale_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, draft_suffix: str = ".part", is_synced: bool = False) -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, draft_suffix: str = ".part", is_synced: bool = False, is_private: bool = False
+) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` when the block ends. After an error, `path` is as it was."""
     # The name is random because containers that share a folder share process ids too.
     draft = path.parent / f".{os.urandom(_DRAFT_BYTES).hex()}{draft_suffix}"
     try:
+        if is_private:
+            create_private(draft)
         with draft.open("wb") as file:
             with suppress(OSError):  # Some network file systems have no locks.
                 fcntl.flock(file, fcntl.LOCK_EX)

@@ -29,3 +29,22 @@ class Notices:
         """Start afresh, as when an outage has ended, so that the next one is reported too."""
         with self._lock:
             self._given.clear()
+
+
+class Outage:
+    """The state of something that fails and comes back. Each reason is logged once, and so is the return."""
+
+    def __init__(self) -> None:
+        self.problem = ""  # Why it is not working, or nothing while it is.
+        self._notices = Notices()
+
+    def begin(self, problem: str, message: str, kind: str | None = None) -> None:
+        """`message` is for the log, and `kind` is as for `Notices.warn`."""
+        self.problem = problem
+        self._notices.warn(message, kind)
+
+    def end(self, message: str) -> None:
+        if self.problem:
+            self.problem = ""
+            self._notices.forget()
+            log.warning("%s", message)

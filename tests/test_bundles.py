@@ -196,7 +196,7 @@ def test_a_bundle_is_never_taken_for_a_cached_network(caplog):
     whole = compiled().read_bytes()
     edgerun.load(MODEL, cached_network="m.edge")
     assert Path("m.edge").read_bytes() == whole
-    assert "that file is a model" in caplog.text
+    assert "that file holds something else" in caplog.text
 
 
 def test_the_bytes_do_not_depend_on_the_cores_or_on_children_that_die(monkeypatch):

@@ -59,6 +59,8 @@ def test_a_history_gives_its_rows_and_its_totals():
         return list(map(json.loads, printed.splitlines()))
 
     assert [(row["type"], row["track_id"], row["dwell"]) for row in rows()] == [("cross", 7, None), ("exit", 7, 2.5)]
-    assert [(row["zones"], row["clip"]) for row in rows("--tracks")] == [(["lobby"], "clips/door.mp4")]
+    assert [(row["zones"], row["clip"]) for row in rows("--tracks")] == [
+        (["lobby"], str(Path("clips/door.mp4").absolute()))
+    ]
     with closing(Database(Path("history-v1.db"))) as history:
         assert history.totals() == {("door", "entrance", "right", "person"): 1}

@@ -43,6 +43,21 @@ def _is_cancellation(error: BaseException) -> bool:
     return isinstance(error, trio.Cancelled)
 
 
+class EventLoop:
+    """The event loop on which this was made, for other threads to hand work to."""
+
+    def __init__(self) -> None:
+        self._token = trio.lowlevel.current_trio_token()
+
+    def call_soon(self, function: Callable[..., object], *arguments: object) -> bool:
+        """Have the loop call a plain function, and return False if the loop has ended. Such calls keep their order."""
+        try:
+            self._token.run_sync_soon(function, *arguments)
+        except trio.RunFinishedError:
+            return False
+        return True
+
+
 class HelperThread:
     """One thread that makes blocking calls in order. Unlike trio's own threads, it is gone when the block ends."""
 
@@ -51,15 +66,22 @@ class HelperThread:
         self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._make_calls, name=f"edgerun {name}", daemon=True)
         self._exit_timeout = exit_timeout
-        self._token = trio.lowlevel.current_trio_token()
+        self._loop = EventLoop()
         self._latest_done = trio.Event()
         self._latest_done.set()
+        self._thread.start()
+
+    @property
+    def is_busy(self) -> bool:
+        return not self._latest_done.is_set()
 
     async def __aenter__(self) -> Self:
-        self._thread.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
         self._calls.put(None)
         with trio.move_on_after(self._exit_timeout, shield=True):
             await self._latest_done.wait()
@@ -76,8 +98,7 @@ class HelperThread:
                 future.set_result(function(*arguments))
             except BaseException as error:
                 future.set_exception(error)
-            with contextlib.suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(done.set)
+            self._loop.call_soon(done.set)
 
         self._calls.put(work)
         await done.wait()

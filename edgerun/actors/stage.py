@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import trio
 
 from edgerun.actors.inbox import Inbox
+from edgerun.actors.limits import jobs_to_keep_busy
 from edgerun.actors.request import PRIORITIES, Request
 from edgerun.backends import Control
 from edgerun.network.plan import Plan
@@ -70,11 +71,6 @@ class Withdrawn(NamedTuple):
 Message = Arrived | Finished | MovedOn | Withdrawn
 
 
-def jobs_to_keep_busy(device: Device) -> int:
-    """Two for each worker, so that a worker which finishes one finds the next waiting."""
-    return 2 * device.workers
-
-
 class StageActor:
     """Keeps several requests on its device at once, and passes each on when its stage is done.
 
@@ -94,7 +90,7 @@ class StageActor:
         self.latest_seconds = 0.0  # How long its latest job took. The device notes this, to share its time fairly.
         self._device = device
         # With one stage there is no memory to bound, and the device may as well see and order every request.
-        slots = jobs_to_keep_busy(device) if len(plan.stages) > 1 else math.inf
+        slots = jobs_to_keep_busy(device.workers) if len(plan.stages) > 1 else math.inf
         self._free_slots = [slots] * len(PRIORITIES)
         self._waiting: list[list[Request]] = [[] for _ in PRIORITIES]  # For a slot.
         self._jobs: dict[Request, Job] = {}  # On the device.

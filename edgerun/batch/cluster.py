@@ -24,6 +24,7 @@ from edgerun.batch.runners import Report
 from edgerun.batch.spec import BatchSpec
 from edgerun.batch.worker import Outcome, RecordingJob, Worker, open_worker
 from edgerun.engine.loop_thread import LoopThread
+from edgerun.engine.portal import Portal
 from edgerun.errors import BackendError, ConfigError, EdgerunError
 
 RETRIES = 3  # For each recording whose node or process dies.
@@ -44,12 +45,13 @@ class _NodeEngine:
     """The actor. A fault in opening it is kept for its calls, so that it comes back as one of edgerun's own errors."""
 
     def __init__(self, order: _Order, cores: int) -> None:
-        self._loop: LoopThread[Worker] | EdgerunError
+        self._loop: Portal[Worker] | EdgerunError
         try:
             spec = BatchSpec(order.file, order.pipeline)
             if spec.digest != order.digest:
                 raise ConfigError(f"{order.file}, its models or its steps are not the same there as here")
-            self._loop = LoopThread(partial(open_worker, spec, cores))
+            # The block is never left, since the actor ends with its process.
+            self._loop = LoopThread(partial(open_worker, spec, cores), lambda portal: portal).__enter__()
         except EdgerunError as error:
             self._loop = type(error)(f"on the node {os.uname().nodename}: {error}")
 

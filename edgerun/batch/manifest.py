@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from edgerun.batch.recordings import Recording
+from edgerun.batch.recordings import RecordingFile
 from edgerun.batch.worker import RecordingJob
 from edgerun.errors import BackendError, ConfigError
-from edgerun.files import clear_stale_drafts
+from edgerun.files import clear_stale_drafts, make_private_folder
 
 FILE_NAME = ".edgerun-batch"
 _LONGEST_NAME = 200  # Bytes, which leaves room for a hash and the suffixes within the 255 of most file systems.
@@ -23,19 +23,16 @@ class _Entry(msgspec.Struct):
 
     output: str  # A hash of its name within the folder.
     made_from: str  # A hash of the spec, the recording and the output as it was written.
-    history: str | None = None  # A hash of the path of the history that was filled.
 
 
 class Manifest:
-    """It holds a lock on the folder until it is closed."""
+    """Notes which outputs are up to date. It holds a lock on the folder until it is closed."""
 
-    def __init__(self, folder: Path, spec_digest: str, history: Path | None) -> None:
+    def __init__(self, folder: Path, spec_digest: str) -> None:
         self._folder = folder.absolute()
         self._spec_digest = spec_digest
-        self._history = None if history is None else _hash(os.path.realpath(history))
-        self._history_is_new = history is not None and not history.exists()
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            make_private_folder(folder)
             self._file = (folder / FILE_NAME).open("a+b", buffering=0)
         except OSError as error:
             raise ConfigError(f"--out: cannot write in {folder}: {error.strerror}") from None
@@ -54,7 +51,7 @@ class Manifest:
                     self._entries[entry.output] = entry
         self.clear_drafts()
 
-    def output_for(self, recording: Recording) -> Path:
+    def output_for(self, recording: RecordingFile) -> Path:
         """The name depends on the recording's path alone, so it is the same whatever else a run is given."""
         path = Path(recording.path)
         name = path.name if len(os.fsencode(path.name)) <= _LONGEST_NAME else _marked(path.name, path.name)
@@ -62,13 +59,15 @@ class Manifest:
 
     def is_done(self, job: RecordingJob) -> bool:
         entry = self._entries.get(self._key(job))
-        if entry is None or not job.output.is_file() or entry.made_from != self._made_from(job):
-            return False
-        return self._history is None or (entry.history == self._history and not self._history_is_new)
+        return entry is not None and job.output.is_file() and entry.made_from == self._made_from(job)
+
+    def digest(self, recording: RecordingFile, named_times: tuple[float, ...]) -> str:
+        """Return a hash of all that a recording's rows in a history depend on."""
+        return _hash(repr((self._spec_digest, recording.size, recording.modified, named_times)))
 
     def note_done(self, job: RecordingJob) -> None:
         try:
-            self._file.write(b"\n" + msgspec.json.encode(_Entry(self._key(job), self._made_from(job), self._history)))
+            self._file.write(b"\n" + msgspec.json.encode(_Entry(self._key(job), self._made_from(job))))
         except OSError as error:
             raise BackendError(f"cannot note {job.output} as done: {error.strerror}") from None
 
@@ -84,7 +83,9 @@ class Manifest:
 
     def _made_from(self, job: RecordingJob) -> str:
         status = job.output.stat()
-        return _hash(repr((self._spec_digest, *job.recording, job.named_time, status.st_size, status.st_mtime_ns)))
+        return _hash(
+            repr((self._spec_digest, *job.recording, *(job.named_times or [None]), status.st_size, status.st_mtime_ns))
+        )
 
 
 def _hash(text: str) -> str:

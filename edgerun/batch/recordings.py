@@ -16,13 +16,15 @@ VIDEO_SUFFIXES = {
 _MOST_NAMED = 5  # Of the kinds of file that are left out.
 
 
-class Recording(NamedTuple):
+class RecordingFile(NamedTuple):
+    """A file that has been found, and not yet opened."""
+
     path: str  # Absolute, with links resolved.
     size: int
     modified: int  # Nanoseconds.
 
 
-def find_recordings(inputs: Sequence[str]) -> list[Recording]:
+def find_recordings(inputs: Sequence[str]) -> list[RecordingFile]:
     """Return each recording once, in order of path. A file that is named outright may have any suffix."""
     paths: set[str] = set()
     left_out: set[str] = set()
@@ -43,12 +45,20 @@ def _expand(given: str) -> Iterator[str]:
     matches = [given] if os.path.isdir(given) else glob.glob(os.path.expanduser(given), recursive=True)
     if not matches:
         raise InputError(f"no file or folder matches {given}")
+    walked: set[str] = set()
     for match in matches:
-        if not os.path.isdir(match):
-            yield match
-        for folder, subfolders, names in os.walk(match, onerror=_refuse) if os.path.isdir(match) else ():
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            yield from (os.path.join(folder, name) for name in names if not name.startswith("."))
+        yield from _files_under(match, walked) if os.path.isdir(match) else [match]
+
+
+def _files_under(top: str, walked: set[str]) -> Iterator[str]:
+    """Links to folders are followed. `walked` has the folders that have been entered, so that none is entered twice."""
+    for folder, subfolders, names in os.walk(top, onerror=_refuse, followlinks=True):
+        if os.path.realpath(folder) in walked:
+            subfolders.clear()
+            continue
+        walked.add(os.path.realpath(folder))
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        yield from (os.path.join(folder, name) for name in names if not name.startswith("."))
 
 
 def _refuse(error: OSError) -> None:
@@ -65,9 +75,9 @@ def _videos_among(paths: Iterator[str], left_out: set[str]) -> list[str]:
     return videos
 
 
-def _describe(path: str) -> Recording:
+def _describe(path: str) -> RecordingFile:
     try:
         status = os.stat(path)
     except OSError:  # Such as a link to nothing, which is reported when its turn comes.
-        return Recording(path, 0, 0)
-    return Recording(path, status.st_size, status.st_mtime_ns)
+        return RecordingFile(path, 0, 0)
+    return RecordingFile(path, status.st_size, status.st_mtime_ns)

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Protocol
 
 from edgerun.actors.concurrency import bare_nursery
+from edgerun.actors.limits import recordings_in_flight
 from edgerun.batch.spec import BatchSpec
 from edgerun.batch.worker import Outcome, RecordingJob, Worker, open_worker
-from edgerun.cores import available_cores
 
 Report = Callable[[Outcome], Awaitable[None]]
 
@@ -17,11 +17,6 @@ class Runner(Protocol):
         """How many have been processed so far."""
 
     async def run(self, jobs: Iterator[RecordingJob], report: Report) -> None: ...
-
-
-def recordings_at_once(cores: int) -> int:
-    """Each decodes on one core. One more keeps them all busy while a file is being opened or finished."""
-    return cores + 1
 
 
 class ThisMachine:
@@ -39,5 +34,5 @@ class ThisMachine:
                 await report(await worker.run(job))
 
         async with open_worker(self._spec) as self._worker, bare_nursery() as nursery:
-            for _ in range(recordings_at_once(available_cores())):
+            for _ in range(recordings_in_flight()):
                 nursery.start_soon(work_through, self._worker)

@@ -16,6 +16,7 @@ from edgerun.pipeline.models import DeployedModel, ModelConfig
 from edgerun.pipeline.pipeline import AnyStep, PipelineConfig
 from edgerun.pipeline.sources.base import SourceConfig
 from edgerun.pipeline.steps.infer import InferConfig
+from edgerun.vision.decoders.python import PythonDecoder
 
 if TYPE_CHECKING:
     from edgerun.pipeline.steps.base import StepConfig
@@ -47,7 +48,10 @@ class _Deployment(Options, frozen=True, kw_only=True):
 
 
 class BatchSpec:
-    """Building it checks the steps and opens their models, and compiles nothing."""
+    """One pipeline of a deployment, without its source and sinks.
+
+    Building it checks the steps and opens their models, and compiles nothing.
+    """
 
     def __init__(self, file: Path, pipeline: str | None) -> None:
         config, top = read_document(file.absolute(), _Deployment)
@@ -78,7 +82,10 @@ class BatchSpec:
         for name, model in sorted(self.models.items()):
             settings = name, model.file.options, model.preprocessor.config, model.decoder.config, model.decoder.labels
             digest.update(model.file.data_hash + msgspec.json.encode(settings))
-        for module in sorted({file for step in chain.steps for file in step.reads if not _is_edgeruns(file)}):
+        decoders = (model.decoder for model in self.models.values())
+        modules = {file for step in chain.steps for file in step.reads}
+        modules.update(file for one in decoders if isinstance(one, PythonDecoder) for file in one.code.reads)
+        for module in sorted(file for file in modules if not _is_edgeruns(file)):
             digest.update(module.read_bytes())
         return digest.hexdigest()
 

@@ -10,17 +10,18 @@ from typing import BinaryIO
 import msgspec
 import trio
 
-from edgerun.batch.recordings import Recording
+from edgerun.batch.recordings import RecordingFile
 from edgerun.batch.spec import BatchSpec
-from edgerun.batch.start_times import Basis, start_time
+from edgerun.batch.time_format import dated_by_name
 from edgerun.deployment.history.row_maker import RowMaker
-from edgerun.deployment.history.rows import Rows
+from edgerun.deployment.history.rows import RecordingRow, Rows, shown
 from edgerun.engine.asynchronous import open_engine
-from edgerun.errors import BackendError, EdgerunError
-from edgerun.files import replacing
+from edgerun.engine.threaded import ThreadedEngine, open_to_threads
+from edgerun.errors import BackendError, EdgerunError, InputError
+from edgerun.files import make_private_folder, replacing
+from edgerun.media.start_times import Basis, Recording
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.pipeline.sources.base import Origin
 from edgerun.tasks.feeder import Feeder
 from edgerun.vision.records import encode
 
@@ -30,14 +31,18 @@ _BUFFER_BYTES = 1 << 18  # Of records, before they are written.
 
 @dataclass(frozen=True)
 class RecordingJob:
-    recording: Recording
+    """What is to be done with one recording."""
+
+    recording: RecordingFile
     output: Path
-    named_time: float | None  # The time in the recording's name.
-    wants_history: bool
+    named_times: tuple[float, ...]  # What the time in the recording's name may mean.
+    history_digest: str | None  # Its `made_from` in the history, or None if no rows are wanted.
 
 
 @dataclass
 class Outcome:
+    """What became of one recording."""
+
     job: RecordingJob
     frames: int = 0
     problem: str | None = None  # Why it has no output.
@@ -61,11 +66,15 @@ async def open_worker(spec: BatchSpec, cores: int | None = None) -> AsyncIterato
                 # Many frames are in flight, which fill the cores better than the threads of one request would.
                 network = await engine.load(model.file.with_options(threads=model.file.options.threads or 1), name=name)
             model.feeder = Feeder(network, model.processing)
-        yield Worker(spec)
+        async with open_to_threads(engine) as threaded_engine:
+            yield Worker(spec, threaded_engine)
 
 
 class Worker:
-    def __init__(self, spec: BatchSpec) -> None:
+    """Runs the spec's steps on recordings, several at once if it is asked to."""
+
+    def __init__(self, spec: BatchSpec, engine: ThreadedEngine) -> None:
+        self._engine = engine
         self._spec = spec
         self.frames = 0  # So far, in all recordings.
 
@@ -73,31 +82,33 @@ class Worker:
         """A fault in the recording or in a step is the outcome's `problem`. An output that cannot be written raises."""
         outcome = Outcome(job)
         try:
-            pipeline = await trio.to_thread.run_sync(self._open, outcome)
+            pipeline, origin = await trio.to_thread.run_sync(self._open, outcome)
         except EdgerunError as error:
             outcome.problem = str(error).removeprefix(f"{self._spec.where / 'source' / 'uri'}: ")
             return outcome
         try:
-            job.output.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(_Unfinished), replacing(job.output) as file:
-                await self._write_records(pipeline, outcome, file)
+            make_private_folder(job.output.parent)
+            with suppress(_Unfinished), replacing(job.output, is_private=True) as file:
+                await self._write_records(pipeline, origin, outcome, file)
         except OSError as error:
             raise BackendError(f"cannot write {job.output}: {error.strerror}") from None
         return outcome
 
-    def _open(self, outcome: Outcome) -> Pipeline:
+    def _open(self, outcome: Outcome) -> tuple[Pipeline, Recording]:
         """Each recording gets steps of its own, so none remembers another."""
         spec = self._spec
         recording = outcome.job.recording
         pipeline = Pipeline(spec.name, spec.pipeline_for(recording.path), spec.where, spec.models)
-        start, outcome.basis = start_time(
-            recording, outcome.job.named_time, pipeline.source.tags, pipeline.source.seconds
-        )
-        pipeline.source.origin = Origin(shown(recording.path), start)
-        return pipeline
+        if pipeline.source.recording is None:
+            raise InputError(f"{pipeline.source.name} is not a recording")
+        origin = dated_by_name(pipeline.source.recording, outcome.job.named_times)
+        outcome.basis = origin.basis
+        if outcome.job.history_digest is not None:
+            outcome.rows.recordings.append(RecordingRow.of(spec.name, origin, outcome.job.history_digest))
+        return pipeline, origin._replace(path=shown(origin.path))
 
-    async def _write_records(self, pipeline: Pipeline, outcome: Outcome, file: BinaryIO) -> None:
-        journal = RowMaker(pipeline.name, shown(outcome.job.recording.path))
+    async def _write_records(self, pipeline: Pipeline, origin: Recording, outcome: Outcome, file: BinaryIO) -> None:
+        row_maker = RowMaker(pipeline.name, next(iter(outcome.rows.recordings), None))
         lines = bytearray()
         write_errors: list[OSError] = []
 
@@ -105,8 +116,9 @@ class Worker:
             self.frames += 1
             outcome.frames += 1
             lines.extend(encode(item.record) + b"\n")
-            for sitting in journal.note(item, outcome.rows, True) if outcome.job.wants_history else ():
-                await trio.to_thread.run_sync(sitting.take)
+            if outcome.rows.recordings:
+                for thumbnail in row_maker.note(item, outcome.rows, takes_thumbnails=True):
+                    await trio.to_thread.run_sync(thumbnail.take)
             if len(lines) > _BUFFER_BYTES:
                 try:
                     await trio.to_thread.run_sync(file.write, lines)
@@ -115,10 +127,10 @@ class Worker:
                     pipeline.stop()
                 lines.clear()
 
-        await pipeline.run(publish)
+        await pipeline.run(publish, self._engine, origin)
         if write_errors:
             raise write_errors[0]
-        journal.close(outcome.rows)
+        row_maker.close(outcome.rows)
         await trio.to_thread.run_sync(_finish, file, lines)
         if pipeline.failure:
             outcome.problem = str(pipeline.failure).removeprefix(f"pipeline {pipeline.name!r}, ")
@@ -129,11 +141,6 @@ class Worker:
             outcome.problem = f"{pipeline.source.damage}; what could be read is in {partial_output}"
             raise _Unfinished
         partial_output.unlink(missing_ok=True)
-
-
-def shown(path: str) -> str:
-    """Return the path as text that can be written anywhere, which a file's name need not be."""
-    return path.encode(errors="backslashreplace").decode()
 
 
 def _finish(file: BinaryIO, lines: bytearray) -> None:

@@ -16,7 +16,7 @@ from edgerun.batch.batch import Batch
 from edgerun.batch.recordings import find_recordings
 from edgerun.batch.runners import Runner, ThisMachine
 from edgerun.batch.spec import BatchSpec
-from edgerun.batch.start_times import TimeFormat
+from edgerun.batch.time_format import TimeFormat
 from edgerun.cli.common import console
 from edgerun.errors import ConfigError, missing_extra
 

@@ -21,8 +21,8 @@ def command(file: Path | None, schema: bool) -> None:
         return
     if file is None:
         raise click.UsageError("Missing argument 'FILE'.")
-    blueprint = CheckedDeployment.read(file)
-    for name, model in blueprint.models.items():
-        with (blueprint.where / "models" / name).blamed():
+    checked = CheckedDeployment.read(file)
+    for name, model in checked.models.items():
+        with (checked.where / "models" / name).blamed():
             Planner(model.file, Cache(False))
-    click.echo(f"{file} is valid. Models: {len(blueprint.models)}. Pipelines: {len(blueprint.pipelines)}.")
+    click.echo(f"{file} is valid. Models: {len(checked.models)}. Pipelines: {len(checked.pipelines)}.")

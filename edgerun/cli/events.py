@@ -16,8 +16,8 @@ import click
 from edgerun.cli.common import console, printable, table
 from edgerun.config.document import read_document
 from edgerun.deployment.history.config import HistoryConfig
-from edgerun.deployment.history.database import open_for_reading
 from edgerun.deployment.history.queries import Query, Row, column_names, find
+from edgerun.deployment.history.tables import open_for_reading
 from edgerun.errors import BackendError, ConfigError
 from edgerun.options import Options
 from edgerun.vision.records import encode
@@ -31,7 +31,10 @@ _ANY_OF: dict[str, Any] = {"multiple": True, "metavar": "NAME"}
 
 
 class _HistoryAlone(Options, frozen=True, kw_only=True):
-    """The rest of the file is not read, so neither its models nor its passwords need be at hand."""
+    """A deployment's `history`.
+
+    The rest of the file is not read, so neither its models nor its passwords need be at hand.
+    """
 
     history: HistoryConfig | None = None
     passed_over: ClassVar = ("version", "engine", "models", "pipelines", "monitor")
@@ -86,7 +89,8 @@ def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: 
             elif as_csv:
                 _print_csv(column_names(query.table), find(connection, query, limit))
             else:
-                _print_table(list(find(connection, query, limit or _ROWS_IN_A_TABLE + 1)), may_be_cut=limit is None)
+                rows = list(find(connection, query, limit or _ROWS_IN_A_TABLE + 1))
+                _print_table(column_names(query.table), rows, may_be_cut=limit is None)
     except sqlite3.Error as error:
         raise BackendError(f"cannot read {path}: {error}") from None
 
@@ -103,6 +107,8 @@ def _history_path(file: Path) -> Path:
 def _cell(name: str, value: Any) -> Any:
     if name in _TIME_COLUMNS:
         return datetime.fromtimestamp(value).astimezone().isoformat(" ", "milliseconds")
+    if isinstance(value, dict):
+        return encode(value).decode()
     return ", ".join(value) if isinstance(value, list) else value
 
 
@@ -110,27 +116,29 @@ def _print_csv(names: Sequence[str], rows: Iterable[Row]) -> None:
     writer = csv.writer(sys.stdout)
     writer.writerow(names)
     for row in rows:
-        cells = (_cell(name, value) for name, value in row.items())
+        cells = (_cell(name, row.get(name)) for name in names)
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in cells
         )
 
 
-def _print_table(rows: list[Row], may_be_cut: bool) -> None:
+def _print_table(names: Sequence[str], rows: list[Row], may_be_cut: bool) -> None:
     if not rows:
         click.echo("Nothing matches.")
         return
     if may_be_cut and len(rows) > _ROWS_IN_A_TABLE:
         click.echo(f"These are the latest {_ROWS_IN_A_TABLE}. For more, give --limit, --json or --csv.", err=True)
         rows = rows[1:]
-    names = [name for name in rows[0] if name != "id" and any(row[name] not in (None, []) for row in rows)]
-    cells = ([_shown(name, row[name]) for name in names] for row in rows)
+    names = [name for name in names if name != "id" and any(row.get(name) not in (None, []) for row in rows)]
+    cells = ([_shown(name, row.get(name)) for name in names] for row in rows)
     console().print(table("|".join(name.replace("_", " ") for name in names), cells))
 
 
 def _shown(name: str, value: Any) -> str:
     if name in _TIME_COLUMNS:
         return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, dict):
+        return printable(", ".join(f"{key}: {one}" for key, one in value.items()))
     if name in ("clip", "recording") and value:
         return printable(Path(value).name)
     return "" if value is None else printable(str(_cell(name, value)))

@@ -66,13 +66,13 @@ def command(
     sinks: list[SinkConfig] = [] if save is None else [_sink_for(save)]
     if as_json:
         sinks.append(JsonlConfig(path="-"))
-    blueprint = _blueprint(processing, source, sinks)
+    checked = _deployment_of(processing, source, sinks)
     if save is not None and Path(save).suffix.lower() in IMAGE_FORMATS and "{" not in save:
-        reader = blueprint.pipelines[0].reader
+        reader = checked.pipelines[0].reader
         if not reader.source.live and reader.length != 1:
             raise ConfigError(f"--save: {save} holds one picture, and {source} has more; give a folder or a video file")
     with bounded_exit() as signalled:
-        trio.run(_run, blueprint, not as_json, signalled)
+        trio.run(_run, checked, not as_json, signalled)
 
 
 def _yaml(flag: str, text: str | None) -> Any:
@@ -95,7 +95,7 @@ def _sink_for(path: str) -> SinkConfig:
     return SnapshotConfig(path=path) if Path(path).suffix.lower() in IMAGE_FORMATS else VideoConfig(path=path)
 
 
-def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> CheckedDeployment:
+def _deployment_of(processing: Processing, source: str, sinks: list[SinkConfig]) -> CheckedDeployment:
     """Describe the deployment of one pipeline, whose one step runs the model."""
     model = ModelConfig(path=processing.model.name, **msgspec.structs.asdict(processing.model.options))
     pipeline = PipelineConfig(
@@ -105,8 +105,8 @@ def _blueprint(processing: Processing, source: str, sinks: list[SinkConfig]) -> 
     return CheckedDeployment(config, CommandLine(Path(processing.model.name), {}), {processing.name: processing})
 
 
-async def _run(blueprint: CheckedDeployment, prints_findings: bool, signalled: threading.Event) -> None:
-    async with deploy(blueprint) as deployment:
+async def _run(checked: CheckedDeployment, prints_findings: bool, signalled: threading.Event) -> None:
+    async with deploy(checked) as deployment:
         stop_on_signal(deployment, signalled)
         if not prints_findings:
             await deployment.wait()

@@ -8,11 +8,10 @@ import sys
 import threading
 from collections.abc import Iterator
 
-import trio
-
+from edgerun.actors.concurrency import EventLoop
 from edgerun.deployment.running import Deployment
 from edgerun.pipeline.pipeline import STOP_SECONDS
-from edgerun.pipeline.sources.reader import is_still_reading
+from edgerun.pipeline.sources.sessions import is_still_reading
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _EXIT_SECONDS = 10  # After a signal, for the threads and exit handlers that users' steps have left.
@@ -41,15 +40,14 @@ def _exit_after(seconds: float, status: int) -> None:
 
 
 def stop_on_signal(deployment: Deployment, signalled: threading.Event) -> None:
-    token = trio.lowlevel.current_trio_token()
+    loop = EventLoop()
 
     def handle(*_: object) -> None:
         for number in SIGNALS:  # So the second one needs nothing of this process, which may be stuck.
             signal.signal(number, signal.SIG_DFL)
         signalled.set()
         _exit_after(_LONGEST_STOP_SECONDS, 1)
-        with contextlib.suppress(trio.RunFinishedError):
-            token.run_sync_soon(deployment.stop)
+        loop.call_soon(deployment.stop)
 
     for number in SIGNALS:
         signal.signal(number, handle)

@@ -16,7 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from edgerun.config.syntax import MAX_DEPTH, PUSH, QUOTE, parse, read_text
 from edgerun.config.where import InMemory, Keys, Where
 from edgerun.errors import ConfigError
-from edgerun.options import PATH, plain_value
+from edgerun.options import PATH, SECRET, plain_value
 
 MAX_VALUES = 100_000  # With anchors expanded.
 
@@ -68,8 +68,8 @@ def _first_key(struct: Any) -> str:
     return struct.__struct_config__.tag_field or fields[0].name
 
 
-def _is_path(kind: Any) -> bool:
-    return any(getattr(part, "extra", None) == PATH or (get_args(part) and _is_path(part)) for part in get_args(kind))
+def _has_marker(kind: Any, marker: dict[str, bool]) -> bool:
+    return any(getattr(part, "extra", None) == marker or _has_marker(part, marker) for part in get_args(kind))
 
 
 def _is_blank(node: Node) -> bool:
@@ -124,8 +124,10 @@ class _Converter:
             value = [self.convert(item, inner, where / i) for i, item in enumerate(node.value)]
         else:
             assert isinstance(node, ScalarNode)
+            if _has_marker(kind, SECRET) and not str(node.tag).endswith(":bool"):  # So that `off` is a password.
+                options = [option for option in options if option is not bool]
             value = self._scalar(node, options, where)
-            if isinstance(value, str) and _is_path(kind):
+            if isinstance(value, str) and _has_marker(kind, PATH):
                 value = _resolve_path(value, where)
         try:
             return msgspec.convert(value, kind, strict=False)

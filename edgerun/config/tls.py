@@ -23,4 +23,4 @@ def check_tls_keys(verify: bool | None, ca_file: str | None, is_encrypted: bool,
 
 
 def unverified_warning(name: str) -> str:
-    return f"{name}: its TLS certificate is not verified; to verify it, set `ca_file` or `tls_verify: true`"
+    return f"{name}: its TLS certificate is not verified; to verify it, give `ca_file` in place of `tls_verify: false`"

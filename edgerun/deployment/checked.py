@@ -13,12 +13,15 @@ from edgerun.deployment.schema import DeploymentConfig
 from edgerun.network.model_file import ModelFile
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.sinks.file_pattern import FilePattern
 from edgerun.tasks.processing import Processing
 
 _CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads only takes time from the decoders.
 
 
 class CheckedDeployment:
+    """The models and pipelines of one version of a deployment, ready to be compiled and started."""
+
     def __init__(
         self,
         config: DeploymentConfig,
@@ -52,7 +55,7 @@ class CheckedDeployment:
         config, where = read_document(document, DeploymentConfig)
         return cls(config, where, running=running)
 
-    def become(self, successor: "CheckedDeployment") -> None:
+    def replace_with(self, successor: "CheckedDeployment") -> None:
         """Change in place, so that whoever started the deployment does not keep its first models in memory."""
         vars(self).update(vars(successor))
 
@@ -66,9 +69,11 @@ class CheckedDeployment:
     def _inputs(self) -> list[Path]:
         files = [self.where.file, *(file for model in self.models.values() for file in model.reads)]
         for pipeline in self.pipelines:
-            files += pipeline.reader.source.reads
+            files += [
+                file for source in (pipeline.source, pipeline.reader.second_stream) if source for file in source.reads
+            ]
             files += [file for step in pipeline.chain.steps for file in step.reads]
-            files += [file for outlet in pipeline.outlets for file in outlet.sink.reads]
+            files += [file for worker in pipeline.chain.sinks for file in worker.sink.reads]
         return files
 
     def _check_outputs(self) -> None:
@@ -89,7 +94,10 @@ class CheckedDeployment:
             where = self.where / "history" / "path"
             claims.claim(check_writable(self.config.history.path, where), "the history", where)
         for pipeline in self.pipelines:
-            for i, sink in enumerate(outlet.sink for outlet in pipeline.outlets):
-                if sink.path is not None:
-                    where = self.where / "pipelines" / pipeline.name / "sinks" / i / "path"
-                    claims.claim(sink.path, f"already written by pipeline {pipeline.name!r}", where, sink.also_writes)
+            for i, worker in enumerate(pipeline.chain.sinks):
+                where = self.where / "pipelines" / pipeline.name / "sinks" / i / "path"
+                use = f"already written by pipeline {pipeline.name!r}"
+                if isinstance(output := worker.sink.output, FilePattern):
+                    claims.claim(output.path, use, where, output.covers)
+                elif output is not None:
+                    claims.claim(output, use, where)

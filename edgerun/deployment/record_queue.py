@@ -14,13 +14,15 @@ CAPACITY = 256  # Records of each pipeline.
 
 
 class _Entry(NamedTuple):
+    """One record that waits."""
+
     arrival: int
     dropped: int  # The frames that were lost just before it.
     json: bytes  # Far smaller than the record, and a copy that the sinks are not reading.
 
 
 class RecordQueue:
-    """A queue for each pipeline, so that a camera cannot push out a file's records."""
+    """Holds records until the program takes them. Each pipeline has a queue, so no camera pushes out a file's."""
 
     def __init__(self) -> None:
         self._queues: defaultdict[str, deque[_Entry]] = defaultdict(deque)
@@ -54,7 +56,7 @@ class RecordQueue:
         self._notify()
 
     async def get(self) -> Record | None:
-        """Return the oldest record, which is the caller's to keep, or None once the mailbox is closed and empty."""
+        """Return the oldest record, which is the caller's to keep, or None once the queue is closed and empty."""
         await trio.lowlevel.checkpoint()
         while not (heads := [(queue[0].arrival, name) for name, queue in self._queues.items() if queue]):
             if self._closed:

@@ -1,16 +1,32 @@
-"""Taking a running deployment from one blueprint to the next, by changing only what differs."""
+"""A reload: taking a running deployment to the next version of its file, by changing only what differs.
 
-from collections.abc import Callable, Collection
+`Deployment.apply` goes through these stages. The cameras run on throughout.
+
+1. The new file is checked, and its new models are compiled. A fault here changes nothing.
+2. A pipeline whose source is unchanged *goes on*. Between two frames it switches to the new steps and sinks, each of
+   which takes over the `memory` of the one that it replaces. A sink that is unchanged is not replaced at all.
+3. All that is gone ends: the other pipelines, and the replaced steps and sinks, once their frames are through.
+4. Only then do the new pipelines and sinks start, since a device or a file may pass from an old one to a new one.
+   Meanwhile, the records for the new sinks have waited in their queues.
+5. The models that are no longer used are unloaded.
+"""
+
+from collections.abc import Awaitable, Callable, Collection
+from typing import TypeVar
 
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.deployment.checked import CheckedDeployment
 from edgerun.engine.asynchronous import Engine
+from edgerun.pipeline.chain import Chain
 from edgerun.pipeline.models import DeployedModel
+from edgerun.pipeline.notifications import Reloading
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.sequencer import Sequencer
 from edgerun.tasks.feeder import Feeder
 
+T = TypeVar("T")
 _NEEDING_A_RESTART = ("engine", "history", "monitor")
 
 
@@ -20,14 +36,14 @@ def check_reloadable(running: CheckedDeployment, wanted: CheckedDeployment) -> N
             raise (wanted.where / key).error("a change here needs a restart")
 
 
-async def load_models(engine: Engine, blueprint: CheckedDeployment, running: Collection[DeployedModel] = ()) -> None:
+async def load_models(engine: Engine, checked: CheckedDeployment, running: Collection[DeployedModel] = ()) -> None:
     """Compile the models that are not running yet. If one fails, none of them stays loaded."""
     loaded = []
     try:
-        for name, model in blueprint.models.items():
+        for name, model in checked.models.items():
             if model not in running:
-                with (blueprint.where / "models" / name).blamed():
-                    network = await engine.load(blueprint.model_to_load(name), name=name)
+                with (checked.where / "models" / name).blamed():
+                    network = await engine.load(checked.model_to_load(name), name=name)
                 model.feeder = Feeder(network, model.processing)
                 loaded.append(model)
     except BaseException:
@@ -42,31 +58,34 @@ async def unload_models(models: Collection[DeployedModel]) -> None:
 
 
 async def switch_pipelines(
-    pipelines: list[Pipeline], wanted: CheckedDeployment, start: Callable[[Pipeline], None]
+    pipelines: list[Pipeline], wanted: CheckedDeployment, start: Callable[[list[Pipeline]], Awaitable[None]]
 ) -> None:
-    """Make the list hold the blueprint's pipelines. One whose source is unchanged goes on, and keeps its memory."""
-    running = {pipeline.name: pipeline for pipeline in pipelines}
-    kept = {new.name: running.pop(new.name) for new in wanted.pipelines if _goes_on(running.get(new.name), new)}
+    """Make the list hold the wanted pipelines. These are stages 2 to 4."""
+    leaving = {pipeline.name: pipeline for pipeline in pipelines}
+    kept = {new.name: leaving.pop(new.name) for new in wanted.pipelines if _goes_on(leaving.get(new.name), new)}
+    switching = [(kept[new.name], new) for new in wanted.pipelines if new.name in kept and kept[new.name].takes_frames]
 
-    successors = [outlet.sink for new in wanted.pipelines for outlet in new.outlets]
-    for outlet in (outlet for old in pipelines for outlet in old.outlets):
-        outlet.sink.foresee(successors)
+    # Nothing is awaited until every pipeline has switched, so no frame can come between these.
+    for old, new in switching:
+        _take_over_steps(new.chain, old.chain, old.frames_taken)
+        _take_over_sinks(new.chain, old.chain)
+    reloading = Reloading([worker.sink for new in wanted.pipelines for worker in new.chain.sinks])
+    for worker in (worker for old in pipelines for worker in old.chain.sinks):
+        worker.sink.listen(reloading)
+    for old, new in switching:
+        old.switch_to(new)
 
-    # All that is to end ends first, since a device or a file may pass from one pipeline to another.
     async with bare_nursery() as nursery:
-        for new in wanted.pipelines:
-            if new.name in kept:
-                nursery.start_soon(kept[new.name].switch_to, new)
-        for leaving in running.values():
-            leaving.stop()
-            nursery.start_soon(leaving.has_ended.wait)
+        for old, _ in switching:
+            nursery.start_soon(old.close_replaced)
+        for old in leaving.values():
+            old.stop()
+            nursery.start_soon(old.has_ended.wait)
 
     pipelines[:] = wanted.pipelines[:] = [kept.get(new.name, new) for new in wanted.pipelines]
-    for pipeline in pipelines:
-        if pipeline.name in kept:
-            pipeline.open_outlets()
-        else:
-            start(pipeline)
+    for pipeline in kept.values():
+        pipeline.sinks.open_waiting()
+    await start([pipeline for pipeline in pipelines if pipeline.name not in kept])
 
 
 def _goes_on(old: Pipeline | None, new: Pipeline) -> bool:
@@ -74,3 +93,39 @@ def _goes_on(old: Pipeline | None, new: Pipeline) -> bool:
     if old is None or old.failure or old.config.source != new.config.source:
         return False
     return old.takes_frames or old.config == new.config
+
+
+def _take_over_steps(new: Chain, old: Chain, next_frame: int) -> None:
+    """A step replaces the one that had its type and name."""
+    unclaimed = list(old.runners)
+    for runner in new.runners:
+        step = runner.step
+        earlier = _pop_first(
+            unclaimed, [type(one.step) is type(step) and one.step.name == step.name for one in unclaimed]
+        )
+        if earlier is not None:
+            step.memory = earlier.step.memory
+            runner.timing = earlier.timing
+        if runner.order is not None:
+            # The frames in flight must pass the earlier step before any reaches the memory that the two share.
+            runner.order = (earlier and earlier.order) or Sequencer(next_frame)
+
+
+def _take_over_sinks(new: Chain, old: Chain) -> None:
+    """A sink that has changed replaces the one of its type that had its target, or else the next of its type."""
+    unclaimed = list(old.sinks)
+    for i, worker in enumerate(new.sinks):
+        new.sinks[i] = _pop_first(unclaimed, [one.sink.identity == worker.sink.identity for one in unclaimed]) or worker
+    changed = [worker.sink for worker in new.sinks if worker not in old.sinks]
+    for needs_same_target in (True, False):
+        for sink in (sink for sink in changed if sink.memory is None):
+            fits = [
+                type(one.sink) is type(sink) and (one.sink.target == sink.target or not needs_same_target)
+                for one in unclaimed
+            ]
+            if (earlier := _pop_first(unclaimed, fits)) is not None:
+                sink.memory = earlier.sink.memory
+
+
+def _pop_first(candidates: list[T], fits: list[bool]) -> T | None:
+    return candidates.pop(fits.index(True)) if any(fits) else None

@@ -1,7 +1,6 @@
 """A deployment that is running."""
 
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
 
@@ -15,16 +14,17 @@ from edgerun.deployment.history.recorder import Recorder, open_recorder
 from edgerun.deployment.monitor.server import MonitorServer
 from edgerun.deployment.record_queue import RecordQueue
 from edgerun.deployment.reload import check_reloadable, load_models, switch_pipelines, unload_models
+from edgerun.deployment.status import DeploymentStatus, status_of
 from edgerun.engine.asynchronous import Engine, open_engine
+from edgerun.engine.threaded import ThreadedEngine, open_to_threads
 from edgerun.errors import BackendError, ConfigError, suggest
-from edgerun.pipeline.frame import Item, Reply
+from edgerun.notices import log
+from edgerun.pipeline.frame import Item
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.pipeline.sources.push import PushReader
+from edgerun.pipeline.sources.push import PushReader, Reply
 from edgerun.vision.pictures.given_picture import Color, PictureLike, takes_long_to_open, to_picture
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Record
-
-log = logging.getLogger("edgerun")
 
 # The models get the time that decoding leaves: a decoder that falls behind makes its camera late for good.
 _WORKER_NICENESS = 10
@@ -38,37 +38,41 @@ async def open_deployment(path: Document) -> AsyncIterator["Deployment"]:
     """
     require_trio("open_deployment", "under asyncio, use start_deployment")
     async with HelperThread("check") as thread:
-        blueprint = await thread.call(CheckedDeployment.read, path)
-    async with deploy(blueprint) as deployment:
+        checked = await thread.call(CheckedDeployment.read, path)
+    async with deploy(checked) as deployment:
         yield deployment
 
 
 @asynccontextmanager
-async def deploy(blueprint: CheckedDeployment) -> AsyncIterator["Deployment"]:
-    """Compile the blueprint's models, and run its pipelines for the length of the block."""
+async def deploy(checked: CheckedDeployment) -> AsyncIterator["Deployment"]:
+    """Compile the deployment's models, and run its pipelines for the length of the block."""
     async with AsyncExitStack() as stack:
         server = None
-        if (monitor := blueprint.config.monitor) is not None:
-            with (blueprint.where / "monitor").blamed():
+        if (monitor := checked.config.monitor) is not None:
+            with (checked.where / "monitor").blamed():
                 server = stack.enter_context(closing(MonitorServer(monitor.host, monitor.port)))
-        with (blueprint.where / "engine").blamed():
-            options = msgspec.structs.asdict(blueprint.config.engine)
+        with (checked.where / "engine").blamed():
+            options = msgspec.structs.asdict(checked.config.engine)
             if options["niceness"] is None:
                 options["niceness"] = _WORKER_NICENESS
             engine = await stack.enter_async_context(open_engine(**options))
         recorder = None
-        if blueprint.config.history is not None or monitor is not None:
-            with (blueprint.where / "history" / "path").blamed():
-                recorder = await stack.enter_async_context(open_recorder(blueprint.config.history))
-        await load_models(engine, blueprint)
-        pipelines = list(blueprint.pipelines)
+        if checked.config.history is not None or monitor is not None:
+            with (checked.where / "history" / "path").blamed():
+                recorder = await stack.enter_async_context(
+                    open_recorder(checked.config.history, checked.where.file.parent)
+                )
+        await load_models(engine, checked)
+        threaded_engine = await stack.enter_async_context(open_to_threads(engine))
+        deployment = Deployment(engine, threaded_engine, checked, server, recorder)
         if server is not None and monitor is not None and recorder is not None:
-            await stack.enter_async_context(server.serving(engine, pipelines, recorder, monitor.password))
-        async with bare_nursery() as nursery:
-            deployment = Deployment(engine, blueprint, pipelines, server, recorder, nursery)
+            await stack.enter_async_context(server.serving(monitor, deployment.status, deployment._pipelines, recorder))
+        async with bare_nursery() as deployment._nursery:
+            with deployment._kept_running():
+                await deployment._start(deployment._pipelines)
             yield deployment
             deployment.stop()
-            deployment._mailbox.abandon()
+            deployment._records.abandon()
     deployment._raise_failure()
 
 
@@ -78,37 +82,39 @@ class Deployment:
     engine: Engine
     """The engine, on which you can load further models."""
 
+    _nursery: trio.Nursery  # Where the pipelines run.
+
     def __init__(
         self,
         engine: Engine,
-        blueprint: CheckedDeployment,
-        pipelines: list[Pipeline],
+        threaded_engine: ThreadedEngine,
+        checked: CheckedDeployment,
         monitor: MonitorServer | None,
         recorder: Recorder | None,
-        nursery: trio.Nursery,
     ) -> None:
-        """Start the pipelines in the nursery. The monitor sees the same list, which `apply` changes in place."""
         self.engine = engine
-        self._blueprint = blueprint
-        self._pipelines = pipelines
+        self._threaded_engine = threaded_engine
+        self._checked = checked
+        self._pipelines = list(checked.pipelines)  # The monitor sees the same list, which `apply` changes in place.
         self._monitor = monitor
         self._recorder = recorder
-        self._nursery = nursery
-        self._mailbox = RecordQueue()
+        self._records = RecordQueue()
         self._applying = trio.Lock()
         self._running = 0  # Pipelines, and changes that may start one.
         self._is_stopping = False
         self._has_reported_failure = False
         self._done = trio.Event()
-        if recorder is not None:
-            recorder.restore_totals(pipelines)
-        for pipeline in pipelines:
-            self._start(pipeline)
 
     @property
     def monitor_url(self) -> str | None:
         """The monitor's address, or None if there is no monitor."""
         return None if self._monitor is None else self._monitor.url
+
+    def status(self) -> DeploymentStatus:
+        """Return each pipeline's state and counts, as they are now."""
+        history_problem = self._recorder.problem if self._recorder else ""
+        pipelines = {pipeline.name: status_of(pipeline, history_problem) for pipeline in self._pipelines}
+        return DeploymentStatus(pipelines, self.engine.statistics())
 
     def records(self) -> AsyncIterator[Record]:
         """Yield every pipeline's records, each in frame order, until all have ended. Then raise, if one failed.
@@ -116,7 +122,7 @@ class Deployment:
         From this call on, files wait for the reader. Before it, and for a camera, only the latest 256 records of a
         pipeline are kept; those that are lost count in `dropped`.
         """
-        self._mailbox.expect_reader()
+        self._records.expect_reader()
         return _Records(self)
 
     async def push(
@@ -141,7 +147,7 @@ class Deployment:
         """
         async with self._applying:
             with self._kept_running():
-                earlier = self._blueprint
+                earlier = self._checked
                 async with HelperThread("check") as thread:
                     wanted = await thread.call(CheckedDeployment.read, path, earlier.models)
                 check_reloadable(earlier, wanted)
@@ -151,7 +157,7 @@ class Deployment:
 
     async def wait(self) -> None:
         """Wait until every pipeline has ended, without reading the records. Then raise, if one failed."""
-        self._mailbox.abandon()
+        self._records.abandon()
         await self._done.wait()
         self._raise_failure()
 
@@ -171,21 +177,22 @@ class Deployment:
             self._has_reported_failure = True
             raise BackendError(str(pipeline.failure))
         assert isinstance(pipeline.reader, PushReader)
-        return partial(self._record, pipeline.reader, pipeline.reader.enqueue(picture, media_time))
+        return partial(self._record, pipeline.reader.enqueue(picture, media_time))
 
-    async def _record(self, reader: PushReader, reply: Reply) -> Record:
+    async def _record(self, reply: Reply) -> Record:
         try:
-            return await reader.record(reply)
+            return await reply.wait()
         except BackendError:
             self._has_reported_failure = True
             raise
 
     async def _change_to(self, wanted: CheckedDeployment) -> None:
-        leaving = [model for model in self._blueprint.models.values() if model not in wanted.models.values()]
-        if self._recorder is not None:
-            self._recorder.restore_totals(wanted.pipelines)
+        leaving = [model for model in self._checked.models.values() if model not in wanted.models.values()]
         await switch_pipelines(self._pipelines, wanted, self._start)
-        self._blueprint.become(wanted)
+        self._checked.replace_with(wanted)
+        if self._recorder is not None:
+            for pipeline in self._pipelines:  # A line may be back that an earlier version had.
+                await self._recorder.restore_totals(pipeline)
         self._has_reported_failure = False
         await unload_models(leaving)
         for name, model in wanted.models.items():
@@ -203,20 +210,28 @@ class Deployment:
             self._running -= 1
             if not self._running:
                 self._done.set()
-                self._mailbox.close()
+                self._records.close()
 
-    def _start(self, pipeline: Pipeline) -> None:
+    async def _start(self, pipelines: Sequence[Pipeline]) -> None:
+        """None of them runs before this returns, so that a program which then asks for the records misses none."""
+        if self._recorder is not None:
+            for pipeline in pipelines:
+                await self._recorder.begin(pipeline)
+        for pipeline in pipelines:
+            self._start_task(pipeline)
+
+    def _start_task(self, pipeline: Pipeline) -> None:
         running = ExitStack()
         running.enter_context(self._kept_running())  # Now, since the task starts only later.
 
         async def publish(item: Item, may_drop: bool) -> None:
             if self._recorder is not None:
                 await self._recorder.note(pipeline.name, item, may_drop)
-            await self._mailbox.put(pipeline.name, item, may_drop)
+            await self._records.put(pipeline.name, item, may_drop)
 
         async def run() -> None:
             with running:
-                await pipeline.run(publish)
+                await pipeline.run(publish, self._threaded_engine)
                 if self._recorder is not None:
                     self._recorder.end(pipeline.name)
                 if pipeline.failure and not all(other.ended for other in self._pipelines):
@@ -234,7 +249,10 @@ class Deployment:
 
 
 class _Records:
-    """This is not a generator, which a loop that ends early would leave for the garbage collector to close."""
+    """The iterator of `Deployment.records`.
+
+    A generator would be left to the garbage collector by a loop that breaks.
+    """
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
@@ -243,7 +261,7 @@ class _Records:
         return self
 
     async def __anext__(self) -> Record:
-        if (record := await self._deployment._mailbox.get()) is None:
+        if (record := await self._deployment._records.get()) is None:
             self._deployment._raise_failure()
             raise StopAsyncIteration
         return record

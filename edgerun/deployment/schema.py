@@ -15,6 +15,8 @@ _CONTENTS = ("items", "additionalProperties")  # Where JSON Schema describes wha
 
 
 class DeploymentConfig(Options, frozen=True, kw_only=True):
+    """The top-level keys."""
+
     version: Literal[1] = 1
     engine: EngineOptions = EngineOptions()
     models: dict[str, ModelConfig] = {}

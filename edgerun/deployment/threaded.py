@@ -1,40 +1,39 @@
 """A deployment on a thread of its own, for programs that use plain threads or asyncio."""
 
 import contextlib
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from functools import partial
 
+from edgerun.actors.limits import Admission
 from edgerun.config.document import Document
 from edgerun.deployment.running import Deployment, open_deployment
-from edgerun.engine.loop_thread import LoopFuture, LoopThread
-from edgerun.errors import Overloaded
+from edgerun.deployment.status import DeploymentStatus
+from edgerun.engine.loop_thread import LoopThread
+from edgerun.engine.portal import LoopFuture, Portal
 from edgerun.vision.pictures.given_picture import Color, PictureLike, to_picture
 from edgerun.vision.records import Record
 
 _MOST_SUBMITTED = 64  # Pictures that wait for their records. Each holds its pixels.
 
 
-@contextlib.contextmanager
-def start_deployment(path: Document) -> Iterator["ThreadedDeployment"]:
-    """Check and start a deployment, given as a file's path or as a dict, for the length of the block."""
-    loop = LoopThread(partial(open_deployment, path), "deployment", on_leaving=Deployment.stop)
-    try:
-        yield ThreadedDeployment(loop)
-    except BaseException:
-        loop.stop(abort=True)
-        raise
-    loop.stop(abort=False)
+def start_deployment(path: Document) -> LoopThread[Deployment, "ThreadedDeployment"]:
+    """Check and start a deployment, given as a file's path or as a dict.
+
+    It runs for the length of a `with` block, or of an `async with` block under asyncio.
+    """
+    return LoopThread(partial(open_deployment, path), ThreadedDeployment, "deployment", on_leaving=Deployment.stop)
 
 
 class ThreadedDeployment:
     """A running deployment that any thread may use, made by `start_deployment`. It has the methods of `Deployment`."""
 
-    def __init__(self, loop: LoopThread[Deployment]) -> None:
+    def __init__(self, loop: Portal[Deployment]) -> None:
         self._loop = loop
         self._deployment = loop.subject
-        self._room = threading.Semaphore(_MOST_SUBMITTED)
+        self._admission = Admission(
+            _MOST_SUBMITTED, f"{_MOST_SUBMITTED} pictures are waiting for their records already"
+        )
 
     @property
     def monitor_url(self) -> str | None:
@@ -46,7 +45,7 @@ class ThreadedDeployment:
     ) -> Record:
         """Give a picture to a pipeline whose source is `push:`, and wait for its record."""
         self._loop.require_other_thread()
-        self._room.acquire()
+        self._admission.enter(waits=True)
         return self._submit(pipeline, picture, color, media_time).result()
 
     def submit(
@@ -56,8 +55,7 @@ class ThreadedDeployment:
 
         Under asyncio, await `asyncio.wrap_future(deployment.submit(pipeline, picture))`.
         """
-        if not self._room.acquire(blocking=False):
-            raise Overloaded(f"{_MOST_SUBMITTED} pictures are waiting for their records already")
+        self._admission.enter()
         return self._submit(pipeline, picture, color, media_time)
 
     def apply(self, path: Document) -> None:
@@ -80,27 +78,35 @@ class ThreadedDeployment:
         """Wait until every pipeline has ended, without reading the records. Then raise, if one failed."""
         self._loop.call(self._deployment.wait)
 
+    def status(self) -> DeploymentStatus:
+        """Return each pipeline's state and counts, as they are now."""
+
+        async def snapshot() -> DeploymentStatus:
+            return self._deployment.status()
+
+        return self._deployment.status() if self._loop.is_closed else self._loop.call(snapshot)
+
     def stop(self) -> None:
         """Take no more frames. Those in flight still reach the sinks."""
-        if not self._loop.is_stopping:
+        if not self._loop.is_closed:
             self._loop.soon(self._deployment.stop)
 
     def _submit(self, pipeline: str, picture: PictureLike, color: Color, media_time: float | None) -> Future[Record]:
-        """The caller has taken a place in the room, which is given back when the pipeline is done with the picture."""
+        """The caller has been admitted. Its place is given back when the pipeline is done with the picture."""
         future: Future[Record] = LoopFuture()
 
         async def outcome(waiting: Callable[[], Awaitable[Record]]) -> Record:
             try:
                 return await waiting()
             finally:
-                self._room.release()
+                self._admission.leave()
 
         def start() -> None:
             """The picture takes its turn here and not in its task, since tasks start in no particular order."""
             try:
                 self._loop.start_task(future, partial(outcome, self._deployment._enqueue(pipeline, opened, media_time)))
             except Exception as error:
-                self._room.release()
+                self._admission.leave()
                 with contextlib.suppress(InvalidStateError):  # The caller has cancelled it.
                     future.set_exception(error)
 
@@ -108,6 +114,6 @@ class ThreadedDeployment:
             opened = to_picture(picture, color, copy=True)
             self._loop.soon(start)
         except BaseException:
-            self._room.release()
+            self._admission.leave()
             raise
         return future

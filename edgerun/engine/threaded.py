@@ -1,17 +1,20 @@
 """The engine on a thread of its own, for programs that use plain threads or asyncio."""
 
 import contextlib
-import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from edgerun.actors.concurrency import bare_nursery
+from edgerun.actors.limits import Admission
 from edgerun.actors.request import PRIORITIES, Request, check_timeout, rank_of
+from edgerun.engine.asynchronous import Engine
 from edgerun.engine.loading import load_feeder, load_session
-from edgerun.engine.loop_thread import LoopFuture, LoopThread
-from edgerun.errors import BackendError, Overloaded
+from edgerun.engine.loop_thread import LoopThread
+from edgerun.engine.portal import LoopFuture, Portal
+from edgerun.errors import BackendError
 from edgerun.network.content import ModelLike
 from edgerun.network.interface import Inputs, Outputs, TensorSpec
 from edgerun.network.model_file import ModelFile
@@ -29,43 +32,42 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@contextlib.contextmanager
-def start_engine(**options: Any) -> Iterator["ThreadedEngine"]:
-    """Run an engine for the length of the block. Leaving normally finishes the requests made; an error aborts them."""
-    loop = LoopThread(partial(open_scheduler, from_keywords(EngineOptions, options)))
-    try:
-        yield ThreadedEngine(loop)
-    except BaseException:
-        loop.stop(abort=True)
-        raise
-    loop.stop(abort=False)
+def start_engine(**options: Any) -> LoopThread[Scheduler, "ThreadedEngine"]:
+    """Run an engine for the length of a `with` block, or of an `async with` block under asyncio.
+
+    Leaving normally finishes the requests made; an error aborts them.
+    """
+    return LoopThread(partial(open_scheduler, from_keywords(EngineOptions, options)), ThreadedEngine)
 
 
-class _Room:
-    """Counts a network's unfinished requests, for callers who cannot wait for a full queue."""
+@contextlib.asynccontextmanager
+async def open_to_threads(engine: Engine) -> AsyncIterator["ThreadedEngine"]:
+    """Let other threads use an engine that runs on this event loop, for the length of the block."""
+    async with bare_nursery() as tasks:
+        portal = Portal(engine._scheduler, tasks)
+        try:
+            yield ThreadedEngine(portal)
+        finally:
+            portal.close()
+        tasks.cancel_scope.cancel()
 
-    def __init__(self, name: str, loop: LoopThread[Scheduler]) -> None:
-        self._name = name
-        self._places = [threading.Semaphore(loop.subject.options.queue_depth) for _ in PRIORITIES]
 
-    def take(self, rank: int) -> None:
-        if not self._places[rank].acquire(blocking=False):
-            raise Overloaded(f"{self._name} has a full queue of {PRIORITIES[rank]}-priority requests")
-
-    def give_back(self, rank: int) -> None:
-        self._places[rank].release()
+def _admissions(name: str, loop: Portal[Scheduler]) -> list[Admission]:
+    """Return a bound on a network's unfinished requests for each priority, since `submit` cannot wait."""
+    depth = loop.subject.options.queue_depth
+    return [Admission(depth, f"{name} has a full queue of {priority}-priority requests") for priority in PRIORITIES]
 
 
 class ThreadedEngine:
     """An engine that any thread may use, made by `start_engine`."""
 
-    def __init__(self, loop: LoopThread[Scheduler]) -> None:
+    def __init__(self, loop: Portal[Scheduler]) -> None:
         self._loop = loop
 
     def load(self, model: ModelLike | ModelFile, *, name: str | None = None, **options: Any) -> "ThreadedNetwork":
         """Read and compile a model. This blocks until it is ready, while the others go on running."""
         session = self._loop.call(partial(load_session, self._loop.subject, model, name, options))
-        return ThreadedNetwork(self._loop, session, _Room(session.service.name, self._loop))
+        return ThreadedNetwork(self._loop, session, _admissions(session.service.name, self._loop))
 
     def load_task(self, model: ModelLike, *, name: str | None = None, **options: Any) -> "ThreadedTask":
         """Load a model with its pre- and post-processing. The options are those of `edgerun.load_task`."""
@@ -90,13 +92,13 @@ class ThreadedNetwork:
     outputs: tuple[TensorSpec, ...]
     """The outputs, in the file's order."""
 
-    def __init__(self, loop: LoopThread[Scheduler], session: Session, room: _Room) -> None:
+    def __init__(self, loop: Portal[Scheduler], session: Session, admissions: list[Admission]) -> None:
         self.name = session.service.name
         self.inputs = session.interface.inputs
         self.outputs = session.interface.outputs
         self._loop = loop
         self._session = session
-        self._room = room
+        self._admissions = admissions
 
     @property
     def plan(self) -> tuple[Stage, ...]:
@@ -109,7 +111,7 @@ class ThreadedNetwork:
         rank = rank_of(priority)
         deadline = self._loop.now() + check_timeout(timeout)
         request = Request(self._session.interface.accept(inputs, copy=True), rank, deadline)
-        self._room.take(rank)
+        self._admissions[rank].enter()
         future: Future[Outputs] = LoopFuture()
         self._loop.soon(self._start, request, future)
         future.add_done_callback(
@@ -125,11 +127,11 @@ class ThreadedNetwork:
     def session(self) -> "ThreadedNetwork":
         """Return a handle that shares this network's code, weights and queues, and has a fresh state of its own."""
         self._session.check_open()
-        return ThreadedNetwork(self._loop, Session(self._session.service), self._room)
+        return ThreadedNetwork(self._loop, Session(self._session.service), self._admissions)
 
     def close(self) -> None:
         """Finish the requests that were submitted, then unload the network; or, on a session, end that alone."""
-        if not self._loop.is_stopping:
+        if not self._loop.is_closed:
             self._loop.call(self._session.aclose)
 
     def _start(self, request: Request, future: Future[Outputs]) -> None:
@@ -137,7 +139,7 @@ class ThreadedNetwork:
 
         async def outcome() -> Outputs:
             await self._session.wait(request)
-            self._room.give_back(request.rank)
+            self._admissions[request.rank].leave()
             return self._session.result(request)
 
         try:
@@ -153,12 +155,12 @@ class ThreadedNetwork:
 class ThreadedTask:
     """A model with its pre- and post-processing in a threaded engine, made by `ThreadedEngine.load_task`."""
 
-    def __init__(self, loop: LoopThread[Scheduler], feeder: "Feeder") -> None:
+    def __init__(self, loop: Portal[Scheduler], feeder: "Feeder") -> None:
         from edgerun.tasks.pending import Backlog  # A program that passes only tensors does without tasks.
 
         self._loop = loop
         self._backlog = Backlog(feeder)
-        self._room = _Room(feeder.network.name, loop)
+        self._admissions = _admissions(feeder.network.name, loop)
 
     def submit(
         self,
@@ -183,14 +185,14 @@ class ThreadedTask:
 
         async def outcome() -> "Result":
             await pending.run()
-            self._room.give_back(rank)
+            self._admissions[rank].leave()
             return pending.result()
 
         def start() -> None:
             pending.enqueue()
             self._loop.start_task(future, outcome)
 
-        self._room.take(rank)
+        self._admissions[rank].enter()
         future: Future[Result] = LoopFuture()
         self._loop.soon(start)
         future.add_done_callback(partial(_if_cancelled, self._loop, PendingResult.abandon, weakref.ref(pending)))
@@ -198,12 +200,12 @@ class ThreadedTask:
 
     def close(self) -> None:
         """Finish the pictures that were submitted, and then unload the model."""
-        if not self._loop.is_stopping:
+        if not self._loop.is_closed:
             self._loop.call(self._backlog.aclose)
 
 
 def _if_cancelled(
-    loop: LoopThread[Scheduler], abandon: Callable[[T], None], work: Callable[[], T | None], future: Future[Any]
+    loop: Portal[Scheduler], abandon: Callable[[T], None], work: Callable[[], T | None], future: Future[Any]
 ) -> None:
     """Give up the work of a cancelled future. `work` is a weak reference, so that a future keeps no inputs alive."""
     if future.cancelled() and (alive := work()) is not None:

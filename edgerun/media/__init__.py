@@ -1,1 +1,1 @@
-"""FFmpeg: decoding, the packet buffer, encoding, and one clock for a stream. It knows no YAML."""
+"""FFmpeg: decoding a stream, keeping its latest packets, and writing video files. Nothing here knows of YAML."""

@@ -1,68 +1,95 @@
-"""Copying a stream's packets onto the tapes of its clip sinks."""
+"""Copying a stream's packets into its buffer."""
 
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
-from av.container import InputContainer
+import av
 from av.video.stream import VideoStream
 
-from edgerun.media.decoding import decode_alone, detached
-from edgerun.media.packets import VIDEO, Format, Tape
-from edgerun.pipeline.sources.base import Source
-
-COPIED_VIDEO = ("h264", "hevc")
-_COPIED_SOUND = ("aac", "ac3", "alac", "eac3", "flac", "mp3", "opus")  # What MP4 can hold.
-
-
-class Copier:
-    """One session's copying. A tape that is added meanwhile starts at the next key frame."""
-
-    def __init__(self, source: Source, container: InputContainer, video: VideoStream) -> None:
-        self._source = source
-        self._video = video
-        self._sounds = [stream for stream in container.streams.audio if stream.codec_context is not None]
-        self._streams: list[Any] = [video, *[one for one in self._sounds if _can_copy_sound(one)][:1]]
-        self._format: Format | None = None
-        self._started: list[Tape] = []
-        source.is_copied = _codec(video) in COPIED_VIDEO
-
-    def copy(self, packet: Any) -> None:
-        if not (self._source.is_copied and packet.size and packet.stream in self._streams):
-            return
-        track = self._streams.index(packet.stream)
-        if track == VIDEO and packet.is_keyframe:
-            self._start_new_tapes(packet)
-        for tape in self._started:
-            tape.add(track, packet)
-
-    def times_of(self, stamp: float | None) -> dict[Tape, float]:
-        return {tape: tape.time_of(stamp) for tape in self._started}
-
-    def _start_new_tapes(self, key_packet: Any) -> None:
-        tapes = list(self._source.tapes)
-        for tape in tapes:
-            if tape not in self._started:
-                self._format = self._format or self._describe(key_packet)
-                tape.splice(self._format, self._source.live)
-        self._started = tapes
-
-    def _describe(self, key_packet: Any) -> Format:
-        streams = detached(*self._streams)
-        video = streams[VIDEO].codec_context
-        if not video.width and (frame := decode_alone(self._video, key_packet)):  # It was opened between key frames.
-            video.width, video.height = frame.width, frame.height
-            streams[VIDEO].container.start_encoding()  # Which takes these into the stream's description.
-        if self._sounds and len(streams) == 1:
-            codec = _codec(self._sounds[0])
-            self._source.notices.warn(
-                f"{self._source.name} has sound in {codec}, which MP4 cannot hold; clips are silent"
-            )
-        traits = [(_codec(stream), stream.codec_context.extradata) for stream in self._streams]
-        return Format(streams, (video.width, video.height, *traits))
+from edgerun.media.clock import PacketTimes
+from edgerun.media.decoding import detached, new_header_in
+from edgerun.media.packets import Format, Packet, PacketBuffer, Sound
+from edgerun.media.parameter_sets import CODECS, ParameterSets
+from edgerun.vision.pictures.picture import View
 
 
-def _codec(stream: Any) -> str:
+def codec_of(stream: Any) -> str:
     return stream.codec_context.codec.canonical_name
 
 
-def _can_copy_sound(stream: Any) -> bool:
-    return _codec(stream) in _COPIED_SOUND and bool(stream.codec_context.sample_rate)
+def can_copy(video: VideoStream) -> bool:
+    return codec_of(video) in CODECS
+
+
+class PacketCopier:
+    """Copies one session's packets into a buffer, while that has a subscriber. It starts at a key frame."""
+
+    def __init__(
+        self,
+        buffer: PacketBuffer,
+        video: VideoStream,
+        sound: Any,
+        interval: float,
+        view_from: Callable[[Any], View] = lambda key_packet: View(),
+    ) -> None:
+        """`sound` is a stream or None. `view_from` takes a key frame's packet, and says how to show the pictures."""
+        self._buffer = buffer
+        self._video = video
+        self._sound = sound
+        self._interval = interval
+        self._view_from = view_from
+        self._sets = ParameterSets(codec_of(video), video.codec_context.extradata)
+        self._format: Format | None = None
+        self._described = b""  # The sequence parameter set that the format was made from.
+
+    def add_video(self, packet: Any, times: PacketTimes) -> None:
+        if not (self._buffer.is_wanted or packet.is_keyframe):
+            self._format = None
+            return
+        data = self._sets.take(bytes(packet), packet.is_keyframe, new_header_in(packet))
+        if not self._buffer.is_wanted:
+            return
+        if packet.is_keyframe and (self._format is None or self._sets.sequence_set != self._described):
+            self._format = self._describe(packet, data)
+            self._described = self._sets.sequence_set
+        if self._format is not None:
+            sets = self._sets.in_force if packet.is_keyframe else b""
+            duration = _duration(packet) or self._interval
+            self._buffer.add(Packet(self._format, data, *times, duration, False, packet.is_keyframe, sets))
+
+    def add_sound(self, packet: Any, times: PacketTimes | None) -> None:
+        if self._format is not None and times is not None:
+            self._buffer.add(Packet(self._format, bytes(packet), *times, _duration(packet), is_sound=True))
+
+    def _describe(self, key_packet: Any, data: bytes) -> Format | None:
+        """Return the format from this key frame on, or None if the frame is too damaged to tell."""
+        codec = codec_of(self._video)
+        size = 0, 0
+        with suppress(av.FFmpegError), probed(codec, data) as stream:
+            size = stream.codec_context.width, stream.codec_context.height
+        if not all(size):
+            return None
+        if self._format is not None:
+            return replace(self._format, size=size)
+        return Format(codec, size, self._view_from(key_packet), self._describe_sound())
+
+    def _describe_sound(self) -> Sound | None:
+        if self._sound is None:
+            return None
+        context = self._sound.codec_context
+        template = detached(self._sound)
+        return Sound(codec_of(self._sound), context.sample_rate, context.layout.name, context.extradata, template)
+
+
+@contextmanager
+def probed(codec: str, key_frame: bytes) -> Iterator[VideoStream]:
+    """Give FFmpeg's description of the stream that starts with this key frame, which carries its parameter sets."""
+    with av.open(io.BytesIO(key_frame), "r", format=codec) as container:
+        yield container.streams.video[0]
+
+
+def _duration(packet: Any) -> float:
+    return float((packet.duration or 0) * (packet.time_base or 0))

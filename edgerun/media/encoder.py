@@ -1,5 +1,6 @@
 """Encoding pictures as H.264."""
 
+import io
 from fractions import Fraction
 from typing import Any
 
@@ -9,15 +10,20 @@ from av.container import OutputContainer
 from PIL import Image, ImageOps
 
 from edgerun.integers import round_up
+from edgerun.media.clock import PacketTimes
+from edgerun.media.copying import PacketCopier
+from edgerun.media.packets import PacketBuffer
+from edgerun.vision.pictures.picture import Picture
 
 _TICK = Fraction(1, 1000)  # Seconds.
 _NOMINAL_RATE = 25  # Frames a second. Each frame has its own time, whatever this says.
 _SETTINGS = {"tune": "zerolatency", "crf": "21", "forced-idr": "1"}
+_SECONDS_BETWEEN_CLIP_KEYS = 1.0
 _BT601 = 6  # FFmpeg's number for this colour matrix.
 
 
 class Encoder:
-    """A stream in a container. A picture of another shape than `size` is fitted into that, with black bars."""
+    """Encodes pictures as a stream of a container. One of another shape than `size` is fitted into that, with bars."""
 
     def __init__(self, container: OutputContainer, size: tuple[int, int], preset: str, key_seconds: float) -> None:
         self.stream = container.add_stream("libx264", _NOMINAL_RATE, {"preset": preset, **_SETTINGS})
@@ -45,3 +51,17 @@ class Encoder:
             picture.pict_type = av.video.frame.PictureType.I
             self._last_key = self._last_tick
         return self.stream.encode(picture)
+
+
+class PacketEncoder:
+    """Fills a buffer with packets made from pictures, for a source whose own packets cannot be copied."""
+
+    def __init__(self, buffer: PacketBuffer, first: Picture) -> None:
+        holder = av.open(io.BytesIO(), "w", format="h264")
+        self._encoder = Encoder(holder, (first.width, first.height), "superfast", _SECONDS_BETWEEN_CLIP_KEYS)
+        holder.start_encoding()
+        self._copier = PacketCopier(buffer, self._encoder.stream, None, 1 / _NOMINAL_RATE)
+
+    def add(self, picture: Picture, seconds: float) -> None:
+        for packet in self._encoder.encode(Image.fromarray(picture.rgb()), seconds):
+            self._copier.add_video(packet, PacketTimes(seconds, seconds))

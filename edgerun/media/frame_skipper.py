@@ -5,15 +5,15 @@ from typing import Any
 
 import av
 
+from edgerun.media.clock import ROUNDING_SECONDS
 from edgerun.media.decoding import Decoder
-from edgerun.pipeline.sources.pacing import ROUNDING_SECONDS
 
 _SLACK = 1.1  # Key frames may be this many periods apart, and still be frequent enough.
 _MOST_HELD = 1000  # Packets.
 
 
 class FrameSkipper:
-    """Decides by the packets' timestamps, which are in seconds here. A *period* is one over `max_fps`.
+    """Passes a decoder only the packets that `max_fps` needs. A *period* is one over that, and times are in seconds.
 
     While key frames come at least once a period, they alone are decoded. The packets after each are held until the
     next, so that they can still be decoded if that one is late. Otherwise, a frame that is not due is skipped if no
@@ -44,7 +44,7 @@ class FrameSkipper:
         if self._held is None:
             return self._unseen(self._decoder.decode(packet, self._is_due(stamp)))
         self._held.append(packet)
-        is_key_late = abs(stamp - self._latest_key) > _SLACK * self._period + self._interval
+        is_key_late = stamp - self._latest_key > _SLACK * self._period + self._interval
         return self._decode_held() if is_key_late or len(self._held) > _MOST_HELD else []
 
     def start_afresh(self) -> None:

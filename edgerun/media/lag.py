@@ -9,7 +9,10 @@ _CLOCK_DRIFT = 0.001  # Seconds a second by which a camera's clock may run slow.
 
 
 class Lag:
-    """Compares the camera's timestamps with this machine's monotonic clock. The least difference seen is no delay."""
+    """Measures a reader's delay, by comparing the camera's timestamps with this machine's monotonic clock.
+
+    The least difference between the two that it has seen counts as no delay.
+    """
 
     def __init__(self) -> None:
         self._offset = math.inf  # From a timestamp to when its packet would be read, were none waiting.

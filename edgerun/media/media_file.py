@@ -8,8 +8,7 @@ from typing import Any
 
 import av
 
-from edgerun.files import SYNC_SECONDS, sync
-from edgerun.storage.retention import MARK
+from edgerun.files import SYNC_SECONDS, create_private, sync
 
 # Each container is written in fragments, so what is there plays even if the process is killed.
 _FRAGMENTED = {"movflags": "empty_moov+delay_moov+default_base_moof", "frag_duration": "500000"}
@@ -18,21 +17,22 @@ _LONGEST_WAIT_FOR_SOUND = "500000"  # Microseconds. The video is otherwise held 
 
 
 class MediaFile:
-    """If the disk fills, the file is cut back to its last whole fragment."""
+    """A video file that is being written. If the disk fills, it is cut back to its last whole fragment."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mark: str) -> None:
+        """`mark` goes into the file's metadata, to say who wrote it."""
         self.path = path
         self.size = 0  # Bytes, in whole fragments.
         self._has_failed = False
         self._synced = time.monotonic()
-        path.parent.mkdir(parents=True, exist_ok=True)
+        create_private(path)
         options = {
             "flush_packets": "1",
             "max_interleave_delta": _LONGEST_WAIT_FOR_SOUND,
             **_OPTIONS[path.suffix.lower()],
         }
         self.container = av.open(str(path.absolute()), "w", container_options=options)
-        self.container.metadata["service_provider" if path.suffix.lower() == ".ts" else "comment"] = MARK
+        self.container.metadata["service_provider" if path.suffix.lower() == ".ts" else "comment"] = mark
 
     def add(self, packets: list[Any]) -> None:
         for packet in packets:

@@ -1,157 +1,151 @@
 """The latest seconds of a stream, as the packets that it came in."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from edgerun.vision.pictures.picture import View
+
 MOST_BYTES = 64 << 20  # A minute at 8 Mbit/s.
-VIDEO = 0  # The track of the video. Sound is on the next.
-_LONGEST_STEP = 10.0  # Seconds. A larger jump in the timestamps, or any step back, is a reset of the camera's clock.
-_USUAL_STEP = 0.04
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Sound:
+    """How a stream's sound is coded."""
+
+    codec: str
+    rate: int  # Samples a second.
+    layout: str
+    header: bytes | None
+    template: Any = field(compare=False)  # PyAV's description of the stream.
+
+
+@dataclass(frozen=True)
 class Format:
     """What a file's header must say. Packets of one format can follow each other in a file."""
 
-    streams: Sequence[Any]  # PyAV's, in a container of their own.
-    traits: tuple[object, ...]  # What tells it from another.
+    codec: str
+    size: tuple[int, int]
+    view: View
+    sound: Sound | None
 
 
 class Packet(NamedTuple):
-    number: int
+    """A coded picture, or a short piece of sound. Its times are seconds on the source's clock."""
+
     format: Format
-    track: int
     data: bytes
-    shown: float  # Seconds on the tape.
-    decoded: float
+    pts: float
+    dts: float
     duration: float
-    is_key: bool  # Whether a clip can start here.
+    is_sound: bool = False
+    is_key: bool = False  # Whether a clip can start here.
+    parameter_sets: bytes = b""  # Of a key frame.
 
 
-class Tape:
-    """One thread adds packets and another reads them. Its time runs on when a file loops or a camera connects again."""
+class Subscription:
+    """One reader's claim on a buffer, which keeps the packets from the key frame before `needed_from`."""
+
+    needed_from = -math.inf
+
+
+class PacketBuffer:
+    """Holds a stream's packets for as long as a subscriber needs them. One thread adds packets, and any may read."""
 
     def __init__(self) -> None:
-        self.format: Format | None = None
         self.has_overflowed = False
         self._packets: deque[Packet] = deque()
+        self._count = 0  # Of all that were ever added. The packets are numbered from 0.
         self._bytes = 0
-        self._count = 0
-        self._offset: float | None = None  # From the stream's timestamps to the tape's time.
-        self._end = 0.0  # Where the video has come to...
-        self._end_arrival: float | None = None  # ...and when, by the monotonic clock.
-        self._step = _USUAL_STEP
-        self._is_live = False
-        self._has_true_times = False
+        self._subscriptions: list[Subscription] = []
+        self._end = -math.inf  # The decoding time of the latest picture.
+        self._end_arrival = -math.inf  # When that came, by the monotonic clock.
+        self._wanted_until = 0.0
         self._is_closed = False
-        self._needed_until = 0.0
         self._changed = threading.Condition()
 
-    def splice(self, format: Format, is_live: bool, has_true_times: bool = False) -> None:
-        """Begin a new connection, or a new play of a file. The next packet must be a key frame.
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._subscriptions)
 
-        With `has_true_times`, the packets' timestamps are the tape's time as they stand.
-        """
-        with self._changed:
-            if self.format is None or self.format.traits != format.traits:
-                self.format = format
-            self._offset = None
-            self._is_live = is_live
-            self._has_true_times = has_true_times
+    @property
+    def end(self) -> float:
+        return self._end
 
-    def add(self, track: int, packet: Any) -> None:
-        """Copy one of PyAV's packets."""
-        shown, decoded = _times(packet)
+    @property
+    def silent_seconds(self) -> float:
+        """How long ago the latest picture came."""
+        return time.monotonic() - self._end_arrival
+
+    def subscribe(self) -> Subscription:
         with self._changed:
-            if track == VIDEO:
-                shown, decoded = self._place_video(shown, decoded)
-            elif self._offset is None or decoded is None or abs(decoded + self._offset - self._end) > _LONGEST_STEP:
-                return
-            else:
-                shown = decoded = decoded + self._offset
-            assert self.format is not None
-            duration = float((packet.duration or 0) * (packet.time_base or 0)) or self._step * (track == VIDEO)
-            is_key = track == VIDEO and packet.is_keyframe
-            self._packets.append(
-                Packet(self._count, self.format, track, bytes(packet), shown, decoded, duration, is_key)
-            )
+            self._subscriptions.append(Subscription())
+            return self._subscriptions[-1]
+
+    def unsubscribe(self, subscription: Subscription) -> None:
+        with self._changed:
+            self._subscriptions.remove(subscription)
+            while self._packets and not self._subscriptions:
+                self._drop_oldest()
+
+    def add(self, packet: Packet) -> None:
+        with self._changed:
+            self._packets.append(packet)
             self._count += 1
-            self._bytes += packet.size
+            self._bytes += len(packet.data)
             while self._bytes > MOST_BYTES:
                 self.has_overflowed = True
                 self._drop_oldest()
+            if not packet.is_sound:
+                self._end = packet.dts
+                self._end_arrival = time.monotonic()
             self._changed.notify_all()
 
-    def time_of(self, stamp: float | None) -> float:
-        """Return where on the tape the stream's frame with this timestamp is."""
-        with self._changed:
-            place = self._end if stamp is None or self._offset is None else stamp + self._offset
-            return place if abs(place - self._end) < _LONGEST_STEP else self._end
-
-    def has_passed(self, moment: float) -> bool:
-        return self._end > moment
-
-    def time_at(self, moment: float) -> float | None:
-        """Return where a live tape was at this time of the monotonic clock, or None if it has not begun."""
-        with self._changed:
-            return None if self._end_arrival is None else self._end + moment - self._end_arrival
-
-    def since(self, number: int) -> list[Packet]:
-        """Return the packets from this number on, or all if it is gone."""
+    def since(self, number: int) -> tuple[int, list[Packet]]:
+        """Return the packets from this number on, or all if that one is gone, with the number of the first."""
         with self._changed:
             count = min(self._count - number, len(self._packets))
-            return [self._packets[i] for i in range(-count, 0)]
+            return self._count - count, [self._packets[i] for i in range(-count, 0)]
 
-    def forget_before(self, moment: float) -> None:
-        """Drop what precedes the latest key frame that is shown by this time."""
+    def format_at(self, moment: float) -> Format | None:
+        """Return the format of the picture that is shown at this time, if that is held."""
         with self._changed:
-            keys = [packet.number for packet in self._packets if packet.is_key and packet.shown <= moment]
-            while keys and self._packets[0].number < keys[-1]:
+            return next((one.format for one in reversed(self._packets) if one.is_key and one.pts <= moment), None)
+
+    def time_at(self, arrival: float) -> float:
+        """Return where a camera's stream was at this time of the monotonic clock. A picture must have come."""
+        with self._changed:
+            return self._end + arrival - self._end_arrival
+
+    def trim(self) -> None:
+        """Drop what precedes the latest key frame that is early enough for every subscriber."""
+        with self._changed:
+            needed = min((one.needed_from for one in self._subscriptions), default=math.inf)
+            keys = [i for i, packet in enumerate(self._packets) if packet.is_key and packet.pts <= needed]
+            for _ in range(max(keys, default=0)):
                 self._drop_oldest()
 
-    # A second file is read only as far as the clips need it, since nothing else would hold its reader back.
+    # A file that is not decoded is read only as far as it is needed, since nothing else would hold its reader back.
 
     def wait_for(self, moment: float) -> None:
+        """Ask for the packets up to this time, and wait until they have come or no more will."""
         with self._changed:
-            self._needed_until = moment
+            self._wanted_until = max(self._wanted_until, moment)
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._end > moment or self._is_closed)
 
-    def wait_until_needed(self) -> None:
+    def wait_until_more_is_wanted(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._end <= self._needed_until or self._is_closed)
+            self._changed.wait_for(lambda: self._end <= self._wanted_until or self._is_closed)
 
     def close(self) -> None:
+        """End all waiting."""
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
 
-    def _place_video(self, shown: float | None, decoded: float | None) -> tuple[float, float]:
-        now = time.monotonic()
-        if shown is None or decoded is None:
-            shown = decoded = self._end + self._step - (self._offset or 0)
-        if self._has_true_times:
-            self._offset = 0.0
-        elif self._end_arrival is None:
-            self._offset = -shown
-        elif self._offset is None or not 0 <= decoded + self._offset - self._end < _LONGEST_STEP:
-            pause = now - self._end_arrival if self._is_live else 0
-            self._offset = self._end + max(pause, self._step) - decoded
-        elif (step := decoded + self._offset - self._end) > 0:
-            self._step = min(step, 1)
-        self._end = decoded + self._offset
-        self._end_arrival = now
-        return shown + self._offset, self._end
-
     def _drop_oldest(self) -> None:
         self._bytes -= len(self._packets.popleft().data)
-
-
-def _times(packet: Any) -> tuple[float | None, float | None]:
-    """Return when the packet is shown and when it is decoded, in seconds. One stands in for the other if need be."""
-    known = [float(ticks * packet.time_base) for ticks in (packet.pts, packet.dts) if ticks is not None]
-    return (known[0], known[-1]) if known else (None, None)

@@ -1,100 +1,98 @@
-"""From the packets of an open container to the frames that the pipeline needs, without falling behind a camera."""
+"""From the packets of an open container to the frames that are needed, without falling behind a camera."""
 
 import time
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import av
 from av.video.stream import VideoStream
 
-from edgerun.media.decoding import Decoder, hardware_on_offer
+from edgerun.media.decoding import Decoder
 from edgerun.media.frame_skipper import FrameSkipper
 from edgerun.media.lag import Lag
-from edgerun.media.options import decoder_options
-from edgerun.notices import log
-from edgerun.pipeline.sources.base import Session, Source
+from edgerun.media.options import option_names
 
 # A camera's delay, in seconds, at which decoding takes more cores, and at which it skips ahead to a key frame.
 _DELAY_FOR_THREADS = 0.5
 _DELAY_FOR_SKIPPING = 1.5
-# Seconds between decoded key frames, however low `max_fps` is. A longer pause would look like a fault.
-_LONGEST_PAUSE = 2.0
+
+
+@dataclass(frozen=True)
+class PlaybackSettings:
+    """Which frames of a stream to decode, and with what."""
+
+    decode: Literal["auto", "all", "keyframes"]
+    max_fps: float | None
+    longest_pause: float  # Seconds between decoded key frames, however low `max_fps` is.
+    hardware: bool | str
+    options: Mapping[str, str]
+    is_live: bool
+    has_times: bool  # Whether the packets' timestamps are those of their frames.
 
 
 class Playback:
-    """One session's decoding. `has_times` says whether the packets' timestamps are those of their frames."""
+    """Decodes one session of a stream whose packets are on the source's clock. Its attributes say how that is going."""
 
-    def __init__(self, source: Source, stream: VideoStream, session: Session, has_times: bool) -> None:
-        config = source.config
-        self._source = source
-        self._session = session
-        options = {name: value for name, value in config.options.items() if name in decoder_options()}
-        self.decoder = Decoder(stream, config.hardware, options, partial(_report, source))
-        self._thinner: FrameSkipper | None = None
-        if config.decode == "auto" and config.max_fps is not None and has_times:
-            self._thinner = FrameSkipper(self.decoder, 1 / config.max_fps, min(_LONGEST_PAUSE, config.timeout / 2))
-        self._lag = Lag() if source.live and has_times else None
-        self._is_skipping = False
-        self._previous_stamp = 0.0
+    def __init__(self, stream: VideoStream, settings: PlaybackSettings) -> None:
         self.packets = 0
         self.damaged_packets = 0
-        if config.hardware in (True, "auto") and not hardware_on_offer(source.decoder):
-            source.decoder_note = f"this machine and its FFmpeg have no hardware decoder for {source.decoder}"
-            log.info("%s is decoded in software: %s", source.name, source.decoder_note)
+        self.is_catching_up = False
+        options = {name: value for name, value in settings.options.items() if name in option_names("decoders")}
+        self.decoder = Decoder(stream, settings.hardware, options)
+        self._settings = settings
+        self._skipper: FrameSkipper | None = None
+        if settings.decode == "auto" and settings.max_fps is not None and settings.has_times:
+            self._skipper = FrameSkipper(self.decoder, 1 / settings.max_fps, settings.longest_pause)
+        self._lag = Lag() if settings.is_live and settings.has_times else None
+        self._previous_dts = 0.0
+        self._lost_frames = 0.0
 
     def age(self, frame: av.VideoFrame) -> float:
         """Return the seconds since the frame would have been read, had nothing held it up."""
         return 0.0 if self._lag is None or frame.time is None else self._lag.age(frame.time, time.monotonic())
 
-    def frames(self, packet: Any, waited: float) -> Iterator[av.VideoFrame]:
-        """Yield the frames that this packet of the video completes. It was read after waiting for some seconds."""
+    def take_lost_frames(self) -> int:
+        """Return how many wanted frames have been skipped to catch up, since the last call."""
+        whole, self._lost_frames = divmod(self._lost_frames, 1)
+        return int(whole)
+
+    def frames(self, packet: Any, waited: float, next_due: float | None) -> list[av.VideoFrame]:
+        """Return the frames that this packet completes. It was read after waiting for some seconds.
+
+        `next_due` is when a frame is next wanted, if that is known.
+        """
         self.packets += 1
         if self._skips_to_catch_up(packet, waited):
-            return
-        if self._thinner is not None:
-            self._thinner.next_due = self._session.next_due
+            return []
         try:
-            if self._source.config.decode == "keyframes" and packet.size:
-                frames = self.decoder.decode_key_frame(packet) if packet.is_keyframe else []
-            else:
-                frames = (self._thinner or self.decoder).decode(packet)
+            if self._settings.decode == "keyframes" and packet.size:
+                return self.decoder.decode_key_frame(packet) if packet.is_keyframe else []
+            if self._skipper is None:
+                return self.decoder.decode(packet)
+            self._skipper.next_due = next_due
+            return self._skipper.decode(packet)
         except av.FFmpegError:
-            if not self.damaged_packets:
-                log.warning("%s has damaged packets, which are skipped", self._source.name)
             self.damaged_packets += 1
-        else:
-            yield from frames
+            return []
 
     def _skips_to_catch_up(self, packet: Any, waited: float) -> bool:
         if self._lag is None or packet.dts is None:
             return False
-        stamp = float(packet.dts * packet.time_base)
-        step = stamp - self._previous_stamp
-        self._previous_stamp = stamp
-        if step < 0:  # The camera has set its clock back.
-            self._lag = Lag()
-        delay = self._lag.note(stamp, time.monotonic(), waited)
+        dts = float(packet.dts * packet.time_base)
+        step = dts - self._previous_dts
+        self._previous_dts = dts
+        delay = self._lag.note(dts, time.monotonic(), waited)
         if delay > _DELAY_FOR_THREADS:
             self.decoder.use_more_cores()
-        if self._is_skipping and packet.is_keyframe and delay < _DELAY_FOR_THREADS:
-            self._is_skipping = False
-        elif not self._is_skipping and delay > _DELAY_FOR_SKIPPING:
-            self._is_skipping = True
+        if self.is_catching_up and packet.is_keyframe and delay < _DELAY_FOR_THREADS:
+            self.is_catching_up = False
+        elif not self.is_catching_up and delay > _DELAY_FOR_SKIPPING:
+            self.is_catching_up = True
             self.decoder.start_afresh()
-            if self._thinner is not None:
-                self._thinner.start_afresh()
-            self._source.notices.warn(f"decoding cannot keep up with {self._source.name}, and skips to key frames")
-        if self._is_skipping:
-            max_fps = self._source.config.max_fps
-            self._session.lost += 1 if max_fps is None else min(max(step, 0) * max_fps, 1)
-            self._session.await_picture()
-        return self._is_skipping
-
-
-def _report(source: Source, decoder: str, problem: str) -> None:
-    """It is no method, so that the decoder does not refer back to its owner, and is freed as its session ends."""
-    source.decoder = decoder
-    if problem:
-        source.decoder_note = problem
-        source.notices.warn(f"{source.name} is decoded in software, or by the next decoder: {problem}")
+            if self._skipper is not None:
+                self._skipper.start_afresh()
+        if self.is_catching_up:
+            max_fps = self._settings.max_fps
+            self._lost_frames += 1 if max_fps is None else min(max(step, 0) * max_fps, 1)
+        return self.is_catching_up

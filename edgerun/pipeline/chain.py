@@ -1,9 +1,9 @@
 """A pipeline's steps and sinks. A frame keeps the chain that it started with, so chains can change at any time."""
 
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from edgerun.config.where import Where
 from edgerun.errors import DeadlineExceeded
@@ -14,77 +14,89 @@ from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.worker import SinkWorker
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 
+_RECENT_CALLS = 10  # A step counts as failing while it was late on over half of this many, or on all that it has had.
+_LEAST_LATE_CALLS = 3
+
 
 @dataclass
 class Timing:
+    """What one step has done so far."""
+
     calls: int = 0
     seconds: float = 0.0
     late: int = 0  # Frames that skipped the step because its `timeout` passed.
+    were_late: deque[bool] = field(default_factory=lambda: deque(maxlen=_RECENT_CALLS))
 
 
-@dataclass
 class StepRunner:
-    """A step in its place in a pipeline."""
+    """Runs one step on the frames that are due, in order if the step has memory, and times it."""
 
-    step: Step
-    turnstile: Sequencer | None  # Keeps the frames in order, for a step with memory.
-    timing: Timing = field(default_factory=Timing)
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.order = Sequencer() if step.ordered else None
+        self.timing = Timing()
+        self.tracker: StepRunner | None = None  # A later step that may call this one back while nothing moves.
+
+    @property
+    def problem(self) -> str:
+        recent = self.timing.were_late
+        if sum(recent) < max(_LEAST_LATE_CALLS, len(recent) // 2 + 1):
+            return ""
+        return f"step {self.step.name!r} missed its timeout on {sum(recent)} of its latest {len(recent)} frames"
 
     async def apply(self, item: Item) -> None:
         step = self.step
-        if step.is_due(item):
-            start = time.perf_counter()
-            try:
-                if await step.process(item):
-                    item.found.add(step.name)
-                return
-            except DeadlineExceeded:
-                self.timing.late += 1
-                item.record.setdefault("late", []).append(step.name)
-            finally:
-                self.timing.calls += 1
-                self.timing.seconds += time.perf_counter() - start
+        is_turn = item.number % step.every == 0
+        is_gated = step.when is not None and step.when not in item.found
+        if is_turn and (not is_gated or await self._is_called_back(item)) and await self._process(item):
+            return
         item.unwritten.update([step.name, *step.marks])
+        item.unsearched |= step.models
+        if is_gated and self.tracker is None:
+            item.unwatched |= step.models
         step.skip(item)
+
+    async def _is_called_back(self, item: Item) -> bool:
+        """Whether the tracker wants another look. It has the earlier frames first, so the answer is always the same."""
+        if self.tracker is None or self.tracker.order is None:
+            return False
+        await self.tracker.order.wait(item.number)
+        return self.tracker.step.wants_another_look(self.step.models, item.frame.clock)
+
+    async def _process(self, item: Item) -> bool:
+        """Return whether the step finished in time."""
+        start = time.perf_counter()
+        is_late = False
+        try:
+            if await self.step.process(item):
+                item.found.add(self.step.name)
+        except DeadlineExceeded:
+            is_late = True
+            item.record.setdefault("late", []).append(self.step.name)
+        timing = self.timing
+        timing.calls += 1
+        timing.seconds += time.perf_counter() - start
+        timing.late += is_late
+        timing.were_late.append(is_late)
+        return not is_late
 
 
 class Chain:
-    """Building it checks the steps and sinks, and touches nothing."""
+    """The steps and sinks that one version of a pipeline has. Building it checks them, and touches nothing."""
 
     def __init__(self, configs: Sequence[StepConfig], where: Where, models: Mapping[str, DeployedModel]) -> None:
         self.steps: list[Step] = []
         for i, config in enumerate(configs):
             self.steps.append(STEPS.build(config, StepContext(where / "steps" / i, models, self.steps)))
-        self.stations = [StepRunner(step, Sequencer() if step.ordered else None) for step in self.steps]
-        self.outlets: list[SinkWorker[Any]] = []
+        self.runners = [StepRunner(step) for step in self.steps]
+        self.sinks: list[SinkWorker] = []
         self.runs_user_code = any(step.runs_user_code for step in self.steps)
+        about_change = {step.name for step in self.steps if step.finds_change}
+        for i, runner in enumerate(self.runners):
+            if runner.step.makes_objects and runner.step.when in about_change:
+                runner.tracker = next((later for later in self.runners[i + 1 :] if later.step.makes_tracks), None)
 
     def add_sink(self, config: SinkConfig, context: SinkContext) -> None:
         if config.emit == "events" and not any(step.makes_events for step in self.steps):
             raise (context.where / "emit").error("no step makes events; they need `track` and then `zones` or `lines`")
-        self.outlets.append(SinkWorker(SINKS.build(config, context)))
-
-    def take_over(self, earlier: "Chain", next_frame: int) -> None:
-        """Carry on from the frame of this number, with the memory of the like steps and with the unchanged sinks."""
-        stations = list(earlier.stations)
-        for station in self.stations:
-            station.turnstile = Sequencer(next_frame) if station.step.ordered else None
-            if (like := _pop_like(station.step, stations)) is not None:
-                station.step.inherit(like.step)
-                station.timing = like.timing
-                # The frames in flight must pass the earlier step before any reaches the memory that the two share.
-                station.turnstile = station.turnstile and (like.turnstile or station.turnstile)
-        outlets = list(earlier.outlets)
-        for i, outlet in enumerate(self.outlets):
-            outlet.sink.keeps_earlier_output = True
-            if (same := next((old for old in outlets if old.sink.is_like(outlet.sink)), None)) is not None:
-                outlets.remove(same)
-                self.outlets[i] = same
-
-
-def _pop_like(step: Step, stations: list[StepRunner]) -> StepRunner | None:
-    """Remove and return the first station whose step has this one's type and name."""
-    for i, station in enumerate(stations):
-        if type(station.step) is type(step) and station.step.name == step.name:
-            return stations.pop(i)
-    return None
+        self.sinks.append(SinkWorker(SINKS.build(config, context), context.pipeline))

@@ -1,66 +1,33 @@
 """A picture from a source, and what travels with it through a pipeline."""
 
 import io
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import trio
-
-from edgerun.errors import BackendError
 from edgerun.graph import Array
 from edgerun.vision.geometry.shapes import Point
 from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Mask, Record, plain_copy
+from edgerun.vision.records import Details, Record
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from edgerun.media.packets import Tape
-
 _JPEG_QUALITY = 80
-
-
-class Reply:
-    """The way back to a program that waits for the record of a picture that it pushed."""
-
-    def __init__(self) -> None:
-        self._outcome: Record | Exception | None = None
-        self._is_settled = trio.Event()
-
-    def give(self, record: Record) -> None:
-        self._outcome = plain_copy(record)
-        self._is_settled.set()
-
-    def refuse(self, error: Exception) -> None:
-        if not self._is_settled.is_set():
-            self._outcome = error
-            self._is_settled.set()
-
-    async def wait(self) -> Record:
-        await self._is_settled.wait()
-        outcome = self._outcome
-        self._outcome = None
-        if isinstance(outcome, dict):
-            return outcome
-        raise BackendError(str(outcome)) from outcome
 
 
 @dataclass(eq=False)
 class Frame:
-    """What a `python` step is given. Its public parts are `rgb()`, `width` and `height`."""
+    """A picture and its times, which are in seconds. A user's code sees `rgb()`, `width` and `height`."""
 
     picture: Picture
-    media_time: float = 0.0  # Seconds into the stream.
-    clock: float = 0.0  # Seconds that never run backwards, even when a file loops or a camera connects again.
-    time: float = 0.0  # When it arrived, in Unix seconds.
-    arrival: float = 0.0  # The same moment, by the monotonic clock.
+    clock: float = 0.0  # On the source's clock, which runs on when a file loops or a camera connects again.
+    media_time: float = 0.0  # Into this play of a file, or this connection to a camera.
+    taken: float | None = None  # When a file's picture was taken, in Unix time.
+    arrival: float = 0.0  # When it arrived, by the monotonic clock.
     path: str | None = None  # The file of an image.
     is_last: bool = False  # Whether a file ends with it.
-    age: float = 0.0  # Seconds for which it had waited in the network and the decoder, when it was decoded.
-    until_next_due: float = 0.0  # Seconds after it at which `max_fps` wants a frame again.
-    tape_times: Mapping["Tape", float] = field(default_factory=dict)  # Where it is on the tapes of the clip sinks.
-    reply: Reply | None = None
 
     @property
     def width(self) -> int:
@@ -69,6 +36,11 @@ class Frame:
     @property
     def height(self) -> int:
         return self.picture.height
+
+    @property
+    def arrival_time(self) -> float:
+        """When it arrived, in Unix time."""
+        return time.time() - (time.monotonic() - self.arrival)
 
     def rgb(self) -> Array:
         """Return the picture as a player shows it: read-only uint8 of shape [height, width, 3]."""
@@ -81,20 +53,24 @@ class Item:
 
     frame: Frame
     record: Record
-    # The record has these two as well, but a user's step may change it.
+    # The record has these three as well, but a user's step may change it.
     number: int = 0
     dropped: int = 0  # The frames that were lost just before this one.
+    events: list[Record] = field(default_factory=list)  # Those of edgerun's own steps.
+
+    details: Details = field(default_factory=Details)
     found: set[str] = field(default_factory=set)  # The names of the steps that found something.
-    unsearched: set[str | None] = field(default_factory=set)  # The detectors that `every` or `when` left out.
-    unwritten: set[str] = field(default_factory=set)  # The keys that the steps left out would have written.
+    unsearched: set[str | None] = field(default_factory=set)  # The detectors that were skipped...
+    unwatched: set[str | None] = field(default_factory=set)  # ...and those of them that a tracker cannot call back.
+    unwritten: set[str] = field(default_factory=set)  # The keys that the skipped steps would have written.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
-    masks: list[Mask] = field(default_factory=list)
     # The corners of the zones and the ends of the lines, as fractions of the frame.
     zones: dict[str, Sequence[Point]] = field(default_factory=dict)
     lines: dict[str, Sequence[Point]] = field(default_factory=dict)
 
     def add_event(self, event: Record) -> None:
-        self.record.setdefault("events", []).append(event)
+        self.events.append(event)
+        self.record.setdefault("events", []).append(event.copy())
 
     def add_results(self, step: str, by_name: Record) -> None:
         """Add a step's results for its zones or lines, beside those of an earlier step of the same name."""
@@ -106,7 +82,7 @@ class Item:
         """Return the frame with the record drawn on it."""
         from edgerun.vision.drawing.annotation import draw  # It needs Pillow, which is an extra.
 
-        return draw(self.frame.picture, self.record, self.masks, self.zones, self.lines)
+        return draw(self.frame.picture, self.record, self.details.masks, self.zones, self.lines)
 
     def jpeg(self, largest: tuple[int, int]) -> bytes:
         """Return what `draw` does, made to fit a size."""

@@ -11,11 +11,14 @@ from edgerun.network.model_file import open_model
 from edgerun.options import FilePath, ModelOptions, Priority
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.processing import AnyDecoder, Processing, build_processing
+from edgerun.vision.decoders.python import PythonDecoder
 from edgerun.vision.decoders.raw import RawConfig
 from edgerun.vision.warp.preprocess import InputConfig
 
 
 class ModelConfig(ModelOptions, frozen=True, kw_only=True):
+    """The keys of a model."""
+
     path: FilePath
     priority: Priority = "medium"
     input: InputConfig = InputConfig()
@@ -23,7 +26,7 @@ class ModelConfig(ModelOptions, frozen=True, kw_only=True):
 
 
 class DeployedModel:
-    """Every pipeline that names it shares it, so its weights exist once."""
+    """One of a deployment's models. Every pipeline that names it shares it, so its weights exist once."""
 
     feeder: Feeder  # Set once the engine has loaded the model.
 
@@ -59,7 +62,8 @@ class DeployedModel:
         labels = getattr(self.decoder.config, "labels", None)
         named = config.path, labels, config.gpu_mlgo_file, config.litert_delegate
         plugins = Path(config.backend_path).glob("*.py") if config.backend_path else ()
-        return [*(Path(file) for file in named if file), *plugins]
+        modules = self.decoder.code.reads if isinstance(self.decoder, PythonDecoder) else ()
+        return [*(Path(file) for file in named if file), *plugins, *modules]
 
 
 def _open(name: str, config: ModelConfig, where: Where) -> Processing:

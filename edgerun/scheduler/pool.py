@@ -20,8 +20,10 @@ from typing import NamedTuple
 
 import trio
 
+from edgerun.actors.concurrency import EventLoop
+from edgerun.actors.limits import jobs_to_keep_busy
 from edgerun.actors.request import PRIORITIES, late
-from edgerun.actors.stage import Job, jobs_to_keep_busy
+from edgerun.actors.stage import Job
 from edgerun.cores import pin_thread
 from edgerun.errors import BackendError, EdgerunError
 from edgerun.notices import log
@@ -76,7 +78,7 @@ class WorkerPool:
         self.opened = time.perf_counter()
         self._idle_cores = idle_cores
         self._trace = trace
-        self._event_loop = trio.lowlevel.current_trio_token()
+        self._event_loop = EventLoop()
         self._now = trio.lowlevel.current_clock().current_time
 
         self._lock = threading.Lock()
@@ -176,8 +178,6 @@ class WorkerPool:
             try:
                 self._serve(affinity, lane, unreported)
                 return
-            except trio.RunFinishedError:
-                return
             except Exception as error:
                 log.exception("a worker of %s has failed, and starts again: %r", self.name, error)
                 unreported += self._give_up_jobs(BackendError(f"a worker of {self.name} has failed: {error!r}"))
@@ -220,7 +220,7 @@ class WorkerPool:
                     self._recall_from_little_core()
                 must_report = bool(unreported) and not (job and self._report_can_wait(unreported, job))
             if must_report:
-                self._event_loop.run_sync_soon(_report, unreported.copy())
+                self._event_loop.call_soon(_report, unreported.copy())
                 if job is not None and unreported[-1].job.request.rank < job.request.rank:
                     time.sleep(_HAND_OVER_SECONDS)
                 unreported.clear()
@@ -254,7 +254,7 @@ class WorkerPool:
         job, failure = unreported[-1]
         is_stream_result = job.request.prefers_throughput and failure is None and job.actor.next is None
         # Holding results back holds new requests back too, so a batch is only a fraction of what is queued.
-        batch = min(len(self._queue) // jobs_to_keep_busy(self), _LARGEST_REPORT)
+        batch = min(len(self._queue) // jobs_to_keep_busy(self.workers), _LARGEST_REPORT)
         return is_stream_result and following.actor is job.actor and len(unreported) < batch
 
     def _run(self, job: Job) -> tuple[bool, BaseException | None]:

@@ -19,8 +19,9 @@ from typing import Protocol
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
+from edgerun.actors.limits import jobs_to_keep_busy
 from edgerun.actors.request import PRIORITIES, Request, late
-from edgerun.actors.stage import Arrived, StageActor, Withdrawn, connect_actors, jobs_to_keep_busy
+from edgerun.actors.stage import Arrived, StageActor, Withdrawn, connect_actors
 from edgerun.errors import BackendError, DeviceLost, EdgerunError
 from edgerun.network.model_file import ModelFile
 from edgerun.network.plan import Plan
@@ -86,7 +87,7 @@ class Service:
 
     def window(self) -> int:
         """Return how many requests a stream must have in flight to keep every worker busy."""
-        jobs = sum(jobs_to_keep_busy(self._devices.pool(stage.backend)) for stage in self.stages)
+        jobs = sum(jobs_to_keep_busy(self._devices.pool(stage.backend).workers) for stage in self.stages)
         if len(self._replicas) > 1:
             # Results leave in order, so the fast replicas must be able to run ahead of the slowest, even if it is late.
             seconds = [replica.seconds for replica in self._replicas]

@@ -1,1 +1,1 @@
-"""Files that a deployment writes for months: who may read them, the room that they leave, and deleting the oldest."""
+"""Looking after the disk: deleting old files, leaving room for others, and telling age when the clock is wrong."""

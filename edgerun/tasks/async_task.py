@@ -5,11 +5,12 @@ from contextlib import AbstractAsyncContextManager
 
 import trio
 
+from edgerun.actors.limits import pictures_in_flight
 from edgerun.actors.request import check_timeout, rank_of
 from edgerun.options import Priority
 from edgerun.scheduler.network import Network
 from edgerun.scheduler.stream import may_reuse_items, open_stream
-from edgerun.tasks.feeder import Feeder, requests_in_flight
+from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.pending import Backlog, PendingResult
 from edgerun.tasks.result import Result
 from edgerun.vision.pictures.given_picture import Color, PictureLike, takes_long_to_open, to_picture
@@ -56,7 +57,7 @@ class AsyncTask:
             nursery.start_soon(pending.run)
             return pending
 
-        return open_stream(pictures, start, requests_in_flight())
+        return open_stream(pictures, start, pictures_in_flight())
 
     async def aclose(self) -> None:
         """Finish the pictures that were given, or abort them if cancelled. Then unload the model."""

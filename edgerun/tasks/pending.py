@@ -8,6 +8,7 @@ from edgerun.options import Priority
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.result import Result
 from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Details
 
 
 class Backlog:
@@ -70,8 +71,10 @@ class PendingResult:
                 raise self._backlog.closed_error()
             with self._scope:
                 await self._turn.wait()
-                decoded = await feeder.find(self._picture, self._priority, deadline=self._deadline)
-                self._outcome.append(Result(self._picture, feeder.processing.name, decoded))
+                window = feeder.processing.whole(self._picture, Details())
+                outputs = await feeder.run(self._picture, window, self._priority, self._deadline)
+                decoded = feeder.processing.decoder.decode(outputs, window)
+                self._outcome.append(Result(self._picture, feeder.processing.name, decoded, window.details))
         except Exception as error:
             self._outcome.append(error)
         finally:

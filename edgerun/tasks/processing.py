@@ -17,6 +17,7 @@ from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, Model
 from edgerun.vision.decoders.origins import Ancestry
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.recognition import AUTO, auto_config, recognize, usual_input
+from edgerun.vision.records import Details
 from edgerun.vision.warp.preprocess import InputConfig, Preprocessor, layout_of
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ class Processing:
     preprocessor: Preprocessor
     decoder: Decoder
 
-    def whole(self, picture: Picture) -> Window:
+    def whole(self, picture: Picture, details: Details) -> Window:
         """Return the window that shows the model the whole picture."""
-        return Window(self.preprocessor.whole(picture), picture.width, picture.height)
+        return Window(self.preprocessor.whole(picture), picture.width, picture.height, details)
 
 
 def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | None = None) -> Processing:

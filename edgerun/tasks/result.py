@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgerun.errors import ConfigError, missing_extra
 from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Record, Segmentation, plain_copy
+from edgerun.vision.records import Details, Record, plain_copy
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -59,13 +59,13 @@ class Result:
     keypoints: Points
     """A landmark model's points: (x, y) or (x, y, z), in pixels."""
 
-    def __init__(self, picture: Picture, model_name: str, decoded: Record | None) -> None:
+    def __init__(self, picture: Picture, model_name: str, decoded: Record | None, details: Details) -> None:
         decoded = decoded or {}
         self.objects = tuple(_found_object(one) for one in decoded.get("objects", ()))
         self.classes = tuple(_found_class(one) for one in decoded.get("classes", ()))
         self.keypoints = _points(decoded.get("keypoints", ()))
         self._picture = picture
-        self._masks = [decoded.mask] if isinstance(decoded, Segmentation) else []
+        self._masks = details.masks
         self._record: Record = {"width": picture.width, "height": picture.height, "objects": decoded.get("objects", [])}
         if decoded and "objects" not in decoded:
             self._record["results"] = {model_name: decoded}

@@ -9,6 +9,7 @@ from edgerun.network.content import ModelLike
 from edgerun.tasks.processing import Processing, open_processing
 from edgerun.tasks.result import Result
 from edgerun.vision.pictures.given_picture import Color, PictureLike, to_picture
+from edgerun.vision.records import Details
 
 
 def load_task(
@@ -43,7 +44,7 @@ class Task:
         """Run on a uint8 array, a Pillow image, a PyAV frame or an image file. OpenCV's arrays need `color="bgr"`."""
         processing = self._processing
         opened = to_picture(picture, color)
-        window = processing.whole(opened)
+        window = processing.whole(opened, Details())
         try:
             buffer = self._spare_inputs.pop()
         except IndexError:
@@ -51,4 +52,4 @@ class Task:
         processing.preprocessor.fill(buffer.array, opened, window.to_picture)
         outputs = self.model.run(buffer)
         self._spare_inputs.append(buffer)
-        return Result(opened, processing.name, processing.decoder.decode(outputs, window))
+        return Result(opened, processing.name, processing.decoder.decode(outputs, window), window.details)

@@ -36,6 +36,8 @@ def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> str:
     unlabelled = replace(facts, packed_labels=None)  # Faulty labels are reported later, as what they are.
     fitting: dict[str, Decoder] = {}
     for kind, config in DECODERS.configs().items():
+        if any(field.required for field in msgspec.structs.fields(config)):  # Such as a user's own decoder.
+            continue
         try:
             fitting[kind] = DECODERS.build(config(), unlabelled)
         except ScoresLost:

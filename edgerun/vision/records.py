@@ -4,6 +4,7 @@ A user's step may have put anything under any key, so the functions that read a 
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,28 +17,37 @@ Record = dict[str, Any]
 
 
 class Mask(NamedTuple):
+    """What a segmenter found, cell by cell."""
+
     classes: Array  # A class number for each cell, and 0 for those that are not reported.
     to_picture: Affine
 
 
-class Detection(dict[str, Any]):
-    """An object of a record, which also remembers its box before clipping and rounding."""
+class _WholeBox(NamedTuple):
+    """An object's box before clipping and rounding."""
 
-    unclipped: list[float]
-    clipped: list[float]
-
-
-class Segmentation(dict[str, Any]):
-    """A segmenter's entry in a record, which also remembers the mask that it sums up."""
-
-    mask: Mask
+    owner: Record  # Held so that its `id` is not used again.
+    reported: list[float]  # A copy of the box in the record.
+    box: list[float]
 
 
-def box_of(found: Record) -> list[float]:
-    """Return the box to crop and track by. If a user's step made or moved the object, it is the one in the record."""
-    if isinstance(found, Detection) and found.clipped == list(found["box"]):
-        return found.unclipped
-    return found["box"]
+@dataclass
+class Details:
+    """What is known of a picture and is not JSON. It travels beside the record."""
+
+    masks: list[Mask] = field(default_factory=list)
+    _whole_boxes: dict[int, _WholeBox] = field(default_factory=dict)  # By the `id` of an object's dict.
+
+    def note_whole_box(self, found: Record, box: list[float]) -> None:
+        self._whole_boxes[id(found)] = _WholeBox(found, found["box"].copy(), box)
+
+    def box_of(self, found: Record) -> list[float]:
+        """Return the box to crop and track by.
+
+        If a user's step made or moved the object, it is the one in the record.
+        """
+        whole = self._whole_boxes.get(id(found))
+        return whole.box if whole is not None and whole.reported == list(found["box"]) else found["box"]
 
 
 def _plain(value: Any) -> Any:

@@ -12,8 +12,7 @@ import trio
 
 import edgerun
 from edgerun.files import replacing
-from edgerun.media import packets as tape
-from edgerun.pipeline.sinks import clip as clip_sink
+from edgerun.media import clip_recorder, packets
 from tests.support import command
 from tests.support.footage import (
     jsonl,
@@ -22,6 +21,7 @@ from tests.support.footage import (
     read_lines,
     read_video,
     run,
+    status_of,
     take,
     until,
     write_deployment,
@@ -75,7 +75,7 @@ async def test_sound_that_mp4_cannot_hold_is_left_out(tmp_path, caplog):
     ids=["overlapping", "apart", "too long"],
 )
 async def test_events_extend_a_clip_or_start_another(tmp_path, monkeypatch, events, longest, spans):
-    monkeypatch.setattr(clip_sink, "LONGEST_SECONDS", longest)
+    monkeypatch.setattr(clip_recorder, "LONGEST_SECONDS", longest)
     movie = write_movie(tmp_path / "movie.mp4", b_frames=0)
     paths = named(await run(tmp_path, pipeline(movie, clip(), steps=events_at(tmp_path, *events))))
     assert sorted((tmp_path / "clips").iterdir()) == paths
@@ -89,9 +89,9 @@ async def test_the_second_stream_is_recorded_and_the_first_is_thinned(tmp_path):
     assert span_in(large, path) == pytest.approx((50, 100), abs=1)
 
 
-async def test_the_tape_is_bounded_in_bytes(tmp_path, monkeypatch, caplog):
+async def test_the_buffer_is_bounded_in_bytes(tmp_path, monkeypatch, caplog):
     movie = write_movie(tmp_path / "movie.mp4", b_frames=0)
-    monkeypatch.setattr(tape, "MOST_BYTES", movie.stat().st_size // 3)
+    monkeypatch.setattr(packets, "MOST_BYTES", movie.stat().st_size // 3)
     [path] = named(await run(tmp_path, pipeline(movie, clip(before=100), steps=events_at(tmp_path, 149))))
     assert span_in(movie, path)[0] >= 75
     assert "clips may start late" in caplog.text
@@ -115,10 +115,10 @@ async def test_a_cameras_clip_outlasts_a_reconnection(tmp_path, program, second)
             records = deployment.records()
             [path] = named(await take(records, 70))
             server.close()
-            await until(lambda: deployment._pipelines[0].state == "reconnecting")
+            await until(lambda: status_of(deployment).state == "reconnecting")
             await trio.sleep(0.5)
             server.start()
-            await until(lambda: deployment._pipelines[0].state == "running")
+            await until(lambda: status_of(deployment).state == "running")
             size = path.stat().st_size
             await until(lambda: path.stat().st_size > size + 4000)
     with av.open(path) as container:

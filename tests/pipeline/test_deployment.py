@@ -11,7 +11,7 @@ import trio.testing
 from PIL import Image
 
 import edgerun
-from edgerun.deployment import record_queue as mailbox
+from edgerun.deployment import record_queue
 from edgerun.deployment.record_queue import RecordQueue
 from edgerun.pipeline import pipeline as pipeline_module
 from edgerun.pipeline.frame import Item
@@ -23,6 +23,8 @@ from tests.support.footage import (
     read_lines,
     read_video,
     run,
+    states,
+    status_of,
     take,
     until,
     write_clip,
@@ -65,7 +67,7 @@ async def test_cameras_share_a_model_and_get_the_answers_that_one_would(tmp_path
 
 
 async def test_a_file_waits_for_its_reader(tmp_path, clip, monkeypatch):
-    monkeypatch.setattr(mailbox, "CAPACITY", 4)
+    monkeypatch.setattr(record_queue, "CAPACITY", 4)
     async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(clip, loop=5))) as deployment:
         stream, [cam] = deployment.records(), deployment._pipelines
         await until(lambda: cam.frames > 4)
@@ -75,7 +77,7 @@ async def test_a_file_waits_for_its_reader(tmp_path, clip, monkeypatch):
 
 
 async def test_records_that_nobody_read_in_time_are_counted_as_dropped(monkeypatch):
-    monkeypatch.setattr(mailbox, "CAPACITY", 2)
+    monkeypatch.setattr(record_queue, "CAPACITY", 2)
     box = RecordQueue()
     box.expect_reader()
     await box.put("file", Item(None, {"frame": 0}), may_drop=False)
@@ -117,7 +119,7 @@ async def test_however_the_block_is_left_files_are_whole_and_nothing_lingers(tmp
     assert raised == (way == "raise")
     written = frames(read_lines(tmp_path / "out.jsonl"))
     assert written == list(range(len(written)))
-    assert len(written) == len(read_video(tmp_path / "out.mp4")) == deployment._pipelines[0].frames >= 15
+    assert len(written) == len(read_video(tmp_path / "out.mp4")) == status_of(deployment).frames >= 15
     assert [name for name in census.new_threads() if name.startswith("edgerun")] == []
     assert census.new_descriptors() == []
 
@@ -181,7 +183,7 @@ async def test_a_failure_that_nobody_asked_about_is_raised_at_the_end(tmp_path, 
     path = write_deployment(tmp_path, pipeline(clip, steps=[python_step(tmp_path, "1 / 0")]))
     with pytest.raises(edgerun.BackendError, match="frame 0: ZeroDivisionError"):
         async with edgerun.open_deployment(path) as deployment:
-            await until(lambda: deployment._pipelines[0].ended)
+            await until(lambda: states(deployment)[0] in ("finished", "failed"))
 
 
 async def test_a_failing_sink_ends_the_deployment_with_a_bare_error(tmp_path, clip):

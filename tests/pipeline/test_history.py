@@ -91,7 +91,7 @@ def test_a_full_disk_stops_no_camera(tmp_path, door, limit):
 
 async def test_rows_wait_while_the_file_is_locked_and_the_camera_does_not(tmp_path, door, monkeypatch, caplog):
     monkeypatch.setattr(recorder, "_WRITE_SECONDS", 0.01)
-    monkeypatch.setattr("edgerun.deployment.history.database._BUSY_SECONDS", 0.01)
+    monkeypatch.setattr("edgerun.deployment.history.tables.BUSY_SECONDS", 0.01)
     async with edgerun.open_deployment(write_deployment(tmp_path, door(loop=3), history=HISTORY)) as deployment:
         with closing(sqlite3.connect(tmp_path / "h.db")) as rival:
             rival.execute("BEGIN EXCLUSIVE")

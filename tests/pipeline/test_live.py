@@ -15,8 +15,9 @@ import trio
 import edgerun
 from edgerun.cores import available_cores
 from edgerun.deployment.checked import CheckedDeployment
+from edgerun.pipeline import back_off
 from edgerun.pipeline.sinks.jsonl import Jsonl
-from edgerun.pipeline.sources import network, reader
+from edgerun.pipeline.sources import network
 from tests.support.footage import (
     PATIENCE,
     jsonl,
@@ -24,6 +25,8 @@ from tests.support.footage import (
     read_lines,
     run,
     source_of,
+    states,
+    status_of,
     take,
     until,
     write_clip,
@@ -36,8 +39,8 @@ PASSWORD = "s3cret@/#?&%+ é!"  # mediamtx refuses any with a colon; the MJPEG c
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr(reader, "_FIRST_RETRY", 0.05)
-    monkeypatch.setattr(reader, "_LAST_RETRY", 0.2)
+    monkeypatch.setattr(back_off, "FIRST_SECONDS", 0.05)
+    monkeypatch.setattr(back_off, "LONGEST_SECONDS", 0.2)
 
 
 @pytest.fixture
@@ -56,30 +59,29 @@ def opened(folder, cam=None, **top):
     return edgerun.open_deployment(write_deployment(folder, cam, **top))
 
 
-async def more_frames(cam, count=5):
-    target = cam.frames + count
-    await until(lambda: cam.frames >= target)
+async def more_frames(deployment, count=5):
+    target = status_of(deployment).frames + count
+    await until(lambda: status_of(deployment).frames >= target)
 
 
 async def test_a_camera_that_is_off_at_the_start_or_restarts_is_picked_up(program, tmp_path, caplog):
     with closing(RtspServer(program, tmp_path)) as server, closing(Camera(server.url())) as camera:
         async with opened(tmp_path, pipeline(server.url(), jsonl())) as deployment:
-            [cam] = deployment._pipelines
-            await until(lambda: cam.reader.reconnects >= 3)
-            assert cam.state == "reconnecting"
+            await until(lambda: status_of(deployment).reconnects >= 3)
+            assert status_of(deployment).state == "reconnecting"
             assert caplog.messages == [
                 f"cam: cannot read rtsp://{HOST}:{server.port}: Connection refused; trying again"
             ]
             server.start()
-            await more_frames(cam)
-            assert cam.state == "running"
+            await more_frames(deployment)
+            assert status_of(deployment).state == "running"
 
             camera.size = (96, 32)
             server.close()
-            await until(lambda: cam.state == "reconnecting")
-            assert cam.fps == 0
+            await until(lambda: status_of(deployment).state == "reconnecting")
+            assert status_of(deployment).fps == 0
             server.start()
-            await more_frames(cam)
+            await more_frames(deployment)
     records = read_lines(tmp_path / "out.jsonl")
     assert [record["frame"] for record in records] == list(range(len(records)))
     assert (records[0]["width"], records[-1]["width"]) == (64, 96)
@@ -89,26 +91,24 @@ async def test_a_camera_that_is_off_at_the_start_or_restarts_is_picked_up(progra
 @pytest.mark.parametrize("fault", ["stalled", "corrupt"])
 async def test_a_camera_that_gives_no_pictures_is_opened_again(tmp_path, server, camera, fault):
     async with opened(tmp_path, pipeline(server.url(), timeout=1)) as deployment:
-        [cam] = deployment._pipelines
-        await more_frames(cam)
+        await more_frames(deployment)
         setattr(camera, fault, True)
-        assert "for 1 s" in await until(lambda: cam.reader.problem)
+        assert "for 1 s" in await until(lambda: status_of(deployment).problem)
         setattr(camera, fault, False)
-        await more_frames(cam)
-        assert cam.state == "running"
+        await more_frames(deployment)
+        assert status_of(deployment).state == "running"
 
 
 async def test_corrupt_packets_and_a_timestamp_reset_need_no_new_connection(tmp_path, server, camera, caplog):
     async with opened(tmp_path, pipeline(server.url(), jsonl())) as deployment:
-        [cam] = deployment._pipelines
-        await more_frames(cam)
-        reconnects, camera.corrupt = cam.reader.reconnects, True
+        await more_frames(deployment)
+        reconnects, camera.corrupt = status_of(deployment).reconnects, True
         await until(lambda: "has damaged packets" in caplog.text)
         camera.corrupt = False
-        await more_frames(cam)
+        await more_frames(deployment)
         camera.set_clock_back(1000)
-        await more_frames(cam, 20)
-        assert cam.reader.reconnects == reconnects
+        await more_frames(deployment, 20)
+        assert status_of(deployment).reconnects == reconnects
     records = read_lines(tmp_path / "out.jsonl")
     assert [record["frame"] for record in records] == list(range(len(records)))
     assert all(0 <= a["media_time"] < b["media_time"] < 1000 for a, b in pairwise(records))
@@ -124,7 +124,7 @@ async def test_bad_cameras_hold_up_no_other(tmp_path, server, camera):
         }
         async with opened(tmp_path, pipelines=pipelines) as deployment:
             assert {record["pipeline"] for record in await take(deployment.records(), 10)} == {"good"}
-            assert [p.state for p in deployment._pipelines] == ["starting", "reconnecting", "reconnecting", "running"]
+            assert states(deployment) == ["starting", "reconnecting", "reconnecting", "running"]
 
 
 async def test_a_server_that_accepts_and_says_nothing_times_out(tmp_path):
@@ -187,8 +187,8 @@ async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(
             await until(
                 lambda: cam.reader.queue._dropped_since_taken >= 30
             )  # In a row, whatever bursts the frames came in.
-            assert len(cam.reader.queue._frames) <= 1
-        await more_frames(cam, available_cores() + 3)
+            assert len(deployment.reader.queue._frames) <= 1
+        await more_frames(deployment, available_cores() + 3)
         deployment.stop()
         records += [record async for record in stream]
     assert max(record.get("dropped", 0) for record in records) >= 30
@@ -205,10 +205,9 @@ async def test_a_stuck_sink_does_not_stall_a_camera(tmp_path, server, camera, mo
         with ExitStack() as stack:
             stack.callback(free.set)
             await take(deployment.records(), 30)
-    [cam] = deployment._pipelines
-    missed = cam.outlets[0].sink.dropped
+    missed = status_of(deployment).parts[-1].lost
     assert missed >= 30 - (2 * 4 + 1)
-    assert len(read_lines(tmp_path / "out.jsonl")) + missed == cam.frames
+    assert len(read_lines(tmp_path / "out.jsonl")) + missed == status_of(deployment).frames
     assert caplog.text.count("cannot keep up") == 1
 
 
@@ -231,15 +230,16 @@ async def test_silence_is_reported_by_the_clock_without_waiting_for_the_read(tmp
     """The socket never times out here, as when a camera goes on sending reports but no pictures."""
     monkeypatch.setattr(network, "_SOCKET_MARGIN_SECONDS", 10 * PATIENCE)
     async with opened(tmp_path, pipeline(server.url(), timeout=1)) as deployment:
-        [cam] = deployment._pipelines
-        await more_frames(cam)
-        reconnects, camera.stalled = cam.reader.reconnects, True
-        assert (await until(lambda: cam.reader.problem)).endswith("no picture for 1 s")
-        await until(lambda: cam.reader.reconnects >= reconnects + 2)
-        assert len(cam.reader._unfinished) <= 2  # The one that is lost, and the one being tried.
+        await more_frames(deployment)
+        reconnects, camera.stalled = status_of(deployment).reconnects, True
+        assert (await until(lambda: status_of(deployment).problem)).endswith("no picture for 1 s")
+        await until(lambda: status_of(deployment).reconnects >= reconnects + 2)
+        assert (
+            len(deployment._pipelines[0].reader._sessions._unfinished) <= 2
+        )  # The one that is lost, and the one being tried.
         camera.stalled = False
-        await more_frames(cam)
-        await until(lambda: len(cam.reader._unfinished) == 1)
+        await more_frames(deployment)
+        await until(lambda: len(deployment._pipelines[0].reader._sessions._unfinished) == 1)
 
 
 @pytest.mark.parametrize(
@@ -256,7 +256,7 @@ async def test_silence_is_reported_by_the_clock_without_waiting_for_the_read(tmp
             {"user_agent": "a", "reconnect": 1, "rw_timeout": 1, "header": "a"},
             {"header": "headers"},
         ),
-        ("/dev/video0", {"input_format": "mjpeg", "video_size": "vga", "frame_rate": 5}, {"frame_rate": "framerate"}),
+        ("/dev/video0", {"input_format": "mjpeg", "video_size": "vga", "framrate": 5}, {"framrate": "framerate"}),
         ("clip.mp4", {"ignore_editlist": 1, "probe_size": 99}, {"probe_size": "probesize"}),
     ],
 )

@@ -20,7 +20,7 @@ import edgerun
 from edgerun.deployment.monitor import access, server
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.scene import Deliveries, Delivery
-from tests.support.footage import pipeline, python_step, until, write_clip, write_deployment
+from tests.support.footage import pipeline, python_step, states, status_of, until, write_clip, write_deployment
 from tests.support.servers import HOST, dead_port, fetch
 
 NAME = '<b id="markup">door</b> "é" \\'
@@ -48,7 +48,7 @@ def dead_camera():
 async def test_metrics_count_what_happened(tmp_path, clip, face, program):
     pipelines = {NAME: pipeline(clip, steps=[{"type": "infer", "model": "face"}]), "off": dead_camera()}
     async with monitored(tmp_path, models={"face": face}, pipelines=pipelines) as deployment:
-        await until(lambda: [p.state for p in deployment._pipelines] == ["finished", "reconnecting"])
+        await until(lambda: states(deployment) == ["finished", "reconnecting"])
         text = (await fetch(deployment.monitor_url + "metrics")).text
     subprocess.run([program("promtool"), "check", "metrics"], input=text.encode(), check=True)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
@@ -69,7 +69,7 @@ async def test_healthz_is_good_only_if_every_pipeline_is(tmp_path, clip, state, 
         async with monitored(
             tmp_path, pipelines={"cam": pipeline(clip, loop=True, realtime=True), "other": other}
         ) as d:
-            await until(lambda: [p.state for p in d._pipelines] == ["running", state])
+            await until(lambda: states(d) == ["running", state])
             page = await fetch(d.monitor_url + "healthz")
             scope.cancel()
     assert (page.status, json.loads(page.body)) == (status, {"cam": "running", "other": state})
@@ -80,7 +80,7 @@ async def test_a_picture_is_drawn_only_when_asked_for_and_only_once(tmp_path, mo
     monkeypatch.setattr(Item, "draw", lambda item: drawn.append(item.record["frame"]) or draw(item))
     pipelines = {"cam": pipeline(write_clip(tmp_path / "clip.mp4", 2, (1920, 1080))), "off": dead_camera()}
     async with monitored(tmp_path, pipelines=pipelines) as deployment:
-        await until(lambda: deployment._pipelines[0].ended)
+        await until(lambda: states(deployment)[0] in ("finished", "failed"))
         assert drawn == []
         pages = [await fetch(f"{deployment.monitor_url}picture/{index}") for index in (0, 0, 1, 2)]
     assert [page.status for page in pages] == [200, 200, 404, 404]
@@ -110,7 +110,7 @@ async def test_a_step_that_hangs_shows_as_stalled_until_it_returns(tmp_path, cli
     os.mkfifo(tmp_path / "pipe")
     cam = pipeline(clip, steps=[python_step(tmp_path, hold)], timeout=0.2)
     async with monitored(tmp_path, cam) as deployment:
-        await until(lambda: deployment._pipelines[0].state == "stalled" and deployment._pipelines[0].frames == 3)
+        await until(lambda: status_of(deployment).state == "stalled" and status_of(deployment).frames == 3)
         health, status = [await fetch(deployment.monitor_url + page) for page in ("healthz", "status")]
         (tmp_path / "pipe").open("w").close()
         await deployment.wait()
@@ -165,7 +165,6 @@ async def test_the_password_covers_every_route_but_healthz(tmp_path, clip):
 
 async def test_listening_beyond_loopback_without_a_password_is_warned_of(tmp_path, clip, caplog, monkeypatch):
     """The socket is on loopback all the same."""
-    monkeypatch.setattr(server.ipaddress.IPv4Address, "is_loopback", False)
     for keys in ({"password": "sesame"}, {}):
         async with edgerun.open_deployment({"pipelines": {"cam": pipeline(clip)}, "monitor": {"port": 0, **keys}}):
             assert ("set monitor.password" in caplog.text) == (not keys)
@@ -186,7 +185,7 @@ async def test_status_tells_which_step_limits_a_camera_and_keeps_what_a_skipped_
     finds = python_step(tmp_path, "record['objects'].append({'label': 'cat', 'box': [1, 1, 9, 9]})", "finds")
     steps = [finds | {"every": 1000}, python_step(tmp_path, "import time; time.sleep(0.1)", "slow")]
     async with monitored(tmp_path, pipeline(clip, steps=steps, loop=True, realtime=True)) as deployment:
-        await until(lambda: deployment._pipelines[0].frames > 5)
+        await until(lambda: status_of(deployment).frames > 5)
         [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
     assert (cam["limit"], cam["labels"], cam["decoder"]) == ({"kind": "step", "name": "slow"}, ["cat"], "h264")
     assert [stage["name"] for stage in cam["stages"]] == ["decoding", "finds", "slow"]

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
-from types import SimpleNamespace
 
 import pytest
 from paho.mqtt import client, enums
@@ -64,7 +63,7 @@ def subscribe(stack):
 
 def build(uri, **keys):
     where = Where("deployment.yaml", {})
-    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), SinkContext(where, "cam", SimpleNamespace(live=True), where, ()))
+    return mqtt.Mqtt(mqtt.MqttConfig(uri=uri, **keys), SinkContext(where, "cam", True, ()))
 
 
 @pytest.mark.parametrize("qos", [0, 1, 2])

@@ -130,7 +130,7 @@ async def test_a_late_frame_skips_the_step_and_is_counted(tmp_path):
     ) as d:
         record = await d.push("door", PICTURE)
         assert (record["late"], record["results"]) == (["m"], {})
-        assert d._pipelines[0].chain.stations[0].timing.late == 1
+        assert d.status().pipelines["cam"].parts[1].lost == 1
 
 
 async def test_ids_and_totals_outlast_a_change_of_zones_model_and_sinks(tmp_path):
@@ -172,7 +172,7 @@ async def test_a_file_loses_no_frame_while_a_hundred_changes_leak_nothing(tmp_pa
         gc.collect()
         alive = [one for one in gc.get_objects() if type(one) is DeployedModel and str(tmp_path) in one.config.path]
         assert len(alive) == 1
-        assert [one.name for one in deployment._pipelines] == ["steady", "extra 1"]
+        assert list(deployment.status().pipelines) == ["steady", "extra 1"]
     assert not [name for name in census.new() if not name.startswith("Trio thread")]  # trio keeps its own for 10 s.
     records = read_lines(tmp_path / "out.jsonl")
     assert [record["frame"] for record in records] == list(range(len(records)))

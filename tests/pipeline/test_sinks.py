@@ -2,7 +2,8 @@
 
 import os
 import threading
-from types import SimpleNamespace
+import time
+from pathlib import Path
 
 import av
 import numpy as np
@@ -43,19 +44,21 @@ def item(number=0, size=(64, 48), clock=None, **record):
     frame = Frame(
         VideoPicture(grey_picture(number, size), View()),
         clock=number / 25 if clock is None else clock,
-        time=1798200000.52,
+        arrival=time.monotonic() - (time.time() - 1798200000.52),
     )
     return Item(frame, {"frame": number, "objects": [], "results": {}} | record, number)
 
 
 def build(config, live=False):
-    return SINKS.build(config, SinkContext(Where("deployment.yaml", {}), "cam", SimpleNamespace(live=live), None, ()))
+    return SINKS.build(config, SinkContext(Where(Path("deployment.yaml"), {}), "cam", live, ()))
 
 
 def feed(config, items, live=False):
     sink = build(config, live)
-    for one in filter(sink.wants, items):
-        sink.write(sink.keep(one))
+    worker = SinkWorker(sink, "cam")
+    for one in items:
+        if (selected := sink.select(one, worker.announce(one))) is not None:
+            sink.write(selected)
     sink.close()
 
 
@@ -227,17 +230,17 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
     free, write = threading.Event(), Jsonl.write
     monkeypatch.setattr(Jsonl, "backlog", 2)
     monkeypatch.setattr(Jsonl, "write", lambda *arguments: free.wait() and write(*arguments))
-    outlet, offered = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl")))), []
+    worker, offered = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))), "cam"), []
 
     async def offer():
         for number in range(20):
-            outlet.offer(item(number), may_drop=False)
-            await outlet.wait_for_room()
+            worker.offer(item(number), is_chosen=True, may_drop=False)
+            await worker.wait_for_room()
             offered.append(number)
-        outlet.finish()
+        worker.finish()
 
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(outlet.run)
+        nursery.start_soon(worker.run, False)
         nursery.start_soon(offer)
         await trio.testing.wait_all_tasks_blocked()
         held = len(offered)
@@ -247,15 +250,15 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
 
 
 async def test_what_is_offered_after_a_cancellation_is_still_written(tmp_path):
-    outlet = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))))
+    worker = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))), "cam")
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(outlet.run)
+        nursery.start_soon(worker.run, False)
         nursery.cancel_scope.cancel()
         with trio.CancelScope(shield=True):
             for number in range(3):
                 await trio.testing.wait_all_tasks_blocked()
-                outlet.offer(item(number), may_drop=False)
-        outlet.finish()
+                worker.offer(item(number), is_chosen=True, may_drop=False)
+        worker.finish()
     assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == [0, 1, 2]
 
 

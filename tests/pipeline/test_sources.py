@@ -19,6 +19,7 @@ from tests.support.footage import (
     run,
     shade,
     source_of,
+    status_of,
     take,
     write_clip,
     write_deployment,
@@ -236,7 +237,7 @@ async def test_a_camera_that_gives_single_pictures_is_asked_again_and_again(tmp_
     with web_server(serve_file(jpeg.getvalue())) as url:
         async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(f"{url}/{path}", max_fps=50))) as d:
             assert column(await take(d.records(), 5), "frame") == list(range(5))
-            assert (d._pipelines[0].state, caplog.messages) == ("running", [])
+            assert (status_of(d).state, caplog.messages) == ("running", [])
 
 
 async def test_an_mjpeg_camera_is_live_and_gets_its_password(tmp_path):

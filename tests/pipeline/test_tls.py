@@ -6,7 +6,7 @@ import pytest
 
 import edgerun
 from edgerun.deployment.checked import CheckedDeployment
-from tests.support.footage import pipeline, run, take, until, write_clip, write_deployment
+from tests.support.footage import pipeline, run, status_of, take, until, write_clip, write_deployment
 from tests.support.servers import HOST, Broker, Camera, RtspServer, make_identity, web_server
 
 UNVERIFIED = "its TLS certificate is not verified"
@@ -63,9 +63,8 @@ async def test_a_camera_connects_and_is_verified_only_on_request(
 )
 async def test_a_camera_with_the_wrong_certificate_is_refused(tmp_path, serve, identities, shown, keys):
     async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(serve(identities[shown]), **keys))) as d:
-        [cam] = d._pipelines
-        await until(lambda: "certificate is not trusted" in cam.problem or cam.frames)
-        assert cam.frames == 0
+        await until(lambda: "certificate is not trusted" in status_of(d).problem or status_of(d).frames)
+        assert status_of(d).frames == 0
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ def person(x, y=300, label="person", score=0.9, size=(60, 180), **keys):
 def ids(frames, times=None):
     tracker, numbers, found = Tracker(), {}, []
     for objects, now in zip(frames, times or itertools.count(0, 0.1), strict=False):
-        tracker.miss(now, lambda track: True)
-        tracker.forget(now, 1)
-        found.append([numbers.setdefault(track, len(numbers) + 1) for track in tracker.follow(objects, now, 1)])
+        tracker.advance(now, 1, lambda track: True)
+        tracks = tracker.follow(objects, [one["box"] for one in objects])
+        found.append([numbers.setdefault(track, len(numbers) + 1) for track in tracks])
     return found
 
 
@@ -37,11 +37,10 @@ def test_touching_pairs_are_those_of_a_full_search(seed):
 def test_the_assignment_is_the_best_of_all(seed):
     rng = np.random.default_rng(seed)
     table = rng.uniform(size=(6, 6)) * (rng.uniform(size=(6, 6)) < rng.uniform(0, 0.6))
-    rows, columns = np.nonzero(table)
-    chosen = best_pairs(rows, columns, table[rows, columns])
-    assert len(set(rows[chosen])) == len(set(columns[chosen])) == len(chosen)
+    chosen = best_pairs({pair: worth for pair, worth in np.ndenumerate(table) if worth})
+    assert len({row for row, _ in chosen}) == len({column for _, column in chosen}) == len(chosen)
     best = max(table[range(6), order].sum() for order in itertools.permutations(range(6)))
-    assert table[rows[chosen], columns[chosen]].sum() == pytest.approx(best)
+    assert sum(table[pair] for pair in chosen) == pytest.approx(best)
 
 
 def test_a_track_survives_a_change_of_label():

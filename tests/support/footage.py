@@ -129,3 +129,12 @@ def write_movie(path, frames=150, keys=None, codec="libx264", b_frames=2, sound=
         for stream in container.streams:
             container.mux(stream.encode())
     return path
+
+
+def status_of(deployment):
+    """That of its first pipeline."""
+    return next(iter(deployment.status().pipelines.values()))
+
+
+def states(deployment):
+    return [pipeline.state for pipeline in deployment.status().pipelines.values()]

@@ -9,7 +9,7 @@ from edgerun.config.document import read_document
 from edgerun.tasks.processing import AnyDecoder
 from edgerun.vision.decoders.base import DECODERS, ModelFacts, Window
 from edgerun.vision.geometry.shapes import Affine
-from edgerun.vision.records import box_of
+from edgerun.vision.records import Details
 from tests.support.vision import FACE_CLIP, MODULES, records_of, write_deployment
 
 SIZE = 96, 64  # Of the model's input, which is stretched over a frame twice as large.
@@ -33,14 +33,14 @@ def decode(tmp_path):
     """Takes the `output` key in YAML, and the model's outputs."""
     (tmp_path / "pets.txt").write_text("cat\ndog\nfish\n")
 
-    def run(keys, *outputs, dtype="float32", packed=None, size=SIZE, to_frame=TWICE):
+    def run(keys, *outputs, dtype="float32", packed=None, size=SIZE, to_frame=TWICE, details=None):
         (tmp_path / "output.yaml").write_text(f"{{type: {keys}}}")
         config, _ = read_document(tmp_path / "output.yaml", AnyDecoder)
         arrays, specs = zip(*(stored(output, dtype) for output in outputs), strict=True)
         decoder = DECODERS.build(
             config, ModelFacts("model", size, specs, [np.zeros(spec.shape) for spec in specs], packed)
         )
-        return decoder.decode_crop(arrays, Window(to_frame, 2 * size[0], 2 * size[1]))
+        return decoder.decode_crop(arrays, Window(to_frame, 2 * size[0], 2 * size[1], details or Details()))
 
     return run
 
@@ -99,12 +99,13 @@ SSD = {
     ids=["TF1", "TF2", "told"],
 )
 def test_ssd(decode, order, keys):
-    objects = decode(f"ssd, labels: pets.txt{keys}", *map(SSD.get, order.split()))["objects"]
+    details = Details()
+    objects = decode(f"ssd, labels: pets.txt{keys}", *map(SSD.get, order.split()), details=details)["objects"]
     assert objects == [
         {"model": "model", "label": "dog", "score": 0.9, "box": [96, 32, 192, 96]},
         {"model": "model", "label": "cat", "score": 0.6, "box": [0, 0, 48, 64]},
     ]
-    assert box_of(objects[0]) == [96, 32, 240, 96]
+    assert details.box_of(objects[0]) == [96, 32, 240, 96]
 
 
 @pytest.mark.parametrize(

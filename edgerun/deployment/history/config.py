@@ -5,5 +5,7 @@ from edgerun.storage.retention import Keep
 
 
 class HistoryConfig(Options, frozen=True, kw_only=True):
+    """The keys of `history`."""
+
     path: FilePath
     keep: Keep | None = None

@@ -1,6 +1,7 @@
 """Asking the history what happened."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,17 +13,18 @@ Row = dict[str, Any]
 _TIMES = {"events": "time", "tracks": "first_seen"}
 _COLUMNS = {
     "events": "e.id, e.time, e.camera, e.type, e.label, e.zone, e.line, e.direction, e.dwell, "
-    "t.track_id, e.clip, e.recording",
+    "t.track_id, e.clip, e.recording, e.fields",
     "tracks": "t.id, t.first_seen, t.last_seen, t.camera, t.label, t.score, t.zones, t.lines, "
-    "t.track_id, t.clip, t.recording",
+    "t.track_id, t.clip, t.recording, t.attributes",
 }
 _SOURCES = {"events": "events AS e LEFT JOIN tracks AS t ON t.id = e.track", "tracks": "tracks AS t"}
+_JSON_COLUMNS = ("zones", "lines", "fields", "attributes")  # A row leaves out one that is empty.
 _SECONDS_AN_HOUR = 3600
 
 
 @dataclass(frozen=True)
 class Query:
-    """Each list allows any of its values, or everything if it is empty. Times are Unix seconds."""
+    """Which rows to find. Each list allows any of its values, or everything if it is empty. Times are Unix seconds."""
 
     table: Table = "events"
     since: float | None = None
@@ -66,16 +68,22 @@ def column_names(table: Table) -> list[str]:
 def find(connection: sqlite3.Connection, query: Query, latest: int | None = None) -> Iterator[Row]:
     """Yield the rows in order of time: all, or the `latest` so many."""
     condition, values = query.where()
-    sql = f"SELECT {_COLUMNS[query.table]} FROM {_SOURCES[query.table]} WHERE {condition} ORDER BY"
+    columns = re.sub(r"\w\.(clip|recording)\b", r"full_path(\g<0>)", _COLUMNS[query.table])
+    sql = f"SELECT {columns} FROM {_SOURCES[query.table]} WHERE {condition} ORDER BY"
     keys = query.time_column, f"{query.table[0]}.id"
     if latest is None:
         found: Iterable[Any] = connection.execute(f"{sql} {keys[0]}, {keys[1]}", values)
     else:
         found = connection.execute(f"{sql} {keys[0]} DESC, {keys[1]} DESC LIMIT ?", [*values, latest]).fetchall()[::-1]
     names = column_names(query.table)
-    for columns in found:
-        row = dict(zip(names, columns, strict=True))
-        yield row if query.table == "events" else row | {key: json.loads(row[key]) for key in ("zones", "lines")}
+    for cells in found:
+        row = dict(zip(names, cells, strict=True))
+        for key in row.keys() & _JSON_COLUMNS:
+            if row[key] is None:
+                del row[key]
+            else:
+                row[key] = json.loads(row[key])
+        yield row
 
 
 def count_by_hour(connection: sqlite3.Connection, query: Query) -> dict[int, int]:
@@ -88,8 +96,7 @@ def count_by_hour(connection: sqlite3.Connection, query: Query) -> dict[int, int
 
 def attachment(connection: sqlite3.Connection, table: Table, row_id: int, column: Literal["thumbnail", "clip"]) -> Any:
     """Return a row's thumbnail or the path of its clip, or None. An event without a thumbnail has its track's."""
-    value = (
-        "coalesce(e.thumbnail, t.thumbnail)" if (table, column) == ("events", "thumbnail") else f"{table[0]}.{column}"
-    )
+    thumbnail = "coalesce(e.thumbnail, t.thumbnail)" if table == "events" else "t.thumbnail"
+    value = thumbnail if column == "thumbnail" else f"full_path({table[0]}.clip)"
     found = connection.execute(f"SELECT {value} FROM {_SOURCES[table]} WHERE {table[0]}.id = ?", [row_id]).fetchone()
     return found and found[0]

@@ -4,7 +4,7 @@ import importlib.util
 import math
 import sqlite3
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from edgerun.actors.concurrency import HelperThread, bare_nursery
 from edgerun.deployment.history.config import HistoryConfig
 from edgerun.deployment.history.database import Database, Totals
 from edgerun.deployment.history.row_maker import RowMaker, ThumbnailJob
-from edgerun.deployment.history.rows import Rows, TrackRow
-from edgerun.notices import Notices, log
+from edgerun.deployment.history.rows import RecordingRow, Rows, TrackRow
+from edgerun.errors import BackendError, ConfigError
+from edgerun.notices import Outage, log
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.steps.lines import DIRECTIONS, Lines
@@ -26,16 +27,16 @@ ROWS_IN_MEMORY = 500  # Of each table, when there is no file.
 _WRITE_SECONDS = 2.0
 _KEEP_SECONDS = 60.0  # How often the limits are applied.
 _MOST_WAITING_FRAMES = 8  # For their thumbnails.
-_FAILURES = (sqlite3.Error, OSError)
+_FAILURES = (sqlite3.Error, OSError, ConfigError)
 
 
 @asynccontextmanager
-async def open_recorder(config: HistoryConfig | None) -> AsyncIterator["Recorder"]:
+async def open_recorder(config: HistoryConfig | None, deployment_folder: Path) -> AsyncIterator["Recorder"]:
     """Record for the length of the block. Without a config, the latest rows are kept in memory for the monitor."""
-    with closing(Database(None if config is None else Path(config.path))) as database:
-        async with HelperThread("history") as writer, HelperThread("thumbnails") as photographer:
-            recorder = Recorder(database, config.keep if config else None, writer, photographer)
-            await recorder.read_totals()
+    with closing(Database(None if config is None else Path(config.path), deployment_folder)) as database:
+        async with HelperThread("history") as writer, HelperThread("thumbnails") as thumbnail_thread:
+            recorder = Recorder(database, config.keep if config else None, writer, thumbnail_thread)
+            await recorder.read_totals()  # So that a file which is no history is refused before anything runs.
             try:
                 async with bare_nursery() as nursery:
                     nursery.start_soon(recorder.write_for_ever)
@@ -45,98 +46,123 @@ async def open_recorder(config: HistoryConfig | None) -> AsyncIterator["Recorder
             finally:
                 with trio.CancelScope(shield=True):
                     await recorder.finish()
+            recorder.require_recordings_written()
 
 
 class Recorder:
-    def __init__(self, database: Database, keep: Keep | None, writer: HelperThread, photographer: HelperThread) -> None:
+    """Turns the pipelines' records into rows, and writes those in batches on a thread."""
+
+    def __init__(self, database: Database, keep: Keep | None, writer: HelperThread, thumbnails: HelperThread) -> None:
         self.database = database
-        self.problem = ""  # Why the file cannot be written just now.
         self._keep = keep
         self._writer = writer
-        self._photographer = photographer
-        self._journals: dict[str, RowMaker] = {}
+        self._thumbnail_thread = thumbnails
+        self._row_makers: dict[str, RowMaker] = {}
         self._rows = Rows()
-        self._totals: Totals = Counter()
-        self._sittings: deque[list[ThumbnailJob]] = deque()  # For each frame that waits.
-        self._sittings_changed = trio.lowlevel.ParkingLot()
+        self._writing = trio.Lock()
+        self._thumbnail_jobs: deque[list[ThumbnailJob]] = deque()  # For each frame that waits.
+        self._jobs_changed = trio.lowlevel.ParkingLot()
         self._can_draw = importlib.util.find_spec("PIL") is not None
         self._kept = -math.inf
-        self._outages = Notices()
+        self._outage = Outage()
 
-    def restore_totals(self, pipelines: Iterable[Pipeline]) -> None:
-        """Have their lines count on from where earlier runs stopped."""
-        for pipeline in pipelines if self.database.path else ():
-            for step in (step for step in pipeline.chain.steps if isinstance(step, Lines)):
-                for (camera, line, direction, label), count in self._totals.items():
-                    if camera == pipeline.name and line in step.lines and direction in DIRECTIONS:
-                        step.totals[line, direction, label] = count
+    @property
+    def problem(self) -> str:
+        """Why the file cannot be written just now."""
+        return self._outage.problem
+
+    async def begin(self, pipeline: Pipeline) -> None:
+        """Get ready for a pipeline that is about to start. What it finds in a file replaces what it found before."""
+        source = pipeline.source
+        recording = None
+        makes_rows = any(step.makes_events or step.makes_tracks for step in pipeline.chain.steps)
+        if source.recording is not None and source.config.loop is not True and self.database.path and makes_rows:
+            recording = await self._writer.call(RecordingRow.of, pipeline.name, source.recording)
+            self._rows.recordings.append(recording)
+        self._row_makers[pipeline.name] = RowMaker(pipeline.name, recording, self.database.clock)
+        await self.restore_totals(pipeline)
+
+    async def restore_totals(self, pipeline: Pipeline) -> None:
+        """Have its lines count on from what the file holds."""
+        steps = [step for step in pipeline.chain.steps if isinstance(step, Lines)]
+        if not (steps and self.database.path):
+            return
+        await self._write()
+        for (camera, line, direction, label), count in (await self.read_totals(is_starting=False)).items():
+            for step in steps:
+                if camera == pipeline.name and line in step.lines and direction in DIRECTIONS:
+                    step.memory.totals |= {(line, direction, label): count}
 
     async def note(self, camera: str, item: Item, may_drop: bool) -> None:
         """A file waits for its thumbnails. A camera does without some."""
-        journal = self._journals.setdefault(camera, RowMaker(camera))
-        earlier_events = len(self._rows.events)
-        has_room = not may_drop or len(self._sittings) < _MOST_WAITING_FRAMES
-        if sittings := journal.note(item, self._rows, self._can_draw and has_room):
-            self._sittings.append(sittings)
-            self._sittings_changed.unpark_all()
-        for event in self._rows.events[earlier_events:]:
-            if event.line is not None and event.direction is not None:
-                self._totals[camera, event.line, event.direction, event.label] += 1
-        while not may_drop and len(self._sittings) > _MOST_WAITING_FRAMES:
-            await self._sittings_changed.park()
+        has_room = not may_drop or len(self._thumbnail_jobs) < _MOST_WAITING_FRAMES
+        if jobs := self._row_makers[camera].note(item, self._rows, self._can_draw and has_room):
+            self._thumbnail_jobs.append(jobs)
+            self._jobs_changed.unpark_all()
+        while not may_drop and len(self._thumbnail_jobs) > _MOST_WAITING_FRAMES:
+            await self._jobs_changed.park()
 
     def end(self, camera: str) -> None:
-        if camera in self._journals:
-            self._journals.pop(camera).close(self._rows)
+        if camera in self._row_makers:
+            self._row_makers.pop(camera).close(self._rows)
 
-    async def read_totals(self) -> None:
+    async def read_totals(self, is_starting: bool = True) -> Totals:
         try:
-            self._totals = await self._writer.call(self.database.totals)
+            return await self._writer.call(self.database.totals)
         except _FAILURES as error:
+            if is_starting and isinstance(error, ConfigError):
+                raise
             self._note_outage(error)
+            return Counter()
 
     async def take_thumbnails_for_ever(self) -> None:
         while True:
-            while not self._sittings:
-                await self._sittings_changed.park()
+            while not self._thumbnail_jobs:
+                await self._jobs_changed.park()
             await self._take_thumbnails()
 
     async def write_for_ever(self) -> None:
         while True:
-            with trio.CancelScope(shield=True):  # The rows of a write that is under way must not be written twice.
-                await self._write()
+            await self._write()
             await trio.sleep(_WRITE_SECONDS)
 
     async def finish(self) -> None:
-        while self._sittings:
+        while self._thumbnail_jobs:
             await self._take_thumbnails()
-        for camera in list(self._journals):
+        for camera in list(self._row_makers):
             self.end(camera)
         self._kept = -math.inf
         await self._write()
         if self._rows:
             log.warning("%s: %d rows were not written", self.database.path, len(self._rows))
 
+    def require_recordings_written(self) -> None:
+        """A run on a file must not pass for complete if its rows are missing."""
+        if any(row.recording for row in self._rows.tracks) or any(row.recording for row in self._rows.events):
+            raise BackendError(f"{self.database.path}: {self.problem}")
+
     async def _take_thumbnails(self) -> None:
-        sittings = self._sittings[0]
-        await self._photographer.call(lambda: [sitting.take() for sitting in sittings])
-        self._sittings.popleft()
-        self._sittings_changed.unpark_all()
-        self._rows.tracks.update((sitting.row, None) for sitting in sittings if isinstance(sitting.row, TrackRow))
+        jobs = self._thumbnail_jobs[0]
+        await self._thumbnail_thread.call(lambda: [job.take() for job in jobs])
+        self._thumbnail_jobs.popleft()
+        self._jobs_changed.unpark_all()
+        self._rows.tracks.update((job.row, None) for job in jobs if isinstance(job.row, TrackRow))
 
     async def _write(self) -> None:
-        rows = self._rows
-        self._rows = Rows()
-        try:
-            if rows:
-                await self._writer.call(self.database.write, rows)
-                rows = Rows()
-                self._note_return()
-            await self._apply_limits()
-        except _FAILURES as error:
-            self._note_outage(error)
-            self._rows.tracks = dict.fromkeys(list(rows.tracks | self._rows.tracks)[-MOST_WAITING_ROWS:])
-            self._rows.events = (rows.events + self._rows.events)[-MOST_WAITING_ROWS:]
+        with trio.CancelScope(shield=True):  # The rows of a write that is under way must not be written twice.
+            async with self._writing:
+                rows, self._rows = self._rows, Rows()
+                try:
+                    await self._writer.call(self.database.write, rows)
+                except _FAILURES as error:
+                    self._note_outage(error)
+                    self._rows = rows.followed_by(self._rows, MOST_WAITING_ROWS)
+                else:
+                    self._outage.end(f"{self.database.path} is being written again")
+                try:
+                    await self._apply_limits()  # Even on a full disk, where it makes room.
+                except _FAILURES as error:
+                    self._note_outage(error)
 
     async def _apply_limits(self) -> None:
         if self.database.path is None:
@@ -146,11 +172,7 @@ class Recorder:
             await self._writer.call(self.database.apply, self._keep)
 
     def _note_outage(self, error: Exception) -> None:
-        self.problem = f"cannot write the history: {getattr(error, 'strerror', None) or error}"
-        self._outages.warn(f"{self.database.path}: {self.problem}; keeping its latest rows in memory, and trying again")
-
-    def _note_return(self) -> None:
-        if self.problem:
-            log.warning("%s is being written again", self.database.path)
-        self.problem = ""
-        self._outages.forget()
+        problem = f"cannot write the history: {getattr(error, 'strerror', None) or error}"
+        self._outage.begin(
+            problem, f"{self.database.path}: {problem}; keeping its latest rows in memory, and trying again"
+        )

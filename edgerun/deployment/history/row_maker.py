@@ -2,20 +2,23 @@
 
 import math
 import os
+import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
+from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, TrackRow
 from edgerun.pipeline.frame import Item, as_jpeg
+from edgerun.storage.steady_clock import SteadyClock
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Record, listed
 
 _REFRESH_SECONDS = 60  # A track that goes on without news is written again this often.
 _LOST_SECONDS = 10  # Ids that come from a user's step, and not from a tracker, end once unseen for this long.
-_BETTER = 1.25  # A thumbnail is replaced by one that promises this much more.
+_BETTER = 1.25  # A thumbnail is replaced by one whose quality is this many times its own.
 _SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
 _THUMBNAIL_SIZE = (192, 192)
 _THUMBNAIL_MARGIN = 0.15  # Of the box's longer side, on each side.
+_EVENT_COLUMNS = ("type", "label", "zone", "line", "direction", "dwell", "track_id")
 _LARGEST_INTEGER = 2**63 - 1  # Of SQLite.
 
 
@@ -39,32 +42,40 @@ class ThumbnailJob(NamedTuple):
 
 
 @dataclass
-class _Open:
+class _OpenTrack:
+    """A track that has not ended."""
+
     row: TrackRow
     written: float = -math.inf
-    promise: float = 0.0  # Of its thumbnail.
+    quality: float = 0.0  # Of its thumbnail.
 
 
 class RowMaker:
-    def __init__(self, camera: str, recording: str | None = None) -> None:
+    """Makes one camera's rows. Those of a recording are dated by when it was made, and any others by the clock."""
+
+    def __init__(self, camera: str, recording: RecordingRow | None, clock: SteadyClock | None = None) -> None:
+        self._clock = clock or SteadyClock()
         self._camera = camera
         self._recording = recording
-        self._open: dict[int, _Open] = {}
+        self._open: dict[int, _OpenTrack] = {}
         self._latest_scene = -math.inf
 
     def note(self, item: Item, rows: Rows, takes_thumbnails: bool) -> list[ThumbnailJob]:
         """Add to `rows` what is new or has changed, and return the thumbnails that are worth making."""
-        now = item.frame.time
+        frame = item.frame
+        now = self._clock.now() - (time.monotonic() - frame.arrival)
+        if self._recording is not None and frame.taken is not None:
+            now = frame.taken
         clip = item.record.get("clip")
         clip = os.path.abspath(clip) if isinstance(clip, str) else None
-        sittings = []
+        jobs = []
         for one in listed(item.record, "objects"):
             if isinstance(one.get("track_id"), int) and abs(one["track_id"]) <= _LARGEST_INTEGER:
                 track = self._sight(one, now)
                 track.row.clip = track.row.clip or clip
-                if takes_thumbnails and (promise := _promise(one, item)) > _BETTER * track.promise:
-                    track.promise = promise
-                    sittings.append(ThumbnailJob(track.row, item.frame.picture, one["box"]))
+                if takes_thumbnails and (quality := _quality(one, item)) > _BETTER * track.quality:
+                    track.quality = quality
+                    jobs.append(ThumbnailJob(track.row, item.frame.picture, one["box"]))
                 if now - track.written >= _REFRESH_SECONDS:
                     track.written = now
                     rows.tracks[track.row] = None
@@ -74,26 +85,28 @@ class RowMaker:
                 rows.tracks[row.track] = None
             elif takes_thumbnails and now - self._latest_scene >= _SECONDS_BETWEEN_SCENES:
                 self._latest_scene = now
-                sittings.append(ThumbnailJob(row, item.frame.picture, [0, 0, item.frame.width, item.frame.height]))
+                jobs.append(ThumbnailJob(row, item.frame.picture, [0, 0, item.frame.width, item.frame.height]))
         for number, track in list(self._open.items()):
             is_lost = now - track.row.last_seen > _LOST_SECONDS
             if is_lost if item.live_tracks is None else number not in item.live_tracks:
                 rows.tracks[self._open.pop(number).row] = None
-        return sittings
+        return jobs
 
     def close(self, rows: Rows) -> None:
         rows.tracks.update(dict.fromkeys(track.row for track in self._open.values()))
         self._open.clear()
 
-    def _sight(self, found: Record, now: float) -> _Open:
+    def _sight(self, found: Record, now: float) -> _OpenTrack:
         number = found["track_id"]
         if number not in self._open:
-            self._open[number] = _Open(TrackRow(self._camera, number, now, now, recording=self._recording))
+            self._open[number] = _OpenTrack(TrackRow(self._camera, number, now, now, recording=self._recording))
         row = self._open[number].row
         row.last_seen = now
         row.label = _text(found.get("track_label", found.get("label")))
         if (score := _number(found.get("score"))) is not None:
             row.score = max(score, row.score or score)
+        if isinstance(attributes := found.get("attributes"), dict):
+            row.attributes = row.attributes | attributes
         row.zones += [zone for zone in found.get("zones", ()) if zone not in row.zones]
         return self._open[number]
 
@@ -107,13 +120,16 @@ class RowMaker:
         row.label = _text(event.get("label")) or (track.label if track else None)
         row.zone, row.line, row.direction = (_text(event.get(key)) for key in ("zone", "line", "direction"))
         row.dwell = _number(event.get("dwell"))
+        row.fields = {key: value for key, value in event.items() if key not in _EVENT_COLUMNS}
+        if track is None and number is not None:
+            row.fields["track_id"] = number
         if track is not None:
             track.clip = track.clip or clip
             track.lines += [row.line] if row.line is not None and row.line not in track.lines else []
         return row
 
 
-def _promise(found: Record, item: Item) -> float:
+def _quality(found: Record, item: Item) -> float:
     """Return how good a thumbnail this sighting would make: large, certain, and not cut by the frame's edge."""
     left, top, right, bottom = found["box"]
     is_cut = left <= 0 or top <= 0 or right >= item.frame.width or bottom >= item.frame.height

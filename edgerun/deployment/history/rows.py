@@ -1,10 +1,49 @@
 """The rows of the history, on their way to its file. Their fields are the tables' columns."""
 
+import hashlib
+import os
 from dataclasses import dataclass, field
+from typing import Any
+
+from edgerun.media.start_times import Recording
+
+_HASHED_BYTES = 1 << 16  # At a recording's start. They tell it from any other, and stay the same while it grows.
+
+
+@dataclass(eq=False)
+class RecordingRow:
+    """A file that a camera's steps have been run on. Writing it removes the rows of any earlier run on that file."""
+
+    camera: str
+    path: str
+    content: str  # A hash.
+    start: float  # Unix seconds.
+    made_from: str | None = None  # For `edgerun batch`, a hash of all that its rows depend on.
+    id: int | None = None  # It has none until it has been written.
+
+    @classmethod
+    def of(cls, camera: str, recording: Recording, made_from: str | None = None) -> "RecordingRow":
+        """This reads the file. A folder of images is told by the names in it."""
+        try:
+            if os.path.isdir(recording.path):
+                content = os.fsencode(min(os.listdir(recording.path), default=""))
+            else:
+                with open(recording.path, "rb") as file:
+                    content = file.read(_HASHED_BYTES)
+        except OSError:  # Its pipeline will say so.
+            content = b""
+        return cls(camera, shown(recording.path), hashlib.sha256(content).hexdigest()[:32], recording.start, made_from)
+
+
+def shown(path: str) -> str:
+    """Return the path as text that can be written anywhere, which a file's name need not be."""
+    return path.encode(errors="backslashreplace").decode()
 
 
 @dataclass(eq=False)
 class TrackRow:
+    """One track, from its first sighting to its last."""
+
     camera: str
     track_id: int
     first_seen: float  # Unix seconds.
@@ -14,13 +53,16 @@ class TrackRow:
     zones: list[str] = field(default_factory=list)  # That it has been in...
     lines: list[str] = field(default_factory=list)  # ...and that it has crossed.
     clip: str | None = None
-    recording: str | None = None  # The file that `edgerun batch` found it in.
+    recording: RecordingRow | None = None  # The file that it was found in.
+    attributes: dict[str, Any] = field(default_factory=dict)
     thumbnail: bytes | None = None
     id: int | None = None  # It has none until it has been written.
 
 
 @dataclass(eq=False)
 class EventRow:
+    """One event."""
+
     camera: str
     time: float
     type: str
@@ -31,7 +73,8 @@ class EventRow:
     direction: str | None = None
     dwell: float | None = None
     clip: str | None = None
-    recording: str | None = None
+    recording: RecordingRow | None = None
+    fields: dict[str, Any] = field(default_factory=dict)  # Whatever else the event carries.
     thumbnail: bytes | None = None  # Of the whole frame, for an event without a track.
 
 
@@ -41,6 +84,12 @@ class Rows:
 
     tracks: dict[TrackRow, None] = field(default_factory=dict)  # New or changed ones, in order and each once.
     events: list[EventRow] = field(default_factory=list)
+    recordings: list[RecordingRow] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.tracks) + len(self.events)
+        return len(self.tracks) + len(self.events) + len(self.recordings)
+
+    def followed_by(self, later: "Rows", most: int) -> "Rows":
+        """Return the rows of both, but only the latest so many tracks, and as many events."""
+        tracks = dict.fromkeys(list(self.tracks | later.tracks)[-most:])
+        return Rows(tracks, (self.events + later.events)[-most:], self.recordings + later.recordings)

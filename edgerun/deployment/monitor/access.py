@@ -1,9 +1,12 @@
-"""`monitor.password`, by HTTP's basic authentication, which browsers, curl and Prometheus all speak."""
+"""Who may use the monitor."""
 
 import base64
 import binascii
 import hmac
+import ipaddress
 import os
+import re
+import socket
 import time
 from collections import Counter
 
@@ -17,8 +20,40 @@ _GUESSING_SECONDS = 60
 _MOST_ADDRESSES = 4096  # That are told apart. Any others share one count.
 
 
+class HostCheck:
+    """Answers only requests that are addressed to this machine, for a monitor that has no password.
+
+    Otherwise any web page could point its own name at the monitor's address, and read it through a visitor's browser.
+    """
+
+    def __init__(self, app: ASGIApp, listening_on: str) -> None:
+        self._app = app
+        machine = socket.gethostname().lower()
+        self._names = {
+            "localhost",
+            listening_on.lower().removesuffix("."),
+            machine,
+            f"{machine.partition('.')[0]}.local",
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or self._is_own(Headers(scope=scope).get("host", "localhost")):
+            await self._app(scope, receive, send)
+        else:
+            advice = "Without a password, the monitor answers only to its address and to this machine's name."
+            await PlainTextResponse(advice, 421)(scope, receive, send)
+
+    def _is_own(self, header: str) -> bool:
+        host = re.sub(r":\d*$", "", header).lower().removesuffix(".")
+        try:
+            ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))
+        except ValueError:
+            return host in self._names
+        return True
+
+
 class PasswordCheck:
-    """Stands in front of every route. Any user name will do."""
+    """Asks for `monitor.password` by HTTP's basic authentication, with any user name."""
 
     def __init__(self, app: ASGIApp, password: str) -> None:
         self._app = app

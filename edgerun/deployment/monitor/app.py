@@ -1,7 +1,7 @@
 """The monitor's routes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 
 import trio
@@ -13,12 +13,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgerun.deployment.history.recorder import Recorder
-from edgerun.deployment.monitor.access import OPEN_PATH, PasswordCheck
+from edgerun.deployment.monitor.access import OPEN_PATH, HostCheck, PasswordCheck
+from edgerun.deployment.monitor.config import MonitorConfig
 from edgerun.deployment.monitor.history_routes import HistoryRoutes
 from edgerun.deployment.monitor.metrics import CONTENT_TYPE, metrics_text
 from edgerun.deployment.monitor.pictures import Pictures
-from edgerun.deployment.monitor.status import Status
-from edgerun.engine.asynchronous import Engine
+from edgerun.deployment.monitor.report import StatusReport
+from edgerun.deployment.status import DeploymentStatus
 from edgerun.pipeline.pipeline import Pipeline
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
@@ -33,14 +34,19 @@ _WATCHED_SECONDS = 1.0  # An open page asks for the status several times within 
 class Monitor:
     """The ASGI application."""
 
-    def __init__(self, engine: Engine, pipelines: Sequence[Pipeline], recorder: Recorder, password: str | None) -> None:
-        self._engine = engine
-        self._pipelines = pipelines
-        self._status = Status(engine, pipelines, recorder)
+    def __init__(
+        self,
+        config: MonitorConfig,
+        status: Callable[[], DeploymentStatus],
+        pipelines: Sequence[Pipeline],
+        recorder: Recorder,
+    ) -> None:
+        self._status = status
+        self._report = StatusReport(pipelines, recorder)
         self._page_asked = -_WATCHED_SECONDS
         self._files = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
         pictures = Pictures(pipelines)
-        happenings = HistoryRoutes(recorder.database)
+        history = HistoryRoutes(recorder.database)
         routes = {
             "/": self._file,
             "/page/{name}": self._file,
@@ -49,14 +55,16 @@ class Monitor:
             OPEN_PATH: self._health,
             "/picture/{index:int}": pictures.annotated,
             "/frame": pictures.with_overlay,
-            "/events": happenings.rows,
-            "/events/hours": happenings.hours,
-            "/{table}/{id:int}/thumbnail": happenings.thumbnail,
-            "/{table}/{id:int}/clip": happenings.clip,
+            "/events": history.rows,
+            "/events/hours": history.hours,
+            "/{table}/{id:int}/thumbnail": history.thumbnail,
+            "/{table}/{id:int}/clip": history.clip,
         }
         self._app: ASGIApp = Starlette(routes=[Route(path, endpoint) for path, endpoint in routes.items()])
-        if password is not None:
-            self._app = PasswordCheck(self._app, password)
+        if isinstance(config.password, str):
+            self._app = PasswordCheck(self._app, config.password)
+        else:
+            self._app = HostCheck(self._app, config.host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -80,11 +88,13 @@ class Monitor:
     async def _describe(self, request: Request) -> Response:
         if "page" in request.query_params:
             self._page_asked = time.monotonic()
-        return JSONResponse(self._status.describe())
+        return JSONResponse(self._report.describe(self._status()))
 
     async def _metrics(self, _: Request) -> Response:
-        return Response(metrics_text(self._engine.statistics(), self._pipelines), media_type=CONTENT_TYPE)
+        return Response(metrics_text(self._status()), media_type=CONTENT_TYPE)
 
     async def _health(self, _: Request) -> Response:
-        states = {pipeline.name: pipeline.state for pipeline in self._pipelines}
-        return JSONResponse(states, 200 if set(states.values()) <= {"running", "finished"} else 503)
+        status = self._status()
+        return JSONResponse(
+            {name: one.state for name, one in status.pipelines.items()}, 200 if status.is_healthy else 503
+        )

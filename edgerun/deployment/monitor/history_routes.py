@@ -16,7 +16,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from edgerun.deployment.history.database import Database
 from edgerun.deployment.history.queries import Query, Table, attachment, count_by_hour, find
 from edgerun.errors import ConfigError
-from edgerun.storage.retention import is_marked
+from edgerun.storage.retention import read_mark
 
 T = TypeVar("T")
 _Moment = Annotated[float, Meta(ge=0, le=1e11)]
@@ -25,6 +25,8 @@ _QUERIES_AT_ONCE = 2
 
 
 class _Parameters(msgspec.Struct):
+    """What the query of a URL may hold."""
+
     table: Table = "events"
     since: _Moment | None = None
     until: _Moment | None = None
@@ -43,6 +45,8 @@ class _Parameters(msgspec.Struct):
 
 
 class HistoryRoutes:
+    """Answers the page's questions about the history, on threads."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._threads = trio.CapacityLimiter(_QUERIES_AT_ONCE)
@@ -101,4 +105,4 @@ def _parameters(request: Request) -> _Parameters:
 
 def _is_a_clip(path: str) -> bool:
     """A user's step may have put any path in a record, so only what edgerun wrote as video is served."""
-    return path.lower().endswith(".mp4") and os.path.isfile(path) and is_marked(Path(path))
+    return path.lower().endswith(".mp4") and os.path.isfile(path) and read_mark(Path(path)) is not None

@@ -8,15 +8,15 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
-from edgerun.pipeline.pipeline import Pipeline
-from edgerun.scheduler.statistics import Percentiles, Statistics, percentiles
+from edgerun.deployment.status import DeploymentStatus, PipelineStatus
+from edgerun.scheduler.statistics import Percentiles
 
 CONTENT_TYPE = "text/plain; version=0.0.4"
 Row = tuple[Sequence[str], float]
 
 
-def metrics_text(statistics: Statistics, pipelines: Sequence[Pipeline]) -> bytes:
-    return generate_latest(_Snapshot(statistics, pipelines))
+def metrics_text(status: DeploymentStatus) -> bytes:
+    return generate_latest(_Collector(status))
 
 
 def _family(kind: type[Counter | Gauge], name: str, labels: str, meaning: str, rows: Iterable[Row]) -> Metric:
@@ -35,17 +35,20 @@ def _summary(name: str, label: str, meaning: str, named: Iterable[tuple[str, Per
 
 
 @dataclass
-class _Snapshot:
-    statistics: Statistics
-    pipelines: Sequence[Pipeline]
+class _Collector:
+    """Gives a status to Prometheus's client library."""
+
+    status: DeploymentStatus
 
     def collect(self) -> Iterator[Metric]:
         for kind, name, meaning, read in _PER_PIPELINE:
-            yield _family(kind, name, "pipeline", meaning, (([p.name], read(p)) for p in self.pipelines))
-        ages = ((p.name, percentiles(delivery.latency for delivery in p.recent)) for p in self.pipelines)
+            yield _family(
+                kind, name, "pipeline", meaning, (([p.name], read(p)) for p in self.status.pipelines.values())
+            )
+        ages = ((p.name, p.latency) for p in self.status.pipelines.values())
         yield _summary("latency_seconds", "pipeline", "From a frame's arrival to its record.", ages)
 
-        models = self.statistics.models.items()
+        models = self.status.engine.models.items()
         outcomes = (([name, how], getattr(m, how)) for name, m in models for how in ("completed", "dropped", "failed"))
         yield _family(Counter, "requests", "model outcome", "Inference requests.", outcomes)
         for part, meaning in (("queue", "Time that a request waits."), ("run", "Time that a request runs.")):
@@ -53,7 +56,7 @@ class _Snapshot:
                 f"{part}_seconds", "model", meaning, ((name, getattr(model, part)) for name, model in models)
             )
 
-        devices = self.statistics.devices.items()
+        devices = self.status.engine.devices.items()
         yield _family(
             Gauge, "device_workers", "device", "Worker threads.", (([name], d.workers) for name, d in devices)
         )
@@ -61,13 +64,17 @@ class _Snapshot:
         yield _family(Counter, "device_busy_seconds", "device", "Time spent running, summed over the workers.", busy)
 
 
-_PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[Pipeline], float]]] = (
-    (Gauge, "up", "Whether frames are coming.", lambda p: p.state == "running"),
+def _lost(pipeline: PipelineStatus, kind: str) -> int:
+    return sum(part.lost for part in pipeline.parts if part.kind == kind)
+
+
+_PER_PIPELINE: Sequence[tuple[type[Counter | Gauge], str, str, Callable[[PipelineStatus], float]]] = (
+    (Gauge, "up", "Whether it is running, with nothing wrong.", lambda p: p.state == "running"),
     (Gauge, "frames_per_second", "Over the latest seconds.", lambda p: p.fps),
     (Counter, "frames", "Frames that were given a record.", lambda p: p.frames),
     (Counter, "objects", "Objects found.", lambda p: p.objects),
-    (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.reader.queue.dropped),
-    (Counter, "dropped_records", "Records that a sink missed.", lambda p: sum(o.sink.dropped for o in p.outlets)),
-    (Counter, "late_steps", "Steps skipped for their timeout.", lambda p: sum(s.timing.late for s in p.chain.stations)),
-    (Counter, "reconnects", "Attempts to open the source again.", lambda p: p.reader.reconnects),
+    (Counter, "dropped_frames", "Frames dropped because the pipeline was busy.", lambda p: p.dropped),
+    (Counter, "dropped_records", "Records that a sink missed.", lambda p: _lost(p, "sink")),
+    (Counter, "late_steps", "Steps skipped for their timeout.", lambda p: _lost(p, "step")),
+    (Counter, "reconnects", "Attempts to open the source again.", lambda p: p.reconnects),
 )

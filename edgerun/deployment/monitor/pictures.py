@@ -18,7 +18,10 @@ _LARGEST_ENLARGED = (1920, 1920)
 
 
 class Pictures:
-    """However many look, they get one thread, and each frame is drawn once in each way."""
+    """Draws the latest frames on demand.
+
+    However many look, they get one thread, and each frame is drawn once in each way.
+    """
 
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = pipelines
@@ -57,7 +60,7 @@ class Pictures:
 def _framed(item: Item, overlay: Record, size: tuple[int, int]) -> bytes:
     from edgerun.vision.drawing.annotation import draw  # It needs Pillow, which is an extra.
 
-    jpeg = as_jpeg(draw(item.frame.picture, {}, item.masks), size)
+    jpeg = as_jpeg(draw(item.frame.picture, {}, item.details.masks), size)
     return encode(
         {"width": item.frame.width, "height": item.frame.height, "jpeg": base64.b64encode(jpeg).decode(), **overlay}
     )

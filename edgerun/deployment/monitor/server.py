@@ -2,10 +2,9 @@
 
 import contextlib
 import errno
-import ipaddress
 import logging
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -13,22 +12,18 @@ import trio
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.deployment.history.recorder import Recorder
-from edgerun.engine.asynchronous import Engine
+from edgerun.deployment.monitor.config import MonitorConfig, listen
+from edgerun.deployment.status import DeploymentStatus
 from edgerun.errors import ConfigError
+from edgerun.notices import log
 from edgerun.pipeline.pipeline import Pipeline
-
-log = logging.getLogger("edgerun")
 
 _RETRY_SECONDS = 2.0
 _CLOSING_SECONDS = 0.2  # For the requests that are under way.
 
 
-def listen(host: str, port: int) -> socket.socket:
-    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-
-
 class MonitorServer:
-    """It listens from the start, so that a port in use is found before any model is compiled."""
+    """The monitor's socket. It listens from the start, so that a port in use is found before any model is compiled."""
 
     def __init__(self, host: str, port: int) -> None:
         self._host = host
@@ -56,7 +51,11 @@ class MonitorServer:
 
     @asynccontextmanager
     async def serving(
-        self, engine: Engine, pipelines: Sequence[Pipeline], recorder: Recorder, password: str | None
+        self,
+        settings: MonitorConfig,
+        status: Callable[[], DeploymentStatus],
+        pipelines: Sequence[Pipeline],
+        recorder: Recorder,
     ) -> AsyncIterator[None]:
         """Serve for the length of the block, or from when the address comes up."""
         from hypercorn.config import Config
@@ -64,15 +63,11 @@ class MonitorServer:
 
         from edgerun.deployment.monitor.app import Monitor
 
-        monitor = Monitor(engine, pipelines, recorder, password)
+        monitor = Monitor(settings, status, pipelines, recorder)
         stopping = trio.Event()
         waiting = trio.CancelScope()
 
         async def start(listener: socket.socket) -> None:
-            if password is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-                log.warning(
-                    "anybody who can reach %s can see the cameras and their footage; set monitor.password", self.url
-                )
             config = Config()
             config.bind = [f"fd://{listener.detach()}"]
             config.graceful_timeout = _CLOSING_SECONDS

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from edgerun.config.where import Where
 from edgerun.options import Options
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.changes import Changes
-from edgerun.pipeline.sources.base import Source
+from edgerun.pipeline.notifications import Notification
+from edgerun.pipeline.sinks.file_pattern import FilePattern
 from edgerun.pipeline.steps.base import Step
 from edgerun.registry import Registry
 from edgerun.vision.records import Record, encode, without
@@ -20,7 +20,14 @@ Emit = Literal["frames", "changes", "events"]
 
 
 class SinkConfig(Options, frozen=True, kw_only=True, tag_field="type"):
+    """The keys that every sink has."""
+
     emit: Emit = "frames"
+
+
+class RecordSinkConfig(SinkConfig, frozen=True, kw_only=True):
+    """The keys of a sink that writes JSON."""
+
     omit: tuple[str, ...] = ()
 
 
@@ -30,70 +37,42 @@ class SinkContext:
 
     where: Where
     pipeline: str
-    source: Source
-    source_where: Where
+    live: bool  # What an earlier run of a live source wrote cannot be made again, and must be kept.
     steps: Sequence[Step]
-
-    @property
-    def live(self) -> bool:
-        """What an earlier run of a live source wrote cannot be made again, and must be kept."""
-        return self.source.live
-
-
-class Host(Protocol):
-    """The running pipeline that a sink belongs to. After a reload, it is not the one that the sink was built for."""
-
-    @property
-    def source(self) -> Source: ...
-
-    @property
-    def state(self) -> str: ...
 
 
 class Sink(Generic[T]):
-    """The constructor only checks. `open`, `write`, `tick` and `close` run on the sink's own thread."""
+    """Somewhere that a pipeline's records or pictures go. The constructor only checks.
+
+    `listen` and `select` run on the event loop, and `open`, `write`, `tick` and `close` on the sink's own thread.
+    If `open`, `write` or `tick` raises for a camera, it is called again after a pause.
+    """
 
     target: str  # Where its output goes, safe to show.
-    path: Path | None = None  # A file that nothing else may write.
+    output: Path | FilePattern | None = None  # What nothing else may write.
     reads: Sequence[Path] = ()  # Files that nothing may write.
     backlog: int  # How many may wait to be written.
     tick_seconds = math.inf  # How often `tick` is called.
-    dropped = 0  # Records that it could not keep up with.
-    saw_frames = False
-    keeps_earlier_output = False  # Whether it adds to what is at its path: for a camera, or after a reload.
+    reads_packets = False  # Whether it subscribes to the source's packets.
+    memory: Any = None  # What goes on to the sink that replaces this one at a reload.
+    problem = ""  # What is wrong just now, of the faults that it copes with by itself.
+    lost = 0  # What those have cost, in records or clips.
 
     def __init__(self, config: SinkConfig) -> None:
-        self._config = config
-        self._changes = Changes() if config.emit == "changes" else None
+        self.config = config
+        self.identity: object = config  # A reload leaves the sink running if this stays equal.
 
-    def is_like(self, other: "Sink[Any]") -> bool:
-        """Whether it would do just what the other does, so that a reload may leave it running."""
-        return self._config == other._config
+    def listen(self, notification: Notification) -> None:
+        """Hear of something that happens in the pipeline."""
 
-    def also_writes(self, file: Path) -> bool:
-        """Whether `path` is a pattern that could stand for this file, whose links have been resolved."""
-        return False
-
-    def join(self, host: Host) -> None:
-        """Called before any frame comes. It starts nothing, since the pipeline may never run."""
-
-    async def accompany(self) -> None:
-        """Runs on the event loop beside the sink's thread, and is cancelled once that has closed."""
-
-    def foresee(self, successors: Sequence["Sink[Any]"]) -> None:
-        """Called when a reload begins, with the sinks that it asks for. This one may then be closed."""
-
-    def prepare(self, item: Item) -> None:
-        """Called for every item, in order, before any sink is offered it. It may add to the record."""
-
-    def keep(self, item: Item) -> T:
-        """Return the part of an item that `write` needs."""
+    def select(self, item: Item, is_chosen: bool) -> T | None:
+        """Return the part of an item that `write` needs, or None. `is_chosen` says whether it passes `emit`."""
         raise NotImplementedError
 
     def open(self) -> None:
-        """Files are opened by the first `write` instead, so a run that gives no frame leaves them as they were."""
+        """Get ready. Files are opened by the first `write`, so that a run without frames leaves them as they were."""
 
-    def write(self, kept: T) -> None:
+    def write(self, selected: T) -> None:
         raise NotImplementedError
 
     def tick(self) -> None:
@@ -102,30 +81,30 @@ class Sink(Generic[T]):
     def close(self) -> None:
         """Called once, whatever happened before."""
 
-    def wants(self, item: Item) -> bool:
-        """Apply `emit`. This is called for every item, in order."""
-        self.saw_frames = True
-        changed = self._changes is not None and self._changes.is_new(item)
-        return changed or self._config.emit == "frames" or bool(item.record.get("events"))
-
 
 class RecordSink(Sink[Record]):
-    """Its backlog holds no pictures, so it can be long."""
+    """A sink that writes JSON. Its backlog holds no pictures, so it can be long."""
 
     backlog = 256
 
-    def keep(self, item: Item) -> Record:
-        return item.record
+    def __init__(self, config: RecordSinkConfig) -> None:
+        super().__init__(config)
+        self._omit = config.omit
+
+    def select(self, item: Item, is_chosen: bool) -> Record | None:
+        return item.record if is_chosen else None
 
     def as_json(self, record: Record) -> bytes:
-        return encode(without(record, self._config.omit) if self._config.omit else record)
+        return encode(without(record, self._omit) if self._omit else record)
 
 
 class PictureSink(Sink[Item]):
+    """A sink that needs each frame's picture."""
+
     backlog = 8
 
-    def keep(self, item: Item) -> Item:
-        return item
+    def select(self, item: Item, is_chosen: bool) -> Item | None:
+        return item if is_chosen else None
 
 
 SINKS: Registry[Sink[Any]] = Registry(__package__)

@@ -12,7 +12,10 @@ Facts = dict[tuple[object, object], list[str]]
 
 
 class Changes:
-    """A step that was skipped has no say: what it last found stands until it runs again."""
+    """Tells which records differ from the one before.
+
+    A step that was skipped has no say: what it last found stands until it runs again.
+    """
 
     def __init__(self) -> None:
         self._known: Facts | None = None

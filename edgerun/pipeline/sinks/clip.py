@@ -1,36 +1,34 @@
 """A short MP4 around each event, made of the camera's own packets."""
 
 import importlib.util
-import threading
-import time
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta
 
 from edgerun.errors import missing_extra
-from edgerun.media.packets import MOST_BYTES, Format, Packet, Tape
-from edgerun.notices import Notices
+from edgerun.media.clip_recorder import ClipRecorder, Moment
+from edgerun.media.packets import PacketBuffer
+from edgerun.notices import Outage
 from edgerun.options import FilePath
-from edgerun.pipeline.frame import Frame, Item
-from edgerun.pipeline.recording.feeds import EncodedPictures, SecondStream
-from edgerun.pipeline.sinks.base import SINKS, Emit, Host, Sink, SinkConfig, SinkContext
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.notifications import Delivering, Notification, Reloading, Started
+from edgerun.pipeline.sinks.base import SINKS, Emit, Sink, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.file_pattern import FilePattern
-from edgerun.pipeline.sources.base import Source, open_second_stream
-from edgerun.storage.retention import Keep, Retention
+from edgerun.pipeline.sources.base import Source
+from edgerun.storage.retention import Keep, Retention, mark_for
+from edgerun.storage.space import FOOTAGE, require_room
+from edgerun.vision.pictures.picture import Picture
 
 if TYPE_CHECKING:
-    from edgerun.media.clip_file import ClipFile
+    from edgerun.media.encoder import PacketEncoder
 
-LONGEST_SECONDS = 300  # An event that would make a clip longer than this starts another.
-_SKEW_SECONDS = 0.5  # By which a camera's two streams may be out of step, as they arrive here.
-_OUTAGE_SECONDS = 15  # A clip waits this long past its end for a camera to come back.
-_CLOCK_ERROR = 1e-6  # Seconds. Times are sums of rounded intervals.
 _Seconds = Annotated[float, Meta(ge=0, le=120)]
 
 
 class ClipConfig(SinkConfig, frozen=True, kw_only=True, tag="clip"):
+    """The keys of a `clip` sink."""
+
     path: FilePath
     emit: Emit = "events"
     before: _Seconds = 5
@@ -38,189 +36,131 @@ class ClipConfig(SinkConfig, frozen=True, kw_only=True, tag="clip"):
     keep: Keep | None = None
 
 
-@dataclass(eq=False)
-class _Clip:
-    """Its times are the tape's. The event loop plans it, and the sink's thread writes it."""
-
-    path: Path
-    start: float
-    end: float
-    format: Format | None  # The tape's when it was planned.
-    next_packet: int = 0
-    output: "ClipFile | None" = None
-
-
-class _Cue(NamedTuple):
+class _Progress(NamedTuple):
     """Tells the sink's thread how far the pipeline has come."""
 
-    time: float  # On the tape.
-    frame: Frame | None  # If it must be encoded.
+    moment: Moment
+    picture: Picture | None  # If it must be encoded.
+
+
+class _Footage:
+    """A camera's latest seconds and its open clips, which outlast a reload."""
+
+    def __init__(self, source: Source, second_stream: Source | None) -> None:
+        self.source = source
+        self.packets = source.packets or PacketBuffer()
+        self.recorder = ClipRecorder(
+            self.packets, second_stream.packets if second_stream else None, lambda: source.live
+        )
+        self._encoder: PacketEncoder | None = None
+
+    @property
+    def needs_pictures(self) -> bool:
+        """Whether no stream has packets that can be copied. Any frame may come just before an event, so all count."""
+        return not (self.source.has_packets or self.recorder.uses_preferred_stream)
+
+    def encode(self, picture: Picture, seconds: float) -> None:
+        from edgerun.media.encoder import PacketEncoder  # It needs an extra.
+
+        self._encoder = self._encoder or PacketEncoder(self.packets, picture)
+        self._encoder.add(picture, seconds)
 
 
 @SINKS.add(ClipConfig)
-class Clip(Sink[_Cue]):
+class Clip(Sink[_Progress]):
+    """Plans a clip for each record that passes `emit`. `media/clip_recorder.py` has the rest of a clip's life."""
+
     backlog = 8
     tick_seconds = 0.25
-    _source: Source  # The pipeline's, once it has joined that.
+    reads_packets = True
+    memory: _Footage
 
     def __init__(self, config: ClipConfig, context: SinkContext) -> None:
         super().__init__(config)
         where = context.where / "path"
         if importlib.util.find_spec("av") is None:
             raise where.error(missing_extra("the clip sink", "video"))
-        self._pattern = FilePattern(config.path, where, context.live)
+        self.output = self._pattern = FilePattern(config.path, where, context.live, has_parts=True)
         if not self._pattern.fields or self._pattern.path.suffix.lower() != ".mp4":
             raise where.error("each clip needs a name of its own; write it like clips/door-{time}.mp4")
-        self.path = self._pattern.path
         self.target = config.path
-        self._after = config.after
         self._before = config.before
-        self._keeper = Retention(config.keep, self.path.parent, self._pattern.names.fullmatch)
-        self._tape = Tape()
-        self._encoded = EncodedPictures(self._tape)
-        self._second: SecondStream | None = None
-        if (second := open_second_stream(context.source, context.source_where)) is not None:
-            self._second = SecondStream(context.pipeline, second, self._tape)
-            self.reads = second.reads
-            self._before += _SKEW_SECONDS * second.live
-        self._clips: list[_Clip] = []
-        self._planning = threading.Lock()
-        self._reached = 0.0  # The time of the latest cue...
-        self._ticked = 0.0  # ...and of the latest before a tick.
-        self._cued = time.monotonic()
-        self._notices = Notices()
-
-    def also_writes(self, file: Path) -> bool:
-        return self._pattern.covers(file)
+        self._after = config.after
+        folder = self._pattern.path.parent
+        mark = mark_for(where.file, context.pipeline, folder)
+        self._retention = Retention(config.keep, folder, self._pattern.names.fullmatch, mark)
+        self._has_successor = False
+        self._written_until = 0.0  # On the source's clock.
+        self._outage = Outage()
 
     # On the event loop.
 
-    def join(self, host: Host) -> None:
-        self._source = host.source
-        if self._second is None:
-            host.source.tapes.append(self._tape)
+    def listen(self, notification: Notification) -> None:
+        match notification:
+            case Started(source, second_stream) if self.memory is None:
+                self.memory = _Footage(source, second_stream)
+            case Delivering(item, is_chosen=True) if self._outage.problem:
+                self.lost += 1
+            case Delivering(item, is_chosen=True):
+                name = partial(self._pattern.path_for, item)
+                path = self.memory.recorder.plan(_moment(item), self._before, self._after, name, self._retention.mark)
+                item.record.setdefault("clip", str(path))
+            case Reloading(sinks):
+                others = (sink for sink in sinks if isinstance(sink, Clip) and sink is not self)
+                self._has_successor = any(sink.memory is self.memory for sink in others)
 
-    async def accompany(self) -> None:
-        if self._second is not None:
-            await self._second.run()
-
-    def prepare(self, item: Item) -> None:
-        """Plan a clip for an event, or extend the one that it overlaps, and name that in the record."""
-        if not super().wants(item) or (now := self._time_of(item.frame)) is None:
-            return
-        with self._planning:
-            clip = self._clips[-1] if self._clips else None
-            if clip is None or not self._can_extend(clip, now):
-                clip = _Clip(self._pattern.path_for(item), now - self._before, now, self._tape.format)
-                self._clips.append(clip)
-            clip.end = max(clip.end, now + self._after)
-        item.record.setdefault("clip", str(clip.path))
-
-    def wants(self, item: Item) -> bool:
-        return self._time_of(item.frame) is not None
-
-    def keep(self, item: Item) -> _Cue:
-        return _Cue(self._time_of(item.frame) or 0.0, item.frame if self._encodes else None)
-
-    @property
-    def _encodes(self) -> bool:
-        return self._second is None and not self._source.is_copied
-
-    def _time_of(self, frame: Frame) -> float | None:
-        """Return where the frame is on the tape, or None if the tape had not begun by then."""
-        if self._second is None:
-            return frame.clock if self._encodes else frame.tape_times.get(self._tape)
-        return self._tape.time_at(frame.arrival) if self._second.source.live else frame.clock
-
-    def _can_extend(self, clip: _Clip, now: float) -> bool:
-        overlaps = now - self._before <= clip.end and clip.format in (None, self._tape.format)
-        return overlaps and now + self._after - clip.start <= LONGEST_SECONDS
+    def select(self, item: Item, is_chosen: bool) -> _Progress | None:
+        if self.memory.needs_pictures:
+            return _Progress(_moment(item), item.frame.picture)
+        if self.memory.source.live or self.memory.source.config.realtime:  # The ticks are enough to write by.
+            self.memory.recorder.reach(_moment(item))
+            return None
+        return _Progress(_moment(item), None)
 
     # On the sink's thread.
 
     def open(self) -> None:
-        self._keeper.open()
+        self._retention.sweep(is_thorough=not self.memory.source.live)
 
-    def write(self, cue: _Cue) -> None:
-        self._reached = cue.time
-        self._cued = time.monotonic()
-        if cue.frame is not None:
-            self._encoded.add(cue.frame)
-        if cue.time - self._ticked > self.tick_seconds:  # A file's time runs faster than the clock's.
+    def write(self, progress: _Progress) -> None:
+        if progress.picture is not None:
+            self.memory.encode(progress.picture, progress.moment.clock)
+        self.memory.recorder.reach(progress.moment)
+        if progress.moment.clock - self._written_until > self.tick_seconds:  # A file's time runs faster than the ticks.
+            self._written_until = progress.moment.clock
             self.tick()
 
     def tick(self) -> None:
-        """Write what has come for the clips, finish those that no event can extend, and drop what none can need."""
-        self._ticked = self._reached
-        if self._second is not None and not self._second.source.live:
-            self._tape.wait_for(self._reached)
-        for clip in list(self._clips):
-            if clip.start <= self._position():  # The event loop plans ahead, and its key frame may be yet to come.
-                self._advance(clip)
-            with self._planning:
-                is_finished = self._is_finished(clip)
-                if is_finished:
-                    self._clips.remove(clip)
-            if is_finished:
-                self._finish(clip)
-        self._keeper.sweep(sum(clip.output.file.size for clip in self._clips if clip.output))
-        self._tape.forget_before(min([self._position() - self._before, *map(self._first_needed, self._clips)]))
-        if self._tape.has_overflowed:
-            self._notices.warn(f"{self.target}: its packets pass {MOST_BYTES >> 20} MiB, so clips may start late")
+        """A camera whose disk is full gives up its open clips, and plans none until there is room again."""
+        recorder = self.memory.recorder
+        self._apply_keep()
+        try:
+            require_room(self._pattern.path.parent, FOOTAGE)
+            recorder.write(self._before)
+        except OSError as error:
+            if not self.memory.source.is_camera:
+                raise
+            self.lost += recorder.abandon(self._before)
+            problem = f"cannot write {self.target}: {error.strerror or error}"
+            self._outage.begin(problem, f"{problem}; the camera goes on, and it is tried again")
+        else:
+            self._outage.end(f"{self.target} is being written again")
+        self.problem = self._outage.problem
 
     def close(self) -> None:
-        if self._tape in self._source.tapes:
-            self._source.tapes.remove(self._tape)
         try:
-            for clip in self._clips:
-                if self._second is not None and not self._second.source.live:
-                    self._tape.wait_for(clip.end + _SKEW_SECONDS)
-                self._advance(clip)
+            if not self._has_successor:
+                self.memory.recorder.close()
         finally:
-            self._tape.close()
-            for clip in self._clips:
-                self._finish(clip)
+            self._apply_keep()
 
-    def _position(self) -> float:
-        """Return the earliest time on the tape at which an event could still come.
-
-        While a camera gives no frames, that follows the clock. Its second stream may well be going on.
-        """
-        since_cue = time.monotonic() - self._cued if self._source.live else 0
-        return self._reached + max(since_cue - _OUTAGE_SECONDS, 0)
-
-    def _first_needed(self, clip: _Clip) -> float:
-        """A clip that is extended goes on from its end."""
-        return clip.start if clip.output is None else clip.end
-
-    def _is_finished(self, clip: _Clip) -> bool:
-        """It is once no event can overlap it, and its packets have come or have been waited for long enough."""
-        seconds_past = self._position() - self._before - clip.end
-        return seconds_past > (0 if self._tape.has_passed(clip.end) else _OUTAGE_SECONDS)
-
-    def _advance(self, clip: _Clip) -> None:
-        from edgerun.media.clip_file import ClipFile
-
-        packets = self._tape.since(clip.next_packet)
-        if clip.output is None:
-            packets = _from_key_frame(packets, clip)
-            if not packets:
-                return
-            clip.output = ClipFile(clip.path, packets[0])
-        if written := clip.output.add(packets, clip.end):
-            clip.next_packet = packets[written - 1].number + 1
-
-    def _finish(self, clip: _Clip) -> None:
-        if clip.output is None:
-            self._notices.warn(f"{clip.path} was not written, since no video came for it", "empty")
-            return
-        clip.output.file.close()
-        self._keeper.add(clip.path)
+    def _apply_keep(self) -> None:
+        recorder = self.memory.recorder
+        while recorder.finished:
+            if self._pattern.covers(path := recorder.finished.pop(0)):  # It may have been planned before a reload.
+                self._retention.add(path)
+        self._retention.sweep(recorder.unfinished_bytes)
 
 
-def _from_key_frame(packets: list[Packet], clip: _Clip) -> list[Packet]:
-    """Start at the latest key frame that is early enough, or else at the first that there is."""
-    keys = [i for i, packet in enumerate(packets) if packet.is_key and clip.format in (None, packet.format)]
-    keys = [i for i in keys if packets[i].shown <= clip.end]
-    early = [i for i in keys if packets[i].shown <= clip.start + _CLOCK_ERROR]
-    return packets[early[-1] if early else keys[0] :] if keys else []
+def _moment(item: Item) -> Moment:
+    return Moment(item.frame.clock, item.frame.arrival)

@@ -15,7 +15,10 @@ _FIELD = re.compile(r"\{([^{}]*)\}")
 
 
 class FilePattern:
-    def __init__(self, text: str, where: Where, is_live: bool) -> None:
+    """Names a series of files, and tells their names from others."""
+
+    def __init__(self, text: str, where: Where, is_live: bool, has_parts: bool = False) -> None:
+        """With `has_parts`, a name may also have -2, -3 and so on before its suffix."""
         self.path = check_writable(text, where)
         if set(_FIELD.findall(str(self.path.parent))) & set(_FIELDS):
             raise where.error("{frame} and {time} go in the name of the file, not of its folder")
@@ -26,17 +29,21 @@ class FilePattern:
         if is_live and self.fields and "time" not in self.fields:
             raise where.error("{frame} starts from 0 in each run, which would overwrite a camera's files; add {time}")
         check_writable(str(self.path.with_name(_FIELD.sub("0" * _LONGEST_FIELD, self.path.name))), where)
-        parts = enumerate(_FIELD.split(self.path.name))
-        self.names = re.compile("".join(_FIELDS[part] if i % 2 else re.escape(part) for i, part in parts))
+        stem = "".join(
+            _FIELDS[part] if i % 2 else re.escape(part) for i, part in enumerate(_FIELD.split(self.path.stem))
+        )
+        self.names = re.compile(stem + (r"(-\d{1,3})?" if has_parts else "") + re.escape(self.path.suffix))
         self._milliseconds = 0
 
     def covers(self, file: Path) -> bool:
-        """Whether it could stand for this file, whose links have been resolved."""
-        return bool(self.names.fullmatch(file.name)) and file.parent == Path(os.path.realpath(self.path.parent))
+        """Whether it could stand for this file."""
+        return bool(self.names.fullmatch(file.name)) and os.path.realpath(file.parent) == os.path.realpath(
+            self.path.parent
+        )
 
     def path_for(self, item: Item) -> Path:
         # Several frames can arrive within a millisecond, and each needs a name of its own.
-        now = round(item.frame.time * 1000)
+        now = round(item.frame.arrival_time * 1000)
         self._milliseconds = self._milliseconds + 1 if 0 <= self._milliseconds - now < 1000 else now
         seconds, milliseconds = divmod(self._milliseconds, 1000)
         moment = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{milliseconds:03}Z"

@@ -1,129 +1,201 @@
 """A sink on its own thread, behind a bounded queue."""
 
 import contextlib
-import logging
 import math
 import time
-from collections.abc import Sequence
-from typing import Generic, TypeVar
+from collections import deque
+from collections.abc import Callable
+from typing import Any
 
 import trio
 
-from edgerun.actors.concurrency import HelperThread, bare_nursery
+from edgerun.actors.concurrency import HelperThread
+from edgerun.errors import BackendError, EdgerunError
+from edgerun.notices import Outage, log
+from edgerun.pipeline.back_off import BackOff
 from edgerun.pipeline.frame import Item
+from edgerun.pipeline.notifications import Delivering
 from edgerun.pipeline.sinks.base import Sink
+from edgerun.pipeline.sinks.changes import Changes
 
-log = logging.getLogger("edgerun")
-
-T = TypeVar("T")
 # A file's records are written in batches: nobody waits on them, and waking a thread costs as much as writing one.
 _BATCH_SECONDS = 0.05
 _BACKLOG_FOR_BATCHES = 256  # A shorter queue could fill in that time, and slow the pipeline.
+_LOSS_SECONDS = 60  # A sink counts as having a problem for this long after it has lost something.
 
 
-class SinkWorker(Generic[T]):
-    """A file waits for a slow sink. A live camera does not: what the sink misses is dropped and counted."""
+class SinkWorker:
+    """Runs one sink on a thread, and keeps the queue of what it has yet to write.
 
-    def __init__(self, sink: Sink[T]) -> None:
+    A file waits for a slow sink, and ends if the sink fails. A camera does neither: what does not fit in the queue is
+    counted as lost, and a sink that fails is tried again after a pause.
+    """
+
+    def __init__(self, sink: Sink[Any], pipeline: str) -> None:
         self.sink = sink
         self.written = 0
         self.seconds = 0.0  # Spent writing.
-        self._send, self._receive = trio.open_memory_channel[T](math.inf)
-        self._room = trio.lowlevel.ParkingLot()
-        self._is_live = False
-        self._finished = trio.Event()
-        self._companions_error: Exception | None = None
         self.closed = trio.Event()
+        self._pipeline = pipeline
+        self._changes = Changes() if sink.config.emit == "changes" else None
+        self._queue: deque[Any] = deque()  # The event loop appends to it, and the sink's thread takes from it.
+        self._arrived = trio.Event()
+        self._room = trio.lowlevel.ParkingLot()
+        self._may_drop = False
+        self._finished = trio.Event()
         self._scope = trio.CancelScope(shield=True)
+        self._outage = Outage()
+        self._missed = 0
+        self._latest_loss = (0, -math.inf)  # How many had been lost when that was last seen to rise, and when.
 
-    def offer(self, item: Item, may_drop: bool) -> None:
+    @property
+    def lost(self) -> int:
+        return self._missed + self.sink.lost
+
+    @property
+    def problem(self) -> str:
+        if self.lost != self._latest_loss[0]:
+            self._latest_loss = self.lost, trio.current_time()
+        has_just_lost = self.lost and trio.current_time() - self._latest_loss[1] < _LOSS_SECONDS
+        return (
+            self._outage.problem
+            or self.sink.problem
+            or (f"{self.sink.target} has lost {self.lost} records" if has_just_lost else "")
+        )
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._queue) >= self.sink.backlog
+
+    def announce(self, item: Item) -> bool:
+        """Tell the sink of the next item, and return whether that passes its `emit`."""
+        has_changed = self._changes is not None and self._changes.is_new(item)
+        is_chosen = has_changed or self.sink.config.emit == "frames" or bool(item.record.get("events"))
+        self.sink.listen(Delivering(item, is_chosen))
+        return is_chosen
+
+    def offer(self, item: Item, is_chosen: bool, may_drop: bool) -> None:
         """Queue the item. This never waits, so a cancellation cannot fall between one sink's copy and another's."""
-        if self._finished.is_set() or not self.sink.wants(item):
+        if self._finished.is_set() or (selected := self.sink.select(item, is_chosen)) is None:
             return
-        self._is_live = may_drop
-        if may_drop and self._queued() >= self.sink.backlog:
-            if not self.sink.dropped:
+        self._may_drop = may_drop
+        if may_drop and self.is_full:
+            if not (self._missed or self._outage.problem):
                 log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
-            self.sink.dropped += 1
+            self._missed += 1
         else:
-            self._send.send_nowait(self.sink.keep(item))
+            self._queue.append(selected)
+            self._arrived.set()
 
     async def wait_for_room(self) -> None:
         """Whoever may not drop calls this between offers, which is what bounds the queue."""
-        while self._queued() >= self.sink.backlog:
+        while self.is_full:
             await self._room.park()
 
     def finish(self) -> None:
         """Say that nothing more will be offered."""
-        self._send.close()
         self._finished.set()
+        self._arrived.set()
 
     def give_up_at(self, deadline: float) -> None:
         """Bound the wait for a sink that has hung, such as on a pipe that nobody reads."""
         self._scope.deadline = min(self._scope.deadline, deadline)
 
-    async def run(self) -> None:
-        """Write until `finish`, even if cancelled, so that all that was offered is written and the file is whole."""
+    async def run(self, tries_again: bool) -> None:
+        """Write until `finish`, even if cancelled, so that all that was offered is written and the file is whole.
+
+        Raise `BackendError` if the sink fails and is not to be tried again.
+        """
         try:
             with self._scope:
-                async with bare_nursery() as nursery:
-                    nursery.start_soon(self._accompany)
-                    await self._open_write_and_close()
-                    nursery.cancel_scope.cancel()
-                if self._companions_error is not None:
-                    raise self._companions_error
+                async with HelperThread("sink", exit_timeout=0) as thread:
+                    await self._open_write_and_close(thread, tries_again)
+        except Exception as error:
+            raise BackendError(self._describe(error)) from error
         finally:
             self.closed.set()
         if self._scope.cancelled_caught:
             log.warning("%s did not take its last records in time, and is left as it is", self.sink.target)
 
-    async def _accompany(self) -> None:
-        """A failure here must not cancel the sink's thread, which has files to finish."""
+    async def _open_write_and_close(self, thread: HelperThread, tries_again: bool) -> None:
+        back_off = BackOff() if tries_again else None
         try:
-            await self.sink.accompany()
-        except Exception as error:
-            self._companions_error = error
-            self.finish()
+            await self._call(thread, self.sink.open, back_off)
+            await self._write_all(thread, back_off)
+        except Exception:
+            with contextlib.suppress(Exception):  # It only follows from the first.
+                await thread.call(self.sink.close)
+            raise
+        await self._call(thread, self.sink.close, back_off)
+        if self._queue:
+            self._missed += len(self._queue)
+            log.warning("%s: %d records were not written", self.sink.target, self._missed)
 
-    async def _open_write_and_close(self) -> None:
-        async with HelperThread("sink", exit_timeout=0) as thread:
-            try:
-                await thread.call(self.sink.open)
-                await self._write_all(thread)
-            except Exception:
-                with contextlib.suppress(Exception):  # It only follows from the first.
-                    await thread.call(self.sink.close)
-                raise
-            await thread.call(self.sink.close)
-
-    async def _write_all(self, thread: HelperThread) -> None:
+    async def _write_all(self, thread: HelperThread, back_off: BackOff | None) -> None:
         next_tick = trio.current_time() + self.sink.tick_seconds
         while True:
-            with trio.move_on_at(next_tick) as waiting:
-                try:
-                    first = await self._receive.receive()
-                except trio.EndOfChannel:
-                    return
-            if waiting.cancelled_caught:
-                await thread.call(self.sink.tick)
+            with trio.move_on_at(next_tick):
+                await self._arrived.wait()
+            self._arrived = trio.Event()
+            is_last = self._finished.is_set()
+            if self._queue:
+                await self._call(thread, self._write_queued, back_off)
+                self._room.unpark_all()
+            if is_last:
+                return
+            if trio.current_time() >= next_tick:
+                await self._call(thread, self.sink.tick, back_off)
                 next_tick = trio.current_time() + self.sink.tick_seconds
+            if not self._may_drop and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
+                with trio.move_on_after(_BATCH_SECONDS):
+                    await self._finished.wait()
+
+    async def _call(self, thread: HelperThread, function: Callable[[], None], back_off: BackOff | None) -> None:
+        """Call a function of the sink's. With a `back_off`, go on trying until it works or the sink is finished."""
+        while True:
+            written = self.written
+            is_last_try = self._finished.is_set()
+            try:
+                await thread.call(function)
+            except Exception as error:
+                if back_off is None or isinstance(error, BrokenPipeError):  # Nobody will read a closed pipe again.
+                    raise
+                problem = self._describe(error)
+                self._outage.begin(
+                    problem, f"{problem}; the camera goes on, and it is tried again", type(error).__name__
+                )
+                if is_last_try:
+                    return
+                with trio.move_on_after(back_off.after_failure()):
+                    await self._finished.wait()
             else:
-                await self._write_batch(thread, first)
+                if back_off is not None and (self.written > written or function == self.sink.open):
+                    back_off.note_success()
+                    self._outage.end(f"{self.sink.target} is being written again")
+                return
 
-    async def _write_batch(self, thread: HelperThread, first: T) -> None:
-        batch = [first, *(self._receive.receive_nowait() for _ in range(self._queued()))]
-        self._room.unpark_all()
-        await thread.call(self._write, batch)
-        if not self._is_live and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
-            with trio.move_on_after(_BATCH_SECONDS):
-                await self._finished.wait()
+    def _write_queued(self) -> None:
+        """On the sink's thread.
 
-    def _queued(self) -> int:
-        return self._receive.statistics().current_buffer_used
-
-    def _write(self, batch: Sequence[T]) -> None:
+        What a disk had no room for stays in the queue; what the sink could not take does not.
+        """
         start = time.perf_counter()
-        for item in batch:
-            self.sink.write(item)
-            self.written += 1
-        self.seconds += time.perf_counter() - start
+        try:
+            for _ in range(len(self._queue)):
+                try:
+                    self.sink.write(self._queue[0])
+                except Exception as error:
+                    if not isinstance(error, OSError):
+                        self._queue.popleft()
+                        self._missed += 1
+                    raise
+                self._queue.popleft()
+                self.written += 1
+        finally:
+            self.seconds += time.perf_counter() - start
+
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, OSError):
+            return f"cannot write {self.sink.target}: {error.strerror or error}"
+        problem = str(error) if isinstance(error, EdgerunError) else repr(error)
+        return f"pipeline {self._pipeline!r}, writing {self.sink.target}: {problem}"

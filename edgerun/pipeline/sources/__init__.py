@@ -1,1 +1,15 @@
-"""Where frames come from: a module for each kind of `uri`, and the reader that they all share."""
+"""Where frames come from. Each kind of source is a module here, which registers itself."""
+
+from edgerun.config.syntax import PUSH
+from edgerun.config.where import Where
+from edgerun.pipeline.sources.base import SourceConfig, open_second_stream, open_source
+from edgerun.pipeline.sources.push import Push, PushReader
+from edgerun.pipeline.sources.reader import SourceReader
+
+
+def open_reader(pipeline: str, config: SourceConfig, where: Where) -> SourceReader:
+    """Check a source, and return its reader, which has not started."""
+    if config.uri == PUSH:  # The other kinds need an extra, even to be looked for.
+        return PushReader(pipeline, Push(config, where))
+    source = open_source(config, where)
+    return SourceReader(pipeline, source, open_second_stream(source, where))

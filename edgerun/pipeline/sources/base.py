@@ -5,16 +5,18 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
 from edgerun.config.address import Address
 from edgerun.config.where import Where
 from edgerun.errors import ConfigError, InputError, missing_extra
-from edgerun.media.packets import Tape
+from edgerun.media.clock import StreamClock
+from edgerun.media.packets import PacketBuffer
+from edgerun.media.start_times import Recording
 from edgerun.notices import Notices
 from edgerun.options import Count, FilePath, Options, Positive
 from edgerun.pipeline.frame import Frame
@@ -24,6 +26,8 @@ _MISTYPED_URL = re.compile(r":/|:.*@")
 
 
 class SourceConfig(Options, frozen=True, kw_only=True):
+    """The keys of a pipeline's `source`."""
+
     uri: FilePath
     loop: Count | bool = 1
     realtime: bool = False
@@ -40,57 +44,55 @@ class SourceConfig(Options, frozen=True, kw_only=True):
 
 
 class Session:
-    """One play of a file, or one connection to a camera. The thread that reads it shares this with the reader."""
+    """One play of a file, or one connection to a camera. The source's thread shares it with the source's reader."""
 
-    def __init__(self, must_be_interruptible: bool = False) -> None:
+    def __init__(self, clock: StreamClock | None = None, must_be_interruptible: bool = False) -> None:
+        self.clock = clock or StreamClock()
         self.must_be_interruptible = must_be_interruptible  # Whether a read has to return by itself, at any cost.
         self.abandoned = threading.Event()  # Once this is set, nobody wants its frames.
         self.waiting_since: float | None = None  # When it began to wait for the next picture, by the monotonic clock.
-        self.lost = 0.0  # Frames that were skipped to catch up, and have not been counted yet.
-        self.next_due: float | None = None  # The timestamp from which `max_fps` wants a frame again.
+        self.lost = 0  # Frames that were skipped to catch up, and have not been counted yet.
+        self.notices = Notices()
+        self.next_due = -math.inf  # The time on the clock from which `max_fps` wants a frame again.
 
     def await_picture(self) -> None:
         """Start the time within which a picture must come. Opening a connection has a timeout of its own."""
         self.waiting_since = time.monotonic()
 
 
-class Origin(NamedTuple):
-    """Which recording a file is, and when that began, in Unix seconds."""
-
-    path: str
-    start: float
-
-
 class Source:
-    """The constructor checks the source. It reads the start of a file, but does not contact a camera."""
+    """Something that yields frames. Only the source itself writes its attributes.
 
-    name: str  # Safe to show.
-    live = False  # Whether frames come at their own pace, and are lost if nobody takes them.
+    The constructor checks the source. It reads the start of a file, but does not contact a camera.
+    """
+
+    live = False  # Whether frames come at their own pace, and cannot be had again.
     polled = False  # Whether it is a camera that gives one picture for each request.
     may_stall = False  # Whether `timeout` applies to it.
-    length: int | None = None  # The frames in one play, if that is known.
-    longest_step = math.inf  # Seconds. A larger jump in its timestamps is a reset, and not time that passed.
+    recording: Recording | None = None  # What is known of a file.
+    packets: PacketBuffer | None = None  # Its packets and sound, on the clock of its frames, for whoever subscribes.
+    has_packets = False  # Whether those are of a kind that can be copied, which is known once it has been open.
     decoder = ""  # What decodes it just now...
     decoder_note = ""  # ...and why that is not hardware.
     damage: str | None = None  # Why a good part of a file could not be read.
-    tags: Mapping[str, str] = {}  # A file's metadata...
-    seconds = 0.0  # ...and its length, if it states that.
-    origin: Origin | None = None  # If this is set, records have its path and its time, and not the time of reading.
-    is_copied = False  # Whether its packets go onto `tapes`.
 
     def __init__(self, config: SourceConfig, where: Where) -> None:
         self.config = config
-        self.name = config.uri
+        self.name = config.uri  # Safe to show.
         self.reads: Sequence[Path] = ()  # Files that no sink may write.
         self.notices = Notices()
-        self.tapes: list[Tape] = []  # Of the clip sinks.
+
+    @property
+    def is_camera(self) -> bool:
+        """Whether it goes on by itself for ever, so that a fault must not end its pipeline."""
+        return self.live or (self.config.realtime and self.config.loop is True)
 
     def frames(self, session: Session) -> Generator[Frame, None, None]:
         """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
         raise NotImplementedError
 
-    def blank_frames(self, session: Session) -> Generator[Frame, None, None]:
-        """Copy the packets of one session onto `tapes`, and yield a frame without a picture for each."""
+    def copy_packets(self, session: Session) -> Generator[None, None, None]:
+        """Fill `packets` for one session without decoding anything, and yield after each picture's packet."""
         raise InputError(f"{self.name} is not a stream of H.264 or H.265")
 
 
@@ -117,7 +119,7 @@ def open_second_stream(first: Source, where: Where) -> Source | None:
     second = open_source(config, where, "record_uri")
     if second.live != first.live:
         raise (where / "record_uri").error("it and `uri` must both be cameras, or both be files")
-    if not (second.live or second.is_copied):
+    if not (second.live or second.has_packets):
         raise (where / "record_uri").error(f"{second.name} is not H.264 or H.265, so its packets cannot be copied")
     return second
 

@@ -1,26 +1,29 @@
 """The few frames that wait between a source's thread and its pipeline."""
 
-import contextlib
 import threading
 import time
 from collections import deque
 
 import trio
 
+from edgerun.actors.concurrency import EventLoop
 from edgerun.pipeline.frame import Frame
 
 _READ_AHEAD = 3  # Frames, of a file.
 
 
 class FrameQueue:
-    """A file waits for the pipeline and loses nothing. A camera keeps its newest frame, and counts the rest."""
+    """Hands frames from a source's thread to the event loop.
+
+    A file waits for the pipeline and loses nothing. A camera keeps its newest frame, and counts the rest.
+    """
 
     def __init__(self) -> None:
         self.dropped = 0
         self._dropped_since_taken = 0
         self._frames: deque[Frame] = deque()
         self._changed = threading.Condition()
-        self._taker: tuple[trio.lowlevel.TrioToken, trio.Event] | None = None  # How to wake the task that waits.
+        self._taker: tuple[EventLoop, trio.Event] | None = None  # How to wake the task that waits.
         self._closed = False
         self._error: Exception | None = None
 
@@ -46,8 +49,7 @@ class FrameQueue:
         """Add a frame without waiting for room."""
         with self._changed:
             if not self._closed:
-                frame.time = time.time() - frame.age
-                frame.arrival = time.monotonic() - frame.age
+                frame.arrival = frame.arrival or time.monotonic()  # A camera's source knows better.
                 self._frames.append(frame)
                 self._wake_taker()
 
@@ -65,7 +67,7 @@ class FrameQueue:
                 if self._closed:
                     return None
                 arrived = trio.Event()
-                self._taker = trio.lowlevel.current_trio_token(), arrived
+                self._taker = EventLoop(), arrived
             await arrived.wait()
 
     def close(self, error: Exception | None = None) -> None:
@@ -85,7 +87,6 @@ class FrameQueue:
 
     def _wake_taker(self) -> None:
         if self._taker is not None:
-            token, arrived = self._taker
+            loop, arrived = self._taker
             self._taker = None
-            with contextlib.suppress(trio.RunFinishedError):
-                token.run_sync_soon(arrived.set)
+            loop.call_soon(arrived.set)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from edgerun.config.address import Address
 from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
 from edgerun.errors import InputError
-from edgerun.notices import log
+from edgerun.media.start_times import describe_recording
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Session, Source, SourceConfig, source
 from edgerun.vision.pictures.stills import read_pages
@@ -44,6 +45,13 @@ def _natural_order(path: Path) -> list[int | str]:
     return [int(part) if i % 2 else part.casefold() for i, part in enumerate(parts)]
 
 
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:  # It has been deleted since it was opened.
+        return time.time()
+
+
 def _is_images(uri: str) -> bool:
     """A GIF by itself is left to be read as video."""
     return Address.parse(uri) is None and (os.path.isdir(uri) or Path(uri).suffix.lower() in _SUFFIXES - {".gif"})
@@ -51,15 +59,17 @@ def _is_images(uri: str) -> bool:
 
 @source(_is_images)
 class Images(Source):
+    """Still pictures. Each counts as taken when its file was last written."""
+
     def __init__(self, config: SourceConfig, where: Where) -> None:
         super().__init__(config, where)
         check_tls_keys(config.tls_verify, config.ca_file, False, where)
         if config.options:
-            log.warning("%s: FFmpeg does not read images, so these have no effect", where / "options")
+            raise (where / "options").error("FFmpeg does not read images, so these would have no effect")
         path = Path(config.uri)
         self.reads = self._list(path) if os.path.isdir(path) else [path]
-        self.length = len(self.reads)
         self._require_one_readable()
+        self.recording = describe_recording(config.uri, {}, 0, len(self.reads))
 
     def frames(self, session: Session) -> Generator[Frame, None, None]:
         interval = 1 / (self.config.max_fps or 1)
@@ -68,10 +78,12 @@ class Images(Source):
             shown_path = str(path).encode(errors="replace").decode()
             try:
                 for page in read_pages(path, self.notices, self.config.rotate // 90):
-                    yield Frame(page.picture, media_time, path=shown_path)
+                    clock = session.clock.place_still(page.seconds or interval)
+                    yield Frame(page.picture, clock, media_time, _modified(path), path=shown_path)
                     media_time += page.seconds or interval
             except InputError as error:
                 self.notices.warn(f"{error}; skipping it")
+                session.clock.place_still(interval)
                 media_time += interval
 
     def _list(self, folder: Path) -> list[Path]:

@@ -11,7 +11,6 @@ from edgerun.config.address import Address
 from edgerun.config.tls import check_tls_keys, unverified_warning
 from edgerun.config.where import Where
 from edgerun.errors import InputError, suggest
-from edgerun.media.options import report_unknown_options
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
@@ -21,6 +20,10 @@ _SOCKET_MARGIN_SECONDS = 0.5  # A socket times out this long after the reader ha
 # RTSP describes its streams, so there is little to find out. FFmpeg would wait 5 s for a track that is silent.
 _PROBE_MICROSECONDS = 300_000
 _LONGEST_SOCKET_TIMEOUT = 2**31 - 1  # Microseconds. FFmpeg keeps it in an int.
+_UNTRUSTED = (
+    "its TLS certificate is not trusted or is for another host, or the connection broke. If the camera signs its own "
+    "certificate, save that as a PEM file and give it as `ca_file`; or set `tls_verify: false` to trust any server"
+)
 _ADVICE = (
     (
         av.HTTPNotFoundError,
@@ -33,6 +36,8 @@ _ADVICE = (
 
 @source(lambda uri: Address.parse(uri) is not None)
 class NetworkStream(FFmpegSource):
+    """Whatever a URL gives. It counts as a camera, unless it turns out to be a file on a web server."""
+
     live = True
     may_stall = True
 
@@ -45,8 +50,6 @@ class NetworkStream(FFmpegSource):
         if not address.hostname:
             raise InputError(f"it names no host; write it as {address.scheme}://user:password@host/path")
         check_tls_keys(config.tls_verify, config.ca_file, address.scheme in _ENCRYPTED, where)
-        is_rtsp = address.scheme.startswith("rtsp")
-        report_unknown_options(config.options, "rtsp" if is_rtsp else None, not is_rtsp, where / "options")
         self.name = str(address)
         self.reads = [Path(config.ca_file)] if config.ca_file else []
         self._address = address
@@ -59,7 +62,7 @@ class NetworkStream(FFmpegSource):
         container = open_container(self._address.reveal(), self._options(), timeout=(self.config.timeout, read_timeout))
         if self._address.scheme in _ENCRYPTED and not self._is_verified:
             self.notices.warn(unverified_warning(self.name))
-        if self._is_verified and container.format.name == "hls":
+        if self._address.scheme in _ENCRYPTED and self._is_verified and container.format.name == "hls":
             self.notices.warn(
                 f"{self.name} is an HLS playlist, and `tls_verify` and `ca_file` do not reach its segments"
             )
@@ -70,8 +73,8 @@ class NetworkStream(FFmpegSource):
         return container
 
     def explain(self, error: av.FFmpegError | OSError) -> str:
-        if self._is_verified and error.errno == errno.EIO:  # FFmpeg gives no more than that.
-            return "its TLS certificate is not trusted or is for another host, or the connection broke"
+        if self._address.scheme in _ENCRYPTED and self._is_verified and error.errno == errno.EIO:
+            return _UNTRUSTED  # FFmpeg says no more than that it failed.
         if self._address.scheme == "https" and ".m3u8" in self.name and isinstance(error, av.InvalidDataError):
             return "it is damaged, or FFmpeg does not trust the server of its segments, which no key here can change"
         return next((advice for kind, advice in _ADVICE if isinstance(error, kind)), super().explain(error))
@@ -91,8 +94,8 @@ class NetworkStream(FFmpegSource):
 
 
 def _wants_verification(config: SourceConfig) -> bool:
-    """Most cameras sign their own certificates, so none is verified unless a key or an FFmpeg option asks for it."""
+    """Whether a certificate is to be verified, which it is unless a key or an FFmpeg option says otherwise."""
     for name in ("verify", "tls_verify"):
         if name in config.options:
             return config.options[name].lower() in ("1", "true", "yes", "on")
-    return bool(config.tls_verify or config.ca_file)
+    return config.tls_verify is not False

@@ -9,7 +9,6 @@ from av.container.core import Flags
 
 from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
-from edgerun.media.options import report_unknown_options
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, Packets, open_container
 
@@ -18,6 +17,8 @@ _POLL_SECONDS = 0.004  # PyAV does not give out the device's descriptor, so ther
 
 @source(lambda uri: uri.startswith(("/dev/video", "/dev/v4l/")))
 class V4l2Camera(FFmpegSource):
+    """A camera that Linux offers as a Video4Linux device."""
+
     live = True
     may_stall = True
     is_opaque = True
@@ -25,7 +26,6 @@ class V4l2Camera(FFmpegSource):
     def __init__(self, config: SourceConfig, where: Where) -> None:
         super().__init__(config, where)
         check_tls_keys(config.tls_verify, config.ca_file, False, where)
-        report_unknown_options(config.options, "v4l2", False, where / "options")
 
     def open(self, session: Session) -> InputContainer:
         # Nothing can interrupt a blocking read from a device, which would then stay busy if it stalled.
@@ -33,7 +33,7 @@ class V4l2Camera(FFmpegSource):
         options = self.config.options | {"fflags": flags}
         return open_container(self.config.uri, options, format="v4l2", timeout=(self.config.timeout, None))
 
-    def packets(self, container: InputContainer, session: Session) -> Packets:
+    def demux(self, container: InputContainer, session: Session) -> Packets:
         """Yield copies. A packet lies in the driver's memory, and a raw frame that is decoded from it does too.
 
         That memory is unmapped when the container closes, while frames are still on their way through the pipeline.

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
 from edgerun.errors import InputError
-from edgerun.media.options import report_unknown_options
+from edgerun.media.start_times import describe_recording
 from edgerun.pipeline.sources.base import Session, SourceConfig, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
@@ -22,6 +22,8 @@ _PLAYLIST_ENTRY = re.compile(r"""^\s*(?:#.*URI="|file\s+['"]?)?([^#'"\r\n][^'"\r
 
 @source(None)
 class VideoFile(FFmpegSource):
+    """A file that FFmpeg reads as video."""
+
     def __init__(self, config: SourceConfig, where: Where) -> None:
         super().__init__(config, where)
         check_tls_keys(config.tls_verify, config.ca_file, False, where)
@@ -34,15 +36,14 @@ class VideoFile(FFmpegSource):
                 raise InputError(f"{self.name} has no frame that can be decoded")
         if self._demuxer in _PLAYLISTS:
             self.reads += _files_named_in(self.reads[0])
-        report_unknown_options(config.options, self._demuxer, False, where / "options")
 
     def open(self, session: Session) -> InputContainer:
         # An absolute path, since FFmpeg would read the start of "front: door.mp4" as a protocol.
         container = open_container(str(self.reads[0].absolute()), self.config.options)
-        self.tags = dict(container.metadata)
-        self.seconds = (container.duration or 0) / av.time_base
         self._demuxer = container.format.name
-        self.length = max((stream.frames for stream in container.streams.video), default=0) or None
+        seconds = (container.duration or 0) / av.time_base
+        frames = max((stream.frames for stream in container.streams.video), default=0) or None
+        self.recording = describe_recording(self.config.uri, container.metadata, seconds, frames)
         return container
 
 

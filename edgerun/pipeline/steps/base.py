@@ -1,19 +1,22 @@
 """What a step is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 from edgerun.config.where import Where
 from edgerun.options import Count, Options
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
+from edgerun.pipeline.notifications import Notification
 from edgerun.registry import Registry
 from edgerun.vision.geometry.shapes import Point
 
 
 class StepConfig(Options, frozen=True, kw_only=True, tag_field="type"):
+    """The keys that every step has."""
+
     name: str | None = None
     every: Count = 1
     when: str | None = None
@@ -29,7 +32,7 @@ class StepContext:
 
     @property
     def has_tracks(self) -> bool:
-        return any("track_id" in step.marks for step in self.earlier)
+        return any(step.makes_tracks for step in self.earlier)
 
     def require_objects(self) -> None:
         if not any(step.makes_objects for step in self.earlier):
@@ -42,16 +45,20 @@ class StepContext:
 
 
 class Step:
-    """Checks at construction that it fits its pipeline, raising `ConfigError` if not."""
+    """Something that is done to each frame. The constructor raises `ConfigError` unless it fits its pipeline."""
 
     ordered = False  # A step with memory sees one frame at a time, in order; others see several at once.
     makes_objects = False  # Whether it may add to the record's `objects`.
+    makes_tracks = False
+    finds_change = False  # Whether what it finds is change, so that finding none says nothing of who is there.
     makes_events = False  # Whether it may add to the record's `events`.
     runs_user_code = False  # Whether it may leave anything at all in the record, and keep hold of it.
+    models: Set[str | None] = frozenset()  # What the objects that it adds give as their `model`.
     marks: Sequence[str] = ()  # The keys that it sets on objects.
     zones: Mapping[str, Sequence[Point]] = {}  # The zones whose counts are its result...
     lines: Mapping[str, Sequence[Point]] = {}  # ...or the lines whose totals are.
     reads: Sequence[Path] = ()  # Files that no sink may write.
+    memory: Any = None  # All that it knows of earlier frames. At a reload, the step of the same name takes it over.
 
     def __init__(self, config: StepConfig, context: StepContext, default_name: str | None = None) -> None:
         self.name = config.name or default_name or str(config.__struct_config__.tag)
@@ -61,12 +68,8 @@ class Step:
         if self.when is not None and self.when not in names:
             raise (context.where / "when").unknown("earlier step", self.when, names)
 
-    def is_due(self, item: Item) -> bool:
-        """Whether `every` and `when` let it run on this frame."""
-        return item.number % self.every == 0 and (self.when is None or self.when in item.found)
-
-    def inherit(self, earlier: Self) -> None:
-        """Share the memory of the step that this one replaces, which may still have frames to finish."""
+    def listen(self, notification: Notification) -> None:
+        """Hear of something that happens in the pipeline."""
 
     def skip(self, item: Item) -> None:
         """Called in place of `process` for a frame that is not due or is too late, in the same order."""
@@ -74,6 +77,13 @@ class Step:
     async def process(self, item: Item) -> bool:
         """Add to the item's record, and say whether anything was found."""
         raise NotImplementedError
+
+    def wants_another_look(self, models: Set[str | None], now: float) -> bool:
+        """For a step that makes tracks: whether these detectors should run on a frame, although nothing has moved."""
+        return False
+
+    async def close(self) -> None:
+        """Called after its last frame, unless another step has taken over its memory."""
 
 
 STEPS: Registry[Step] = Registry(__package__)

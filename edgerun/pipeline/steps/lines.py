@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.pipeline.steps.places import Anchor, Corner, crossing, footing_of, in_pixels, is_near_line
+from edgerun.pipeline.steps.places import Anchor, Corner, SteadyBox, anchor_point, crossing, in_pixels, is_near_line
 from edgerun.vision.geometry.shapes import Point
 from edgerun.vision.records import Record
 
@@ -18,6 +18,8 @@ Totals = Counter[tuple[str, str, str | None]]  # Crossings by line, direction an
 
 
 class LinesConfig(StepConfig, frozen=True, kw_only=True, tag="lines"):
+    """The keys of a `lines` step."""
+
     lines: Annotated[dict[str, tuple[Corner, Corner]], Meta(min_length=1)]
     anchor: Anchor = "bottom"
 
@@ -26,19 +28,29 @@ class LinesConfig(StepConfig, frozen=True, kw_only=True, tag="lines"):
 class _Walk:
     """What is remembered of one track."""
 
-    place: Point  # As shares of the frame, whose size may change.
+    box: SteadyBox = field(default_factory=SteadyBox)
+    place: Point | None = None  # As shares of the frame, whose size may change.
     label: Any = None
     # For each line, its passes to the right less those to the left, since it was last clear of that line.
     passes: Counter[str] = field(default_factory=Counter)
     cleared: set[str] = field(default_factory=set)  # The lines that it has ever been clear of.
 
 
+@dataclass
+class _Memory:
+    """The crossings so far, and the tracks by their ids."""
+
+    totals: Totals = field(default_factory=Counter)
+    walks: dict[int, _Walk] = field(default_factory=dict)
+
+
 @STEPS.add(LinesConfig)
 class Lines(Step):
-    """A crossing counts once the object is clear of the line, so standing on it counts nothing."""
+    """Counts crossings. One counts once the object is clear of the line, so standing on it counts nothing."""
 
     ordered = True
     makes_events = True
+    memory: _Memory
 
     def __init__(self, config: LinesConfig, context: StepContext) -> None:
         super().__init__(config, context)
@@ -49,14 +61,8 @@ class Lines(Step):
             if start == end:
                 raise (context.where / "lines" / name).error("its two points are the same")
         self.lines = config.lines
-        self.totals: Totals = Counter()
+        self.memory = _Memory()
         self._anchor = config.anchor
-        self._walks: dict[int, _Walk] = {}
-
-    def inherit(self, earlier: Self) -> None:
-        earlier.totals |= self.totals  # Which the history may have filled in for a line that is back.
-        self.totals = earlier.totals
-        self._walks = earlier._walks
 
     def skip(self, item: Item) -> None:
         if self._finish(item):
@@ -74,43 +80,43 @@ class Lines(Step):
     def _move(self, item: Item, found: Record) -> bool:
         """Follow a track to its new place, and say whether it has crossed a line."""
         width, height = item.frame.width, item.frame.height
-        footing = footing_of(found, self._anchor, width, height)
-        place = footing.point[0] / width, footing.point[1] / height
-        walk = self._walks.setdefault(found["track_id"], _Walk(place))
+        walk = self.memory.walks.get(found["track_id"]) or self.memory.walks.setdefault(found["track_id"], _Walk())
+        anchor = anchor_point(walk.box.take(found["box"], item.frame), self._anchor, width, height)
+        place = anchor.point[0] / width, anchor.point[1] / height
         walk.label = found.get("track_label", found.get("label"))
         clear = []
         for name, ends in self.lines.items():
-            walk.passes[name] += crossing(ends[0], ends[1], walk.place, place)
+            walk.passes[name] += crossing(ends[0], ends[1], walk.place or place, place)
             start, end = in_pixels(ends, width, height)
-            if not is_near_line(start, end, footing):
+            if not is_near_line(start, end, anchor):
                 clear.append(name)
         walk.place = place
         walk.cleared.update(clear)
         return self._count(item, found["track_id"], clear)
 
     def _count(self, item: Item, track: int, lines: Collection[str]) -> bool:
-        walk = self._walks[track]
+        walk = self.memory.walks[track]
         crossed = {name: passes for name in lines if (passes := walk.passes.pop(name, 0))}
         for name, passes in crossed.items():
             direction = DIRECTIONS[passes > 0]
             label = None if walk.label is None else str(walk.label)
-            self.totals[name, direction, label] += 1
+            self.memory.totals[name, direction, label] += 1
             item.add_event({"type": "cross", "line": name, "direction": direction, "track_id": track, "label": label})
         return bool(crossed)
 
     def _finish(self, item: Item) -> bool:
         """Forget the tracks that have ended. One that came from afar and vanished just past a line has crossed it."""
         item.lines.update(self.lines)
-        live = self._walks if item.live_tracks is None else item.live_tracks
+        live = self.memory.walks if item.live_tracks is None else item.live_tracks
         found = False
-        for track in [track for track in self._walks if item.frame.is_last or track not in live]:
-            found |= self._count(item, track, [name for name in self.lines if name in self._walks[track].cleared])
-            del self._walks[track]
+        for track in [track for track in self.memory.walks if item.frame.is_last or track not in live]:
+            found |= self._count(item, track, [name for name in self.lines if name in self.memory.walks[track].cleared])
+            del self.memory.walks[track]
         return found
 
     def _summary(self) -> Record:
         summary: Record = {name: {**dict.fromkeys(DIRECTIONS, 0), "labels": {}} for name in self.lines}
-        for (name, direction, label), count in self.totals.items():
+        for (name, direction, label), count in self.memory.totals.items():
             if name in summary:
                 summary[name][direction] += count
                 if label is not None:

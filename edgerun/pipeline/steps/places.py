@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from edgerun.options import Fraction
+from edgerun.pipeline.frame import Frame
 from edgerun.vision.geometry.shapes import Point
-from edgerun.vision.records import Record
 
 Anchor = Literal["bottom", "center", "top"]
 Corner = tuple[Fraction, Fraction]  # Across and down, as shares of the frame.
@@ -14,6 +14,8 @@ Corner = tuple[Fraction, Fraction]  # Across and down, as shares of the frame.
 _HEIGHTS = {"top": 0.0, "center": 0.5, "bottom": 1.0}  # As shares of a box, from its top.
 _INSIDE = 1e-3  # Pixels. A box that is clipped to the frame's edge must still count for a zone that reaches it.
 _MARGIN = 0.2  # Of the root of a box's area. Detectors' boxes jitter by about a quarter of this.
+_STILL_SHARE = 0.4  # An edge has stayed if it has moved less than this share of what the opposite edge has.
+_LONGEST_DOUBT = 1.0  # Seconds for which a sudden change of a box's length is not believed.
 
 
 class AnchorPoint(NamedTuple):
@@ -23,11 +25,60 @@ class AnchorPoint(NamedTuple):
     margin: float  # How far the point must be from a border for its side to be beyond doubt.
 
 
-def footing_of(found: Record, anchor: Anchor, width: int, height: int) -> AnchorPoint:
-    left, top, right, bottom = found["box"]
+def anchor_point(box: Sequence[float], anchor: Anchor, width: int, height: int) -> AnchorPoint:
+    left, top, right, bottom = box
     x = min(max((left + right) / 2, _INSIDE), width - _INSIDE)
     y = min(max(top + (bottom - top) * _HEIGHTS[anchor], _INSIDE), height - _INSIDE)
     return AnchorPoint((x, y), _MARGIN * math.sqrt(abs((right - left) * (bottom - top))))
+
+
+class SteadyBox:
+    """One track's box, without the short spells in which a detector cuts it short or stretches it.
+
+    Such a spell begins when one edge jumps and the opposite edge does not, as when a car hides somebody's legs. The
+    box then keeps its earlier length from the edge that stayed. A change that lasts is real, and is accepted.
+    """
+
+    def __init__(self) -> None:
+        self._spans: list[_Span] = []  # Across and down.
+
+    def take(self, box: Sequence[float], frame: Frame) -> list[float]:
+        """Return the box to go by, given the track's next sighting."""
+        seen = [_Span(box[0], box[2]), _Span(box[1], box[3])]
+        if self._spans:
+            least_jump = _MARGIN * math.sqrt(abs(self._spans[0].length * self._spans[1].length))
+            limits = frame.width, frame.height
+            seen = [
+                _steadied(earlier, now, least_jump, limit, frame.clock)
+                for earlier, now, limit in zip(self._spans, seen, limits, strict=True)
+            ]
+        across, down = self._spans = seen
+        return [across.start, down.start, across.end, down.end]
+
+
+class _Span(NamedTuple):
+    """A box's extent along one axis, in pixels."""
+
+    start: float
+    end: float
+    doubted_since: float | None = None  # When the detector's boxes began to differ from it, on the frames' clock.
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+
+def _steadied(earlier: _Span, seen: _Span, least_jump: float, limit: int, now: float) -> _Span:
+    since = now if earlier.doubted_since is None else earlier.doubted_since
+    if abs(seen.length - earlier.length) <= least_jump or now - since >= _LONGEST_DOUBT:
+        return seen
+    start_move, end_move = abs(seen.start - earlier.start), abs(seen.end - earlier.end)
+    # An edge that lies on the frame's own stays there while an object comes into view, or leaves it.
+    if start_move < _STILL_SHARE * end_move and seen.start > 0:
+        return _Span(seen.start, seen.start + earlier.length, since)
+    if end_move < _STILL_SHARE * start_move and seen.end < limit:
+        return _Span(seen.end - earlier.length, seen.end, since)
+    return seen
 
 
 def in_pixels(corners: Sequence[Corner], width: int, height: int) -> list[Point]:
@@ -46,15 +97,15 @@ def contains(polygon: Sequence[Point], point: Point) -> bool:
     return inside
 
 
-def is_near_border(polygon: Sequence[Point], footing: AnchorPoint) -> bool:
-    return any(is_near_line(polygon[i - 1], polygon[i], footing) for i in range(len(polygon)))
+def is_near_border(polygon: Sequence[Point], place: AnchorPoint) -> bool:
+    return any(is_near_line(polygon[i - 1], polygon[i], place) for i in range(len(polygon)))
 
 
-def is_near_line(start: Point, end: Point, footing: AnchorPoint) -> bool:
+def is_near_line(start: Point, end: Point, place: AnchorPoint) -> bool:
     along = complex(*end) - complex(*start)
-    offset = complex(*footing.point) - complex(*start)
+    offset = complex(*place.point) - complex(*start)
     share = min(max((offset / along).real, 0), 1) if along else 0  # Of the way along, to the nearest point.
-    return abs(offset - share * along) <= footing.margin
+    return abs(offset - share * along) <= place.margin
 
 
 def crossing(start: Point, end: Point, before: Point, after: Point) -> int:

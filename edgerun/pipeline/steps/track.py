@@ -1,63 +1,82 @@
 """Give each object an id that lasts from frame to frame."""
 
 import itertools
-from typing import Self
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
 
 from edgerun.options import Count, Positive
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.vision.tracking.tracker import Tracker
+from edgerun.vision.tracking.tracker import Track, Tracker
 
-_LEAST_HORIZON = 1.0  # Seconds for which a track is taken to keep its speed, if `max_age` is no longer.
+_SECONDS_BETWEEN_LOOKS = 5.0  # While nothing moves, a detector with tracks still runs this often.
+_LONGEST_UNWATCHED = 20.0  # Seconds for which a track outlasts any other `when` that keeps its detector from running.
 
 
 class TrackConfig(StepConfig, frozen=True, kw_only=True, tag="track"):
+    """The keys of a `track` step."""
+
     min_hits: Count = 1
     max_age: Positive = 1.0
 
 
+@dataclass
+class _Memory:
+    """The tracks, and the ids that are still unused."""
+
+    tracker: Tracker = field(default_factory=Tracker)
+    ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+
+
 @STEPS.add(TrackConfig)
-class Track(Step):
+class TrackStep(Step):
     """Matches objects to where the tracks should be by now. A track ages from when its detector first misses it."""
 
     ordered = True
+    makes_tracks = True
     marks = ("track_id", "track_label")
+    memory: _Memory
 
     def __init__(self, config: TrackConfig, context: StepContext) -> None:
         super().__init__(config, context)
         context.require_objects()
+        self.memory = _Memory()
         self._min_hits = config.min_hits
         self._max_age = config.max_age
-        self._tracker = Tracker()
-        self._ids = itertools.count(1)
 
-    def inherit(self, earlier: Self) -> None:
-        self._tracker = earlier._tracker
-        self._ids = earlier._ids
+    def wants_another_look(self, models: Set[str | None], now: float) -> bool:
+        """One miss must not end a track, and one that is never looked for must not last for ever."""
+        tracks = (track for track in self.memory.tracker.tracks if track.model in models)
+        return any(track.missed is not None or now - track.seen >= _SECONDS_BETWEEN_LOOKS for track in tracks)
 
     def skip(self, item: Item) -> None:
         """Tracks still age, or under `when: detector` none would ever end."""
         present = {(one.get("model"), one.get("label")) for one in item.record["objects"]}
-        self._tracker.miss(
-            item.frame.clock,
-            lambda track: track.model not in item.unsearched and (track.model, track.latest_label) not in present,
-        )
-        self._tracker.forget(item.frame.clock, self._max_age)
+
+        def is_missed(track: Track) -> bool:
+            return _is_looked_for(track, item) and (track.model, track.latest_label) not in present
+
+        self.memory.tracker.advance(item.frame.clock, self._max_age, is_missed)
         self._report(item)
 
     async def process(self, item: Item) -> bool:
         objects = item.record["objects"]
-        now = item.frame.clock
-        self._tracker.miss(now, lambda track: track.model not in item.unsearched)  # Until it is matched below.
-        self._tracker.forget(now, self._max_age)
-        tracks = self._tracker.follow(objects, now, max(self._max_age, _LEAST_HORIZON))
+        tracker = self.memory.tracker
+        tracker.advance(item.frame.clock, self._max_age, lambda track: _is_looked_for(track, item))
+        tracks = tracker.follow(objects, [item.details.box_of(one) for one in objects]) if objects else []
         for one, track in zip(objects, tracks, strict=True):
             if track.id or track.hits >= self._min_hits:
-                one["track_id"] = track.id = track.id or next(self._ids)
+                one["track_id"] = track.id = track.id or next(self.memory.ids)
                 if (label := track.usual_label) is not None:
                     one["track_label"] = label
         self._report(item)
         return any("track_id" in one for one in objects)
 
     def _report(self, item: Item) -> None:
-        item.live_tracks = {track.id for track in self._tracker.tracks if track.id}
+        item.live_tracks = {track.id for track in self.memory.tracker.tracks if track.id and not track.is_left_behind}
+
+
+def _is_looked_for(track: Track, item: Item) -> bool:
+    if track.model in item.unwatched:
+        return item.frame.clock - track.seen > _LONGEST_UNWATCHED
+    return track.model not in item.unsearched

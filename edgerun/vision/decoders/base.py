@@ -19,7 +19,7 @@ from edgerun.registry import Registry
 from edgerun.vision.decoders.labels import parse_labels, read_labels
 from edgerun.vision.decoders.origins import Ancestry, Origin
 from edgerun.vision.geometry.shapes import Affine
-from edgerun.vision.records import Record
+from edgerun.vision.records import Details, Record
 
 Activation = Literal["none", "sigmoid", "softmax"]
 Classes = Annotated[tuple[Annotated[int, Meta(ge=0, le=10**9)] | str, ...], Meta(min_length=1)]
@@ -52,11 +52,12 @@ class ModelFacts:
 
 
 class Window(NamedTuple):
-    """The part of a picture that the model was shown."""
+    """The part of a picture that the model was shown, and where a decoder puts what is not JSON."""
 
     to_picture: Affine  # From the pixels of the model's input.
     picture_width: int
     picture_height: int
+    details: Details
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,12 @@ class ScoresLost(ConfigError):
 
 
 class Decoder:
-    """Checks at construction that it fits the model, raising `ConfigError` if not."""
+    """Turns a model's outputs into what a record says.
 
+    The constructor raises `ConfigError` unless it fits the model.
+    """
+
+    finds_objects = False  # Whether its result may be a record's `objects`.
     usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with.
 
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from edgerun.graph import Array
 from edgerun.options import Count, Fraction
 from edgerun.vision.decoders.base import Decoder, LabelledConfig, ModelFacts, Output, ScoresLost, Window, rounded
-from edgerun.vision.records import Detection, Record
+from edgerun.vision.records import Record
 
 MOST_CANDIDATES = 3000  # That enter suppression, whose time grows with their square.
 _MOST_OBJECTS = 100
@@ -39,6 +39,7 @@ class Candidates:
 class Detector(Decoder):
     """A decoder whose findings are a record's `objects`."""
 
+    finds_objects = True
     keypoint_count = 0
     clips_keypoints = False  # Whether one that is outside the picture is moved to its edge.
 
@@ -77,11 +78,11 @@ class Detector(Decoder):
             raise self.misread(f"a class number of {values[~is_whole][0]:.3g}")
         return numbers.astype(np.int64)
 
-    def detect(self, outputs: Sequence[Array], window: Window) -> list[Detection]:
+    def detect(self, outputs: Sequence[Array], window: Window) -> list[Record]:
         """Return the objects, in the picture's pixels."""
         if (found := self.candidates(outputs)) is None:
             return []
-        objects: list[Detection] = []
+        objects: list[Record] = []
         for i, in_input in enumerate(found.boxes.tolist()):
             if len(objects) == self.max_objects:
                 break
@@ -95,13 +96,10 @@ class Detector(Decoder):
     def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
         return {"objects": self.detect(outputs, window)}
 
-    def _describe(self, found: Candidates, i: int, box: list[float], window: Window) -> Detection:
-        limits = [float(window.picture_width), float(window.picture_height)] * 2
-        clipped = [round(min(max(side, 0.0), limit), 1) for side, limit in zip(box, limits, strict=True)]
+    def _describe(self, found: Candidates, i: int, box: list[float], window: Window) -> Record:
         label = self.label(int(found.classes.item(i)))
-        one = Detection(model=self.model.name, label=label, score=round(found.scores.item(i), 3), box=clipped)
-        one.unclipped = box
-        one.clipped = clipped.copy()
+        one: Record = {"model": self.model.name, "label": label, "score": round(found.scores.item(i), 3)}
+        place_box(one, box, window)
         if found.keypoints is not None:
             one["keypoints"] = _in_picture(found.keypoints[i], window, self.clips_keypoints)
         if found.keypoint_scores is not None:
@@ -111,6 +109,13 @@ class Detector(Decoder):
         if found.outlines is not None:
             one["outlines"] = [_in_picture(polygon, window, clip=True) for polygon in found.outlines(i)]
         return one
+
+
+def place_box(found: Record, box: list[float], window: Window) -> None:
+    """Give an object its box, clipped to the picture and rounded. The whole box is kept for cropping and tracking."""
+    limits = [float(window.picture_width), float(window.picture_height)] * 2
+    found["box"] = [round(min(max(side, 0.0), limit), 1) for side, limit in zip(box, limits, strict=True)]
+    window.details.note_whole_box(found, box)
 
 
 def _in_picture(points: Array, window: Window, clip: bool) -> list[list[float]]:

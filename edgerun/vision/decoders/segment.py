@@ -11,7 +11,7 @@ from edgerun.options import Fraction
 from edgerun.vision.decoders.base import DECODERS, Activation, Decoder, LabelledConfig, ModelFacts, Window, activate
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.geometry.shapes import Affine
-from edgerun.vision.records import Mask, Record, Segmentation
+from edgerun.vision.records import Mask, Record
 
 _MOST_CLASSES = 0xFFFF
 _FOREGROUND_THRESHOLD = 0.5
@@ -60,9 +60,8 @@ class Segment(Decoder):
         counts = np.bincount(numbers[inside])
         present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         present = present[present > 0 if self.wanted is None else np.isin(present, self.wanted)]
-        result = Segmentation(classes=[self._describe(n, (numbers == n) & inside, cells) for n in present.tolist()])
-        result.mask = Mask(numbers * np.isin(numbers, present), cells.to_picture)
-        return result
+        window.details.masks.append(Mask(numbers * np.isin(numbers, present), cells.to_picture))
+        return {"classes": [self._describe(n, (numbers == n) & inside, cells) for n in present.tolist()]}
 
     def _axis_order(self, shape: Shape) -> tuple[int, int, int] | None:
         """Return the order under which the mask has the input's proportions, if there is one."""

@@ -1,91 +1,120 @@
-"""A Kalman filter for each track's box, in steps of real time, computed for all the tracks at once.
+"""A Kalman filter for one track's box, in steps of real time.
 
 The centre's x and y, the width and the height each have a value and a velocity, and are filtered apart. Noise is in
 proportion to the box, so near and far objects are treated alike. A box's *size* is the root of its area.
 """
 
-from dataclasses import dataclass, fields
+import math
+from typing import NamedTuple
 
-import numpy as np
+Box = tuple[float, float, float, float]  # Left, top, right and bottom.
+Centred = tuple[float, float, float, float]  # The centre's x and y, the width and the height.
 
-from edgerun.graph import Array
-
-# Standard deviations, in sizes, for the centre's x and y, the width and the height. They were chosen on two street
-# scenes of MOTChallenge 2015, forwards and backwards, at 3 to 25 frames a second, with real and simulated detections.
-_DETECTOR_NOISE = np.array([0.08, 0.08, 0.16, 0.16])  # How far a detector's box is from the truth.
-_FIRST_SPEED = np.array([2.0, 2.0, 0.1, 0.1])  # Of a new track, for each second. A walking person covers about 1.5.
-_SPEED_CHANGE = np.array([0.3, 0.3, 0.05, 0.05])  # Within one second.
-_WANDER = np.full(4, 0.2)  # Within one second, and not kept up: a stride, or a turn of the body.
 _SMALLEST_SIDE = 1e-3  # Pixels.
 
 
-def centred(boxes: Array) -> Array:
-    """Turn rows of left, top, right and bottom into rows of centre x, centre y, width and height."""
-    sides = np.maximum(np.abs(boxes[:, 2:] - boxes[:, :2]), _SMALLEST_SIDE)
-    return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, sides])
+class Noise(NamedTuple):
+    """Standard deviations of one of a box's values, in sizes."""
+
+    detector: float  # How far a detector's box is from the truth.
+    first_speed: float  # Of a new track, for each second. A walking person covers about 1.5.
+    speed_change: float  # Within one second.
+    wander: float  # Within one second, and not kept up: a stride, or a turn of the body.
 
 
-def cornered(values: Array) -> Array:
-    half = values[:, 2:] / 2
-    return np.hstack([values[:, :2] - half, values[:, :2] + half])
+# `benchmarks/tracking.py` has the scenes on which these were chosen.
+CENTRE_NOISE = Noise(detector=0.08, first_speed=2.0, speed_change=0.3, wander=0.2)
+SIDE_NOISE = Noise(detector=0.16, first_speed=0.1, speed_change=0.05, wander=0.2)
 
 
-def sizes(values: Array) -> Array:
-    """Return a column with the size of each centred box."""
-    return np.sqrt(values[:, 2:3] * values[:, 3:4])
+def centred(box: Box) -> Centred:
+    left, top, right, bottom = box
+    width = max(abs(right - left), _SMALLEST_SIDE)
+    height = max(abs(bottom - top), _SMALLEST_SIDE)
+    return (left + right) / 2, (top + bottom) / 2, width, height
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Each array has a row for each track, and a column for each of the four values of a centred box."""
+def cornered(values: Centred) -> Box:
+    x, y, width, height = values
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
-    value: Array
-    velocity: Array
-    # These three are in squared sizes.
-    value_variance: Array
-    covariance: Array
-    velocity_variance: Array
+
+class _Spread(NamedTuple):
+    """How unsure a value and its velocity are, in squared sizes."""
+
+    value: float
+    covariance: float
+    velocity: float
+
+    def after(self, seconds: float, noise: Noise) -> "_Spread":
+        """The velocity changes by white noise."""
+        change = noise.speed_change**2 * seconds
+        carried = (2 * self.covariance + self.velocity * seconds) * seconds
+        return _Spread(
+            self.value + carried + change * seconds**2 / 3 + noise.wander**2 * seconds,
+            self.covariance + self.velocity * seconds + change * seconds / 2,
+            self.velocity + change,
+        )
+
+    def corrected(self, noise: Noise) -> tuple["_Spread", float, float]:
+        """Return the spread after a detection, and the shares of the surprise that the value and velocity take on."""
+        value_gain = self.value / (self.value + noise.detector**2)
+        velocity_gain = self.covariance / (self.value + noise.detector**2)
+        kept = 1 - value_gain
+        spread = _Spread(self.value * kept, self.covariance * kept, self.velocity - velocity_gain * self.covariance)
+        return spread, value_gain, velocity_gain
+
+
+class Estimate(NamedTuple):
+    """Where a track's box is thought to be, and how it moves."""
+
+    value: Centred
+    velocity: Centred
+    centre_spread: _Spread
+    side_spread: _Spread
 
     @classmethod
-    def starting_at(cls, values: Array) -> "Estimates":
-        zeros = np.zeros_like(values)
-        return cls(values, zeros, zeros + _DETECTOR_NOISE**2, zeros, zeros + _FIRST_SPEED**2)
-
-    @classmethod
-    def joined(cls, *parts: "Estimates") -> "Estimates":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-    def __getitem__(self, rows: Array) -> "Estimates":
-        return Estimates(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def starting_at(cls, values: Centred) -> "Estimate":
+        centre, side = (_Spread(noise.detector**2, 0.0, noise.first_speed**2) for noise in (CENTRE_NOISE, SIDE_NOISE))
+        return cls(values, (0.0, 0.0, 0.0, 0.0), centre, side)
 
     @property
-    def surprise_variance(self) -> Array:
-        """How far from `value` a detection is expected to be, in squared sizes."""
-        return self.value_variance + _DETECTOR_NOISE**2
+    def size(self) -> float:
+        return math.sqrt(self.value[2] * self.value[3])
 
-    def after(self, seconds: Array) -> "Estimates":
-        """Predict each track, by a column of times. Its velocity changes by white noise."""
-        value = self.value + self.velocity * seconds
-        value[:, 2:] = np.maximum(value[:, 2:], self.value[:, 2:] / 2)  # A box that shrinks never turns inside out.
-        change = _SPEED_CHANGE**2 * seconds
-        carried = 2 * self.covariance * seconds + self.velocity_variance * seconds**2
-        return Estimates(
-            value,
+    @property
+    def centre_deviation(self) -> float:
+        """How far from the centre a detection's is expected to be, in sizes."""
+        return math.sqrt(self.centre_spread.value + CENTRE_NOISE.detector**2)
+
+    def after(self, seconds: float) -> "Estimate":
+        x, y, width, height = self.value
+        dx, dy, d_width, d_height = self.velocity
+        # A box that shrinks never turns inside out.
+        sides = max(width + d_width * seconds, width / 2), max(height + d_height * seconds, height / 2)
+        return Estimate(
+            (x + dx * seconds, y + dy * seconds, *sides),
             self.velocity,
-            self.value_variance + carried + change * seconds**2 / 3 + _WANDER**2 * seconds,
-            self.covariance + self.velocity_variance * seconds + change * seconds / 2,
-            self.velocity_variance + change,
+            self.centre_spread.after(seconds, CENTRE_NOISE),
+            self.side_spread.after(seconds, SIDE_NOISE),
         )
 
-    def corrected(self, detected: Array) -> "Estimates":
-        """Take in a centred box for each track."""
-        surprise = detected - self.value
-        value_gain = self.value_variance / self.surprise_variance
-        velocity_gain = self.covariance / self.surprise_variance
-        return Estimates(
-            self.value + value_gain * surprise,
-            self.velocity + velocity_gain * surprise,
-            self.value_variance * (1 - value_gain),
-            self.covariance * (1 - value_gain),
-            self.velocity_variance - velocity_gain * self.covariance,
+    def corrected(self, detected: Centred) -> "Estimate":
+        centre, centre_gain, centre_velocity_gain = self.centre_spread.corrected(CENTRE_NOISE)
+        side, side_gain, side_velocity_gain = self.side_spread.corrected(SIDE_NOISE)
+        surprise = [seen - expected for seen, expected in zip(detected, self.value, strict=True)]
+        return Estimate(
+            _moved(self.value, surprise, centre_gain, side_gain),
+            _moved(self.velocity, surprise, centre_velocity_gain, side_velocity_gain),
+            centre,
+            side,
         )
+
+
+def _moved(values: Centred, surprise: list[float], centre_gain: float, side_gain: float) -> Centred:
+    return (
+        values[0] + centre_gain * surprise[0],
+        values[1] + centre_gain * surprise[1],
+        values[2] + side_gain * surprise[2],
+        values[3] + side_gain * surprise[3],
+    )

@@ -1,125 +1,174 @@
 """Deciding which detection continues which track."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgerun.graph import Array
-from edgerun.vision.geometry.box_pairs import overlaps, touching_pairs
-from edgerun.vision.tracking.assignment import best_pairs
-from edgerun.vision.tracking.kalman import Estimates, cornered, sizes
+from edgerun.vision.geometry.box_pairs import touching_pairs
+from edgerun.vision.tracking.assignment import Pair, best_pairs
+from edgerun.vision.tracking.kalman import Box, Centred, Estimate
 
-UNMATCHED = -1
+STRONG_SCORE = 0.5
 
 # Intersections over union.
-_LEAST_OVERLAP = 0.1
+LEAST_OVERLAP = 0.1
 _LEAST_OVERLAP_ACROSS_LABELS = 0.5  # A rider and the bicycle share less than this.
-_LEAST_OVERLAP_WHERE_LAST_SEEN = 0.4
+LEAST_OVERLAP_WHERE_LAST_SEEN = 0.4
+_LEAST_OVERLAP_AFTER_OUTAGE = 0.7
 _SAME_OBJECT = 0.85  # Two boxes of one frame that share this much are one object under two labels.
 
 # Two who overlap stand at different distances, which their heights tell. The ratio of those counts to this power.
-_HEIGHT_POWER = 3
+HEIGHT_POWER = 3.0
 
-_GATE = 3.5  # Standard deviations from the predicted centre.
-_FARTHEST = 3.0  # Sizes from the predicted centre, however unsure that is...
-_FARTHEST_ONCE_MISSED = 1.0  # ...and for a track that was looked for in vain, which may well be gone.
-_MOST_GROWTH = 1.6  # Of a side. A box that does not overlap its prediction must at least be like it.
+GATE = 3.5  # Standard deviations from the predicted centre.
+FARTHEST = 3.0  # Sizes from the predicted centre, however unsure that is...
+FARTHEST_ONCE_MISSED = 1.0  # ...and for a track that was looked for in vain, which may well be gone.
+MOST_GROWTH = 1.6  # Of a side. A box that does not overlap its prediction must at least be like it.
+_MOST_PAIRS_IN_PYTHON = 400  # With more, NumPy finds those that touch sooner than a loop does.
 
 
 class Expected(NamedTuple):
-    """The tracks, a row for each."""
+    """A track, as predicted for the frame's time."""
 
-    estimates: Estimates
-    last_boxes: Array
-    models: Array  # A number that stands for the detector...
-    labels: Array  # ...and one for the latest label.
-    was_missed: Array
+    estimate: Estimate
+    box: Box
+    last_box: Box
+    model: str | None
+    label: Any
+    was_missed: bool
+
+    @property
+    def reach(self) -> float:
+        """How many pixels from its prediction it may be. That grows with the uncertainty."""
+        farthest = FARTHEST_ONCE_MISSED if self.was_missed else FARTHEST
+        return min(GATE * self.estimate.centre_deviation, farthest) * self.estimate.size
 
 
 class Detected(NamedTuple):
-    """A frame's objects, a row for each."""
+    """One of a frame's objects."""
 
-    values: Array  # Centred boxes.
-    models: Array
-    labels: Array
-    is_strong: Array
-
-
-# Takes the indices of tracks and detections, and gives each pair's worth, which is 0 if they cannot be one object.
-_Worth = Callable[[Array, Array], Array]
+    values: Centred
+    box: Box
+    model: str | None
+    label: Any
+    score: float
 
 
-def match(expected: Expected, detected: Detected, ignored: Array) -> Array:
-    """For each detection, return the index of the track that it continues, or `UNMATCHED`.
+# Gives a pair's worth, which is 0 if the two cannot be one object.
+_Worth = Callable[[Expected, Detected], float]
+
+
+def match(tracks: Sequence[Expected], found: Sequence[Detected], follows_outage: bool) -> dict[int, int]:
+    """Return, by the index of a detection, the index of the track that it continues.
 
     The surest evidence is used first. Each round sees only what those before it have left.
     """
-    predicted = cornered(expected.estimates.value)
-    boxes = cornered(detected.values)
-    reach = _reach(expected)
-
-    def by_overlap(with_boxes: Array, least: float, any_label: bool = False) -> _Worth:
-        def worth(tracks: Array, found: Array) -> Array:
-            overlap = overlaps(with_boxes[tracks], boxes[found])
-            may_be = (overlap >= least) & (any_label | (expected.labels[tracks] == detected.labels[found]))
-            heights = detected.values[found, 3] / expected.estimates.value[tracks, 3]
-            return may_be * overlap * np.minimum(heights, 1 / heights) ** _HEIGHT_POWER
-
-        return worth
-
-    def by_distance(tracks: Array, found: Array) -> Array:
-        value = expected.estimates.value[tracks]
-        distance = np.hypot(*((detected.values[found, :2] - value[:, :2]) / reach[tracks]).T)
-        is_alike = (np.abs(np.log(detected.values[found, 2:] / value[:, 2:])) < np.log(_MOST_GROWTH)).all(axis=1)
-        return np.maximum(1 - distance, 0) * (is_alike & (expected.labels[tracks] == detected.labels[found]))
-
-    centres = expected.estimates.value[:, :2]
-    rounds = [
-        (predicted, by_overlap(predicted, _LEAST_OVERLAP), detected.is_strong),
-        (predicted, by_overlap(predicted, _LEAST_OVERLAP), True),
-        (predicted, by_overlap(predicted, _LEAST_OVERLAP_ACROSS_LABELS, any_label=True), True),
-        (expected.last_boxes, by_overlap(expected.last_boxes, _LEAST_OVERLAP_WHERE_LAST_SEEN), True),
-        (np.hstack([centres - reach, centres + reach]), by_distance, True),
-    ]
-    partners = np.full(len(boxes), UNMATCHED)
-    is_free = np.ones(len(predicted), bool)
-    for search_boxes, worth, takes_part in rounds:
-        free_tracks = np.flatnonzero(is_free)
-        free_found = np.flatnonzero((partners == UNMATCHED) & ~ignored & takes_part)
-        if not (len(free_tracks) and len(free_found)):
-            continue
-        i, j = touching_pairs(search_boxes[free_tracks], boxes[free_found])
-        tracks = free_tracks[i]
-        found = free_found[j]
-        worths = worth(tracks, found) * (expected.models[tracks] == detected.models[found])
-        possible = np.flatnonzero(worths > 0)
-        chosen = possible[best_pairs(tracks[possible], found[possible], worths[possible])]
-        partners[found[chosen]] = tracks[chosen]
-        is_free[tracks[chosen]] = False
+    pairs = [(i, j) for i, j in _near_pairs(tracks, found) if tracks[i].model == found[j].model]
+    partners: dict[int, int] = {}
+    for worth in (_by_staying_put,) if follows_outage else _ROUNDS:
+        worths = {(i, j): value for i, j in pairs if (value := worth(tracks[i], found[j])) > 0}
+        partners.update((j, i) for i, j in best_pairs(worths))
+        taken = set(partners.values())
+        if not (pairs := [(i, j) for i, j in pairs if i not in taken and j not in partners]):
+            break
     return partners
 
 
-def _reach(expected: Expected) -> Array:
-    """Return a column with how many pixels from its prediction each track may be. It grows with the uncertainty."""
-    deviation = np.sqrt(expected.estimates.surprise_variance[:, :1])
-    farthest = np.where(expected.was_missed, _FARTHEST_ONCE_MISSED, _FARTHEST)[:, None]
-    return np.minimum(_GATE * deviation, farthest) * sizes(expected.estimates.value)
-
-
-def originals(detected: Detected, scores: Array) -> Array:
+def originals(found: Sequence[Detected]) -> list[int]:
     """For each detection, return its own index, or that of a better one that is the same box under another label."""
-    own = np.arange(len(scores))
-    if len(set(detected.labels.tolist())) < 2:
+    own = list(range(len(found)))
+    if len({one.label for one in found}) < 2:
         return own
-    boxes = cornered(detected.values)
-    better, worse = touching_pairs(boxes, boxes)
-    is_better = (scores[better] > scores[worse]) | ((scores[better] == scores[worse]) & (better < worse))
-    is_relabelled = (detected.labels[better] != detected.labels[worse]) & (
-        detected.models[better] == detected.models[worse]
-    )
-    is_twin = is_better & is_relabelled & (overlaps(boxes[better], boxes[worse]) >= _SAME_OBJECT)
-    own[worse[is_twin]] = better[is_twin]
-    while (own[own] != own).any():
-        own = own[own]
+    boxes = [one.box for one in found]
+    best_first = sorted(_touching(boxes, boxes), key=lambda pair: (-found[pair[1]].score, pair[1]))
+    for i, j in best_first:
+        better, worse = found[i], found[j]
+        is_relabelled = better.label != worse.label and better.model == worse.model
+        if is_relabelled and (better.score, j) > (worse.score, i) and overlap(better.box, worse.box) >= _SAME_OBJECT:
+            own[j] = own[i]
     return own
+
+
+def overlap(first: Box, second: Box) -> float:
+    """Return the intersection over union."""
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    height = min(first[3], second[3]) - max(first[1], second[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    areas = (first[2] - first[0]) * (first[3] - first[1]) + (second[2] - second[0]) * (second[3] - second[1])
+    return width * height / (areas - width * height)
+
+
+def _near_pairs(tracks: Sequence[Expected], found: Sequence[Detected]) -> list[Pair]:
+    """Return the pairs that any round could match."""
+    regions = []
+    for track in tracks:
+        x, y, _, _ = track.estimate.value
+        reach = track.reach
+        box, last = track.box, track.last_box
+        left, top = min(box[0], last[0], x - reach), min(box[1], last[1], y - reach)
+        regions.append((left, top, max(box[2], last[2], x + reach), max(box[3], last[3], y + reach)))
+    return _touching(regions, [one.box for one in found])
+
+
+def _touching(first: Sequence[Box], second: Sequence[Box]) -> list[Pair]:
+    if len(first) * len(second) > _MOST_PAIRS_IN_PYTHON:
+        rows, columns = touching_pairs(np.array(first), np.array(second))
+        return list(zip(rows.tolist(), columns.tolist(), strict=True))
+    return [
+        (i, j)
+        for i, a in enumerate(first)
+        for j, b in enumerate(second)
+        if a[0] <= b[2] and b[0] <= a[2] and a[1] <= b[3] and b[1] <= a[3]
+    ]
+
+
+def _by_overlap(box: Box, least: float, track: Expected, found: Detected) -> float:
+    shared = overlap(box, found.box)
+    if shared < least:
+        return 0.0
+    heights = found.values[3] / track.estimate.value[3]
+    return shared * min(heights, 1 / heights) ** HEIGHT_POWER
+
+
+def _by_prediction_if_strong(track: Expected, found: Detected) -> float:
+    return _by_prediction(track, found) if found.score >= STRONG_SCORE else 0.0
+
+
+def _by_prediction(track: Expected, found: Detected) -> float:
+    return _by_overlap(track.box, LEAST_OVERLAP, track, found) if track.label == found.label else 0.0
+
+
+def _by_prediction_across_labels(track: Expected, found: Detected) -> float:
+    return _by_overlap(track.box, _LEAST_OVERLAP_ACROSS_LABELS, track, found)
+
+
+def _by_last_sighting(track: Expected, found: Detected) -> float:
+    """This is for somebody who stopped while hidden."""
+    return (
+        _by_overlap(track.last_box, LEAST_OVERLAP_WHERE_LAST_SEEN, track, found) if track.label == found.label else 0.0
+    )
+
+
+def _by_distance(track: Expected, found: Detected) -> float:
+    x, y, width, height = track.estimate.value
+    growths = found.values[2] / width, found.values[3] / height
+    if track.label != found.label or not all(1 / MOST_GROWTH < growth < MOST_GROWTH for growth in growths):
+        return 0.0
+    return 1 - math.hypot(found.values[0] - x, found.values[1] - y) / track.reach
+
+
+def _by_staying_put(track: Expected, found: Detected) -> float:
+    """After an outage, nothing is known of where anybody has gone."""
+    return _by_overlap(track.last_box, _LEAST_OVERLAP_AFTER_OUTAGE, track, found)
+
+
+_ROUNDS: Sequence[_Worth] = (
+    _by_prediction_if_strong,
+    _by_prediction,
+    _by_prediction_across_labels,
+    _by_last_sighting,
+    _by_distance,
+)

@@ -1,32 +1,44 @@
 """The tracks of one camera: how they start, go on and end."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
+from edgerun.vision.records import Record
+from edgerun.vision.tracking.kalman import Box, Estimate, centred, cornered
+from edgerun.vision.tracking.matching import Detected, Expected, match, originals
 
-from edgerun.graph import Array
-from edgerun.vision.records import Record, box_of
-from edgerun.vision.tracking.kalman import Estimates, centred, cornered
-from edgerun.vision.tracking.matching import UNMATCHED, Detected, Expected, match, originals
-
-_STRONG_SCORE = 0.5
 _CLOCK_ERROR = 1e-6  # Seconds. A file's clock is a sum of rounded intervals.
 # Seconds. Frames that come closer than this came in a burst, from a network or a program, and were taken further apart.
 _SHORTEST_STEP = 1 / 30
+HORIZON = 1.0  # Seconds for which a track is taken to keep its speed, if `max_age` is no longer.
 _FARTHEST_PIXEL = 1e9
+# A pause between frames is an outage if it is longer than both of these.
+_OUTAGE_SECONDS = 2.0
+_OUTAGE_INTERVALS = 4  # Of the longest of the recent ones.
+_RECENT_INTERVALS = 3
+_LONGEST_OUTAGE = 30.0  # Seconds. After a shorter one, what is still in the same place keeps its track.
 
 
 @dataclass(eq=False)
 class Track:
+    """One object, over the frames in which it has been seen. Its times are on the frames' clock."""
+
     model: str | None
-    seen: float  # When, by the frames' clock.
+    estimate: Estimate  # As of when it was last seen.
+    last_box: Box
+    seen: float
     latest_label: Any = None
     labels: Counter[Any] = field(default_factory=Counter)  # How often it has had each.
     id: int | None = None  # It has none until it has been seen often enough.
     missed: float | None = None  # When its detector first looked for it in vain.
+    predates_outage: bool = False  # Whether there has been one since it was last looked for.
+
+    @property
+    def is_left_behind(self) -> bool:
+        """Whether it was not where it had been, at the first look after an outage."""
+        return self.predates_outage and self.missed is not None
 
     @property
     def hits(self) -> int:
@@ -38,79 +50,95 @@ class Track:
 
 
 class Tracker:
-    """The rows of its arrays are in the order of `tracks`, and hold what was known when each was last seen."""
+    """Follows the objects of one camera. For each frame, call `advance`, and then `follow` if there are objects."""
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._last_boxes = np.empty((0, 4))
-        self._estimates = Estimates.starting_at(self._last_boxes)
+        self._now: float | None = None
+        self._max_age = 0.0
+        self._latest_outage = 0.0  # Its seconds, if the latest interval was one.
+        self._intervals: deque[float] = deque(maxlen=_RECENT_INTERVALS)
 
-    def forget(self, now: float, max_age: float) -> None:
-        """End the tracks that were first missed more than `max_age` seconds ago."""
+    def advance(self, now: float, max_age: float, is_looked_for: Callable[[Track], bool]) -> None:
+        """Go on to a frame, and end the tracks that have been missed for over `max_age` seconds.
+
+        A track that is looked for in this frame counts as missed, until `follow` finds it.
+        """
+        self._note_interval(0.0 if self._now is None else now - self._now, max_age)
+        self._now = now
+        self._max_age = max_age
         oldest = now - max_age - _CLOCK_ERROR
-        kept = [i for i, track in enumerate(self.tracks) if track.missed is None or track.missed >= oldest]
-        if len(kept) < len(self.tracks):
-            self.tracks = [self.tracks[i] for i in kept]
-            self._last_boxes = self._last_boxes[kept]
-            self._estimates = self._estimates[np.array(kept, int)]
-
-    def miss(self, now: float, was_looked_for: Callable[[Track], bool]) -> None:
-        """Start the ageing of these tracks."""
+        kept = []
         for track in self.tracks:
-            if track.missed is None and was_looked_for(track):
-                track.missed = now
+            has_ended = track.is_left_behind or (track.missed is not None and track.missed < oldest)
+            if not has_ended:
+                kept.append(track)
+                if track.missed is None and is_looked_for(track):
+                    track.missed = now
+        self.tracks = kept
 
-    def follow(self, objects: Sequence[Record], now: float, horizon: float) -> list[Track]:
-        """Return each object's track, which may be new. No track is predicted more than `horizon` seconds ahead."""
-        if not objects:
-            return []
-        scores = np.array([one.get("score", 1) for one in objects], float)
-        boxes = np.array([box_of(one) for one in objects], float).clip(-_FARTHEST_PIXEL, _FARTHEST_PIXEL)
-        detected = Detected(
-            centred(boxes),
-            _numbered([one.get("model") for one in objects]),
-            _numbered([one.get("label") for one in objects]),
-            scores >= _STRONG_SCORE,
-        )
-        firsts = originals(detected, scores)
-        is_twin = firsts != np.arange(len(objects))
-        expected = self._expected(now, horizon)
-        partners = match(expected, detected, ignored=is_twin)
+    def follow(self, objects: Sequence[Record], boxes: Sequence[Sequence[float]]) -> list[Track]:
+        """Return each object's track, which may be new. `boxes` are the objects' boxes before clipping."""
+        found = [_detected(one, box) for one, box in zip(objects, boxes, strict=True)]
+        firsts = originals(found)
+        distinct = [i for i, first in enumerate(firsts) if first == i]
+        tracks: dict[int, Track] = {}
+        for follows_outage in (True, False):
+            if candidates := [track for track in self.tracks if track.predates_outage is follows_outage]:
+                tracks |= self._continue(candidates, found, [i for i in distinct if i not in tracks], follows_outage)
+        for i in distinct:
+            if i not in tracks:
+                tracks[i] = Track(found[i].model, Estimate.starting_at(found[i].values), found[i].box, 0.0)
+                self.tracks.append(tracks[i])
+            self._sight(tracks[i], found[i])
+        return [tracks[first] for first in firsts]
 
-        continuing = np.flatnonzero(partners != UNMATCHED)
-        starting = np.flatnonzero((partners == UNMATCHED) & ~is_twin)
-        unseen = np.setdiff1d(np.arange(len(self.tracks)), partners)
-        seen = np.concatenate([continuing, starting])
-        self._estimates = Estimates.joined(
-            expected.estimates[partners[continuing]].corrected(detected.values[continuing]),
-            Estimates.starting_at(detected.values[starting]),
-            self._estimates[unseen],
-        )
-        self._last_boxes = np.concatenate([cornered(detected.values[seen]), self._last_boxes[unseen]])
+    def _continue(
+        self, tracks: list[Track], found: list[Detected], indices: list[int], follows_outage: bool
+    ) -> dict[int, Track]:
+        """Match these tracks with the detections of these indices, and correct the estimates of those that match."""
+        expected = [self._expected(track) for track in tracks]
+        continued = {}
+        for position, partner in match(expected, [found[i] for i in indices], follows_outage).items():
+            values = found[indices[position]].values
+            track = continued[indices[position]] = tracks[partner]
+            track.estimate = (
+                Estimate.starting_at(values) if follows_outage else expected[partner].estimate.corrected(values)
+            )
+        return continued
 
-        by_object = {i: self._sight(objects[i], partners.item(i), now) for i in seen.tolist()}
-        self.tracks = [*by_object.values(), *(self.tracks[i] for i in unseen.tolist())]
-        return [by_object[first] for first in firsts.tolist()]
+    def _expected(self, track: Track) -> Expected:
+        assert self._now is not None
+        seconds = max(min(self._now - track.seen, max(self._max_age, HORIZON)), _SHORTEST_STEP)
+        estimate = track.estimate.after(seconds)
+        was_missed = track.missed is not None and track.missed < self._now
+        return Expected(estimate, cornered(estimate.value), track.last_box, track.model, track.latest_label, was_missed)
 
-    def _expected(self, now: float, horizon: float) -> Expected:
-        tracks = self.tracks
-        seconds = np.array([max(min(now - track.seen, horizon), _SHORTEST_STEP) for track in tracks])
-        return Expected(
-            self._estimates.after(seconds[:, None]),
-            self._last_boxes,
-            _numbered([track.model for track in tracks]),
-            _numbered([track.latest_label for track in tracks]),
-            np.array([track.missed is not None and track.missed < now for track in tracks], bool),
-        )
-
-    def _sight(self, found: Record, partner: int, now: float) -> Track:
-        track = Track(found.get("model"), now) if partner == UNMATCHED else self.tracks[partner]
-        track.seen = now
+    def _sight(self, track: Track, found: Detected) -> None:
+        assert self._now is not None
+        track.seen = self._now
         track.missed = None
-        track.latest_label = found.get("label")
-        track.labels[track.latest_label] += 1
-        return track
+        track.predates_outage = False
+        track.last_box = found.box
+        track.latest_label = found.label
+        track.labels[found.label] += 1
+
+    def _note_interval(self, seconds: float, max_age: float) -> None:
+        """A user who lets tracks be hidden for `max_age` seconds accepts as long a pause."""
+        usual = max(self._intervals, default=0.0)
+        if seconds > max(_OUTAGE_SECONDS, max_age, _OUTAGE_INTERVALS * usual) and (usual or seconds > _LONGEST_OUTAGE):
+            self.tracks = self.tracks if seconds <= _LONGEST_OUTAGE else []
+            for track in self.tracks:
+                track.predates_outage = True
+            # Outages in a row are a slow camera, and one alone says nothing of the usual interval.
+            seconds, self._latest_outage = min(seconds, self._latest_outage), seconds
+        else:
+            self._latest_outage = 0.0
+        self._intervals.append(seconds)
 
 
-def _numbered(names: Sequence[Any]) -> Array:
-    return np.array([hash(name) for name in names], np.int64)
+def _detected(found: Record, box: Sequence[float]) -> Detected:
+    if max(map(abs, box)) > _FARTHEST_PIXEL:
+        box = [min(max(side, -_FARTHEST_PIXEL), _FARTHEST_PIXEL) for side in box]
+    values = centred((box[0], box[1], box[2], box[3]))
+    return Detected(values, cornered(values), found.get("model"), found.get("label"), found.get("score", 1))

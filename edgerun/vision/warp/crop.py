@@ -1,13 +1,14 @@
 """The part of a picture around an object, for a second model to look at."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
 from edgerun.options import Number, Options
 from edgerun.vision.geometry.shapes import Affine
-from edgerun.vision.records import Record, box_of
+from edgerun.vision.records import Record
 from edgerun.vision.warp.preprocess import Preprocessor
 
 KeypointIndex = Annotated[int, Meta(ge=0)]
@@ -25,9 +26,9 @@ class Crop(Options, frozen=True, kw_only=True):
     align: Align | None = None
 
 
-def crop_around(found: Record, crop: Crop, preprocessor: Preprocessor) -> Affine:
-    """Return the map from a model's input to the crop."""
-    left, top, right, bottom = box_of(found)
+def crop_around(found: Record, box: Sequence[float], crop: Crop, preprocessor: Preprocessor) -> Affine:
+    """Return the map from a model's input to the crop around an object, whose box before clipping is given."""
+    left, top, right, bottom = box
     width = right - left
     height = bottom - top
     turn = 0.0

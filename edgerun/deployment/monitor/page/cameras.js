@@ -17,7 +17,7 @@ class Card {
 
   show(camera) {
     this.camera = camera;
-    const isRunning = camera.state === "running";
+    const isRunning = ["running", "degraded"].includes(camera.state);
     const isCurrent = isRunning || camera.state === "finished";
     const lastFrame = camera.last_frame ? `The last frame was at ${moment(camera.last_frame)}.` : "There has been no frame yet.";
     const pictureProblem = this.view.isStuck && isRunning ? "The picture is not arriving; trying again." : "";

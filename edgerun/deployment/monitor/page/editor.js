@@ -35,7 +35,7 @@ export function followEnlarged(cameras) {
   if (!dialog.open) return;
   const camera = cameras.find(one => one.name === view.name);
   dialog.dataset.state = camera?.state ?? "removed";
-  fill(dialog, { state: view.isStuck && camera?.state === "running" ? "no picture" : dialog.dataset.state });
+  fill(dialog, { state: view.isStuck && ["running", "degraded"].includes(camera?.state) ? "no picture" : dialog.dataset.state });
   if (camera) view.follow(camera);
 }
 

@@ -4,11 +4,8 @@ import os
 import re
 import secrets
 import ssl
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-import trio
+from typing import TYPE_CHECKING, Literal
 
 from edgerun.config.address import Address
 from edgerun.config.tls import check_tls_keys, unverified_warning
@@ -16,8 +13,8 @@ from edgerun.config.where import Where
 from edgerun.errors import missing_extra
 from edgerun.notices import log
 from edgerun.options import FilePath
-from edgerun.pipeline.frame import Item
-from edgerun.pipeline.sinks.base import SINKS, Host, RecordSink, Sink, SinkConfig, SinkContext
+from edgerun.pipeline.notifications import Delivering, Notification, Reloading, StateChanged
+from edgerun.pipeline.sinks.base import SINKS, RecordSink, RecordSinkConfig, SinkContext
 from edgerun.pipeline.sinks.mqtt.broker import STATUS_SUFFIX, BrokerLink
 from edgerun.pipeline.sinks.mqtt.discovery import Discovery
 from edgerun.pipeline.sinks.mqtt.home_assistant import HomeAssistantDevice
@@ -28,6 +25,7 @@ if TYPE_CHECKING:
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _STATE_SECONDS = 0.1  # How often what has changed is sent to Home Assistant.
+_PROBLEM_SECONDS = 0.5  # How often the state of the connection is looked at.
 _LONGEST_STRING = 65535  # Bytes. MQTT gives a string's length in two bytes.
 _MOST_TOPIC_LEVELS = 200  # Mosquitto's limit.
 # A broker drops the connection for these: control characters, halves of characters, and Unicode's non-characters.
@@ -35,7 +33,9 @@ _NON_CHARACTERS = "".join(chr(plane << 16 | last) for plane in range(17) for las
 _FORBIDDEN = re.compile(f"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NON_CHARACTERS}]")
 
 
-class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
+class MqttConfig(RecordSinkConfig, frozen=True, kw_only=True, tag="mqtt"):
+    """The keys of an `mqtt` sink."""
+
     uri: str
     topic: str | None = None
     username: str | None = None
@@ -49,6 +49,8 @@ class MqttConfig(SinkConfig, frozen=True, kw_only=True, tag="mqtt"):
 
 @SINKS.add(MqttConfig)
 class Mqtt(RecordSink):
+    """Publishes records, and with `discovery` the camera's states for Home Assistant."""
+
     def __init__(self, config: MqttConfig, context: SinkContext) -> None:
         super().__init__(config)
         address = _parse_address(config.uri, context.where / "uri")
@@ -63,36 +65,25 @@ class Mqtt(RecordSink):
         client = _make_client(config, address, context.where)
         self._link = BrokerLink(client, broker, topic, config.qos, config.retain, self.target, self._count_lost)
         self._discovery: Discovery | None = None
+        self.tick_seconds = _STATE_SECONDS if config.discovery else _PROBLEM_SECONDS
         if config.discovery:
             device = HomeAssistantDevice(context.pipeline, topic, context.steps)
             self._discovery = Discovery(device, _make_client(config, address, context.where), broker)
-            self.tick_seconds = _STATE_SECONDS
+            self.identity = config, self._discovery.announcements
         self._device = self._discovery and (broker, self._discovery.device.announcement_filter)
 
-    def is_like(self, other: Sink[Any]) -> bool:
-        return super().is_like(other) and isinstance(other, Mqtt) and self._announcements == other._announcements
-
-    @property
-    def _announcements(self) -> dict[str, bytes]:
-        return self._discovery.announcements if self._discovery else {}
-
-    def join(self, host: Host) -> None:
-        self._host = host
-
-    async def accompany(self) -> None:
-        while self._discovery is not None:
-            self._discovery.set_available(self._host.state == "running")
-            await trio.sleep(_STATE_SECONDS)
-
-    def foresee(self, successors: Sequence[Sink[Any]]) -> None:
-        if self._discovery is not None:
-            self._discovery.is_withdrawn = all(
-                one._device != self._device for one in successors if isinstance(one, Mqtt)
-            )
-
-    def prepare(self, item: Item) -> None:
-        if self._discovery is not None:
-            self._discovery.note(item)
+    def listen(self, notification: Notification) -> None:
+        if self._discovery is None:
+            return
+        match notification:
+            case Delivering(item):
+                self._discovery.note(item)
+            case StateChanged(is_watching):
+                self._discovery.set_available(is_watching)
+            case Reloading(sinks):
+                self._discovery.is_withdrawn = all(
+                    one._device != self._device for one in sinks if isinstance(one, Mqtt)
+                )
 
     def open(self) -> None:
         if self._unverified:
@@ -102,6 +93,7 @@ class Mqtt(RecordSink):
             self._discovery.open()
 
     def tick(self) -> None:
+        self.problem = self._link.problem
         if self._discovery is not None:
             self._discovery.publish()
 
@@ -112,13 +104,13 @@ class Mqtt(RecordSink):
         if self._discovery is not None:
             self._discovery.close()
         self._link.close()
-        if self.dropped and self._link.refusal and not self._is_live:
-            raise PermissionError(f"{self._link.refusal}; {self.dropped} records were not delivered")
-        if self.dropped:
-            log.warning("%s: %d records were not delivered", self.target, self.dropped)
+        if self.lost and self._link.refusal and not self._is_live:
+            raise PermissionError(f"{self._link.refusal}; {self.lost} records were not delivered")
+        if self.lost:
+            log.warning("%s: %d records were not delivered", self.target, self.lost)
 
     def _count_lost(self, records: int) -> None:
-        self.dropped += records
+        self.lost += records
 
 
 def _parse_address(uri: str, where: Where) -> Address:

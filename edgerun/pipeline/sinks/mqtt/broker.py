@@ -1,7 +1,6 @@
 """A connection to an MQTT broker that outlasts outages, and keeps a status topic true."""
 
 import contextlib
-import logging
 import ssl
 import sys
 import threading
@@ -9,12 +8,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from edgerun.notices import Notices
+from edgerun.notices import Outage
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client, MQTTMessageInfo
-
-log = logging.getLogger("edgerun")
 
 STATUS_SUFFIX = "/status"
 MAX_BACKLOG = 1000  # Messages kept while the broker is away or slow. Past this, the oldest go.
@@ -27,7 +24,10 @@ _open_links: defaultdict[tuple[str, int, str], set["BrokerLink"]] = defaultdict(
 
 
 class BrokerLink:
-    """paho's thread keeps the connection. The backlog is ours, since paho's has no bound that drops the oldest."""
+    """Publishes one sink's messages in order, and keeps the latest while the broker is away.
+
+    paho's thread keeps the connection. The backlog is ours, since paho's has no bound that drops the oldest.
+    """
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class BrokerLink:
         self._connected: bool | None = None  # It is not known at first.
         self._closing = False
         self._greetings: set[int] = set()  # The ids of "online" messages that the broker has yet to confirm.
-        self._outages = Notices()
+        self._outage = Outage()
         self._announcing = threading.Lock()  # So that "online" never follows the last "offline".
         self._sender = threading.Thread(target=self._send, name="edgerun mqtt", daemon=True)
         client.will_set(topic + STATUS_SUFFIX, "offline", qos=1, retain=True)
@@ -62,6 +62,10 @@ class BrokerLink:
         client.on_connect = self._on_connect
         client.on_publish = self._on_publish
         client.on_disconnect = client.on_connect_fail = self._on_lost
+
+    @property
+    def problem(self) -> str:
+        return self._outage.problem
 
     def open(self) -> None:
         self._sharers.add(self)
@@ -135,9 +139,7 @@ class BrokerLink:
             if message in self._greetings:
                 # By now paho has sent again what the last connection left unconfirmed, so nothing overtakes that.
                 self._greetings.remove(message)
-                if self._outages:
-                    log.warning("%s: the broker is back", self._name)
-                self._outages.forget()
+                self._outage.end(f"{self._name}: the broker is back")
                 self._connected = True
             else:
                 self._in_flight = max(self._in_flight - 1, 0)
@@ -150,16 +152,15 @@ class BrokerLink:
                 f"its TLS certificate is not trusted ({error.verify_message}); see `ca_file` and `tls_verify`"
             )
             self._note_outage(self.refusal)
-        elif not self._outages:
+        elif not self._outage.problem:
             reason = f" ({error.strerror or error})" if isinstance(error, OSError) else ""
             self._note_outage(f"the broker cannot be reached{reason}")
 
     def _note_outage(self, problem: str) -> None:
         with self._changed:
             if not self._closing:
-                self._outages.warn(
-                    f"{self._name}: {problem}; keeping the latest {MAX_BACKLOG} records and trying again"
-                )
+                problem = f"{self._name}: {problem}"
+                self._outage.begin(problem, f"{problem}; keeping the latest {MAX_BACKLOG} records and trying again")
                 if self._qos == 0:  # At the other levels, paho keeps these and sends them again.
                     self._count_lost(self._in_flight)
                     self._in_flight = 0

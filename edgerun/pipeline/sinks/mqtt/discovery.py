@@ -19,8 +19,9 @@ _OFFLINE = b"offline"
 
 
 class Discovery:
-    """It has a connection of its own, whose last will is that the camera is not available.
+    """Publishes one camera's entities and their states.
 
+    It has a connection of its own, whose last will is that the camera is not available.
     `note` and `set_available` are called on the event loop, and the other public methods on the sink's thread.
     """
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property, partial
-from typing import Self
+from dataclasses import dataclass, field
+from functools import partial
 
 import trio
 
@@ -11,16 +11,24 @@ from edgerun.actors.concurrency import bare_nursery
 from edgerun.errors import InputError
 from edgerun.options import Positive, Priority
 from edgerun.pipeline.frame import Item
+from edgerun.pipeline.models import DeployedModel
+from edgerun.pipeline.notifications import Notification, Started
+from edgerun.pipeline.own_thread import OwnThread
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.pipeline.steps.infer.targets import Each, Targets
 from edgerun.tasks.feeder import Feeder
+from edgerun.vision.decoders.base import Window
 from edgerun.vision.decoders.detector import Detector
-from edgerun.vision.records import Record, Segmentation
+from edgerun.vision.decoders.python import PythonDecoder
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.records import Record
 from edgerun.vision.tiles import Tiles, lay_tiles, merge_tiles
 from edgerun.vision.warp.crop import Crop, crop_around
 
 
 class InferConfig(StepConfig, frozen=True, kw_only=True, tag="infer"):
+    """The keys of an `infer` step."""
+
     model: str
     priority: Priority | None = None
     each: Each | None = None
@@ -29,8 +37,21 @@ class InferConfig(StepConfig, frozen=True, kw_only=True, tag="infer"):
     timeout: Positive | None = None
 
 
+@dataclass
+class _Memory:
+    """What one step has of its own: the model's state if it has one, and the user's decoder if there is one."""
+
+    model: DeployedModel | None = None
+    feeder: Feeder | None = None
+    decoder_thread: OwnThread = field(default_factory=OwnThread)
+
+
 @STEPS.add(InferConfig)
 class Infer(Step):
+    """Runs a model, and adds what its decoder finds to the record."""
+
+    memory: _Memory
+
     def __init__(self, config: InferConfig, context: StepContext) -> None:
         super().__init__(config, context, config.model)
         if config.model not in context.models:
@@ -40,8 +61,10 @@ class Infer(Step):
         self._crop = config.crop or Crop()
         self._priority = config.priority or self._model.config.priority
         self._targets: Targets | None = None
-        self.makes_objects = config.each is None and isinstance(self._model.decoder, Detector)
-        self.ordered = self._model.is_stateful
+        self.makes_objects = config.each is None and self._model.decoder.finds_objects
+        self.models = {config.model} if self.makes_objects else set()
+        self.ordered = self._model.is_stateful or isinstance(self._model.decoder, PythonDecoder)
+        self.memory = _Memory()
         earlier = [step for step in context.earlier if isinstance(step, Infer)]
         context.require_unused(self.name, but=[step for step in earlier if step.config.each != config.each])
         if config.each is not None:
@@ -57,24 +80,19 @@ class Infer(Step):
 
     def _check_tiles(self, tiles: Tiles, context: StepContext) -> None:
         where = context.where / "tiles"
-        if not self.makes_objects or self._model.is_stateful:
+        if not self.makes_objects or self.ordered:
             raise where.error("tiles are for a detector without state, on the whole frame")
         side = min(tiles.extent(self._model.preprocessor.size))
         if tiles.shared(side) >= side:
             raise (where / "overlap").error(f"give a share under 1, or fewer pixels than a tile's {side:g}")
 
-    @cached_property
-    def _feeder(self) -> Feeder:
-        """Each step has a state of its own, if the model has one."""
-        return self._model.feeder.session()
-
-    def inherit(self, earlier: Self) -> None:
-        if earlier._model is self._model:
-            self._feeder = earlier._feeder
-
-    def skip(self, item: Item) -> None:
-        if self.makes_objects:
-            item.unsearched.add(self.config.model)
+    def listen(self, notification: Notification) -> None:
+        if isinstance(notification, Started):
+            self._engine = notification.engine
+            if self.memory.feeder is None or self.memory.model is not self._model:
+                self.memory.model = self._model
+                self.memory.feeder = self._model.feeder.session()
+            self._feeder = self.memory.feeder
 
     async def process(self, item: Item) -> bool:
         """If the deadline passes, `DeadlineExceeded` is raised and the record is as it was."""
@@ -84,16 +102,34 @@ class Infer(Step):
         if self.config.tiles is not None:
             result: Record | None = await self._on_tiles(item, self.config.tiles, deadline)
         else:
-            result = await self._feeder.find(item.frame.picture, self._priority, deadline=deadline)
-        if result is None or not self.makes_objects:
-            return self._keep(result, item.record, item)
+            result = await self._find(item, self._model.preprocessor.whole(item.frame.picture), deadline)
+        if result is None or not (self.makes_objects and "objects" in result):
+            return self._keep(result, item.record)
         item.record["objects"] += result["objects"]
         return bool(result["objects"])
 
-    async def _on_tiles(self, item: Item, config: Tiles, deadline: float) -> Record:
+    async def close(self) -> None:
+        await self.memory.decoder_thread.aclose()
+
+    async def _find(self, item: Item, to_picture: Affine, deadline: float, is_crop: bool = False) -> Record | None:
+        """Return what the decoder makes of the part of the frame that `to_picture` maps the model's input to."""
         picture = item.frame.picture
-        tiles = lay_tiles(config, self._model.preprocessor.size, picture.width, picture.height)
-        results = await _all([partial(self._feeder.find_in, picture, self._priority, tile, deadline) for tile in tiles])
+        window = Window(to_picture, picture.width, picture.height, item.details)
+        outputs = await self._feeder.run(picture, window, self._priority, deadline, repeat_edge=is_crop)
+        decoder = self._model.decoder
+        if isinstance(decoder, PythonDecoder):
+            decode = partial(decoder.decode_with, outputs=outputs, window=window)
+            return await self.memory.decoder_thread.call(decoder.code, self._engine, decode)
+        return decoder.decode_crop(outputs, window) if is_crop else decoder.decode(outputs, window)
+
+    async def _on_tiles(self, item: Item, config: Tiles, deadline: float) -> Record:
+        preprocessor = self._model.preprocessor
+        tiles = lay_tiles(config, preprocessor.size, item.frame.width, item.frame.height)
+        maps = (
+            preprocessor.fit(((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
+            for left, top, right, bottom in tiles
+        )
+        results = await _all([partial(self._find, item, to_picture, deadline) for to_picture in maps])
         objects = merge_tiles(tiles, [result["objects"] if result else [] for result in results])
         assert isinstance(self._model.decoder, Detector)
         return {"objects": objects[: self._model.decoder.max_objects]}
@@ -102,19 +138,16 @@ class Infer(Step):
         align = self._crop.align
         if align is not None and any(len(one.get("keypoints", ())) <= max(align.keypoints) for one in targets):
             raise InputError(f"`crop.align` needs keypoint {max(align.keypoints)}, which an object does not have")
-        crops = (crop_around(target, self._crop, self._model.preprocessor) for target in targets)
-        find = partial(self._feeder.find, item.frame.picture, self._priority, deadline=deadline)
-        results = await _all([partial(find, crop) for crop in crops])
-        finds = [self._keep(result, target, item) for result, target in zip(results, targets, strict=True)]
+        crops = (crop_around(one, item.details.box_of(one), self._crop, self._model.preprocessor) for one in targets)
+        results = await _all([partial(self._find, item, crop, deadline, is_crop=True) for crop in crops])
+        finds = [self._keep(result, target) for result, target in zip(results, targets, strict=True)]
         return any(finds)
 
-    def _keep(self, result: Record | None, owner: Record, item: Item) -> bool:
+    def _keep(self, result: Record | None, owner: Record) -> bool:
         """Put the result among those of a record or an object, and say whether it counts as a find."""
         if result is None:
             return False
         owner.setdefault("results", {})[self.name] = result
-        if isinstance(result, Segmentation):
-            item.masks.append(result.mask)
         return self._model.decoder.found(result)
 
 

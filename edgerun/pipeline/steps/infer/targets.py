@@ -11,11 +11,15 @@ from edgerun.vision.warp.crop import Crop
 
 
 class Each(Options, frozen=True, kw_only=True):
+    """The keys of `each`."""
+
     model: str | None = None
     classes: Classes | None = None
 
 
 class Targets:
+    """Picks the objects that `each` names."""
+
     def __init__(self, each: Each, crop: Crop, context: StepContext, earlier_detectors: Collection[str]) -> None:
         self._model = each.model
         self._deployed = set(context.models)
@@ -36,7 +40,8 @@ class Targets:
 
     def _check_against_detector(self, name: str, classes: Classes | None, crop: Crop, context: StepContext) -> None:
         detector = context.models[name].decoder
-        assert isinstance(detector, Detector)
+        if not isinstance(detector, Detector):  # A user's own decoder may give any label.
+            return
         if classes is not None:
             with (context.where / "each").blamed():
                 self._labels = {detector.label(number) for number in detector.class_numbers(classes)}

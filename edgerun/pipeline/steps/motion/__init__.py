@@ -1,7 +1,7 @@
 """Notice change against a slowly updated background, so that `when` can spare the models a still scene."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
@@ -25,11 +25,15 @@ _MEMORY_SECONDS = 1.0  # The time in which the background takes on most of a las
 
 
 class MotionConfig(StepConfig, frozen=True, kw_only=True, tag="motion"):
+    """The keys of a `motion` step."""
+
     threshold: Annotated[float, Meta(gt=0, le=255)] = 20
     min_area: Fraction = 0.002
 
 
 class _Background:
+    """The brightness that each cell has lately had."""
+
     def __init__(self) -> None:
         self._cells: Array | None = None
         self._previous_clock = 0.0
@@ -46,7 +50,11 @@ class _Background:
 
 @STEPS.add(MotionConfig)
 class Motion(Step):
+    """Finds the largest patch of the frame that differs from the background."""
+
     ordered = True
+    finds_change = True
+    memory: _Background
 
     def __init__(self, config: MotionConfig, context: StepContext) -> None:
         from edgerun.pipeline.steps.motion.patches import largest_patch
@@ -58,17 +66,14 @@ class Motion(Step):
         self._samples = Buffer(np.empty((2 * _ROWS, 2 * _COLUMNS), FLOAT32))
         spec = TensorSpec("grey", self._samples.array.shape, FLOAT32, 0, 0)
         self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), choose_target(), Cache())
-        self._background = _Background()
-
-    def inherit(self, earlier: Self) -> None:
-        self._background = earlier._background
+        self.memory = _Background()
 
     async def process(self, item: Item) -> bool:
         frame = item.frame
         await fill_input(self._sampler, self._samples, frame.picture, self._sampler.whole(frame.picture))
         grey = self._samples.array
         cells = (grey[::2, ::2] + grey[::2, 1::2] + grey[1::2, ::2] + grey[1::2, 1::2]) / 4
-        change = self._background.compare(cells, frame.clock)
+        change = self.memory.compare(cells, frame.clock)
 
         size, *box = self._largest_patch(np.abs(change) > self._config.threshold)
         area = size / cells.size

@@ -17,7 +17,7 @@ _STANDARD_ERROR = 2
 
 
 class ReloadSignals:
-    """From its making, a SIGHUP no longer ends the process. One that comes while the models load is kept for later."""
+    """Turns SIGHUP into a reload. One that comes while the models load is kept for later."""
 
     def __init__(self) -> None:
         self._came_early = False

@@ -2,13 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgerun.deployment.history.recorder import Recorder
-from edgerun.engine.asynchronous import Engine
+from edgerun.deployment.status import DeploymentStatus, PipelineStatus
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.scheduler.statistics import Statistics, percentiles
 
 _WINDOW_SECONDS = 5.0  # Rates and times are over about this long.
 _SECONDS_BETWEEN_READINGS = 1.0
@@ -16,6 +15,8 @@ _LEAST_LOSS = 0.02  # The share of a camera's frames that must be dropped for so
 
 
 class _Work(NamedTuple):
+    """What a part has done, and how long that took."""
+
     items: float
     seconds: float = 0.0
 
@@ -23,45 +24,39 @@ class _Work(NamedTuple):
 _Reading = dict[tuple[object, ...], _Work]  # What each part has done since it started.
 
 
-class Status:
-    """Gives rates by comparing the counters with those that it saw when it was asked a little while ago."""
+class StatusReport:
+    """Makes the JSON of /status. It gives rates by comparing the counters with those of a little while ago."""
 
-    def __init__(self, engine: Engine, pipelines: Sequence[Pipeline], recorder: Recorder) -> None:
-        self._engine = engine
+    def __init__(self, pipelines: Sequence[Pipeline], recorder: Recorder) -> None:
         self._pipelines = pipelines
         self._recorder = recorder
         self._readings: deque[tuple[float, _Reading]] = deque([(time.monotonic(), {})])
         self._span = 0.0
         self._recent: _Reading = {}
 
-    def describe(self) -> dict[str, Any]:
-        statistics = self._engine.statistics()
-        self._measure(statistics)
+    def describe(self, status: DeploymentStatus) -> dict[str, Any]:
+        self._measure(status)
         devices = [
             {"name": name, "workers": device.workers, "busy_seconds": device.busy_seconds}
             | {"load": min(self._recent["device", name].seconds / device.workers / self._span, 1)}
-            for name, device in statistics.devices.items()
+            for name, device in status.engine.devices.items()
         ]
         models = [
             {"name": name, "rate": self._rate("model", name), "run": model.run.p50, "queue": model.queue.p50}
-            for name, model in statistics.models.items()
+            for name, model in status.engine.models.items()
         ]
         history = {"is_kept": self._recorder.database.path is not None, "problem": self._recorder.problem}
-        return {
-            "pipelines": list(map(self._camera, self._pipelines)),
-            "devices": devices,
-            "models": models,
-            "history": history,
-        }
+        cameras = [self._camera(pipeline, status.pipelines[pipeline.name]) for pipeline in self._pipelines]
+        return {"pipelines": cameras, "devices": devices, "models": models, "history": history}
 
-    def _measure(self, statistics: Statistics) -> None:
+    def _measure(self, status: DeploymentStatus) -> None:
         now = time.monotonic()
-        reading: _Reading = {("model", name): _Work(model.completed) for name, model in statistics.models.items()}
-        reading |= {("device", name): _Work(0, device.busy_seconds) for name, device in statistics.devices.items()}
-        for pipeline in self._pipelines:
-            reading |= {(pipeline.name, *stage): work for stage, work in _stages(pipeline)}
-            reading[pipeline.name, "dropped"] = _Work(pipeline.reader.queue.dropped)
-            reading[pipeline.name, "skipped"] = _Work(pipeline.reader.skipped)
+        reading: _Reading = {("model", name): _Work(model.completed) for name, model in status.engine.models.items()}
+        reading |= {("device", name): _Work(0, device.busy_seconds) for name, device in status.engine.devices.items()}
+        for name, pipeline in status.pipelines.items():
+            reading |= {(name, i, part.name): _Work(part.frames, part.seconds) for i, part in enumerate(pipeline.parts)}
+            reading["dropped", name] = _Work(pipeline.dropped)
+            reading["skipped", name] = _Work(pipeline.parts[0].lost)
         while len(self._readings) > 1 and now - self._readings[1][0] >= _WINDOW_SECONDS:
             self._readings.popleft()
         then, earlier = self._readings[0]
@@ -73,30 +68,31 @@ class Status:
     def _rate(self, *key: object) -> float:
         return self._recent[key].items / self._span
 
-    def _camera(self, pipeline: Pipeline) -> dict[str, Any]:
+    def _camera(self, pipeline: Pipeline, status: PipelineStatus) -> dict[str, Any]:
         item = pipeline.scene.item
         stages = []
-        for (kind, name, position), total in _stages(pipeline):
-            recent = self._recent[pipeline.name, kind, name, position]
-            timed = recent if recent.items else total
+        for i, part in enumerate(status.parts):
+            recent = self._recent[status.name, i, part.name]
+            timed = recent if recent.items else _Work(part.frames, part.seconds)
             seconds = timed.seconds / timed.items if timed.items else None
-            stages.append({"kind": kind, "name": name, "rate": recent.items / self._span, "seconds": seconds})
+            stages.append({"kind": part.kind, "name": part.name, "rate": recent.items / self._span, "seconds": seconds})
         steps = pipeline.chain.steps
         return {
-            "name": pipeline.name,
-            "state": pipeline.state,
-            "problem": pipeline.problem,
-            "frames": pipeline.frames,
-            "dropped": pipeline.reader.queue.dropped,
-            "late": sum(station.timing.late for station in pipeline.chain.stations),
-            "fps": pipeline.fps,
-            "latency": percentiles(delivery.latency for delivery in pipeline.recent).p50,
+            "name": status.name,
+            "state": status.state,
+            "problem": status.problem,
+            "frames": status.frames,
+            "dropped": status.dropped,
+            "late": sum(part.lost for part in status.parts if part.kind == "step"),
+            "lost_records": sum(part.lost for part in status.parts if part.kind == "sink"),
+            "fps": status.fps,
+            "latency": status.latency.p50,
             "labels": pipeline.scene.labels,
-            "last_frame": item and item.frame.time,
-            "decoder": pipeline.source.decoder,
-            "decoder_note": pipeline.source.decoder_note,
+            "last_frame": item and item.record.get("time"),
+            "decoder": status.decoder,
+            "decoder_note": status.decoder_note,
             "stages": stages,
-            "limit": self._limit(pipeline, stages) if pipeline.state == "running" else None,
+            "limit": self._limit(pipeline, stages) if status.state in ("running", "degraded") else None,
             "finds_objects": any(step.makes_objects for step in steps),
             "zones": {zone: _look_up(pipeline, step.name, zone) for step in steps for zone in step.zones},
             "lines": {line: _look_up(pipeline, step.name, line) for step in steps for line in step.lines},
@@ -104,9 +100,9 @@ class Status:
 
     def _limit(self, pipeline: Pipeline, stages: Sequence[dict[str, Any]]) -> dict[str, str]:
         """Return what keeps the rate from being higher."""
-        if self._rate(pipeline.name, "skipped"):
+        if self._rate("skipped", pipeline.name):
             return {"kind": "decode", "name": "decoding"}
-        is_losing = self._rate(pipeline.name, "dropped") > _LEAST_LOSS * stages[0]["rate"]
+        is_losing = self._rate("dropped", pipeline.name) > _LEAST_LOSS * stages[0]["rate"]
         if pipeline.reader.drops and not is_losing:
             return {"kind": "source", "name": "max_fps" if pipeline.config.source.max_fps else "the camera"}
         if pipeline.source.live and not pipeline.reader.drops:
@@ -115,15 +111,6 @@ class Status:
         suspects = [stage for stage in stages if stage["kind"] == "step" or not pipeline.reader.drops] or stages
         slowest = max(suspects, key=lambda stage: stage["rate"] * (stage["seconds"] or 0))
         return {"kind": slowest["kind"], "name": slowest["name"]}
-
-
-def _stages(pipeline: Pipeline) -> Iterator[tuple[tuple[str, str, int], _Work]]:
-    """Yield each stage's kind, name and position, with all that it has done."""
-    yield ("decode", "decoding", 0), _Work(pipeline.reader.frames_read, pipeline.reader.cpu_seconds)
-    for i, station in enumerate(pipeline.chain.stations):
-        yield ("step", station.step.name, i), _Work(station.timing.calls, station.timing.seconds)
-    for i, outlet in enumerate(pipeline.outlets):
-        yield ("sink", type(outlet.sink).__name__.lower(), i), _Work(outlet.written, outlet.seconds)
 
 
 def _since(earlier: _Work | None, now: _Work) -> _Work:

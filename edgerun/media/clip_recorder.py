@@ -1,0 +1,229 @@
+"""The life of a clip: planned at an event, written as its packets come, and finished once no event can extend it.
+
+The event loop calls `ClipRecorder.plan`. One other thread calls the rest.
+"""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from edgerun.media.packets import MOST_BYTES, Format, Packet, PacketBuffer
+from edgerun.notices import Notices
+
+if TYPE_CHECKING:
+    from edgerun.media.clip_file import ClipFile
+
+LONGEST_SECONDS = 300  # An event that would make a clip longer than this starts another.
+_SKEW_SECONDS = 0.5  # By which a camera's two streams may be out of step, as they arrive here.
+_OUTAGE_SECONDS = 15  # A clip waits this long past its end for a camera to come back.
+_SILENT_SECONDS = 2  # After this long without a picture, the preferred stream is not used for new clips.
+_SECONDS_TO_RETURN = 3  # Its open clips wait for it this much longer, counted while the other stream gives frames.
+_CLOCK_ERROR = 1e-6  # Seconds. Times are sums of rounded intervals.
+
+
+class Moment(NamedTuple):
+    """When a frame was, in seconds."""
+
+    clock: float  # On its source's clock.
+    arrival: float  # By the monotonic clock.
+
+
+@dataclass(eq=False)
+class _Clip:
+    """One clip that is planned or being written. Its times are on the clock of the frames."""
+
+    first_path: Path
+    mark: str
+    start: float
+    end: float
+    packets: PacketBuffer
+    shift: float  # From the clock of the frames to that of `packets`.
+    format: Format | None  # Of the picture at its event, or None if any will do.
+    part: int = 1  # A clip goes on in a further file when its picture changes size, or its stream is lost.
+    next_packet: int = 0
+    output: "ClipFile | None" = None
+
+    @property
+    def path(self) -> Path:
+        return self.first_path if self.part == 1 else self.first_path.with_stem(f"{self.first_path.stem}-{self.part}")
+
+
+class ClipRecorder:
+    """Writes the clips of one camera, from its preferred stream while that works, and otherwise from its usual one."""
+
+    def __init__(self, usual: PacketBuffer, preferred: PacketBuffer | None, is_live: Callable[[], bool]) -> None:
+        self.finished: list[Path] = []  # Files that have been closed, for the caller to take away.
+        self._usual = usual
+        self._preferred = preferred
+        self._is_live = is_live
+        self._subscriptions = {packets: packets.subscribe() for packets in (usual, preferred) if packets is not None}
+        self._clips: list[_Clip] = []
+        self._planning = threading.Lock()
+        self._reached = Moment(0.0, time.monotonic())
+        self._preferred_last_flowed = 0.0  # On the clock of the frames.
+        self._notices = Notices()
+
+    @property
+    def unfinished_bytes(self) -> int:
+        return sum(clip.output.file.size for clip in self._clips if clip.output)
+
+    @property
+    def uses_preferred_stream(self) -> bool:
+        if self._preferred is None:
+            return False
+        return not self._is_live() or self._preferred.silent_seconds < _SILENT_SECONDS
+
+    def plan(self, event: Moment, before: float, after: float, name: Callable[[], Path], mark: str) -> Path:
+        """Plan a clip around an event, or extend the one that it overlaps. Return the file that will show the event."""
+        packets = self._preferred if self._preferred and self.uses_preferred_stream else self._usual
+        shift = self._shift_to(packets, event)
+        start = event.clock - before - (_SKEW_SECONDS if shift else 0)
+        end = event.clock + after
+        format_now = packets.format_at(event.clock + shift + _CLOCK_ERROR)
+        with self._planning:
+            clip = self._clips[-1] if self._clips else None
+            can_extend = (
+                clip is not None
+                and start <= clip.end
+                and end - clip.start <= LONGEST_SECONDS
+                and clip.packets is packets
+                and (None in (clip.format, format_now) or clip.format == format_now)
+            )
+            if clip is None or not can_extend:
+                clip = _Clip(name(), mark, start, end, packets, shift, format_now)
+                self._clips.append(clip)
+            clip.end = max(clip.end, end)
+            return clip.path
+
+    def reach(self, moment: Moment) -> None:
+        """Note that every event up to this frame has been planned."""
+        if self.uses_preferred_stream:
+            self._preferred_last_flowed = moment.clock
+        else:  # While no frames come, it is the whole camera that is away.
+            self._preferred_last_flowed += max(moment.clock - self._reached.clock - _SILENT_SECONDS, 0)
+        self._reached = moment
+
+    def write(self, before: float) -> None:
+        """Write what has come for the clips, and finish those that no event with this `before` can extend."""
+        position = self._position()
+        if self._preferred is not None and not self._is_live():
+            self._preferred.wait_for(position)
+        for clip in list(self._clips):
+            if clip.start <= position:  # The event loop plans ahead, and the key frame may be yet to come.
+                self._leave_lost_stream(clip)
+                self._advance(clip)
+            patience = 0 if clip.packets.end > clip.end + clip.shift else _OUTAGE_SECONDS
+            with self._planning:
+                is_finished = position - before - clip.end > patience
+                if is_finished:
+                    self._clips.remove(clip)
+            if is_finished:
+                self._finish(clip)
+        self._release_packets(position - before)
+
+    def abandon(self, before: float) -> int:
+        """Give up the clips that are due, since they cannot be written. Return how many there were."""
+        with self._planning:
+            clips = self._clips
+            self._clips = []
+        for clip in clips:
+            with contextlib.suppress(OSError):
+                self._close_file(clip)
+        self._release_packets(self._position() - before)
+        return len(clips)
+
+    def close(self) -> None:
+        """Finish every clip with the packets that there are."""
+        try:
+            while self._clips:
+                clip = self._clips[0]
+                if clip.packets is self._preferred and not self._is_live():
+                    clip.packets.wait_for(clip.end + _SKEW_SECONDS)
+                self._advance(clip)
+                self._finish(self._clips.pop(0))
+        finally:
+            self.abandon(before=0)
+            for packets, subscription in self._subscriptions.items():
+                packets.unsubscribe(subscription)
+
+    def _shift_to(self, packets: PacketBuffer, moment: Moment) -> float:
+        """A camera's second stream has a clock of its own, which is matched to the frames' by when packets arrive."""
+        if packets is self._usual or not self._is_live():
+            return 0.0
+        return packets.time_at(moment.arrival) - moment.clock
+
+    def _position(self) -> float:
+        """Return the earliest time at which an event could still come. In an outage, that follows the real time."""
+        since_frame = time.monotonic() - self._reached.arrival if self._is_live() else 0
+        return self._reached.clock + max(since_frame - _OUTAGE_SECONDS, 0)
+
+    def _leave_lost_stream(self, clip: _Clip) -> None:
+        """Go on from the usual stream, if the preferred one has stopped before the clip's end."""
+        is_lost = self._reached.clock - self._preferred_last_flowed > _SECONDS_TO_RETURN
+        if clip.packets is self._preferred and is_lost and clip.packets.end < clip.end + clip.shift:
+            self._advance(clip)
+            self._start_next_part(clip, clip.packets.end - clip.shift, None)
+            clip.packets, clip.shift, clip.next_packet = self._usual, 0.0, 0
+
+    def _advance(self, clip: _Clip) -> None:
+        from edgerun.media.clip_file import ClipFile  # It needs an extra, which the pipeline has checked for.
+
+        end = clip.end + clip.shift
+        while True:
+            number, packets = clip.packets.since(clip.next_packet)
+            if clip.output is None:
+                if (first := _first_key_frame(packets, clip)) is None:
+                    return
+                number, packets = number + first, packets[first:]
+                clip.output = ClipFile(clip.path, packets[0], clip.mark)
+            written = clip.output.add(packets, end)
+            clip.next_packet = number + written
+            if written == len(packets) or packets[written].format == clip.output.format or packets[written].pts > end:
+                return
+            self._start_next_part(clip, packets[written].pts - clip.shift, packets[written].format)
+
+    def _start_next_part(self, clip: _Clip, start: float, format: Format | None) -> None:
+        if clip.output is not None:
+            self._close_file(clip)
+            clip.part += 1
+            clip.start = start
+        clip.format = format
+
+    def _finish(self, clip: _Clip) -> None:
+        if clip.output is None and clip.part == 1:
+            self._notices.warn(f"{clip.path} was not written, since no video came for it", "empty")
+        self._close_file(clip)
+
+    def _close_file(self, clip: _Clip) -> None:
+        if (output := clip.output) is not None:
+            clip.output = None
+            self.finished.append(clip.path)
+            output.close()
+
+    def _release_packets(self, earliest_start: float) -> None:
+        """Let the buffers drop what neither a planned clip nor a future one can need."""
+        for packets, subscription in self._subscriptions.items():
+            if packets.end == -math.inf:
+                continue
+            needed = earliest_start + self._shift_to(packets, self._reached)
+            if self._preferred is not None:
+                needed -= _SKEW_SECONDS if packets is self._preferred else _SILENT_SECONDS + _SECONDS_TO_RETURN + 1
+            # A clip that is being written goes on from its end, if it is extended.
+            own = [(one.end if one.output else one.start) + one.shift for one in self._clips if one.packets is packets]
+            subscription.needed_from = min([needed, *own])
+            packets.trim()
+            if packets.has_overflowed:
+                self._notices.warn(f"a camera's packets pass {MOST_BYTES >> 20} MiB, so its clips may start late")
+
+
+def _first_key_frame(packets: Sequence[Packet], clip: _Clip) -> int | None:
+    """Return the position of the latest key frame that is early enough, or else of the first that there is."""
+    keys = [i for i, packet in enumerate(packets) if packet.is_key and clip.format in (None, packet.format)]
+    keys = [i for i in keys if packets[i].pts <= clip.end + clip.shift]
+    early = [i for i in keys if packets[i].pts <= clip.start + clip.shift + _CLOCK_ERROR]
+    return early[-1] if early else next(iter(keys), None)
