@@ -54,7 +54,7 @@ def document(server: Server, model: Path, cameras: int, paths: int = 1) -> dict[
 @contextlib.contextmanager
 def with_edgerun(server: Server, model: Path, cameras: int) -> Iterator[Callable[[], list[int]]]:
     with edgerun.start_deployment(document(server, model, cameras)) as deployment:
-        yield lambda: [pipeline.frames for pipeline in deployment._deployment._pipelines]
+        yield lambda: [pipeline.frames for pipeline in deployment.status().pipelines.values()]
 
 
 def script_camera(url: str, model: Path, clip: Path, count: Callable[[], None], done: threading.Event) -> None:
@@ -146,9 +146,9 @@ def soak(server: Server, clip: Path, model: Path, cameras: int, minutes: float) 
                     most_bytes = max(most_bytes, sum(file.stat().st_size for file in server.folder.glob("clips/0-*")))
                 most_threads = max(most_threads, threading.active_count())
             publishers[victim] = server.publish(clip, f"cam{victim}")
-        pipelines = deployment._deployment._pipelines
+        pipelines = deployment.status().pipelines.values()
     quarters = (f"{statistics.median(part):.0f}" for part in np.array_split(np.array(memory), 4))
-    print(f"{sum(one.frames for one in pipelines)} frames, {sum(one.reader.reconnects for one in pipelines)} retries")
+    print(f"{sum(one.frames for one in pipelines)} frames, {sum(one.reconnects for one in pipelines)} retries")
     print(f"resident MB by quarter: {', '.join(quarters)}; at most {most_threads} threads")
     print(f"one camera's clips took at most {most_bytes / 1e9:.3f} of {KEPT_GIGABYTES} GB")
 

@@ -16,6 +16,7 @@ from edgerun.errors import (
 if TYPE_CHECKING:
     from edgerun.backends import Buffer
     from edgerun.deployment.running import Deployment, open_deployment
+    from edgerun.deployment.status import DeploymentStatus
     from edgerun.deployment.threaded import ThreadedDeployment, start_deployment
     from edgerun.engine.asynchronous import Engine, open_engine
     from edgerun.engine.threaded import ThreadedEngine, ThreadedNetwork, ThreadedTask, start_engine
@@ -36,6 +37,7 @@ _LAZY = {
     "network.interface": ("Outputs", "TensorSpec"),
     "network.stage": ("Stage",),
     "deployment.running": ("Deployment", "open_deployment"),
+    "deployment.status": ("DeploymentStatus",),
     "deployment.threaded": ("ThreadedDeployment", "start_deployment"),
     "scheduler.network": ("Network",),
     "tasks.async_task": ("AsyncTask",),
@@ -62,6 +64,7 @@ __all__ = [
     "ConfigError",
     "DeadlineExceeded",
     "Deployment",
+    "DeploymentStatus",
     "EdgerunError",
     "Engine",
     "FoundClass",

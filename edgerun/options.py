@@ -28,6 +28,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class ModelOptions(Options, frozen=True, kw_only=True):
+    """The options of one model, as keywords, YAML keys and flags."""
+
     backends: Annotated[
         Annotated[tuple[str, ...], Meta(min_length=1)] | None,
         Meta(description="Backends in order of preference; each operator goes to the first that takes it."),
@@ -76,6 +78,8 @@ class ModelOptions(Options, frozen=True, kw_only=True):
 
 
 class EngineOptions(Options, frozen=True, kw_only=True):
+    """The options of an engine."""
+
     workers: Annotated[dict[str, Threads], Meta(description="Worker threads per backend.")] = {}
     queue_depth: Annotated[
         int, Meta(ge=1, le=65536, description="Unfinished requests allowed per network and priority.")

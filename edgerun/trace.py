@@ -25,7 +25,10 @@ class Lane(NamedTuple):
 
 
 class Trace:
-    """It is written as it happens, so it takes no memory and a crash loses nothing. Any thread may use it."""
+    """A timeline in a file.
+
+    It is written as it happens, so it takes no memory and a crash loses nothing. Any thread may use it.
+    """
 
     def __init__(self, path: str) -> None:
         try:

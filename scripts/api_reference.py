@@ -5,8 +5,10 @@ import inspect
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import edgerun
+from edgerun.deployment.status import PartStatus, PipelineStatus
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 INTRODUCTION = """\
@@ -16,11 +18,12 @@ Every name in `edgerun`, made from its docstrings by `python -m scripts.api_refe
 the [model options](models.md#options) where a model is loaded, and the [engine options](engine.md#from-trio) where an
 engine is opened. `edgerun.compat` is in [migrating.md](migrating.md).
 """
+PARTS = (PartStatus, PipelineStatus)  # Users read these, and never need to import them.
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def definition(name: str) -> Function | ast.ClassDef:
-    return ast.parse(inspect.getsource(inspect.unwrap(getattr(edgerun, name)))).body[0]
+def definition(value: Any) -> Function | ast.ClassDef:
+    return ast.parse(inspect.getsource(inspect.unwrap(value))).body[0]
 
 
 def signature(function: Function, name: str) -> str:
@@ -38,6 +41,8 @@ def signature(function: Function, name: str) -> str:
     if "contextmanager" in decorators:
         keyword = "async with" if isinstance(function, ast.AsyncFunctionDef) else "with"
         return f"{keyword} {call} as {returned.partition('[')[2].strip(']').strip(chr(39))}"
+    if returned.startswith("LoopThread["):
+        return f"with {call} as {returned.rpartition(', ')[2].strip(']').strip(chr(39))}"
     if returned.startswith("AbstractAsyncContextManager["):
         return f"async with {call} as {returned.partition('[')[2][:-1]}"
     prefix = "await " if isinstance(function, ast.AsyncFunctionDef) else ""
@@ -55,8 +60,8 @@ def members(cls: ast.ClassDef) -> Iterator[tuple[str, str]]:
             yield signature(statement, statement.name), ast.get_docstring(statement)
 
 
-def section(name: str) -> Iterator[str]:
-    node = definition(name)
+def section(name: str, value: Any) -> Iterator[str]:
+    node = definition(value)
     yield f"### `{name}`"
     if isinstance(node, Function):
         yield f"`{signature(node, name)}`"
@@ -68,10 +73,10 @@ def section(name: str) -> Iterator[str]:
 
 def render() -> str:
     groups = {"Functions": [], "Classes": [], "Errors": []}
-    for name in edgerun.__all__:
-        value = getattr(edgerun, name)
+    values = {name: getattr(edgerun, name) for name in edgerun.__all__} | {one.__name__: one for one in PARTS}
+    for name, value in sorted(values.items()):
         kind = "Functions" if not inspect.isclass(value) else "Errors" if issubclass(value, Exception) else "Classes"
-        groups[kind] += section(name)
+        groups[kind] += section(name, value)
     blocks = [block for title, found in groups.items() for block in (f"## {title}", *found)]
     return INTRODUCTION + "\n" + "\n\n".join(blocks) + "\n"
 

@@ -15,7 +15,7 @@ from tests.support.footage import read_lines
 from tests.support.vision import FACE, FACE_CLIP
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     f"{page.stem}-{i}": code
     for page in PAGES

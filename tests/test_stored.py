@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 import edgerun
 from edgerun.cli import events
 from edgerun.deployment.history.database import Database
+from edgerun.deployment.history.rows import RecordingRow, Rows
 from tests.support.oracle import assert_close, litert
 from tests.support.vision import records_of
 
@@ -51,16 +53,29 @@ def test_a_bundle_gives_its_model_and_options():
     assert_runs(edgerun.load("bundle-v1.edge", fp16=False))
 
 
-def test_a_history_gives_its_rows_and_its_totals():
-    Path("history.yaml").write_text("history: {path: history-v1.db}")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_history_gives_its_rows_and_its_totals_before_and_after_it_is_written_to(version):
+    Path("history.yaml").write_text(f"history: {{path: history-v{version}.db}}")
 
     def rows(*flags):
         printed = CliRunner().invoke(events.command, ["history.yaml", "--json", *flags]).stdout
         return list(map(json.loads, printed.splitlines()))
 
-    assert [(row["type"], row["track_id"], row["dwell"]) for row in rows()] == [("cross", 7, None), ("exit", 7, 2.5)]
-    assert [(row["zones"], row["clip"]) for row in rows("--tracks")] == [
-        (["lobby"], str(Path("clips/door.mp4").absolute()))
-    ]
-    with closing(Database(Path("history-v1.db"))) as history:
+    before = rows(), rows("--tracks")
+    assert [(row["type"], row["track_id"], row["dwell"]) for row in before[0]] == [("cross", 7, None), ("exit", 7, 2.5)]
+    assert [(row["zones"], row["clip"]) for row in before[1]] == [(["lobby"], str(Path("clips/door.mp4").absolute()))]
+    assert before[0][0].get("fields") == {1: None, 2: {"plate": "AB 12"}}[version]
+    with closing(Database(Path(f"history-v{version}.db"))) as history:
         assert history.totals() == {("door", "entrance", "right", "person"): 1}
+    assert (rows(), rows("--tracks")) == before
+
+
+def test_the_rows_that_batch_put_in_a_history_of_version_1_are_still_its_own():
+    recording = str(Path("a.mp4").absolute())
+    with closing(sqlite3.connect("history-v1.db")) as connection, connection:
+        connection.execute("UPDATE events SET recording = ?", [recording])
+    with closing(Database(Path("history-v1.db"))) as history:
+        assert history.holds("door", recording, "any steps")
+        history.write(Rows(recordings=[RecordingRow("door", recording, "content", 0, "other steps")]))
+        with history.reading() as connection:
+            assert connection.execute("SELECT count(*) FROM events").fetchall() == [(0,)]

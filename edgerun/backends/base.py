@@ -58,6 +58,8 @@ class SharedMemory(Protocol):
 
 
 class LayerTime(NamedTuple):
+    """The measured time of one layer."""
+
     description: str
     operators: tuple[int, ...]  # The indices in the file of those whose work it does.
     seconds: float

@@ -77,6 +77,8 @@ def _run_here(run: str, job: RecordingJob) -> Outcome | EdgerunError:
 
 
 class Cluster:
+    """Runs the jobs as tasks on a Ray cluster."""
+
     def __init__(self, spec: BatchSpec, address: str) -> None:
         self.frames = 0
         self._address = address

@@ -12,6 +12,8 @@ Report = Callable[[Outcome], Awaitable[None]]
 
 
 class Runner(Protocol):
+    """Something that runs jobs, and reports each one's outcome."""
+
     @property
     def frames(self) -> int:
         """How many have been processed so far."""
@@ -20,6 +22,8 @@ class Runner(Protocol):
 
 
 class ThisMachine:
+    """Runs the jobs in this process."""
+
     def __init__(self, spec: BatchSpec) -> None:
         self._spec = spec
         self._worker: Worker | None = None

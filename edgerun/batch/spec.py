@@ -33,12 +33,16 @@ class _Source(Options, frozen=True, kw_only=True):
 
 
 class _Pipeline(Options, frozen=True, kw_only=True):
+    """The keys of a pipeline that a batch reads."""
+
     source: _Source = _Source()
     steps: tuple[AnyStep, ...] = ()
     passed_over: ClassVar = ("sinks",)
 
 
 class _Deployment(Options, frozen=True, kw_only=True):
+    """The keys of a deployment that a batch reads."""
+
     version: Literal[1] = 1
     engine: EngineOptions = EngineOptions()
     models: dict[str, ModelConfig] = {}

@@ -69,8 +69,8 @@ async def _run(checked: CheckedDeployment, live: Live, signalled: threading.Even
         nursery.cancel_scope.cancel()
         live.stop()
         status = deployment.status()
-    with contextlib.suppress(ValueError):  # A step may have closed the stream.
-        _summarize(errors if _prints_records(status) else console(), status)
+        with contextlib.suppress(ValueError):  # A step may have closed the stream.
+            _summarize(errors if _prints_records(status) else console(), status)
     if failure is not None:
         raise failure
 

@@ -21,6 +21,8 @@ _URL = re.compile(
 
 @dataclass(frozen=True)
 class Address:
+    """A URL, which prints without its login and its path."""
+
     scheme: str
     user: str | None
     password: str | None = field(repr=False)

@@ -98,6 +98,8 @@ def _resolve_path(text: str, where: Where) -> str:
 
 
 class _Converter:
+    """Turns YAML's nodes into typed structs, and notes the line of each key."""
+
     def __init__(self, yaml: YAML, lines: dict[Keys, int]) -> None:
         self._yaml = yaml
         self._lines = lines

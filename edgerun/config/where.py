@@ -12,6 +12,8 @@ Keys = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Where:
+    """A file, and the keys that lead to a place in it."""
+
     file: Path
     lines: Mapping[Keys, int]
     keys: Keys = ()

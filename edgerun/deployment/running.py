@@ -153,7 +153,12 @@ class Deployment:
                 check_reloadable(earlier, wanted)
                 await load_models(self.engine, wanted, earlier.models.values())
                 with trio.CancelScope(shield=True):
-                    await self._change_to(wanted)
+                    if self._is_stopping:  # Nothing new would run, and the pipelines' counts would be lost.
+                        await unload_models(
+                            [one for one in wanted.models.values() if one not in earlier.models.values()]
+                        )
+                    else:
+                        await self._change_to(wanted)
 
     async def wait(self) -> None:
         """Wait until every pipeline has ended, without reading the records. Then raise, if one failed."""

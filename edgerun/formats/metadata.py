@@ -36,6 +36,8 @@ class Ultralytics(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Metadata:
+    """What a model's file says of itself, beside its graph."""
+
     mean: tuple[float, ...] = ()  # For the first input: real = (pixel - mean) / std.
     std: tuple[float, ...] = ()
     labels: bytes | None = None  # The first label file.

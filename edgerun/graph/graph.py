@@ -20,6 +20,8 @@ OpT = TypeVar("OpT", bound=Op, covariant=True)
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node(Generic[OpT]):
+    """One operator of a graph, with its inputs and outputs."""
+
     op: OpT
     inputs: tuple[Tensor | None, ...]  # None stands for an optional input that was left out.
     outputs: tuple[Tensor, ...]

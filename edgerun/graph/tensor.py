@@ -64,6 +64,8 @@ class Quant:
 
 @dataclass(frozen=True, slots=True)
 class TensorType:
+    """A tensor's shape, element type and quantisation."""
+
     shape: Shape
     dtype: DType
     quant: Quant | None = None

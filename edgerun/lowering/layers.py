@@ -11,6 +11,8 @@ from edgerun.ops.window import Slide
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """One pass over memory, which ends in a formula."""
+
     output: Tensor
     origin: tuple[int, ...]  # The indices of the file's operators whose work it does.
 

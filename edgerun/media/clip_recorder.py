@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from edgerun.media.packets import MOST_BYTES, Format, Packet, PacketBuffer
+from edgerun.media.packets import MOST_BYTES, Packet, PacketBuffer, StreamFormat
 from edgerun.notices import Notices
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class _Clip:
     end: float
     packets: PacketBuffer
     shift: float  # From the clock of the frames to that of `packets`.
-    format: Format | None  # Of the picture at its event, or None if any will do.
+    format: StreamFormat | None  # Of the picture at its event, or None if any will do.
     part: int = 1  # A clip goes on in a further file when its picture changes size, or its stream is lost.
     next_packet: int = 0
     output: "ClipFile | None" = None
@@ -187,7 +187,7 @@ class ClipRecorder:
                 return
             self._start_next_part(clip, packets[written].pts - clip.shift, packets[written].format)
 
-    def _start_next_part(self, clip: _Clip, start: float, format: Format | None) -> None:
+    def _start_next_part(self, clip: _Clip, start: float, format: StreamFormat | None) -> None:
         if clip.output is not None:
             self._close_file(clip)
             clip.part += 1

@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from edgerun.media.clock import PacketTimes
 from edgerun.media.decoding import detached, new_header_in
-from edgerun.media.packets import Format, Packet, PacketBuffer, Sound
+from edgerun.media.packets import Packet, PacketBuffer, Sound, StreamFormat
 from edgerun.media.parameter_sets import CODECS, ParameterSets
 from edgerun.vision.pictures.picture import View
 
@@ -42,7 +42,7 @@ class PacketCopier:
         self._interval = interval
         self._view_from = view_from
         self._sets = ParameterSets(codec_of(video), video.codec_context.extradata)
-        self._format: Format | None = None
+        self._format: StreamFormat | None = None
         self._described = b""  # The sequence parameter set that the format was made from.
 
     def add_video(self, packet: Any, times: PacketTimes) -> None:
@@ -64,7 +64,7 @@ class PacketCopier:
         if self._format is not None and times is not None:
             self._buffer.add(Packet(self._format, bytes(packet), *times, _duration(packet), is_sound=True))
 
-    def _describe(self, key_packet: Any, data: bytes) -> Format | None:
+    def _describe(self, key_packet: Any, data: bytes) -> StreamFormat | None:
         """Return the format from this key frame on, or None if the frame is too damaged to tell."""
         codec = codec_of(self._video)
         size = 0, 0
@@ -74,7 +74,7 @@ class PacketCopier:
             return None
         if self._format is not None:
             return replace(self._format, size=size)
-        return Format(codec, size, self._view_from(key_packet), self._describe_sound())
+        return StreamFormat(codec, size, self._view_from(key_packet), self._describe_sound())
 
     def _describe_sound(self) -> Sound | None:
         if self._sound is None:

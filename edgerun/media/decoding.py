@@ -67,7 +67,7 @@ def decode_alone(stream: VideoStream, key_packet: Any) -> av.VideoFrame | None:
         return None
 
 
-class Decoder:
+class VideoDecoder:
     """Decodes one session of a stream, and goes on to the next decoder whenever one in hardware fails."""
 
     def __init__(self, stream: VideoStream, wanted: bool | str, options: dict[str, str]) -> None:

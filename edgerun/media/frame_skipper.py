@@ -6,7 +6,7 @@ from typing import Any
 import av
 
 from edgerun.media.clock import ROUNDING_SECONDS
-from edgerun.media.decoding import Decoder
+from edgerun.media.decoding import VideoDecoder
 
 _SLACK = 1.1  # Key frames may be this many periods apart, and still be frequent enough.
 _MOST_HELD = 1000  # Packets.
@@ -20,7 +20,7 @@ class FrameSkipper:
     other refers to it.
     """
 
-    def __init__(self, decoder: Decoder, period: float, longest_pause: float) -> None:
+    def __init__(self, decoder: VideoDecoder, period: float, longest_pause: float) -> None:
         """A key frame is decoded, due or not, once none has been for `longest_pause`."""
         self.next_due: float | None = None  # When the pipeline next wants a frame, as far as is known.
         self._decoder = decoder

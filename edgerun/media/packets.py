@@ -24,7 +24,7 @@ class Sound:
 
 
 @dataclass(frozen=True)
-class Format:
+class StreamFormat:
     """What a file's header must say. Packets of one format can follow each other in a file."""
 
     codec: str
@@ -36,7 +36,7 @@ class Format:
 class Packet(NamedTuple):
     """A coded picture, or a short piece of sound. Its times are seconds on the source's clock."""
 
-    format: Format
+    format: StreamFormat
     data: bytes
     pts: float
     dts: float
@@ -110,7 +110,7 @@ class PacketBuffer:
             count = min(self._count - number, len(self._packets))
             return self._count - count, [self._packets[i] for i in range(-count, 0)]
 
-    def format_at(self, moment: float) -> Format | None:
+    def format_at(self, moment: float) -> StreamFormat | None:
         """Return the format of the picture that is shown at this time, if that is held."""
         with self._changed:
             return next((one.format for one in reversed(self._packets) if one.is_key and one.pts <= moment), None)

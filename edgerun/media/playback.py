@@ -8,7 +8,7 @@ from typing import Any, Literal
 import av
 from av.video.stream import VideoStream
 
-from edgerun.media.decoding import Decoder
+from edgerun.media.decoding import VideoDecoder
 from edgerun.media.frame_skipper import FrameSkipper
 from edgerun.media.lag import Lag
 from edgerun.media.options import option_names
@@ -39,7 +39,7 @@ class Playback:
         self.damaged_packets = 0
         self.is_catching_up = False
         options = {name: value for name, value in settings.options.items() if name in option_names("decoders")}
-        self.decoder = Decoder(stream, settings.hardware, options)
+        self.decoder = VideoDecoder(stream, settings.hardware, options)
         self._settings = settings
         self._skipper: FrameSkipper | None = None
         if settings.decode == "auto" and settings.max_fps is not None and settings.has_times:

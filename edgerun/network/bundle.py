@@ -42,6 +42,8 @@ _HEADER = struct.Struct("<8sII")
 
 
 class Bundle(msgspec.Struct, frozen=True):
+    """A model with its options and its compiled code."""
+
     model: memoryview  # The model's file, whole.
     model_hash: bytes  # Its SHA-256, which would take a small board a while to work out.
     options: dict[str, Any]  # Those of `STORED_OPTIONS` that are not at their defaults.

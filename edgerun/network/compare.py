@@ -26,6 +26,8 @@ _RELATIVE_ERROR_ALLOWED = 1e-5
 
 @dataclass(frozen=True)
 class Difference:
+    """How far one tensor is apart on two backends."""
+
     tensor: Tensor
     error: float  # The largest: in steps for integers, and as a share of the tensor's scale for floats.
     share: float  # Of the elements that differ at all.

@@ -9,6 +9,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Lifetime(NamedTuple):
+    """A buffer's size, and the steps between which it is in use."""
+
     size: int
     first: int  # The first and last moments, both included, at which it is in use.
     last: int

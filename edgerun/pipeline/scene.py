@@ -39,6 +39,8 @@ class Scene:
 
 
 class Delivery(NamedTuple):
+    """One frame that was given a record."""
+
     time: float  # By the monotonic clock.
     latency: float  # Seconds since the frame arrived.
 

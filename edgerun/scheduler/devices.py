@@ -34,6 +34,8 @@ def _cpu_affinity(cores: Topology, worker: int, niceness: int) -> WorkerAffinity
 
 
 class Devices:
+    """The pool of workers of each backend that is in use."""
+
     def __init__(self, options: EngineOptions, trace: Trace | None = None) -> None:
         self._options = options
         self._trace = trace

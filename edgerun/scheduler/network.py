@@ -109,6 +109,8 @@ class Network:
 
 
 class _PendingRequest(NamedTuple):
+    """A request of a stream, on its way."""
+
     session: Session
     request: Request
 

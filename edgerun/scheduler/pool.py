@@ -45,6 +45,8 @@ class WorkerAffinity(NamedTuple):
 
 
 class _Outcome(NamedTuple):
+    """A job that is over, with its failure if it had one."""
+
     job: Job
     failure: BaseException | None
 

@@ -57,6 +57,8 @@ async def open_scheduler(options: EngineOptions) -> AsyncIterator["Scheduler"]:
 
 
 class Scheduler:
+    """The inside of an engine: its devices, and a service for each network."""
+
     def __init__(self, options: EngineOptions, devices: Devices, nursery: trio.Nursery) -> None:
         self.options = options
         self.devices = devices

@@ -249,7 +249,9 @@ class Service:
         """An actor raises only through a fault in edgerun. Its requests then never retire, so none waits for that."""
         try:
             await actor.run()
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Exception):
+                self.refusal = f"{self.name} has failed: {error!r}"
             self._has_lost_an_actor = True
             self._changed.set()
             raise

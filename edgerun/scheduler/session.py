@@ -22,7 +22,9 @@ def check_process(pid: int) -> None:
 
 
 class Session:
-    """With state, requests run one at a time in the order that they came, whatever their priority.
+    """One caller's requests to a service, and its copy of the model's state.
+
+    With state, requests run one at a time in the order that they came, whatever their priority.
 
     The state travels as a request's last inputs, and comes back as its last outputs.
     """

@@ -26,6 +26,8 @@ def percentiles(seconds: Iterable[float]) -> Percentiles:
 
 @dataclass(frozen=True, slots=True)
 class ModelStatistics:
+    """One network's requests and their times."""
+
     completed: int
     dropped: int  # Late or cancelled.
     failed: int
@@ -35,6 +37,8 @@ class ModelStatistics:
 
 @dataclass(frozen=True, slots=True)
 class DeviceStatistics:
+    """One device's workers and how busy they are."""
+
     workers: int
     busy_seconds: float  # Summed over the workers.
     utilisation: float  # From 0 to 1, since the workers started.
@@ -42,6 +46,8 @@ class DeviceStatistics:
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
+    """A snapshot of an engine's networks and devices."""
+
     models: Mapping[str, ModelStatistics]
     devices: Mapping[str, DeviceStatistics]
 

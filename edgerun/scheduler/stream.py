@@ -51,6 +51,8 @@ async def open_stream(
 
 
 class _Stream(Generic[Result]):
+    """Gives the results of several requests in flight, in order."""
+
     def __init__(self, window: int) -> None:
         self._window = window
         self._pending: deque[Pending[Result]] = deque()

@@ -24,6 +24,8 @@ _SWALLOWED = 0.7  # The share of a cut box that must lie in a whole one for it t
 
 
 class Tiles(Options, frozen=True, kw_only=True):
+    """The keys of `tiles`."""
+
     size: Annotated[int, Meta(ge=16, le=10**6)] | None = None
     overlap: Annotated[float, Meta(ge=0, le=10**6)] = 0.2
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ import av
 import duckdb
 import pytest
 
-from edgerun.batch.start_times import TimeFormat
+from edgerun.batch.time_format import TimeFormat
 from edgerun.errors import ConfigError, InputError
 from tests.support import command
 from tests.support.footage import (
@@ -164,7 +165,7 @@ def test_times_come_from_the_name_the_metadata_or_the_file(tmp_path, batch, arch
     ],
 )
 def test_time_formats(text, path, expected):
-    assert TimeFormat(text).read(path) == expected
+    assert TimeFormat(text).read(path) == (() if expected is None else (expected,))
 
 
 def test_the_history_is_filled_once(batch, archive):
@@ -232,3 +233,57 @@ def test_a_full_disk_stops_the_run_and_leaves_no_half_output(batch, archive):
     assert "cannot write" in result.stderr
     assert "Traceback" not in result.stderr
     assert not list(Path("out").glob("*/*"))
+
+
+def events_by_camera(file="h.db"):
+    with closing(sqlite3.connect(file)) as connection:
+        return dict(connection.execute("SELECT camera, count(*) FROM events GROUP BY 1"))
+
+
+def test_a_history_that_has_been_replaced_is_filled_again(batch, archive):
+    batch("video", "--history")
+    Path("h.db").unlink()
+    batch("video/front", "--history")
+    assert counts(batch("video", "--history")) == (1, 1, 0)
+    assert events_by_camera() == {"cam": 2}
+
+
+def test_pipelines_keep_their_own_rows_of_one_recording(batch, archive):
+    document = json.loads(archive.read_text())
+    document["pipelines"]["other"] = document["pipelines"]["cam"]
+    archive.write_text(json.dumps(document))
+    for name in ("cam", "other", "cam"):
+        batch("video", "--history", "--pipeline", name)
+    assert events_by_camera() == {"cam": 2, "other": 2}
+
+
+def test_an_archive_that_is_moved_does_not_count_twice(batch, archive):
+    write_clip(Path("video/back/20260301-120000.mp4"), frames=13)
+    batch("video", "--history")
+    Path("video").rename("moved")
+    batch("moved", "--history")
+    assert events_by_camera() == {"cam": 2}
+
+
+def test_linked_folders_are_entered_once(tmp_path, batch, archive):
+    Path("video/back").rename("disk")
+    Path("video/back").symlink_to(tmp_path / "disk")
+    Path("disk/round").symlink_to(tmp_path / "video")
+    assert counts(batch("video")) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(("modified", "start"), [("00:10", "00:10"), ("01:10", "01:10"), ("09:00", "00:10")])
+def test_the_hour_that_repeats_is_told_by_the_files_time(batch, archive, caplog, modified, start):
+    def moment(text):
+        return datetime.fromisoformat(f"2026-10-25T{text}Z").timestamp()
+
+    os.utime(write_clip(Path("20261025-021000.mp4")), (moment(modified) + 5,) * 2)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+            time.tzset()
+            batch("20261025-021000.mp4", "--time-format", "%Y%m%d-%H%M%S")
+    finally:
+        time.tzset()
+    assert read_lines(*outputs())[0]["time"] == moment(start)
+    assert ("either of two times" in caplog.text) == (modified != start)

@@ -59,7 +59,7 @@ def test_a_reader_that_leaves_ends_the_run_with_one_message(tmp_path, clip):
         assert json.loads(process.stdout.readline())["frame"] == 0
         process.stdout.close()
         assert process.wait(PATIENCE) == 1
-        assert process.stderr.read() == "error: cannot write standard output: Broken pipe\n"
+        assert process.stderr.read().endswith("\nerror: cannot write standard output: Broken pipe\n")
 
 
 def test_a_terminal_shows_progress(tmp_path, clip, monkeypatch):
@@ -118,7 +118,11 @@ def test_beside_a_hung_camera_a_failure_keeps_its_status_and_a_steps_exit_handle
     with socket.create_server((HOST, 0)) as silent:
         hung = pipeline(f"rtsp://{HOST}:{silent.getsockname()[1]}/", timeout=600)
         cam = pipeline(clip, jsonl("/dev/full"), steps=[step])
-        assert run(write_deployment(tmp_path, pipelines={"hung": hung, "cam": cam}))[:2] == (1, "goodbye\n")
+        with started(write_deployment(tmp_path, pipelines={"hung": hung, "cam": cam})) as process:
+            assert "the other pipelines go on" in process.stderr.readline()
+            process.terminate()
+            status, out, _ = finish(process)
+    assert (status, out.splitlines()[-1]) == (1, "goodbye")
 
 
 async def test_a_second_signal_ends_a_run_that_is_stuck(tmp_path, clip):
@@ -185,7 +189,7 @@ def test_a_full_disk_gives_one_message_and_status_1(tmp_path, sink):
     limit = 50 if sink["type"] == "snapshot" else 3000
     path = write_deployment(tmp_path, pipeline(write_clip(tmp_path / "clip.mp4"), sink, loop=True))
     output = tmp_path / sink["path"]
-    assert run(path, with_a_full_disk(limit)) == (1, "", f"error: cannot write {output}: File too large\n")
+    assert run(path, with_a_full_disk(limit))[::2] == (1, f"error: cannot write {output}: File too large\n")
     if sink["type"] == "jsonl":
         assert output.read_text().endswith("}\n")
     if sink["type"] == "snapshot":
@@ -233,7 +237,8 @@ def test_a_closed_or_full_standard_output_gives_no_traceback(tmp_path, clip, arg
     path = write_deployment(tmp_path, pipeline(clip, jsonl(sink)))
     shell = ["sh", "-c", f'"$@" {redirect}', "sh", *command(arguments, path)]
     done = subprocess.run(shell, stderr=subprocess.PIPE, text=True, timeout=PATIENCE)
-    assert (done.returncode, done.stderr) == expected
+    assert (done.returncode, "".join(done.stderr.splitlines(keepends=True)[-1:])) == expected
+    assert "Traceback" not in done.stderr
     assert len(read_lines(tmp_path / "out.jsonl")) == (10 if (arguments, sink) == ("run", "out.jsonl") else 0)
 
 

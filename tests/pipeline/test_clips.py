@@ -13,8 +13,10 @@ import trio
 import edgerun
 from edgerun.files import replacing
 from edgerun.media import clip_recorder, packets
+from edgerun.storage.retention import Keep, Retention
 from tests.support import command
 from tests.support.footage import (
+    frames_of,
     jsonl,
     pipeline,
     python_step,
@@ -62,11 +64,90 @@ async def test_a_clip_is_the_streams_own_packets_with_its_sound(tmp_path, codec,
         assert container.streams.video[0].codec_context.codec_tag == {"libx264": "avc1", "libx265": "hvc1"}[codec]
 
 
-async def test_sound_that_mp4_cannot_hold_is_left_out(tmp_path, caplog):
-    movie = write_movie(tmp_path / "movie.mov", sound="pcm_mulaw")
-    [path] = named(await run(tmp_path, pipeline(movie, clip(), steps=events_at(tmp_path, 0))))
-    assert span_in(movie, path)[0] == 0
-    assert caplog.messages == [f"{movie} has sound in pcm_mulaw, which MP4 cannot hold; clips are silent"]
+@pytest.mark.parametrize("sound", ["pcm_mulaw", "pcm_alaw", "pcm_s16le"])
+async def test_sound_that_mp4_cannot_hold_is_converted(tmp_path, caplog, sound):
+    movie = write_movie(tmp_path / "movie.mov", sound=sound)
+    [path] = named(await run(tmp_path, pipeline(movie, clip(), steps=events_at(tmp_path, 85))))
+    with av.open(path) as container:
+        assert container.streams.audio[0].codec_context.name == "aac"
+        frames = list(container.decode(audio=0))
+    samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    pitch = np.abs(np.fft.rfft(samples)).argmax() / len(samples) * 2 * np.pi
+    assert (len(samples) / 8000, pitch, frames[0].time) == pytest.approx((2.5, 1, 0), abs=0.3)
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+@pytest.mark.parametrize("own", [(0, False), (90, False), (0, True), (90, True)], ids=str)
+async def test_a_clip_is_shown_as_the_frames_are(tmp_path, rotate, own):
+    with av.open(write_movie(tmp_path / "m.mp4", 3)) as plain, av.open(tmp_path / "turned.mp4", "w") as turned:
+        stream = turned.add_stream_from_template(plain.streams.video[0])
+        stream.set_display_rotation(own[0], hflip=own[1])
+        for packet in filter(lambda packet: packet.size, plain.demux()):
+            packet.stream = stream
+            turned.mux(packet)
+    [path] = named(await run(tmp_path, pipeline("turned.mp4", clip(emit="frames"), rotate=rotate)))
+    np.testing.assert_array_equal(frames_of(path)[0].rgb(), frames_of(tmp_path / "turned.mp4", rotate=rotate)[0].rgb())
+
+
+def spliced(folder, codec, second_size, second_settings):
+    """A stream whose encoder is set up anew after 2 seconds, as a camera's is at nightfall."""
+    first = write_movie(folder / "first.ts", 50, codec=codec, b_frames=0)
+    second = write_movie(folder / "second.ts", 100, codec=codec, b_frames=0, size=second_size, more=second_settings)
+    (folder / "both.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    return folder / "both.ts", [*read_video(first), *read_video(second)]
+
+
+@pytest.mark.parametrize("event", [45, 100], ids=["across the change", "after it"])
+@pytest.mark.parametrize("size", [(64, 48), (96, 64)])
+@pytest.mark.parametrize(("codec", "settings"), [("libx264", ":cabac=0"), ("libx265", ":signhide=0:sao=0:ctu=16")])
+async def test_clips_follow_a_change_of_the_parameter_sets(tmp_path, codec, settings, size, event):
+    movie, pictures = spliced(tmp_path, codec, size, settings)
+    await run(tmp_path, pipeline(movie, clip(), steps=events_at(tmp_path, event)))
+    parts = sorted((tmp_path / "clips").iterdir(), key=lambda path: len(path.name))
+    assert len(parts) == 1 + (event == 45 and size != (64, 48))
+    start = (event - 25) // 25 * 25
+    found = [frame.tobytes() for part in parts for frame in read_video(part)]
+    assert found == [picture.tobytes() for picture in pictures[start : event + 26]]
+
+
+async def test_a_reload_cuts_no_clip_short_and_forgets_nothing_before_the_next(tmp_path):
+    movie = write_movie(tmp_path / "movie.mp4", b_frames=0)
+
+    def version(**keys):
+        return write_deployment(
+            tmp_path, pipeline(movie, clip(**keys), steps=events_at(tmp_path, 30, 115), realtime=True)
+        )
+
+    async with edgerun.open_deployment(version(after=1.6)) as deployment:
+        stream = deployment.records()
+        records = await take(stream, 35)
+        await deployment.apply(version(path="new/{time}.mp4", keep={"days": 3}))
+        records += await take(stream, 75)
+        await deployment.apply(version(path="new/{time}.mp4", keep={"days": 4}))
+        records += [record async for record in stream]
+    # A busy machine drops frames, so the events come at these times or later.
+    for record in (record for record in records if "clip" in record):
+        first, last = span_in(movie, record["clip"])
+        moment = round(record["media_time"] * 25)
+        assert first <= moment - 25 and last >= min(moment + 25, 149)
+    assert named(records)
+
+
+async def test_clips_come_from_the_first_stream_while_the_second_is_away(tmp_path, program):
+    with (
+        closing(RtspServer(program, tmp_path).start()) as server,
+        closing(Camera(server.url("small"))),
+        closing(Camera(server.url("large"), (128, 96))) as large,
+    ):
+        steps = [python_step(tmp_path, "record['frame'] > 100 and record.update(events=[{'type': 'ring'}])")]
+        cam = pipeline(server.url("small"), clip(), steps=steps, record_uri=server.url("large"))
+        async with edgerun.open_deployment(write_deployment(tmp_path, cam)) as deployment:
+            await until(lambda: any(tmp_path.glob("clips/*")) and status_of(deployment).state == "running")
+            large.close()
+            await until(lambda: len(list(tmp_path.glob("clips/*"))) > 1)
+            assert (status_of(deployment).state, status_of(deployment).problem[:11]) == ("degraded", "record_uri:")
+    assert {read_video(path)[0].shape for path in tmp_path.glob("clips/*")} == {(96, 128, 3), (48, 64, 3)}
 
 
 @pytest.mark.parametrize(
@@ -207,3 +288,70 @@ async def test_a_stale_draft_is_cleared_and_one_in_use_is_not(tmp_path):
         await run(tmp_path, pipeline(write_movie(tmp_path / "m.mp4", 1), {"type": "snapshot", "path": "still.jpg"}))
     assert [path.name for path in tmp_path.glob(".*")] == [".mine.part"]
     assert (tmp_path / "other.jpg").read_text() == "whole"
+
+
+async def test_keep_leaves_the_files_of_other_pipelines_and_deployments(tmp_path, caplog):
+    movie = write_movie(tmp_path / "movie.mp4", frames=2)
+    (tmp_path / "other").mkdir()
+    sink = clip(path=str(tmp_path / "clips/{time}.mp4"), emit="frames")
+    await run(tmp_path, pipelines={"till": pipeline(movie, sink)})
+    await run(tmp_path / "other", pipeline(movie, sink))
+    theirs = list(tmp_path.glob("clips/*"))
+    await run(tmp_path, pipeline(movie, sink | {"keep": {"gigabytes": 1e-9}}))
+    assert len(theirs) == 2 and all(path.exists() for path in theirs)
+    assert "leaves alone 2 files" in caplog.text
+
+
+def stills(folder, *ages, mark="Written by edgerun for 0123456789ab"):
+    """Files of an earlier run, so many days old."""
+    paths = [folder / f"{age}.jpg" for age in ages]
+    for path, age in zip(paths, ages, strict=True):
+        path.write_text(mark)
+        os.utime(path, (time.time() - age * 86400,) * 2)
+    return paths
+
+
+def retention(folder, **keep):
+    return Retention(Keep(**keep), folder, bool, "Written by edgerun for 0123456789ab")
+
+
+def test_files_whose_mark_names_no_owner_go_only_if_the_folder_is_not_shared(tmp_path):
+    [old] = stills(tmp_path, 9, mark="Written by edgerun")
+    [foreign] = stills(tmp_path, 8, mark="Written by edgerun for ffffffffffff")
+    retention(tmp_path, days=1).sweep()
+    assert old.exists()
+    foreign.unlink()
+    retention(tmp_path, days=1).sweep()
+    assert not old.exists()
+
+
+def test_a_file_from_the_future_holds_no_other_back(tmp_path, monkeypatch):
+    stills(tmp_path, -365)
+    kept = retention(tmp_path, days=1)
+    kept.sweep()
+    kept.add(*stills(tmp_path, 0))
+    monkeypatch.setattr(time, "clock_gettime", lambda clock, real=time.clock_gettime: real(clock) + 2 * 86400)
+    monkeypatch.setattr(time, "time", lambda real=time.time: real() + 2 * 86400)
+    kept.sweep()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_step_of_the_clock_deletes_nothing_now_or_after_a_restart(tmp_path, monkeypatch):
+    [earlier] = stills(tmp_path, 1)
+    kept = retention(tmp_path, days=14)
+    kept.add(*(own := stills(tmp_path, 0)))
+    monkeypatch.setattr(time, "time", lambda real=time.time: real() + 20 * 86400)
+    kept.sweep()
+    assert earlier.exists()
+    retention(tmp_path, days=14).sweep()
+    assert list(tmp_path.iterdir()) == own
+
+
+@pytest.mark.parametrize(("folder_mode", "modes"), [(0o755, (0o700, 0o600)), (0o2755, (0o750, 0o640))])
+async def test_no_other_user_can_read_what_is_written_unless_the_folder_is_for_a_group(tmp_path, folder_mode, modes):
+    tmp_path.chmod(folder_mode)
+    sinks = [clip(path="a/b/{time}.mp4", emit="frames"), jsonl("a/b/r.jsonl"), {"type": "video", "path": "a/b/v.mkv"}]
+    sinks.append({"type": "snapshot", "path": "a/b/s.jpg"})
+    await run(tmp_path, pipeline(write_movie(tmp_path / "m.mp4", 2), *sinks), history={"path": "a/b/h.db"})
+    folder, *files = (tmp_path / "a").rglob("*")
+    assert [path.stat().st_mode & 0o777 for path in (folder, *files)] == [modes[0], *[modes[1]] * 5]

@@ -10,7 +10,7 @@ import pytest
 
 import edgerun
 from edgerun.media import decoding
-from edgerun.media.decoding import Decoder
+from edgerun.media.decoding import VideoDecoder
 from edgerun.media.lag import Lag
 from tests.support.footage import frames_of, pipeline, python_step, run, source_of, take, write_clip, write_movie
 from tests.support.servers import Camera, RtspServer
@@ -23,8 +23,8 @@ def decoded(monkeypatch):
     """A list that gets each frame that a decoder gives."""
     frames = []
     for name in ("decode", "decode_key_frame"):
-        method = getattr(Decoder, name)
-        monkeypatch.setattr(Decoder, name, lambda *a, m=method: (lambda got: frames.extend(got) or got)(m(*a)))
+        method = getattr(VideoDecoder, name)
+        monkeypatch.setattr(VideoDecoder, name, lambda *a, m=method: (lambda got: frames.extend(got) or got)(m(*a)))
     return frames
 
 
@@ -126,8 +126,8 @@ def test_lag(packets, age):
 
 
 async def test_a_slow_decoder_takes_more_cores_catches_up_and_counts_the_loss(tmp_path, program, monkeypatch, caplog):
-    decode = Decoder.decode
-    monkeypatch.setattr(Decoder, "decode", lambda *given: time.sleep(0.15) or decode(*given))
+    decode = VideoDecoder.decode
+    monkeypatch.setattr(VideoDecoder, "decode", lambda *given: time.sleep(0.15) or decode(*given))
     monkeypatch.setattr(decoding, "available_cores", lambda: 2)
     with closing(RtspServer(program, tmp_path).start()) as server, closing(Camera(server.url())):
         async with edgerun.open_deployment({"pipelines": {"cam": pipeline(server.url())}}) as deployment:
@@ -146,8 +146,8 @@ def test_a_finished_session_leaves_no_decoder_for_the_collector(tmp_path, monkey
         return sum(isinstance(one, av.VideoCodecContext) and one.is_open for one in gc.get_objects())
 
     movie = write_movie(tmp_path / "movie.mp4", frames=30)
-    decode = Decoder.decode
-    monkeypatch.setattr(Decoder, "decode", lambda self, *rest: self.use_more_cores() or decode(self, *rest))
+    decode = VideoDecoder.decode
+    monkeypatch.setattr(VideoDecoder, "decode", lambda self, *rest: self.use_more_cores() or decode(self, *rest))
     gc.collect()
     gc.disable()
     try:

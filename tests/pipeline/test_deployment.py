@@ -186,10 +186,11 @@ async def test_a_failure_that_nobody_asked_about_is_raised_at_the_end(tmp_path, 
             await until(lambda: states(deployment)[0] in ("finished", "failed"))
 
 
-async def test_a_failing_sink_ends_the_deployment_with_a_bare_error(tmp_path, clip):
-    pipelines = {"cam": pipeline(clip, jsonl("/dev/full")), "other": pipeline(clip, loop=True)}
+async def test_a_failing_sink_ends_its_own_file_with_a_bare_error(tmp_path, clip):
+    pipelines = {"cam": pipeline(clip, jsonl("/dev/full")), "other": pipeline(clip, jsonl(), loop=9)}
     with pytest.raises(edgerun.BackendError, match=r"^cannot write /dev/full: No space left on device$"):
         await run(tmp_path, pipelines=pipelines)
+    assert len(read_lines(tmp_path / "out.jsonl")) == 90
 
 
 @pytest.mark.parametrize(

@@ -66,14 +66,14 @@ def test_hands_finds_both(configs, corpus, monkeypatch):
 
 
 def test_cameras(configs, monkeypatch):
-    """A blueprint connects to nothing."""
+    """Checking connects to nothing."""
     monkeypatch.setenv("CAMERA_PASSWORD", "p@ss:w/rd#1")
     monkeypatch.setenv("MQTT_PASSWORD", "*sesame")
     pipelines = CheckedDeployment.read(configs / "cameras.yaml").pipelines
     assert [one.reader.source.name for one in pipelines] == [f"rtsp://{one.name}.example" for one in pipelines]
     for one in pipelines:
         assert [step.name for step in one.chain.steps] == ["motion", "face", "track", "zones"]
-        assert one.outlets[0].sink.target.endswith(f"edgerun/{one.name}")
+        assert one.chain.sinks[0].sink.target.endswith(f"edgerun/{one.name}")
     assert len(pipelines) == 3
 
 

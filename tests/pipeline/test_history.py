@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -47,7 +48,7 @@ def ask(folder, sql):
 
 async def test_a_row_for_each_track_and_event(tmp_path, door):
     await run(tmp_path, door({"type": "clip", "path": "{time}.mp4"}), history=HISTORY)
-    [clip] = map(str, tmp_path.glob("2*.mp4"))
+    [clip] = (path.name for path in tmp_path.glob("2*.mp4"))
     columns = "id, camera, track_id, label, score, zones, lines, clip, last_seen > first_seen"
     assert ask(tmp_path, f"SELECT {columns} FROM tracks") == [
         (n, "cam", n, "=cat", 0.8, '["yard"]', '["gate"]', clip, 1) for n in (1, 2)
@@ -58,13 +59,109 @@ async def test_a_row_for_each_track_and_event(tmp_path, door):
     ]
     for [thumbnail] in ask(tmp_path, "SELECT thumbnail FROM tracks"):
         assert Image.open(io.BytesIO(thumbnail)).width >= 25
-    assert ask(tmp_path, "PRAGMA user_version") == [(1,)]
+    assert ask(tmp_path, "PRAGMA user_version") == [(2,)]
 
 
-async def test_totals_go_on_over_a_restart(tmp_path, door):
-    for total in (2, 4):
-        records = await run(tmp_path, door(), history=HISTORY)
-        assert records[-1]["results"]["lines"]["gate"]["labels"] == {"=cat": {"left": 0, "right": total}}
+def crossings(records):
+    return records[-1]["results"]["lines"]["gate"]["labels"]["=cat"]["right"]
+
+
+async def test_a_cameras_totals_go_on_over_a_restart(tmp_path, door):
+    cam = door() | {"source": {"uri": "push:"}}
+    for total in (1, 2):
+        async with edgerun.open_deployment(write_deployment(tmp_path, cam, history=HISTORY)) as deployment:
+            records = [
+                await deployment.push("cam", np.zeros((48, 64, 3), np.uint8), media_time=n / 25) for n in range(50)
+            ]
+        assert crossings(records) == total
+    assert ask(tmp_path, "SELECT max(time) FROM events") == [(pytest.approx(time.time(), abs=60),)]
+
+
+async def test_a_file_is_dated_by_its_recording_and_a_second_run_replaces_its_rows(tmp_path, door):
+    os.utime(tmp_path / "movie.mp4", (1_700_000_004,) * 2)
+    for _ in range(2):
+        assert crossings(await run(tmp_path, door(), history=HISTORY)) == 2
+    assert ask(tmp_path, "SELECT first_seen, recording FROM tracks") == [
+        (1_700_000_000 + n, "movie.mp4") for n in (0, 2)
+    ]
+    assert ask(tmp_path, "SELECT count FROM totals") == [(2,)]
+
+
+async def test_a_new_recording_under_the_same_name_adds_to_the_history(tmp_path, door):
+    await run(tmp_path, door(), history=HISTORY)
+    write_movie(tmp_path / "movie.mp4", frames=50)
+    assert crossings(await run(tmp_path, door(), history=HISTORY)) == 3
+
+
+def printed_rows(folder, *flags):
+    printed = CliRunner().invoke(events.command, [str(folder / "deployment.yaml"), "--json", *flags]).stdout
+    return list(map(json.loads, printed.splitlines()))
+
+
+async def test_a_folder_that_is_moved_keeps_its_clips_and_its_recordings(tmp_path):
+    (old := tmp_path / "old").mkdir()
+    write_movie(old / "m.mp4", frames=50)
+    steps = [python_step(old, WALKER), {"type": "track"}, *PLACES]
+    cam = pipeline("m.mp4", {"type": "clip", "path": "clips/{time}.mp4"}, steps=steps)
+    await run(old, cam, history={"path": "data/h.db"})
+    new = old.rename(tmp_path / "new")
+    assert {row["clip"] for row in printed_rows(new)} == set(map(str, new.glob("clips/*")))
+    assert crossings(await run(new, cam, history={"path": "data/h.db"})) == 1
+
+
+async def test_whatever_an_event_carries_is_kept_and_printed(tmp_path):
+    step = python_step(tmp_path, "record['events'] = [{'type': 'plate', 'text': 'AB 12', 'box': [1, 2], 'id': 'mine'}]")
+    await run(tmp_path, pipeline(write_movie(tmp_path / "m.mp4", 1), steps=[step]), history=HISTORY)
+    [row] = printed_rows(tmp_path)
+    assert (row["id"], row["type"], row["fields"]) == (1, "plate", {"text": "AB 12", "box": [1, 2], "id": "mine"})
+    for flags in ([], ["--csv"]):
+        assert "AB 12" in CliRunner().invoke(events.command, [str(tmp_path / "deployment.yaml"), *flags]).stdout
+
+
+async def test_a_file_that_is_damaged_inside_is_refused(tmp_path, door):
+    await run(tmp_path, door(), history=HISTORY)
+    with (tmp_path / "h.db").open("r+b") as file:
+        file.seek(2 * 4096)
+        file.write(b"\xff" * 4 * 4096)
+    with pytest.raises(edgerun.ConfigError, match="is damaged"):
+        await run(tmp_path, door(), history=HISTORY)
+
+
+async def test_a_history_at_rest_needs_no_file_beside_it_to_be_read(tmp_path, door):
+    await run(tmp_path, door(), history=HISTORY)
+    with closing(sqlite3.connect(f"file:{tmp_path}/h.db?mode=ro", uri=True)) as reader:
+        assert reader.execute("SELECT count(*) FROM events").fetchall() == [(6,)]
+        assert [path.name for path in tmp_path.glob("h.db*")] == ["h.db"]
+
+
+def test_the_size_limit_takes_the_oldest_rows_of_either_table(tmp_path):
+    now = time.time()
+    tracks = [TrackRow("cam", n, now - 1000 + n, now - 999 + n, thumbnail=bytes(3000)) for n in range(300)]
+    with closing(Database(tmp_path / "h.db")) as history:
+        history.write(Rows(dict.fromkeys(tracks), [EventRow("cam", when, "ring") for when in (now - 2000, now)]))
+        history.apply(Keep(gigabytes=600e-6))
+    assert ask(tmp_path, "SELECT time FROM events") == [(now,)]
+    [(count, latest)] = ask(tmp_path, "SELECT count(*), max(track_id) FROM tracks")
+    assert 100 < count < 200 and latest == 299
+
+
+@pytest.mark.parametrize("days", [20, -20])
+def test_when_the_clock_is_set_no_row_is_lost_and_this_runs_are_dated_anew(tmp_path, monkeypatch, days):
+    def add_event():
+        history.write(Rows(events=[EventRow("cam", history.clock.now(), "ring")]))
+
+    with closing(Database(tmp_path / "h.db")) as history:
+        add_event()
+    with closing(Database(tmp_path / "h.db")) as history:
+        add_event()
+        monkeypatch.setattr(time, "time", lambda real=time.time: real() + days * 86400)
+        add_event()
+        history.apply(Keep(days=14))
+    assert [round((time.time() - when) / 86400) for [when] in ask(tmp_path, "SELECT time FROM events ORDER BY id")] == [
+        days,
+        0,
+        0,
+    ]
 
 
 async def test_it_survives_sigkill(tmp_path, door):
@@ -82,10 +179,10 @@ async def test_it_survives_sigkill(tmp_path, door):
 
 
 @pytest.mark.parametrize("limit", [0, 50_000])
-def test_a_full_disk_stops_no_camera(tmp_path, door, limit):
+def test_a_full_disk_stops_no_frame_and_a_file_then_fails(tmp_path, door, limit):
     path = write_deployment(tmp_path, door(loop=20), history=HISTORY)
     status, out, errors = command.run(path, command.with_a_full_disk(limit))
-    assert (status, "2000 frames" in out, errors.count("cannot write the history")) == (0, True, 1)
+    assert (status, "2000 frames" in out, errors.count("cannot write the history")) == (1, True, 2)
     assert ask(tmp_path, "PRAGMA integrity_check") == [("ok",)]
 
 
@@ -106,7 +203,7 @@ async def test_rows_wait_while_the_file_is_locked_and_the_camera_does_not(tmp_pa
     [
         (None, "is not a history"),
         ("CREATE TABLE mine (x)", "another program's"),
-        ("PRAGMA user_version = 2", "later edgerun"),
+        ("PRAGMA user_version = 3", "later edgerun"),
     ],
 )
 async def test_a_file_that_is_something_else_is_left_alone(tmp_path, door, sql, message):

@@ -18,6 +18,7 @@ from edgerun.deployment.checked import CheckedDeployment
 from edgerun.pipeline import back_off
 from edgerun.pipeline.sinks.jsonl import Jsonl
 from edgerun.pipeline.sources import network
+from edgerun.pipeline.sources.sessions import SessionLoop
 from tests.support.footage import (
     PATIENCE,
     jsonl,
@@ -163,16 +164,17 @@ async def test_without_reconnect_a_stall_is_a_failure(tmp_path, server, camera):
 
 
 async def test_retries_back_off_to_a_limit(monkeypatch, autojump_clock):
-    async def fail(_pacer):
+    async def fail():
         times.append(trio.current_time())
         if len(times) == 8:
-            dead.stop()
+            scope.cancel()
         return "it is off"
 
     monkeypatch.undo()
-    times, dead = [], reader.Reader("cam", source_of(f"rtsp://{HOST}:{dead_port()}/"))
+    times, dead = [], SessionLoop("cam", source_of(f"rtsp://{HOST}:{dead_port()}/"), None, None)
     dead._try_session = fail
-    await dead.run()
+    with trio.CancelScope() as scope:
+        await dead.run()
     assert [b - a for a, b in pairwise(times)] == [0.5, 1, 2, 4, 8, 15, 15]
 
 
@@ -187,7 +189,7 @@ async def test_under_overload_the_newest_frame_is_kept_and_the_rest_are_counted(
             await until(
                 lambda: cam.reader.queue._dropped_since_taken >= 30
             )  # In a row, whatever bursts the frames came in.
-            assert len(deployment.reader.queue._frames) <= 1
+            assert len(cam.reader.queue._frames) <= 1
         await more_frames(deployment, available_cores() + 3)
         deployment.stop()
         records += [record async for record in stream]

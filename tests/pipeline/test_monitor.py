@@ -17,6 +17,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 import edgerun
+from edgerun.deployment.checked import CheckedDeployment
 from edgerun.deployment.monitor import access, server
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.scene import Deliveries, Delivery
@@ -163,11 +164,25 @@ async def test_the_password_covers_every_route_but_healthz(tmp_path, clip):
         assert await statuses(["status"], login("sés:ame")) == {429}
 
 
-async def test_listening_beyond_loopback_without_a_password_is_warned_of(tmp_path, clip, caplog, monkeypatch):
-    """The socket is on loopback all the same."""
-    for keys in ({"password": "sesame"}, {}):
-        async with edgerun.open_deployment({"pipelines": {"cam": pipeline(clip)}, "monitor": {"port": 0, **keys}}):
-            assert ("set monitor.password" in caplog.text) == (not keys)
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "board.example"])
+def test_listening_beyond_loopback_needs_a_word_on_the_password(clip, host):
+    def check(**keys):
+        monitor = {"port": 8080, "host": host, **keys}
+        return CheckedDeployment.read(
+            {"pipelines": {"cam": pipeline(clip)}, "monitor": monitor}
+        ).config.monitor.password
+
+    with pytest.raises(edgerun.ConfigError, match=r"monitor\.host: anybody .* `password: false`"):
+        check()
+    assert [check(password=given) for given in (False, "off", "false", 1234)] == [False, "off", "false", "1234"]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"), [("localhost:80", 200), ("[::1]:80", 200), ("127.0.0.1", 200), ("localhost.example", 421)]
+)
+async def test_without_a_password_it_answers_only_to_its_own_names(clip, host, status):
+    async with edgerun.open_deployment({"pipelines": {"cam": pipeline(clip)}, "monitor": {"port": 0}}) as deployment:
+        assert (await fetch(deployment.monitor_url + "status", {"Host": host})).status == status
 
 
 async def test_only_a_rows_own_clip_is_served(tmp_path, clip):

@@ -130,7 +130,7 @@ async def test_a_late_frame_skips_the_step_and_is_counted(tmp_path):
     ) as d:
         record = await d.push("door", PICTURE)
         assert (record["late"], record["results"]) == (["m"], {})
-        assert d.status().pipelines["cam"].parts[1].lost == 1
+        assert d.status().pipelines["door"].parts[1].lost == 1
 
 
 async def test_ids_and_totals_outlast_a_change_of_zones_model_and_sinks(tmp_path):

@@ -41,13 +41,13 @@ def serve(request, program, tmp_path):
 
 @pytest.mark.parametrize(
     ("keys", "warnings"),
-    [({}, 1), ({"tls_verify": False}, 1), ({"ca_file": "own/ca.pem"}, 0), ({"tls_verify": True}, 0)],
+    [({}, 0), ({"tls_verify": False}, 1), ({"ca_file": "own/ca.pem"}, 0), ({"tls_verify": True}, 0)],
     ids=str,
 )
-async def test_a_camera_connects_and_is_verified_only_on_request(
+async def test_a_camera_connects_and_is_verified_unless_that_is_turned_off(
     tmp_path, serve, identities, caplog, monkeypatch, keys, warnings
 ):
-    if keys.get("tls_verify"):
+    if keys.get("tls_verify", not keys):
         monkeypatch.setenv("SSL_CERT_FILE", str(identities["own"].ca_file))
     async with edgerun.open_deployment(
         write_deployment(tmp_path, pipeline(serve(identities["own"]), loop=2, **keys))
@@ -58,7 +58,7 @@ async def test_a_camera_connects_and_is_verified_only_on_request(
 
 @pytest.mark.parametrize(
     ("shown", "keys"),
-    [("own", {"tls_verify": True}), ("own", {"ca_file": "other/ca.pem"}), ("other", {"ca_file": "other/ca.pem"})],
+    [("own", {}), ("own", {"ca_file": "other/ca.pem"}), ("other", {"ca_file": "other/ca.pem"})],
     ids=["unknown authority", "another authority", "another host"],
 )
 async def test_a_camera_with_the_wrong_certificate_is_refused(tmp_path, serve, identities, shown, keys):

@@ -19,7 +19,7 @@ def ids(frames, times=None):
     tracker, numbers, found = Tracker(), {}, []
     for objects, now in zip(frames, times or itertools.count(0, 0.1), strict=False):
         tracker.advance(now, 1, lambda track: True)
-        tracks = tracker.follow(objects, [one["box"] for one in objects])
+        tracks = tracker.follow(objects, [one["box"] for one in objects], (1000, 600))
         found.append([numbers.setdefault(track, len(numbers) + 1) for track in tracks])
     return found
 
@@ -92,3 +92,21 @@ def test_frames_that_come_in_a_burst():
 def test_boxes_that_are_empty_inside_out_or_huge():
     odd = [{"box": box} for box in ([5, 5, 5, 5], [90, 90, 50, 50], [0, 0, 1e300, 1e300])]
     assert ids([odd] * 3) == [[1, 2, 3]] * 3
+
+
+@pytest.mark.parametrize(
+    ("scores", "confirmed_at"), [([0.9], 0), ([0.3, 0.9], 1), ([0.45] * 5, 2), ([0.45, 0, 0, 0] * 5, None)]
+)
+def test_a_weak_object_is_confirmed_only_if_it_is_seen_steadily(scores, confirmed_at):
+    tracker, confirmed = Tracker(), []
+    for n, score in enumerate(scores):
+        tracker.advance(n / 10, 1, lambda track: True)
+        objects = [person(100, score=score)] * bool(score)
+        if any(track.is_confirmed for track in tracker.follow(objects, [one["box"] for one in objects], (640, 480))):
+            confirmed.append(n)
+    assert next(iter(confirmed), None) == confirmed_at
+
+
+def test_whoever_enters_where_another_has_just_left_is_new():
+    leaving = [[person(900 + 20 * n)] for n in range(6)]
+    assert ids([*leaving, [], [], [person(995)]])[-1] == [2]

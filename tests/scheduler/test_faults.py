@@ -47,7 +47,7 @@ async def test_a_backend_that_exits_fails_only_its_request(net, gate):
 
 async def test_an_actor_that_fails_ends_the_engine(monkeypatch):
     monkeypatch.setattr(WorkerPool, "submit", lambda *_: 1 / 0)
-    with trio.fail_after(PATIENCE), pytest.raises(ZeroDivisionError):
+    with trio.fail_after(PATIENCE), pytest.raises((ZeroDivisionError, edgerun.BackendError), match="by zero"):
         async with edgerun.open_engine() as engine:
             net = await engine.load(doubler(), **REF)
             await net.infer(row(1))

@@ -10,7 +10,7 @@ import trio
 
 import edgerun
 from edgerun.config.where import Where
-from edgerun.pipeline.sources.base import Session, SourceConfig, open_source
+from edgerun.pipeline.sources.base import SourceConfig, SourceSession, open_source
 
 PATIENCE = 60  # Seconds. Only a hang takes this long.
 
@@ -50,7 +50,7 @@ def source_of(uri, **keys):
 
 
 def frames_of(uri, **keys):
-    return list(source_of(uri, **keys).frames(Session()))
+    return list(source_of(uri, **keys).frames(SourceSession()))
 
 
 def read_lines(path):
@@ -104,10 +104,13 @@ async def until(condition):
     return found
 
 
-def write_movie(path, frames=150, keys=None, codec="libx264", b_frames=2, sound=None, size=(64, 48)):
-    """A bar moves over a slope at 25 frames a second. `keys` are the key frames' numbers, and `sound` is a codec."""
+def write_movie(path, frames=150, keys=None, codec="libx264", b_frames=2, sound=None, size=(64, 48), more=""):
+    """A bar moves over a slope at 25 frames a second. `keys` are the key frames' numbers, and `sound` is a codec.
+
+    `more` is added to the encoder's settings.
+    """
     keys = range(0, frames, 25) if keys is None else keys
-    settings = f"keyint=9999:min-keyint=1:scenecut=0:bframes={b_frames}:b-adapt=0"
+    settings = f"keyint=9999:min-keyint=1:scenecut=0:bframes={b_frames}:b-adapt=0{more}"
     own = {"x264-params": settings} if codec == "libx264" else {"x265-params": f"{settings}:log-level=none:pools=none"}
     with av.open(str(path), "w") as container:
         video = container.add_stream(codec, 25, {"preset": "veryfast", "forced-idr": "1", **own})

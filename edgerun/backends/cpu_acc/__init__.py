@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # A start from compiled code does without the operators.
 
 
 class CpuAcc:
+    """The backend that generates vector code for the CPU."""
+
     def __init__(self, options: ModelOptions, cache: Cache, target: Target | None = None) -> None:
         """`target` may be a CPU whose code this machine cannot run, if only `program` is wanted."""
         self._settings = Settings.of(options, target or choose_target(options.cpu_target))

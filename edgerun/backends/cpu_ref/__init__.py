@@ -16,6 +16,8 @@ from edgerun.options import ModelOptions
 
 
 class CpuRef:
+    """The backend that runs the NumPy reference kernels."""
+
     device = "NumPy"
 
     def __init__(self, options: ModelOptions, cache: Cache) -> None:

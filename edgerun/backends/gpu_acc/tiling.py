@@ -29,7 +29,9 @@ _CPU_CONVERTING_DEPTH = 4  # Inputs that need converting are converted this many
 
 @dataclass(frozen=True)
 class Tile:
-    """`rows` of the left matrix by `vectors` of `width` columns of the right one, `depth` products at a time."""
+    """A work item's share of a product: `rows` of the left matrix by `vectors` of `width` columns of the right one,
+    `depth` products at a time.
+    """
 
     rows: int
     vectors: int

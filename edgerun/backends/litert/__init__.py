@@ -13,6 +13,8 @@ from edgerun.options import ModelOptions
 
 
 class LiteRt:
+    """The backend that hands operators to LiteRT."""
+
     def __init__(self, options: ModelOptions, cache: Cache) -> None:
         require(BackendError)
         self._library = options.litert_delegate

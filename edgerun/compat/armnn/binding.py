@@ -34,7 +34,7 @@ def _sets(flag: str, items: Words, size: int) -> list[Words]:
 
 
 class Binding:
-    """`inputs` and `outputs` are positions in the model, in the order of the command line's lists."""
+    """The positions in the model of its inputs and outputs, in the order of the command line's lists."""
 
     def __init__(self, flags: Flags, module: Module[Operator]) -> None:
         index = flags.model.get("subgraph", 0)

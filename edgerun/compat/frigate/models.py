@@ -22,6 +22,8 @@ NAME_TRUSTED_SECONDS = 10
 
 
 class Upload:
+    """A model that Frigate has sent."""
+
     def __init__(self, name: str, file: ModelFile) -> None:
         self.name = name
         self.used = trio.current_time()
@@ -65,6 +67,8 @@ class Upload:
 
 
 class Models:
+    """The models that are loaded, by name."""
+
     def __init__(self, engine: Engine, nursery: trio.Nursery, options: ModelOptions) -> None:
         self._engine = engine
         self._nursery = nursery

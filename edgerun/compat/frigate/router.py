@@ -17,11 +17,15 @@ _WAITING_REQUESTS = 4  # Of each client. Frigate sends one at a time.
 
 
 class Request(NamedTuple):
+    """One message from a client."""
+
     envelope: list[bytes]  # The client's identity, and whatever else a reply must start with.
     frames: list[bytes]
 
 
 class Router:
+    """The socket on which Frigate's clients are served."""
+
     def __init__(self, bound: zmq.Socket[bytes]) -> None:
         self._socket = bound
         self._waiting = trio.CancelScope()

@@ -30,6 +30,8 @@ _DELAYS = (0.5, 16)  # Seconds: the first and the longest.
 
 
 class _Header(msgspec.Struct):
+    """The JSON at the start of a request."""
+
     model_request: bool = False
     model_data: bool = False
     model_name: Annotated[str, Meta(max_length=255)] = ""
@@ -40,12 +42,16 @@ class _Header(msgspec.Struct):
 
 @dataclass
 class _Client:
+    """What is remembered of one of Frigate's detectors."""
+
     model: Upload | None = None
     delay: float = _DELAYS[0]
     has_sent_over_one: bool = False  # Its floats are then of 0 to 255, even in a frame that is all but black.
 
 
 class Server:
+    """Answers Frigate's requests."""
+
     def __init__(self, router: Router, models: Models) -> None:
         self._router = router
         self._models = models

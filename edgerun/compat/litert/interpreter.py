@@ -18,7 +18,7 @@ from edgerun.passes.call_graph import reachable
 
 
 class OpResolverType(enum.Enum):
-    """`BUILTIN_REF` chooses CpuRef, and the others leave the choice to edgerun."""
+    """LiteRT's choice of kernels. `BUILTIN_REF` chooses CpuRef, and the others leave the choice to edgerun."""
 
     AUTO = 0
     BUILTIN = 1

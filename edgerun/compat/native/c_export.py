@@ -30,6 +30,8 @@ _C_TYPES = {
 
 
 class Export(NamedTuple):
+    """An object file and its header."""
+
     object_file: bytes
     header: str
 

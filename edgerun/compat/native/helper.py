@@ -37,6 +37,8 @@ _NATIVE = 0  # The handle of a partition that the C runs.
 
 
 class Helper:
+    """Answers the delegate's messages, in a process of its own."""
+
     def __init__(self, greeting: MessageReader, reply: MessageWriter) -> None:
         if greeting.number() != PROTOCOL_VERSION:
             raise ConfigError("this library was built by another version of edgerun; run `edgerun delegate` again")

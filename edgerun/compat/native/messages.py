@@ -14,6 +14,8 @@ NUMBER = struct.Struct("q")
 
 
 class Kind(IntEnum):
+    """The kinds of message between the delegate and its helper."""
+
     GREET = 0
     CLAIM = 1
     PREPARE = 2
@@ -22,6 +24,8 @@ class Kind(IntEnum):
 
 
 class MessageReader:
+    """Reads the fields of one message, in order."""
+
     def __init__(self, message: bytes) -> None:
         self._rest = memoryview(message)
 
@@ -47,6 +51,8 @@ class MessageReader:
 
 
 class MessageWriter:
+    """Builds one message, field by field."""
+
     def __init__(self) -> None:
         self.content = bytearray()
 

@@ -44,6 +44,8 @@ def check_size(shape: Iterable[int], dtype: DType = FLOAT32) -> Shape:
 
 
 class Builder:
+    """Collects the graph that the translators make."""
+
     def __init__(self) -> None:
         self.nodes: list[Node[Operator]] = []
         self.producers: dict[Tensor, Node[Operator]] = {}  # Of constants too, which are in no node of the graph.

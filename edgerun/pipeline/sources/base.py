@@ -43,7 +43,7 @@ class SourceConfig(Options, frozen=True, kw_only=True):
     record_uri: FilePath | None = None
 
 
-class Session:
+class SourceSession:
     """One play of a file, or one connection to a camera. The source's thread shares it with the source's reader."""
 
     def __init__(self, clock: StreamClock | None = None, must_be_interruptible: bool = False) -> None:
@@ -87,11 +87,11 @@ class Source:
         """Whether it goes on by itself for ever, so that a fault must not end its pipeline."""
         return self.live or (self.config.realtime and self.config.loop is True)
 
-    def frames(self, session: Session) -> Generator[Frame, None, None]:
+    def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
         raise NotImplementedError
 
-    def copy_packets(self, session: Session) -> Generator[None, None, None]:
+    def copy_packets(self, session: SourceSession) -> Generator[None, None, None]:
         """Fill `packets` for one session without decoding anything, and yield after each picture's packet."""
         raise InputError(f"{self.name} is not a stream of H.264 or H.265")
 

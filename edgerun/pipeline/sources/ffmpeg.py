@@ -23,7 +23,7 @@ from edgerun.media.packets import PacketBuffer
 from edgerun.media.playback import Playback, PlaybackSettings
 from edgerun.notices import log
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.base import Session, Source, SourceConfig
+from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession
 from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, View
 from edgerun.vision.pictures.video_picture import VideoPicture, differences_from_a_player, view_of
 
@@ -56,10 +56,10 @@ class FFmpegSource(Source):
         self.packets: PacketBuffer = PacketBuffer()
         _report_unknown_options(config.options, where / "options")
 
-    def open(self, session: Session) -> InputContainer:
+    def open(self, session: SourceSession) -> InputContainer:
         raise NotImplementedError
 
-    def demux(self, container: InputContainer, session: Session) -> Packets:
+    def demux(self, container: InputContainer, session: SourceSession) -> Packets:
         """Yield the packets of every stream. The generator is closed before the container is."""
         try:
             yield from container.demux()
@@ -71,7 +71,7 @@ class FFmpegSource(Source):
         """Say what went wrong. The error's own text has the whole URL, and so may have a password."""
         return "it is no video, or is damaged" if isinstance(error, av.InvalidDataError) else str(error.strerror)
 
-    def frames(self, session: Session) -> Generator[Frame, None, None]:
+    def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         with self._opened(session) as container:
             stream = self._choose_stream(container)
             self._report_stream(stream)
@@ -84,7 +84,7 @@ class FFmpegSource(Source):
                         frame.taken = self.recording.start + frame.media_time
                     yield frame
 
-    def copy_packets(self, session: Session) -> Generator[None, None, None]:
+    def copy_packets(self, session: SourceSession) -> Generator[None, None, None]:
         with self._opened(session) as container:
             stream = self._choose_stream(container)
             if not can_copy(stream):
@@ -94,7 +94,7 @@ class FFmpegSource(Source):
                 yield from (None for _ in packets)
 
     @contextmanager
-    def _opened(self, session: Session) -> Iterator[InputContainer]:
+    def _opened(self, session: SourceSession) -> Iterator[InputContainer]:
         """Open the container, and turn FFmpeg's errors within the block into ours."""
         start = time.monotonic()
         is_open = False
@@ -110,7 +110,7 @@ class FFmpegSource(Source):
             reason = f"no data for {self.config.timeout:g} s" if timed_out else self.explain(error)
             raise InputError(f"cannot read {self.name}: {reason}") from None
 
-    def _start_clock(self, container: InputContainer, stream: VideoStream, session: Session) -> float:
+    def _start_clock(self, container: InputContainer, stream: VideoStream, session: SourceSession) -> float:
         """Begin the session on the source's clock, and return the usual seconds between its frames."""
         interval = 1 / self._rate(container, stream)
         longest_step = math.inf
@@ -122,7 +122,7 @@ class FFmpegSource(Source):
         return interval
 
     def _video_packets(
-        self, container: InputContainer, video: VideoStream, session: Session, interval: float
+        self, container: InputContainer, video: VideoStream, session: SourceSession, interval: float
     ) -> Packets:
         """Yield the video's packets, moved onto the clock. They and the sound are copied for `packets` on the way."""
         sound = next(
@@ -151,7 +151,7 @@ class FFmpegSource(Source):
         self._report_if_cut_short(container, reached)
 
     def _stamped_frames(
-        self, container: InputContainer, stream: VideoStream, session: Session, interval: float
+        self, container: InputContainer, stream: VideoStream, session: SourceSession, interval: float
     ) -> Generator[tuple[Frame, float | None], None, None]:
         """Yield each picture as it is to be shown, with its timestamp."""
         playback = Playback(stream, self._playback_settings(container))
@@ -219,7 +219,7 @@ class FFmpegSource(Source):
         return _USUAL_RATE
 
     def _timestamp(
-        self, frame: av.VideoFrame, container: InputContainer, stream: VideoStream, session: Session
+        self, frame: av.VideoFrame, container: InputContainer, stream: VideoStream, session: SourceSession
     ) -> float | None:
         if self._is_timed_by_arrival(container):
             return session.clock.latest_pts
@@ -237,7 +237,12 @@ class FFmpegSource(Source):
         return pixel_aspect or 1.0
 
     def _decode(
-        self, container: InputContainer, stream: VideoStream, session: Session, interval: float, playback: Playback
+        self,
+        container: InputContainer,
+        stream: VideoStream,
+        session: SourceSession,
+        interval: float,
+        playback: Playback,
     ) -> Generator[av.VideoFrame, None, None]:
         with closing(self._video_packets(container, stream, session, interval)) as packets:
             idle_since = time.monotonic()
@@ -250,7 +255,7 @@ class FFmpegSource(Source):
         if not self.damage and playback.damaged_packets > max(_MOST_DAMAGE * playback.packets, 1):
             self.damage = f"{playback.damaged_packets} of the {playback.packets} packets of {self.name} are damaged"
 
-    def _report_decoding(self, playback: Playback, session: Session) -> None:
+    def _report_decoding(self, playback: Playback, session: SourceSession) -> None:
         decoder = playback.decoder
         self.decoder = decoder.name
         self.decoder_note = decoder.note

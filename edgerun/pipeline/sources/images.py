@@ -13,7 +13,7 @@ from edgerun.config.where import Where
 from edgerun.errors import InputError
 from edgerun.media.start_times import describe_recording
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.base import Session, Source, SourceConfig, source
+from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession, source
 from edgerun.vision.pictures.stills import read_pages
 
 _SUFFIXES = {
@@ -71,7 +71,7 @@ class Images(Source):
         self._require_one_readable()
         self.recording = describe_recording(config.uri, {}, 0, len(self.reads))
 
-    def frames(self, session: Session) -> Generator[Frame, None, None]:
+    def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         interval = 1 / (self.config.max_fps or 1)
         media_time = 0.0
         for path in self.reads:

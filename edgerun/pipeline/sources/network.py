@@ -11,7 +11,7 @@ from edgerun.config.address import Address
 from edgerun.config.tls import check_tls_keys, unverified_warning
 from edgerun.config.where import Where
 from edgerun.errors import InputError, suggest
-from edgerun.pipeline.sources.base import Session, SourceConfig, source
+from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
 _SCHEMES = ("http", "https", "rtmp", "rtsp", "rtsps", "tcp", "udp")
@@ -55,7 +55,7 @@ class NetworkStream(FFmpegSource):
         self._address = address
         self._is_verified = _wants_verification(config)
 
-    def open(self, session: Session) -> InputContainer:
+    def open(self, session: SourceSession) -> InputContainer:
         # PyAV's own timeout takes the GIL for every network packet, so one busy thread would starve the camera.
         # It bounds only the opening. After that, the socket has a timeout, and the reader watches the clock.
         read_timeout = self.config.timeout if session.must_be_interruptible else None

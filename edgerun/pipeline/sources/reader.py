@@ -8,7 +8,7 @@ import trio
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.media.clock import ROUNDING_SECONDS
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.base import Session, Source
+from edgerun.pipeline.sources.base import Source, SourceSession
 from edgerun.pipeline.sources.frame_queue import FrameQueue
 from edgerun.pipeline.sources.sessions import SessionLoop
 from edgerun.vision.records import Record
@@ -112,12 +112,12 @@ class SourceReader:
         if self.second_stream is not None and self.second_stream.packets is not None:
             self.second_stream.packets.close()
 
-    def _pace_second_stream(self, _: None, session: Session) -> None:
+    def _pace_second_stream(self, _: None, session: SourceSession) -> None:
         assert self.second_stream is not None and self.second_stream.packets is not None
         if not self.second_stream.live:
             self.second_stream.packets.wait_until_more_is_wanted()
 
-    def _take(self, frame: Frame, session: Session) -> None:
+    def _take(self, frame: Frame, session: SourceSession) -> None:
         """On the source's thread: pass a frame on, if `max_fps` wants it."""
         if session.lost:
             self.queue.count_lost(session.lost)
@@ -138,7 +138,7 @@ class SourceReader:
         self.cpu_seconds += seconds - (self._thread_seconds if seconds >= self._thread_seconds else 0)
         self._thread_seconds = seconds
 
-    def _pass_on(self, frame: Frame, session: Session) -> None:
+    def _pass_on(self, frame: Frame, session: SourceSession) -> None:
         due: Frame | None = frame
         if not self.source.live:
             due, self._held = self._held, frame

@@ -14,7 +14,7 @@ from edgerun.errors import EdgerunError, InputError
 from edgerun.media.clock import StreamClock
 from edgerun.notices import Outage
 from edgerun.pipeline.back_off import BackOff
-from edgerun.pipeline.sources.base import Session, Source
+from edgerun.pipeline.sources.base import Source, SourceSession
 
 T = TypeVar("T")
 _CLOSING_SECONDS = 1.0  # How long a thread is given to close its container, before it is left to do so by itself.
@@ -33,8 +33,8 @@ class SessionLoop(Generic[T]):
         self,
         label: str,
         source: Source,
-        read: Callable[[Session], Generator[T, None, None]],
-        take: Callable[[T, Session], None],
+        read: Callable[[SourceSession], Generator[T, None, None]],
+        take: Callable[[T, SourceSession], None],
     ) -> None:
         """`read` yields something for each picture of a session, and `take` is given that, on the same thread."""
         self.reconnects = 0
@@ -45,7 +45,7 @@ class SessionLoop(Generic[T]):
         self._read_pictures = read
         self._take = take
         self._clock = StreamClock()
-        self._unfinished: set[Session] = set()
+        self._unfinished: set[SourceSession] = set()
         self._back_off = BackOff()
 
     async def run(self) -> None:
@@ -72,7 +72,7 @@ class SessionLoop(Generic[T]):
     async def _try_session(self) -> str | None:
         """Return why the session failed, if it is to be tried again, and None if it came to its end."""
         # A camera can keep a read blocked for ever by sending only reports. At most one thread is lost to that.
-        session = Session(self._clock, must_be_interruptible=bool(self._unfinished))
+        session = SourceSession(self._clock, must_be_interruptible=bool(self._unfinished))
         self._unfinished.add(session)
         try:
             async with HelperThread(f"source {self._label}", _CLOSING_SECONDS) as thread, bare_nursery() as nursery:
@@ -89,7 +89,7 @@ class SessionLoop(Generic[T]):
             return str(error) if isinstance(error, EdgerunError) else f"cannot read {self._source.name}: {error!r}"
         return None
 
-    async def _watch(self, session: Session) -> None:
+    async def _watch(self, session: SourceSession) -> None:
         """Raise `InputError` once the session has waited `timeout` seconds for a picture."""
         timeout = self._config.timeout
         waited = 0.0
@@ -105,7 +105,7 @@ class SessionLoop(Generic[T]):
     def _note_outage(self, problem: str) -> None:
         self.outage.begin(problem, f"{self._label}: {problem}; trying again")
 
-    def _read(self, session: Session) -> None:
+    def _read(self, session: SourceSession) -> None:
         """Pass on what the session yields. This is all that runs on the session's thread."""
         _reading[threading.current_thread()] = self._config.timeout
         gave_pictures = False

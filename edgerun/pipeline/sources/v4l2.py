@@ -9,7 +9,7 @@ from av.container.core import Flags
 
 from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
-from edgerun.pipeline.sources.base import Session, SourceConfig, source
+from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, Packets, open_container
 
 _POLL_SECONDS = 0.004  # PyAV does not give out the device's descriptor, so there is nothing to wait on.
@@ -27,13 +27,13 @@ class V4l2Camera(FFmpegSource):
         super().__init__(config, where)
         check_tls_keys(config.tls_verify, config.ca_file, False, where)
 
-    def open(self, session: Session) -> InputContainer:
+    def open(self, session: SourceSession) -> InputContainer:
         # Nothing can interrupt a blocking read from a device, which would then stay busy if it stalled.
         flags = f"{self.config.options.get('fflags', '')}+{Flags.non_block.value}"  # This one has no name as an option.
         options = self.config.options | {"fflags": flags}
         return open_container(self.config.uri, options, format="v4l2", timeout=(self.config.timeout, None))
 
-    def demux(self, container: InputContainer, session: Session) -> Packets:
+    def demux(self, container: InputContainer, session: SourceSession) -> Packets:
         """Yield copies. A packet lies in the driver's memory, and a raw frame that is decoded from it does too.
 
         That memory is unmapped when the container closes, while frames are still on their way through the pipeline.

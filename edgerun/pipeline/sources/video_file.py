@@ -12,7 +12,7 @@ from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
 from edgerun.errors import InputError
 from edgerun.media.start_times import describe_recording
-from edgerun.pipeline.sources.base import Session, SourceConfig, source
+from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
 _PLAYLISTS = ("hls", "concat")
@@ -31,13 +31,13 @@ class VideoFile(FFmpegSource):
         if os.path.exists(config.uri) and self.reads[0].is_fifo():  # Checking it would eat its start, or hang.
             raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
         self._demuxer: str | None = None
-        with closing(self.frames(Session())) as frames:
+        with closing(self.frames(SourceSession())) as frames:
             if next(frames, None) is None:
                 raise InputError(f"{self.name} has no frame that can be decoded")
         if self._demuxer in _PLAYLISTS:
             self.reads += _files_named_in(self.reads[0])
 
-    def open(self, session: Session) -> InputContainer:
+    def open(self, session: SourceSession) -> InputContainer:
         # An absolute path, since FFmpeg would read the start of "front: door.mp4" as a protocol.
         container = open_container(str(self.reads[0].absolute()), self.config.options)
         self._demuxer = container.format.name

@@ -16,7 +16,7 @@ _LONGEST_UNWATCHED = 20.0  # Seconds for which a track outlasts any other `when`
 class TrackConfig(StepConfig, frozen=True, kw_only=True, tag="track"):
     """The keys of a `track` step."""
 
-    min_hits: Count = 1
+    min_hits: Count | None = None
     max_age: Positive = 1.0
 
 
@@ -63,9 +63,10 @@ class TrackStep(Step):
         objects = item.record["objects"]
         tracker = self.memory.tracker
         tracker.advance(item.frame.clock, self._max_age, lambda track: _is_looked_for(track, item))
-        tracks = tracker.follow(objects, [item.details.box_of(one) for one in objects]) if objects else []
+        boxes = [item.details.box_of(one) for one in objects]
+        tracks = tracker.follow(objects, boxes, (item.frame.width, item.frame.height)) if objects else []
         for one, track in zip(objects, tracks, strict=True):
-            if track.id or track.hits >= self._min_hits:
+            if track.id or (track.is_confirmed if self._min_hits is None else track.hits >= self._min_hits):
                 one["track_id"] = track.id = track.id or next(self.memory.ids)
                 if (label := track.usual_label) is not None:
                     one["track_label"] = label

@@ -30,10 +30,14 @@ _LARGEST_EXPONENT = 80  # Beyond about 88, float32's exponential overflows.
 
 
 class DecoderConfig(Options, frozen=True, kw_only=True, tag_field="type"):
+    """The keys that every decoder has."""
+
     outputs: dict[str, Annotated[int, Meta(ge=0)]] = {}
 
 
 class LabelledConfig(DecoderConfig, frozen=True, kw_only=True):
+    """The keys of a decoder that names classes."""
+
     labels: FilePath | None = None
     classes: Classes | None = None
 

@@ -22,11 +22,13 @@ _LEAST_WEIGHT = 1e-30  # So that a group whose scores are all 0 still has an ave
 
 
 class BlazeFaceConfig(DetectorConfig, frozen=True, kw_only=True, tag="blazeface"):
+    """The keys of the `blazeface` decoder."""
+
     iou_threshold: Fraction = 0.3
 
 
 class PalmConfig(BlazeFaceConfig, frozen=True, kw_only=True, tag="palm"):
-    pass
+    """The keys of the `palm` decoder."""
 
 
 def _anchors(size: tuple[int, int], grid: Sequence[tuple[int, int]]) -> Array:
@@ -46,6 +48,8 @@ def _anchors(size: tuple[int, int], grid: Sequence[tuple[int, int]]) -> Array:
 @DECODERS.add(BlazeFaceConfig)
 @DECODERS.add(PalmConfig)
 class Blaze(Detector):
+    """Decodes MediaPipe's detectors, whose boxes are offsets from anchors."""
+
     def __init__(self, config: BlazeFaceConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes", "scores"])
         is_palm = isinstance(config, PalmConfig)

@@ -24,6 +24,8 @@ _IMAGENET_CLASSES = (1000, 1001)  # Without and with a background.
 
 
 class ClassifyConfig(LabelledConfig, frozen=True, kw_only=True, tag="classify"):
+    """The keys of the `classify` decoder."""
+
     top_k: Count = 5
     threshold: Number | None = None
     activation: Activation | None = None
@@ -36,6 +38,8 @@ def _fits(shape: Shape) -> bool:
 
 @DECODERS.add(ClassifyConfig)
 class Classify(Decoder):
+    """Gives the best classes of the whole picture."""
+
     def __init__(self, config: ClassifyConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["scores"])
         self._config = config

@@ -19,6 +19,8 @@ _WHOLE_NUMBER_SLACK = 1e-3  # For a class number that is stored as a float.
 
 
 class DetectorConfig(LabelledConfig, frozen=True, kw_only=True):
+    """The keys of a decoder that finds objects."""
+
     threshold: Fraction = 0.5
     max_objects: Count | None = None
 

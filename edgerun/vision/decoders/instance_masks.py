@@ -27,6 +27,8 @@ def prototype_axis(shape: Shape, size: tuple[int, int]) -> int | None:
 
 
 class Prototypes:
+    """The basis from which each object's mask is mixed."""
+
     def __init__(self, output: Output, size: tuple[int, int]) -> None:
         self._output = output
         self._size = size

@@ -24,6 +24,8 @@ _BLAZEPOSE_LENGTH = 39 * 5  # x, y, z, visibility and presence. It could also be
 
 
 class LandmarksConfig(DecoderConfig, frozen=True, kw_only=True, tag="landmarks"):
+    """The keys of the `landmarks` decoder."""
+
     threshold: Number | None = None
     activation: Literal["none", "sigmoid"] | None = None
 
@@ -42,6 +44,8 @@ def _values_per_point(shape: Shape) -> int | None:
 
 @DECODERS.add(LandmarksConfig)
 class Landmarks(Decoder):
+    """Gives a model's points, in the picture's pixels."""
+
     def __init__(self, config: LandmarksConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["keypoints", "score"])
         self._config = config

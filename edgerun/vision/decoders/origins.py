@@ -17,6 +17,8 @@ from edgerun.ops.shape import Reshaping
 
 
 class Origin(IntEnum):
+    """The kind of operator that a value of an output last came through."""
+
     UNKNOWN = 0
     PROBABILITY = 1  # From a sigmoid or a softmax, or a detection's score.
     WHOLE_NUMBER = 2  # Such as a class number or a count.

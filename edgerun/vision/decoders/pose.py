@@ -15,6 +15,8 @@ _MOVENET_SHAPES = ((1, 1, 17, 3), (1, 6, 56))
 
 
 class PoseConfig(DetectorConfig, frozen=True, kw_only=True, tag="pose"):
+    """The keys of the `pose` decoder."""
+
     threshold: Fraction = 0.3
 
 
@@ -30,6 +32,8 @@ def _fits(shape: Shape) -> bool:
 
 @DECODERS.add(PoseConfig)
 class Pose(Detector):
+    """Decodes MoveNet's people and their joints."""
+
     usual_input = {"resize": "letterbox", "range": (0, 255)}
 
     def __init__(self, config: PoseConfig, model: ModelFacts) -> None:

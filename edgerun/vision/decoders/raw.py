@@ -8,11 +8,13 @@ from edgerun.vision.records import Record
 
 
 class RawConfig(DecoderConfig, frozen=True, kw_only=True, tag="raw"):
-    pass
+    """The keys of the `raw` decoder."""
 
 
 @DECODERS.add(RawConfig)
 class Raw(Decoder):
+    """Gives the outputs as nested lists."""
+
     def __init__(self, config: RawConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ())
 

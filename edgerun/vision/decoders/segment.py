@@ -20,6 +20,8 @@ _AXIS_ORDERS = ((0, 1, 2), (1, 2, 0))
 
 
 class SegmentConfig(LabelledConfig, frozen=True, kw_only=True, tag="segment"):
+    """The keys of the `segment` decoder."""
+
     threshold: Fraction | None = None
     activation: Activation | None = None
 

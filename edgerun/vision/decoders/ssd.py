@@ -15,11 +15,13 @@ _ORIGINS = {"classes": Origin.WHOLE_NUMBER, "scores": Origin.PROBABILITY}
 
 
 class SsdConfig(DetectorConfig, frozen=True, kw_only=True, tag="ssd"):
-    pass
+    """The keys of the `ssd` decoder."""
 
 
 @DECODERS.add(SsdConfig)
 class Ssd(Detector):
+    """Reads the boxes that a model's own post-processing has chosen."""
+
     def __init__(self, config: SsdConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["boxes", "classes", "scores", "count"])
         self._boxes = self.require("boxes", "[1, n, 4]", lambda shape: len(shape) == 3 and shape[::2] == (1, 4))

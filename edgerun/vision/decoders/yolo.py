@@ -31,12 +31,16 @@ _ULTRALYTICS_OVERLAP = 0.7  # Its own `iou`. An end-to-end model's rare second b
 
 
 class YoloConfig(DetectorConfig, frozen=True, kw_only=True, tag="yolo"):
+    """The keys of the `yolo` decoder."""
+
     threshold: Fraction = 0.25
     iou_threshold: Fraction | None = None
 
 
 @DECODERS.add(YoloConfig)
 class Yolo(Detector):
+    """Decodes a YOLO's table of boxes and scores."""
+
     usual_input = DETECTOR_INPUT
     clips_keypoints = True
 

@@ -18,6 +18,8 @@ _END_TO_END_VALUES = 6  # A box, a score and a class number.
 
 
 class Layout(NamedTuple):
+    """Which columns of a YOLO's output hold what."""
+
     # v5 has an objectness and a score for each class, and v8 only the scores. End to end has a score and a class.
     version: Literal["v5", "v8", "end to end"]
     transposed: bool = False  # Whether the boxes run along the last axis.

@@ -15,12 +15,16 @@ _OBJECTNESS = 4  # The column after the box.
 
 
 class YoloxConfig(DetectorConfig, frozen=True, kw_only=True, tag="yolox"):
+    """The keys of the `yolox` decoder."""
+
     threshold: Fraction = 0.25
     iou_threshold: Fraction = 0.45
 
 
 @DECODERS.add(YoloxConfig)
 class Yolox(Detector):
+    """Decodes YOLOX's table."""
+
     usual_input = {"resize": "letterbox", "fill": 114, "color": "bgr", "range": (0, 255)}
 
     def __init__(self, config: YoloxConfig, model: ModelFacts) -> None:

@@ -16,11 +16,15 @@ _KEYPOINTS = 5  # The eyes, the tip of the nose, and the corners of the mouth.
 
 
 class YunetConfig(DetectorConfig, frozen=True, kw_only=True, tag="yunet"):
+    """The keys of the `yunet` decoder."""
+
     iou_threshold: Fraction = 0.3
 
 
 @DECODERS.add(YunetConfig)
 class Yunet(Detector):
+    """Decodes YuNet's faces."""
+
     usual_input = {"resize": "letterbox", "color": "bgr", "range": (0, 255)}
     keypoint_count = _KEYPOINTS
 

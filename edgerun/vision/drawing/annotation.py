@@ -88,6 +88,8 @@ def _points(rows: Any) -> list[Point]:
 
 
 class _Pen:
+    """Draws lines and labels at a size that suits the picture."""
+
     def __init__(self, image: Image.Image) -> None:
         self._image = image
         self._draw = ImageDraw.Draw(image)

@@ -77,9 +77,11 @@ def _check_size(width: int, height: int) -> None:
 
 def _of_file(path: Path) -> Picture:
     try:
-        from edgerun.vision.pictures.stills import read_pages
+        from edgerun.vision.pictures.stills import open_large_jpeg, read_pages
     except ImportError:
         raise ConfigError(missing_extra("reading an image file", "video")) from None
+    if (jpeg := open_large_jpeg(path, _notices)) is not None:
+        return jpeg
     with closing(read_pages(path, _notices)) as pages:
         picture = next(pages).picture
         if next(pages, None) is not None:

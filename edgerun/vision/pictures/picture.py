@@ -27,7 +27,7 @@ class View(NamedTuple):
 
 
 class Picture:
-    """`width`, `height` and `rgb` are of the picture as it is shown. Subclasses hold the stored one."""
+    """A picture as it is shown, which `width`, `height` and `rgb` describe. Subclasses hold the stored one."""
 
     def __init__(self, stored_width: int, stored_height: int, view: View) -> None:
         self._stored_width = stored_width
@@ -69,6 +69,10 @@ class Picture:
     def samples(self) -> Samples:
         """Return the stored picture's memory, converted if need be."""
         raise NotImplementedError
+
+    def reduced_samples(self, to_stored: Affine) -> tuple[Samples, Affine]:
+        """Return memory that is fine enough for this map into the stored picture, and the map into that memory."""
+        return self.samples(), to_stored
 
     def _stored_rgb(self) -> Array:
         raise NotImplementedError

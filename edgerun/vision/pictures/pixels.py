@@ -18,12 +18,16 @@ class Component(NamedTuple):
 
 
 class PixelFormat(NamedTuple):
+    """Where a format keeps each component of a pixel."""
+
     components: tuple[Component, ...]  # Y, U and V; R, G and B; or only grey.
     bits: int = 8  # Above 8, a sample is two bytes.
     is_yuv: bool = True
 
 
 class Plane(NamedTuple):
+    """One block of a picture's memory."""
+
     address: int
     pitch: int  # Bytes from one row to the next.
     size: int  # Bytes.

@@ -1,5 +1,6 @@
 """Image files and Pillow's images, read with all that they say about how to show them."""
 
+import contextlib
 import io
 import math
 from collections.abc import Generator, Iterator
@@ -12,7 +13,9 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, Unidentified
 from edgerun.errors import InputError
 from edgerun.graph import Array
 from edgerun.notices import Notices
-from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, ArrayPicture, Picture, View, flatten
+from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, ArrayPicture, Picture, View, array_samples, flatten
+from edgerun.vision.pictures.pixels import Samples
 
 # In other formats, such as a phone's JPEG, what follows the first picture is its preview or its depth map.
 _FORMATS_WITH_PAGES = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")
@@ -20,6 +23,18 @@ _TIFF_THUMBNAIL_OR_MASK = 0b101  # Bits of the NewSubfileType tag.
 _TIFF_ZERO_IS_WHITE = 0  # Of the PhotometricInterpretation tag. Pillow applies it only up to 8 bits.
 _TIFF_SIGNED = 2  # Of the SampleFormat tag.
 _EXIF_SIDEWAYS = (5, 6, 7, 8)  # The orientations that swap width and height.
+# For each orientation but the upright one: whether the stored picture is mirrored, and its quarter turns after that.
+_EXIF_VIEWS: dict[object, tuple[bool, int]] = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 3),
+    6: (False, 1),
+    7: (True, 1),
+    8: (False, 3),
+}
+_JPEG_REDUCTIONS = (1, 2, 4, 8)
+_LARGE_SIDE = 720  # Pixels. A smaller JPEG is decoded whole within a few milliseconds.
 _SRGB_GAMMA = 1 / 2.2  # As a PNG states it.
 _GAMMA_TOLERANCE = 0.05  # A relative difference that nobody would see.
 _ASPECT_TOLERANCE = 0.02  # Resolutions are stored rounded.
@@ -31,6 +46,8 @@ _SWATCH = np.array([[(40, 40, 40), (128, 128, 128), (200, 60, 60), (60, 200, 60)
 
 
 class Page(NamedTuple):
+    """One picture of an image file."""
+
     picture: Picture
     seconds: float | None  # How long it is shown, if it is a frame of an animation.
 
@@ -48,6 +65,53 @@ def read_pages(path: Path, notices: Notices, quarter_turns: int = 0) -> Generato
         raise InputError(f"cannot read the image {path}: {problem}") from None
     except Exception as error:  # Pillow's parsers raise nearly anything on a damaged file.
         raise InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def open_large_jpeg(path: Path, notices: Notices) -> Picture | None:
+    """Return a picture that is decoded only when it is needed, or None if the file is anything but a large JPEG."""
+    with contextlib.suppress(Exception), path.open("rb") as file:  # `read_pages` says what is wrong.
+        if path.is_file() and (image := Image.open(file)).format in ("JPEG", "MPO") and min(image.size) >= _LARGE_SIDE:
+            file.seek(0)
+            return _LargeJpeg(file.read(), str(path), notices)
+    return None
+
+
+class _LargeJpeg(Picture):
+    """A JPEG that is decoded at a half, a quarter or an eighth of its size where a model needs no more."""
+
+    def __init__(self, data: bytes, name: str, notices: Notices) -> None:
+        image = Image.open(io.BytesIO(data))
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        aspect = _pixel_aspect(image) ** (-1 if orientation in _EXIF_SIDEWAYS else 1)
+        super().__init__(*image.size, View(aspect, *_EXIF_VIEWS.get(orientation, (False, 0))))
+        self._data = data
+        self._name = name
+        self._notices = notices
+
+    def ready_samples(self) -> None:
+        return None
+
+    def samples(self) -> Samples:
+        return array_samples(self._stored_rgb(), "rgb24")
+
+    def reduced_samples(self, to_stored: Affine) -> tuple[Samples, Affine]:
+        step = min(math.hypot(to_stored.a, to_stored.d), math.hypot(to_stored.b, to_stored.e))
+        rgb, factor = self._decode(max(factor for factor in _JPEG_REDUCTIONS if factor <= max(step, 1)))
+        return array_samples(rgb, "rgb24"), to_stored.then(Affine.scaling(1 / factor, 1 / factor))
+
+    def _stored_rgb(self) -> Array:
+        return self._decode(1)[0]
+
+    def _decode(self, factor: int) -> tuple[Array, float]:
+        """Return the pixels, and the factor by which Pillow has really reduced them."""
+        try:
+            image = Image.open(io.BytesIO(self._data))
+            width = image.width
+            drafted = image.draft(image.mode, (width // factor, image.height // factor))
+            rgb = np.asarray(_in_srgb(image, dict(image.info), self._name, self._notices))
+        except Exception as error:  # Pillow's parsers raise nearly anything on a damaged file.
+            raise InputError(f"cannot read the image {self._name}: {error}") from None
+        return rgb, width / drafted[1][2] if drafted else 1
 
 
 def _pages(image: Image.Image) -> Iterator[Image.Image]:
@@ -77,7 +141,8 @@ def picture_of_image(image: Image.Image, name: str, notices: Notices, quarter_tu
     if image.format == "TIFF" and ExifTags.Base.InterColorProfile not in getattr(image, "tag_v2", {}):
         info.pop("icc_profile", None)  # It is an earlier page's.
 
-    upright = _with_tiff_signs(ImageOps.exif_transpose(image), image)
+    is_turned = image.getexif().get(ExifTags.Base.Orientation) in _EXIF_VIEWS
+    upright = _with_tiff_signs(ImageOps.exif_transpose(image) if is_turned else image, image)
     if is_sixteen_bit_grey or upright.mode in ("I", "F"):
         black, white = (0, 2**stated_bits - 1) if is_sixteen_bit_grey else _guess_levels(upright, name, notices)
         if _tiff_tag(image, ExifTags.Base.PhotometricInterpretation, (1,)) == (_TIFF_ZERO_IS_WHITE,):
@@ -166,7 +231,7 @@ def _in_srgb(image: Image.Image, info: dict[str | tuple[int, int], object], name
     gamma = _SRGB_GAMMA if "srgb" in info else info.get("gamma")
     if isinstance(gamma, float) and gamma > 0 and abs(gamma / _SRGB_GAMMA - 1) > _GAMMA_TOLERANCE:
         return image.convert("RGB").point(lambda level: round(255 * (level / 255) ** (_SRGB_GAMMA / gamma)))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _apply_profile(image: Image.Image, profile: ImageCms.ImageCmsProfile) -> Image.Image:

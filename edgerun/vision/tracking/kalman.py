@@ -22,9 +22,9 @@ class Noise(NamedTuple):
     wander: float  # Within one second, and not kept up: a stride, or a turn of the body.
 
 
-# `benchmarks/tracking.py` has the scenes on which these were chosen.
-CENTRE_NOISE = Noise(detector=0.08, first_speed=2.0, speed_change=0.3, wander=0.2)
-SIDE_NOISE = Noise(detector=0.16, first_speed=0.1, speed_change=0.05, wander=0.2)
+_CENTRE_NOISE = Noise(detector=0.12, first_speed=3.5, speed_change=0.22, wander=0.08)
+_SIDE_NOISE = Noise(detector=0.08, first_speed=0.1, speed_change=0.04, wander=0.11)
+_DOUBT = 2.0  # How much a detection's noise grows with the logarithm of the ratio of its height to the expected one.
 
 
 def centred(box: Box) -> Centred:
@@ -56,10 +56,10 @@ class _Spread(NamedTuple):
             self.velocity + change,
         )
 
-    def corrected(self, noise: Noise) -> tuple["_Spread", float, float]:
+    def corrected(self, deviation: float) -> tuple["_Spread", float, float]:
         """Return the spread after a detection, and the shares of the surprise that the value and velocity take on."""
-        value_gain = self.value / (self.value + noise.detector**2)
-        velocity_gain = self.covariance / (self.value + noise.detector**2)
+        value_gain = self.value / (self.value + deviation**2)
+        velocity_gain = self.covariance / (self.value + deviation**2)
         kept = 1 - value_gain
         spread = _Spread(self.value * kept, self.covariance * kept, self.velocity - velocity_gain * self.covariance)
         return spread, value_gain, velocity_gain
@@ -75,7 +75,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def starting_at(cls, values: Centred) -> "Estimate":
-        centre, side = (_Spread(noise.detector**2, 0.0, noise.first_speed**2) for noise in (CENTRE_NOISE, SIDE_NOISE))
+        centre, side = (_Spread(noise.detector**2, 0.0, noise.first_speed**2) for noise in (_CENTRE_NOISE, _SIDE_NOISE))
         return cls(values, (0.0, 0.0, 0.0, 0.0), centre, side)
 
     @property
@@ -85,7 +85,7 @@ class Estimate(NamedTuple):
     @property
     def centre_deviation(self) -> float:
         """How far from the centre a detection's is expected to be, in sizes."""
-        return math.sqrt(self.centre_spread.value + CENTRE_NOISE.detector**2)
+        return math.sqrt(self.centre_spread.value + _CENTRE_NOISE.detector**2)
 
     def after(self, seconds: float) -> "Estimate":
         x, y, width, height = self.value
@@ -95,13 +95,15 @@ class Estimate(NamedTuple):
         return Estimate(
             (x + dx * seconds, y + dy * seconds, *sides),
             self.velocity,
-            self.centre_spread.after(seconds, CENTRE_NOISE),
-            self.side_spread.after(seconds, SIDE_NOISE),
+            self.centre_spread.after(seconds, _CENTRE_NOISE),
+            self.side_spread.after(seconds, _SIDE_NOISE),
         )
 
     def corrected(self, detected: Centred) -> "Estimate":
-        centre, centre_gain, centre_velocity_gain = self.centre_spread.corrected(CENTRE_NOISE)
-        side, side_gain, side_velocity_gain = self.side_spread.corrected(SIDE_NOISE)
+        """Take in a detection. One whose height is a surprise is probably cut short or joined, and counts for less."""
+        doubt = 1 + _DOUBT * abs(math.log(detected[3] / self.value[3]))
+        centre, centre_gain, centre_velocity_gain = self.centre_spread.corrected(_CENTRE_NOISE.detector * doubt)
+        side, side_gain, side_velocity_gain = self.side_spread.corrected(_SIDE_NOISE.detector * doubt)
         surprise = [seen - expected for seen, expected in zip(detected, self.value, strict=True)]
         return Estimate(
             _moved(self.value, surprise, centre_gain, side_gain),

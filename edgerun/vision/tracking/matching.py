@@ -7,25 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgerun.vision.geometry.box_pairs import touching_pairs
+from edgerun.vision.geometry.shapes import iou
 from edgerun.vision.tracking.assignment import Pair, best_pairs
 from edgerun.vision.tracking.kalman import Box, Centred, Estimate
 
-STRONG_SCORE = 0.5
+_STRONG_SCORE = 0.4  # Detections that score this much are matched first.
 
 # Intersections over union.
-LEAST_OVERLAP = 0.1
+_LEAST_OVERLAP = 0.1
 _LEAST_OVERLAP_ACROSS_LABELS = 0.5  # A rider and the bicycle share less than this.
-LEAST_OVERLAP_WHERE_LAST_SEEN = 0.4
+_LEAST_OVERLAP_WHERE_LAST_SEEN = 0.25
 _LEAST_OVERLAP_AFTER_OUTAGE = 0.7
 _SAME_OBJECT = 0.85  # Two boxes of one frame that share this much are one object under two labels.
 
 # Two who overlap stand at different distances, which their heights tell. The ratio of those counts to this power.
-HEIGHT_POWER = 3.0
+_HEIGHT_POWER = 3.0
 
-GATE = 3.5  # Standard deviations from the predicted centre.
-FARTHEST = 3.0  # Sizes from the predicted centre, however unsure that is...
-FARTHEST_ONCE_MISSED = 1.0  # ...and for a track that was looked for in vain, which may well be gone.
-MOST_GROWTH = 1.6  # Of a side. A box that does not overlap its prediction must at least be like it.
+_UNCONFIRMED_CLAIM = 0.5  # Of a confirmed track's.
+_CLAIM_DECAY = 0.3  # For each second that a track has been missed.
+_FASTEST_TO_STOP = 1.4  # Sizes a second. What was faster than this has not stopped while hidden.
+
+_GATE = 4.7  # Standard deviations from the predicted centre.
+_FARTHEST = 4.5  # Sizes from the predicted centre, however unsure that is...
+_FARTHEST_ONCE_MISSED = 1.1  # ...and for a track that was looked for in vain, which may well be gone.
+_MOST_GROWTH = 1.75  # Of a side. A box that does not overlap its prediction must at least be like it.
 _MOST_PAIRS_IN_PYTHON = 400  # With more, NumPy finds those that touch sooner than a loop does.
 
 
@@ -37,13 +42,19 @@ class Expected(NamedTuple):
     last_box: Box
     model: str | None
     label: Any
-    was_missed: bool
+    missed_seconds: float  # Since its detector first looked for it in vain.
+    is_confirmed: bool
+
+    @property
+    def claim(self) -> float:
+        """The factor by which its pairs count, when it competes with another track for a detection."""
+        return (1 if self.is_confirmed else _UNCONFIRMED_CLAIM) / (1 + _CLAIM_DECAY * self.missed_seconds)
 
     @property
     def reach(self) -> float:
         """How many pixels from its prediction it may be. That grows with the uncertainty."""
-        farthest = FARTHEST_ONCE_MISSED if self.was_missed else FARTHEST
-        return min(GATE * self.estimate.centre_deviation, farthest) * self.estimate.size
+        farthest = _FARTHEST_ONCE_MISSED if self.missed_seconds else _FARTHEST
+        return min(_GATE * self.estimate.centre_deviation, farthest) * self.estimate.size
 
 
 class Detected(NamedTuple):
@@ -66,9 +77,10 @@ def match(tracks: Sequence[Expected], found: Sequence[Detected], follows_outage:
     The surest evidence is used first. Each round sees only what those before it have left.
     """
     pairs = [(i, j) for i, j in _near_pairs(tracks, found) if tracks[i].model == found[j].model]
+    claims = [track.claim for track in tracks]
     partners: dict[int, int] = {}
     for worth in (_by_staying_put,) if follows_outage else _ROUNDS:
-        worths = {(i, j): value for i, j in pairs if (value := worth(tracks[i], found[j])) > 0}
+        worths = {(i, j): value * claims[i] for i, j in pairs if (value := worth(tracks[i], found[j])) > 0}
         partners.update((j, i) for i, j in best_pairs(worths))
         taken = set(partners.values())
         if not (pairs := [(i, j) for i, j in pairs if i not in taken and j not in partners]):
@@ -86,19 +98,9 @@ def originals(found: Sequence[Detected]) -> list[int]:
     for i, j in best_first:
         better, worse = found[i], found[j]
         is_relabelled = better.label != worse.label and better.model == worse.model
-        if is_relabelled and (better.score, j) > (worse.score, i) and overlap(better.box, worse.box) >= _SAME_OBJECT:
+        if is_relabelled and (better.score, j) > (worse.score, i) and iou(better.box, worse.box) >= _SAME_OBJECT:
             own[j] = own[i]
     return own
-
-
-def overlap(first: Box, second: Box) -> float:
-    """Return the intersection over union."""
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    if width <= 0 or height <= 0:
-        return 0.0
-    areas = (first[2] - first[0]) * (first[3] - first[1]) + (second[2] - second[0]) * (second[3] - second[1])
-    return width * height / (areas - width * height)
 
 
 def _near_pairs(tracks: Sequence[Expected], found: Sequence[Detected]) -> list[Pair]:
@@ -126,19 +128,19 @@ def _touching(first: Sequence[Box], second: Sequence[Box]) -> list[Pair]:
 
 
 def _by_overlap(box: Box, least: float, track: Expected, found: Detected) -> float:
-    shared = overlap(box, found.box)
+    shared = iou(box, found.box)
     if shared < least:
         return 0.0
     heights = found.values[3] / track.estimate.value[3]
-    return shared * min(heights, 1 / heights) ** HEIGHT_POWER
+    return shared * min(heights, 1 / heights) ** _HEIGHT_POWER
 
 
 def _by_prediction_if_strong(track: Expected, found: Detected) -> float:
-    return _by_prediction(track, found) if found.score >= STRONG_SCORE else 0.0
+    return _by_prediction(track, found) if found.score >= _STRONG_SCORE else 0.0
 
 
 def _by_prediction(track: Expected, found: Detected) -> float:
-    return _by_overlap(track.box, LEAST_OVERLAP, track, found) if track.label == found.label else 0.0
+    return _by_overlap(track.box, _LEAST_OVERLAP, track, found) if track.label == found.label else 0.0
 
 
 def _by_prediction_across_labels(track: Expected, found: Detected) -> float:
@@ -147,15 +149,17 @@ def _by_prediction_across_labels(track: Expected, found: Detected) -> float:
 
 def _by_last_sighting(track: Expected, found: Detected) -> float:
     """This is for somebody who stopped while hidden."""
+    if math.hypot(*track.estimate.velocity[:2]) > _FASTEST_TO_STOP * track.estimate.size:
+        return 0.0
     return (
-        _by_overlap(track.last_box, LEAST_OVERLAP_WHERE_LAST_SEEN, track, found) if track.label == found.label else 0.0
+        _by_overlap(track.last_box, _LEAST_OVERLAP_WHERE_LAST_SEEN, track, found) if track.label == found.label else 0.0
     )
 
 
 def _by_distance(track: Expected, found: Detected) -> float:
     x, y, width, height = track.estimate.value
     growths = found.values[2] / width, found.values[3] / height
-    if track.label != found.label or not all(1 / MOST_GROWTH < growth < MOST_GROWTH for growth in growths):
+    if track.label != found.label or not all(1 / _MOST_GROWTH < growth < _MOST_GROWTH for growth in growths):
         return 0.0
     return 1 - math.hypot(found.values[0] - x, found.values[1] - y) / track.reach
 

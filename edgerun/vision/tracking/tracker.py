@@ -12,7 +12,11 @@ from edgerun.vision.tracking.matching import Detected, Expected, match, original
 _CLOCK_ERROR = 1e-6  # Seconds. A file's clock is a sum of rounded intervals.
 # Seconds. Frames that come closer than this came in a burst, from a network or a program, and were taken further apart.
 _SHORTEST_STEP = 1 / 30
-HORIZON = 1.0  # Seconds for which a track is taken to keep its speed, if `max_age` is no longer.
+_FARTHEST_OUTSIDE = 0.1  # Of its own side, by which the centre of a track that is missed may be outside the picture.
+_HORIZON = 1.0  # Seconds for which a track is taken to keep its speed, if `max_age` is no longer.
+_SURE_SCORE = 0.6  # One sighting with this score confirms a track...
+_ENOUGH_EVIDENCE = 1.25  # ...and so do weaker ones whose scores add up to this.
+_EVIDENCE_AFTER_MISS = 0.65  # The share of that sum which each miss leaves.
 _FARTHEST_PIXEL = 1e9
 # A pause between frames is an outage if it is longer than both of these.
 _OUTAGE_SECONDS = 2.0
@@ -33,6 +37,8 @@ class Track:
     labels: Counter[Any] = field(default_factory=Counter)  # How often it has had each.
     id: int | None = None  # It has none until it has been seen often enough.
     missed: float | None = None  # When its detector first looked for it in vain.
+    evidence: float = 0.0  # That it is a real object. It rises with each sighting's score, and falls with each miss.
+    is_confirmed: bool = False  # Whether that has ever been enough.
     predates_outage: bool = False  # Whether there has been one since it was last looked for.
 
     @property
@@ -56,6 +62,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self._now: float | None = None
         self._max_age = 0.0
+        self._size = (0, 0)  # Of the picture.
         self._latest_outage = 0.0  # Its seconds, if the latest interval was one.
         self._intervals: deque[float] = deque(maxlen=_RECENT_INTERVALS)
 
@@ -72,13 +79,19 @@ class Tracker:
         for track in self.tracks:
             has_ended = track.is_left_behind or (track.missed is not None and track.missed < oldest)
             if not has_ended:
+                if track.missed is not None:
+                    track.evidence *= _EVIDENCE_AFTER_MISS
                 kept.append(track)
                 if track.missed is None and is_looked_for(track):
                     track.missed = now
         self.tracks = kept
 
-    def follow(self, objects: Sequence[Record], boxes: Sequence[Sequence[float]]) -> list[Track]:
-        """Return each object's track, which may be new. `boxes` are the objects' boxes before clipping."""
+    def follow(self, objects: Sequence[Record], boxes: Sequence[Sequence[float]], size: tuple[int, int]) -> list[Track]:
+        """Return each object's track, which may be new.
+
+        `boxes` are the objects' boxes before clipping, in a picture of this size.
+        """
+        self._size = size
         found = [_detected(one, box) for one, box in zip(objects, boxes, strict=True)]
         firsts = originals(found)
         distinct = [i for i, first in enumerate(firsts) if first == i]
@@ -97,7 +110,9 @@ class Tracker:
         self, tracks: list[Track], found: list[Detected], indices: list[int], follows_outage: bool
     ) -> dict[int, Track]:
         """Match these tracks with the detections of these indices, and correct the estimates of those that match."""
-        expected = [self._expected(track) for track in tracks]
+        pairs = [(track, one) for track in tracks if not self._has_left(one := self._expected(track))]
+        tracks = [track for track, _ in pairs]
+        expected = [one for _, one in pairs]
         continued = {}
         for position, partner in match(expected, [found[i] for i in indices], follows_outage).items():
             values = found[indices[position]].values
@@ -109,10 +124,24 @@ class Tracker:
 
     def _expected(self, track: Track) -> Expected:
         assert self._now is not None
-        seconds = max(min(self._now - track.seen, max(self._max_age, HORIZON)), _SHORTEST_STEP)
+        seconds = max(min(self._now - track.seen, max(self._max_age, _HORIZON)), _SHORTEST_STEP)
         estimate = track.estimate.after(seconds)
-        was_missed = track.missed is not None and track.missed < self._now
-        return Expected(estimate, cornered(estimate.value), track.last_box, track.model, track.latest_label, was_missed)
+        missed_seconds = 0.0 if track.missed is None else self._now - track.missed
+        return Expected(
+            estimate,
+            cornered(estimate.value),
+            track.last_box,
+            track.model,
+            track.latest_label,
+            missed_seconds,
+            track.is_confirmed,
+        )
+
+    def _has_left(self, track: Expected) -> bool:
+        """Whether it is missed where it would be outside the picture. Whoever appears there next is somebody else."""
+        x, y, width, height = track.estimate.value
+        outside = max(-x / width, (x - self._size[0]) / width, -y / height, (y - self._size[1]) / height)
+        return track.missed_seconds > 0 and outside > _FARTHEST_OUTSIDE
 
     def _sight(self, track: Track, found: Detected) -> None:
         assert self._now is not None
@@ -122,6 +151,8 @@ class Tracker:
         track.last_box = found.box
         track.latest_label = found.label
         track.labels[found.label] += 1
+        track.evidence += found.score
+        track.is_confirmed |= found.score >= _SURE_SCORE or track.evidence >= _ENOUGH_EVIDENCE
 
     def _note_interval(self, seconds: float, max_age: float) -> None:
         """A user who lets tracks be hidden for `max_age` seconds accepts as long a pause."""

@@ -15,11 +15,15 @@ KeypointIndex = Annotated[int, Meta(ge=0)]
 
 
 class Align(Options, frozen=True, kw_only=True):
+    """The keys of `crop.align`."""
+
     keypoints: tuple[KeypointIndex, KeypointIndex]
     angle: Number = 0
 
 
 class Crop(Options, frozen=True, kw_only=True):
+    """The keys of `crop`."""
+
     scale: Annotated[float, Meta(gt=0, le=100)] = 1
     square: bool = False
     shift: tuple[Number, Number] = (0, 0)

@@ -36,6 +36,8 @@ _loading_warps = threading.Lock()  # Cameras that start together would otherwise
 
 
 class InputConfig(Options, frozen=True, kw_only=True):
+    """The keys of a model's `input`."""
+
     resize: Literal["stretch", "letterbox", "crop"] = "stretch"
     range: tuple[Number, Number] | None = None
     mean: PerChannel | None = None
@@ -45,7 +47,10 @@ class InputConfig(Options, frozen=True, kw_only=True):
 
 
 class Preprocessor:
-    """Checks at construction that its settings fit the model's input, and compiles nothing until `fill`."""
+    """Makes a model's input from pictures.
+
+    It checks at construction that its settings fit the model's input, and compiles nothing until `fill`.
+    """
 
     def __init__(self, config: InputConfig, spec: TensorSpec, metadata: Metadata, target: Target, cache: Cache) -> None:
         self.config = config
@@ -81,14 +86,14 @@ class Preprocessor:
 
     def fill(self, out: Array, picture: Picture, to_picture: Affine, repeat_edge: bool = False) -> None:
         """Sample the picture into `out`. Beyond the picture is the `fill` grey, unless its edge is repeated."""
-        samples = picture.samples()
+        samples, to_samples = picture.reduced_samples(to_picture.then(picture.to_stored))
         pixels = FORMATS[samples.format]
         three_components = (pixels.components * 3)[:3]
         arguments = ARGUMENTS.pack(
             *(number for component in three_components for number in samples.planes[component.plane]),
             samples.width,
             samples.height,
-            *(min(max(number, -_FARTHEST), _FARTHEST) for number in to_picture.then(picture.to_stored)),
+            *(min(max(number, -_FARTHEST), _FARTHEST) for number in to_samples),
             *_color_matrix(self._color, samples.format, samples.colorspace, samples.color_range),
             *self._levels,
             math.inf if repeat_edge else 0,

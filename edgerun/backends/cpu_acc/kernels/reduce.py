@@ -50,7 +50,10 @@ class _Reduction:
 
 
 class _DownColumns(_Reduction):
-    """Each lane keeps to one output. Where there are few outputs, a vector holds several rows of the input."""
+    """A reduction in which each lane keeps to one output.
+
+    Where there are few outputs, a vector holds several rows of the input.
+    """
 
     def __init__(self, layer: Reduce, kernel: Kernel) -> None:
         super().__init__(layer, kernel)

@@ -21,6 +21,8 @@ class Schedule(msgspec.Struct, frozen=True):
 
 
 class Program(msgspec.Struct, frozen=True):
+    """A compiled stage: its code, its weights and its schedules."""
+
     code: bytes  # For `Library`.
     constants: memoryview  # The packed weights and tables.
     buffers: int  # How many inputs and outputs there are.

@@ -20,6 +20,8 @@ _LONGEST_SLUG = 40
 
 
 class Entity(NamedTuple):
+    """One thing that Home Assistant shows of a camera."""
+
     platform: str
     key: str  # Its part of a topic, which also makes it unique within its device.
     settings: dict[str, Any]

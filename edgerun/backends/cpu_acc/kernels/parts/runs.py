@@ -20,7 +20,7 @@ _MIN_PIECES_TO_SHUFFLE = 3  # Fewer are loaded one by one.
 
 @dataclass(slots=True)
 class Run:
-    """`count` elements along the last axis, from `index` on, which take the first `count` of `lanes` lanes."""
+    """A run of `count` elements along the last axis, from `index` on, which take the first `count` of `lanes` lanes."""
 
     index: tuple[Index, ...]
     count: int
@@ -84,7 +84,7 @@ def _vector_lanes(operand: Operand) -> int:
 
 
 class _Piece(NamedTuple):
-    """`size` elements that are contiguous in memory, and take the first `size` of `lanes` lanes."""
+    """A piece of `size` elements that are contiguous in memory, and take the first `size` of `lanes` lanes."""
 
     pointer: Pointer
     size: int
