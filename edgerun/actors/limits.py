@@ -20,7 +20,7 @@ def pictures_in_flight() -> int:
 
 def frames_in_flight(are_dropped: bool) -> int:
     """Return how many frames one pipeline takes at once. A camera takes fewer, since they would grow old in queues."""
-    return available_cores() if are_dropped else jobs_to_keep_busy(available_cores()) + 1
+    return available_cores() if are_dropped else pictures_in_flight()
 
 
 def recordings_in_flight() -> int:

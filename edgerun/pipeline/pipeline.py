@@ -42,7 +42,7 @@ Publish = Callable[[Item, bool], Awaitable[None]]  # Takes an item, and whether 
 
 # Once a pipeline is stopped, its steps have this long for the frames in flight, and its sinks as long again.
 STOP_SECONDS = 10.0
-_WATCH_SECONDS = 0.25  # How often it looks for a change of its state.
+_WATCH_SECONDS = 0.5  # How often it looks for a change of its state.
 
 
 class PipelineConfig(Options, frozen=True, kw_only=True):
@@ -212,7 +212,10 @@ class Pipeline:
         room = trio.Semaphore(frames_in_flight(self.reader.drops))
         async with bare_nursery() as nursery:
             for number in itertools.count():
-                await room.acquire()  # First, so that a camera's frame is its newest when work on it starts.
+                try:  # First, so that a camera's frame is its newest when work on it starts.
+                    room.acquire_nowait()
+                except trio.WouldBlock:
+                    await room.acquire()
                 if self.recovery.is_pausing:
                     await self.recovery.pause()
                 try:

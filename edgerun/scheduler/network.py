@@ -47,13 +47,7 @@ class Network:
         But with state, a request that has begun runs to its end, and updates the state all the same.
         """
         await trio.lowlevel.checkpoint_if_cancelled()
-        request = self._new_request(inputs, rank_of(priority), check_timeout(timeout))
-        self._session.submit(request)
-        try:
-            await self._session.wait(request)
-        finally:
-            self._service.abandon_if_unanswered(request)
-        return self._session.result(request)
+        return await self._session.run(self._new_request(inputs, rank_of(priority), check_timeout(timeout)))
 
     def stream(
         self,

@@ -21,7 +21,6 @@ from typing import NamedTuple
 import trio
 
 from edgerun.actors.concurrency import EventLoop
-from edgerun.actors.limits import jobs_to_keep_busy
 from edgerun.actors.request import PRIORITIES, late
 from edgerun.actors.stage import Job
 from edgerun.cores import pin_thread
@@ -30,7 +29,8 @@ from edgerun.notices import log
 from edgerun.scheduler.run_queue import RunQueue
 from edgerun.trace import Lane, Trace
 
-_LARGEST_REPORT = 8  # Jobs. A stream's results wait for at most this many.
+_LARGEST_REPORT = 8  # Jobs. The results of a stream or a file wait for at most this many...
+_LONGEST_HOLD = 0.1  # ...and for about this many seconds.
 # How long a worker leaves its core to the event loop between an urgent job and a lesser one. Otherwise the urgent
 # result may wait for a whole time slice. Delivering it takes about half of this on an x86 server.
 _HAND_OVER_SECONDS = 200e-6
@@ -249,15 +249,16 @@ class WorkerPool:
         return job
 
     def _report_can_wait(self, unreported: list[_Outcome], following: Job) -> bool:
-        """Waking the event loop costs a busy core up to half a millisecond, so stream results may go in batches.
+        """Whether results that nobody is urgently waiting for may go to the event loop later, in one batch.
 
-        That takes a long queue, as several streams or the fast one of two replicas have.
+        A model evicts the interpreter from the core's caches, so the first result of a batch costs the loop several
+        times as much as each of the others. Holding results back holds new requests back too, so it takes a long queue.
         """
         job, failure = unreported[-1]
-        is_stream_result = job.request.prefers_throughput and failure is None and job.actor.next is None
-        # Holding results back holds new requests back too, so a batch is only a fraction of what is queued.
-        batch = min(len(self._queue) // jobs_to_keep_busy(self.workers), _LARGEST_REPORT)
-        return is_stream_result and following.actor is job.actor and len(unreported) < batch
+        is_patient = job.request.prefers_throughput and failure is None and job.actor.next is None
+        has_work = len(self._queue) > self.workers and len(unreported) < _LARGEST_REPORT
+        held_seconds = sum(one.job.seconds for one in unreported) + following.actor.latest_seconds
+        return is_patient and has_work and following.request.rank == job.request.rank and held_seconds < _LONGEST_HOLD
 
     def _run(self, job: Job) -> tuple[bool, BaseException | None]:
         """Run the job without the lock. Return whether it is over (not just stopped), and any failure."""

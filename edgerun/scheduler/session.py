@@ -63,6 +63,15 @@ class Session:
         else:
             self.service.dispatch(request)
 
+    async def run(self, request: Request) -> Outputs:
+        """Submit the request and return its outputs. Cancellation gives it up."""
+        self.submit(request)
+        try:
+            await self.wait(request)
+        finally:
+            self.service.abandon_if_unanswered(request)
+        return self.result(request)
+
     async def wait(self, request: Request) -> None:
         """Wait for the request's answer, or fail it when its deadline passes. Cancellation leaves it running."""
         if request.deadline == math.inf:

@@ -7,6 +7,7 @@ from collections import defaultdict
 import trio
 
 from edgerun.actors.limits import pictures_in_flight
+from edgerun.actors.request import Request, rank_of
 from edgerun.backends import Buffer
 from edgerun.errors import DeadlineExceeded
 from edgerun.network.interface import Outputs
@@ -48,19 +49,35 @@ class Feeder:
         return twin
 
     async def run(
-        self, picture: Picture, window: Window, priority: Priority, deadline: float, repeat_edge: bool = False
+        self,
+        picture: Picture,
+        window: Window,
+        priority: Priority,
+        deadline: float,
+        repeat_edge: bool = False,
+        can_wait: bool = False,
     ) -> Outputs:
-        """Run the network on the part of the picture that the window shows."""
+        """Run the network on the part of the picture that the window shows.
+
+        With `can_wait`, throughput matters more than when this result comes.
+        """
         room = self._room[priority]
-        with trio.move_on_at(deadline) as waiting:
-            await room.acquire()
-        if waiting.cancelled_caught:
-            raise DeadlineExceeded(f"{self.network.name} had no room for the picture before its deadline")
+        try:
+            room.acquire_nowait()
+        except trio.WouldBlock:
+            with trio.move_on_at(deadline) as waiting:
+                await room.acquire()
+            if waiting.cancelled_caught:
+                raise DeadlineExceeded(f"{self.network.name} had no room for the picture before its deadline") from None
         try:
             buffer = self._spare_inputs.pop() if self._spare_inputs else self.network.input_buffer()
             await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, repeat_edge)
-            timeout = None if deadline == math.inf else max(deadline - trio.current_time(), 0)
-            outputs = await self.network.infer(buffer, priority=priority, timeout=timeout)
+            session = self.network._session
+            session.check_open()
+            # A request with state runs on after its caller has left, but then the buffer is not used again.
+            request = Request((buffer,), rank_of(priority), deadline)
+            request.prefers_throughput = can_wait and deadline == math.inf
+            outputs = await session.run(request)
         finally:
             room.release()
         self._spare_inputs.append(buffer)  # Not after an error, when a worker may still be reading it.

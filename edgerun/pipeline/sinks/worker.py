@@ -19,8 +19,7 @@ from edgerun.pipeline.sinks.base import Sink
 from edgerun.pipeline.sinks.changes import Changes
 
 # A file's records are written in batches: nobody waits on them, and waking a thread costs as much as writing one.
-_BATCH_SECONDS = 0.05
-_BACKLOG_FOR_BATCHES = 256  # A shorter queue could fill in that time, and slow the pipeline.
+_BATCH_SECONDS = 0.25
 _LOSS_SECONDS = 60  # A sink counts as having a problem for this long after it has lost something.
 
 
@@ -40,6 +39,7 @@ class SinkWorker:
         self._changes = Changes() if sink.config.emit == "changes" else None
         self._queue: deque[Any] = deque()  # The event loop appends to it, and the sink's thread takes from it.
         self._arrived = trio.Event()
+        self._batch_is_due = trio.Event()
         self._room = trio.lowlevel.ParkingLot()
         self._may_drop = False
         self._finished = trio.Event()
@@ -86,6 +86,8 @@ class SinkWorker:
         else:
             self._queue.append(selected)
             self._arrived.set()
+            if 2 * len(self._queue) >= self.sink.backlog:
+                self._batch_is_due.set()
 
     async def wait_for_room(self) -> None:
         """Whoever may not drop calls this between offers, which is what bounds the queue."""
@@ -96,6 +98,7 @@ class SinkWorker:
         """Say that nothing more will be offered."""
         self._finished.set()
         self._arrived.set()
+        self._batch_is_due.set()
 
     def give_up_at(self, deadline: float) -> None:
         """Bound the wait for a sink that has hung, such as on a pipe that nobody reads."""
@@ -137,6 +140,7 @@ class SinkWorker:
             with trio.move_on_at(next_tick):
                 await self._arrived.wait()
             self._arrived = trio.Event()
+            self._batch_is_due = trio.Event()
             is_last = self._finished.is_set()
             if self._queue:
                 await self._call(thread, self._write_queued, back_off)
@@ -146,9 +150,9 @@ class SinkWorker:
             if trio.current_time() >= next_tick:
                 await self._call(thread, self.sink.tick, back_off)
                 next_tick = trio.current_time() + self.sink.tick_seconds
-            if not self._may_drop and self.sink.backlog >= _BACKLOG_FOR_BATCHES:
+            if not self._may_drop:
                 with trio.move_on_after(_BATCH_SECONDS):
-                    await self._finished.wait()
+                    await self._batch_is_due.wait()
 
     async def _call(self, thread: HelperThread, function: Callable[[], None], back_off: BackOff | None) -> None:
         """Call a function of the sink's. With a `back_off`, go on trying until it works or the sink is finished."""

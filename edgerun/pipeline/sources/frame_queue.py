@@ -9,7 +9,7 @@ import trio
 from edgerun.actors.concurrency import EventLoop
 from edgerun.pipeline.frame import Frame
 
-_READ_AHEAD = 3  # Frames, of a file.
+_READ_AHEAD = 4  # Frames, of a file.
 
 
 class FrameQueue:
@@ -58,7 +58,8 @@ class FrameQueue:
         while True:
             with self._changed:
                 if self._frames:
-                    self._changed.notify()
+                    if len(self._frames) == 1:  # The reader then decodes several, while its data is in the cache.
+                        self._changed.notify()
                     dropped = self._dropped_since_taken
                     self._dropped_since_taken = 0
                     return self._frames.popleft(), dropped

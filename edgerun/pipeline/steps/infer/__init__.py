@@ -89,6 +89,7 @@ class Infer(Step):
     def listen(self, notification: Notification) -> None:
         if isinstance(notification, Started):
             self._engine = notification.engine
+            self._can_wait = not (notification.source.live or notification.source.config.realtime)
             if self.memory.feeder is None or self.memory.model is not self._model:
                 self.memory.model = self._model
                 self.memory.feeder = self._model.feeder.session()
@@ -115,7 +116,7 @@ class Infer(Step):
         """Return what the decoder makes of the part of the frame that `to_picture` maps the model's input to."""
         picture = item.frame.picture
         window = Window(to_picture, picture.width, picture.height, item.details)
-        outputs = await self._feeder.run(picture, window, self._priority, deadline, repeat_edge=is_crop)
+        outputs = await self._feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait)
         decoder = self._model.decoder
         if isinstance(decoder, PythonDecoder):
             decode = partial(decoder.decode_with, outputs=outputs, window=window)
