@@ -50,6 +50,7 @@ def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
         compiler=fingerprint(),
         targets=[target.name for target in targets],
         entries=cache.entries,
+        integer_layers=list(model.integer_layers),
     )
 
 

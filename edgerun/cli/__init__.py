@@ -15,7 +15,7 @@ from edgerun.options import SEVERITIES
 
 _COMMANDS = (
     *("predict", "run", "batch", "check", "events"),
-    *("compile", "delegate", "serve"),
+    *("compile", "quantize", "diff", "delegate", "serve"),
     *("exec", "inspect", "bench", "compare", "devices"),
 )
 _YOUNG_OBJECTS = 20_000  # Between collections. The default of 700 is less than one record of landmarks and its frame.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -17,16 +17,24 @@ from edgerun.options import ModelOptions, from_keywords
 _USED_WHILE_COMPILING = ("cache", "backend_path")
 
 
-@click.command("compile")
-@click.argument("model")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE")
-@click.option(
+cpu_targets = click.option(
     "--cpu-target",
     "cpus",
     multiple=True,
     metavar="CPU",
     help=f"Once for each CPU to compile for; this machine's by default. Choose from: {', '.join(TARGETS)}.",
 )
+
+
+def targets_named(cpus: Sequence[str]) -> list[Target]:
+    names = dict.fromkeys(name.strip() for cpu in cpus for name in cpu.split(","))
+    return [named_target(name) for name in names] or [choose_target()]
+
+
+@click.command("compile")
+@click.argument("model")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE")
+@cpu_targets
 @flags(but=("cpu_target",))
 def command(model: str, output: Path, cpus: Sequence[str], **values: Any) -> None:
     """Compile a model into a bundle (.edge), or into an object file and a header for C (.o).
@@ -36,19 +44,25 @@ def command(model: str, output: Path, cpus: Sequence[str], **values: Any) -> Non
     """
     if output.suffix not in _WRITERS:
         raise ConfigError(f"cannot write {output}: a bundle's name ends in .edge, and an object file's in .o")
-    names = dict.fromkeys(name.strip() for cpu in cpus for name in cpu.split(","))
-    targets = [named_target(name) for name in names] or [choose_target()]
+    targets = targets_named(cpus)
     options = given(values)
     file = open_model(model, from_keywords(ModelOptions, options), options)
     _WRITERS[output.suffix](file, targets, output, options)
 
 
 def _write_bundle(file: ModelFile, targets: Sequence[Target], output: Path, options: Collection[str]) -> None:
+    with writing(output) as draft:  # Opened first, so that a bad place is found before the long wait.
+        write_bundle(file, targets, output, draft, options)
+
+
+def write_bundle(
+    file: ModelFile, targets: Sequence[Target], output: Path, draft: BinaryIO, options: Collection[str]
+) -> None:
+    """Compile a bundle into the draft of `output`. `options` are those that the user gave."""
     for name in options:
         if name not in (*STORED_OPTIONS, *_USED_WHILE_COMPILING):
             click.echo(f"warning: a bundle does not keep {name}; give it where the bundle is loaded", err=True)
-    with writing(output) as draft:  # Opened first, so that a bad place is found before the long wait.
-        size = draft.write(encode_bundle(compile_bundle(file, targets)))
+    size = draft.write(encode_bundle(compile_bundle(file, targets)))
     click.echo(f"{output}: {size / 1e6:.1f} MB, with code for {', '.join(target.name for target in targets)}")
 
 

@@ -9,11 +9,10 @@ from typing import Any
 import click
 import msgspec
 import trio
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from edgerun.cli.common import flags, given, printable
+from edgerun.cli.common import flags, printable
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
+from edgerun.cli.task_flags import task_flags, task_keywords
 from edgerun.config.where import CommandLine
 from edgerun.deployment.checked import CheckedDeployment
 from edgerun.deployment.running import deploy
@@ -38,31 +37,16 @@ from edgerun.vision.records import Record, listed, results_of
     "--save", metavar="PATH", help="Draw the results: an image, a video, or a folder for an image of each frame."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a record for each frame, as a jsonl sink does.")
-@click.option("--input", "input_keys", metavar="KEYS", help="The model's `input` in YAML, as in '{range: [0, 1]}'.")
-@click.option(
-    "--output",
-    "output_keys",
-    metavar="TYPE|KEYS",
-    help="Its `output`, as in yolo or '{threshold: 0.3}'. Default: auto.",
-)
+@task_flags
 @flags()
-def command(
-    model: str,
-    source: str,
-    save: str | None,
-    as_json: bool,
-    input_keys: str | None,
-    output_keys: str | None,
-    **values: Any,
-) -> None:
+def command(model: str, source: str, save: str | None, as_json: bool, **values: Any) -> None:
     """Run a model on a picture, a folder of pictures, a video or a camera, and print what it finds.
 
     SOURCE is whatever a deployment's `uri` may be. Ctrl-C ends a camera, and finishes the file that is being saved.
     """
     for number in SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
-    keywords = {"input": _yaml("--input", input_keys), "output": _yaml("--output", output_keys), **given(values)}
-    processing = open_processing(model, keywords)
+    processing = open_processing(model, task_keywords(values))
     sinks: list[SinkConfig] = [] if save is None else [_sink_for(save)]
     if as_json:
         sinks.append(JsonlConfig(path="-"))
@@ -73,18 +57,6 @@ def command(
             raise ConfigError(f"--save: {save} holds one picture, and {source} has more; give a folder or a video file")
     with bounded_exit() as signalled:
         trio.run(_run, checked, not as_json, signalled)
-
-
-def _yaml(flag: str, text: str | None) -> Any:
-    if text is None:
-        return None
-    try:
-        value = YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, RecursionError):
-        raise ConfigError(f"{flag}: cannot read {text!r} as YAML; write it as '{{key: value, key: value}}'") from None
-    if isinstance(value, str) and (Path(value).suffix or os.sep in value):
-        raise ConfigError(f"{flag} describes the model, and takes no file; give the picture as SOURCE, or use --save")
-    return value
 
 
 def _sink_for(path: str) -> SinkConfig:

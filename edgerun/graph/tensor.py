@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -146,3 +146,9 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"{self.name!r} {self.type}"
+
+
+def constant_tensor(values: ArrayLike, dtype: DTypeLike, quant: Quant | None = None) -> Tensor:
+    """Make a constant that a pass needs."""
+    array = np.asarray(values, dtype, order="C")
+    return Tensor("constant", TensorType(array.shape, array.dtype, quant), array)

@@ -19,6 +19,7 @@ class Recording(NamedTuple):
     start: float  # Unix seconds.
     basis: Basis  # What the start was told from.
     frames: int | None  # In one play, if it states that.
+    seconds: float = 0  # The length of one play, or 0 if it does not state that.
 
 
 def describe_recording(path: str, tags: Mapping[str, str], seconds: float, frames: int | None) -> Recording:
@@ -29,5 +30,6 @@ def describe_recording(path: str, tags: Mapping[str, str], seconds: float, frame
         with contextlib.suppress(KeyError, ValueError, OverflowError):
             stated = datetime.fromisoformat(lowered[tag])
             if stated.year >= _EARLIEST_YEAR:
-                return Recording(path, stated.replace(tzinfo=stated.tzinfo or UTC).timestamp(), "metadata", frames)
-    return Recording(path, os.stat(path).st_mtime - seconds, "modification", frames)
+                start = stated.replace(tzinfo=stated.tzinfo or UTC).timestamp()
+                return Recording(path, start, "metadata", frames, seconds)
+    return Recording(path, os.stat(path).st_mtime - seconds, "modification", frames, seconds)

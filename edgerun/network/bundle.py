@@ -19,12 +19,13 @@ import msgspec
 from edgerun.cache import Cache, Entries, fingerprint, key_of
 from edgerun.codegen.targets import runnable_targets
 from edgerun.errors import ConfigError, ModelError
+from edgerun.graph.integer_layer import IntegerLayer
 from edgerun.options import ModelOptions, from_keywords
 
 log = logging.getLogger("edgerun")
 
 BUNDLE_MAGIC = b"\x89EDGERUN"  # How a bundle starts. As in PNG, the first byte keeps it from passing for text.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 had no `integer_layers`.
 # The options that belong to the model. The others describe the machine that runs it.
 STORED_OPTIONS = (
     "backends",
@@ -45,11 +46,12 @@ class Bundle(msgspec.Struct, frozen=True):
     """A model with its options and its compiled code."""
 
     model: memoryview  # The model's file, whole.
-    model_hash: bytes  # Its SHA-256, which would take a small board a while to work out.
+    model_hash: bytes  # The SHA-256 of the model and its integer layers, which takes a small board a while.
     options: dict[str, Any]  # Those of `STORED_OPTIONS` that are not at their defaults.
     compiler: str  # The `fingerprint` of the edgerun that made the code.
     targets: list[str]
     entries: Entries
+    integer_layers: list[IntegerLayer] = []  # Those of the model's layers that `edgerun quantize` has made int8.
 
 
 def is_bundle(data: bytes) -> bool:
@@ -66,8 +68,8 @@ def decode_bundle(data: bytes) -> Bundle:
     if len(data) < _HEADER.size:
         raise damaged
     _, version, checksum = _HEADER.unpack_from(data)
-    if version != FORMAT_VERSION:
-        problem = f"the bundle has format version {version}, and this edgerun reads version {FORMAT_VERSION}"
+    if not 1 <= version <= FORMAT_VERSION:
+        problem = f"the bundle has format version {version}, and this edgerun reads up to version {FORMAT_VERSION}"
         raise ModelError(f"{problem}; upgrade edgerun, or compile the bundle again")
     body = memoryview(data)[_HEADER.size :]
     if zlib.crc32(body) != checksum:

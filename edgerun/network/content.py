@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from edgerun.cache import Cache
 from edgerun.errors import ModelError
 from edgerun.formats import format_of
+from edgerun.graph.integer_layer import IntegerLayer
 from edgerun.network.bundle import Bundle, BundleCache, decode_bundle, fill_options, is_bundle
 from edgerun.options import ModelOptions
 
@@ -24,8 +25,9 @@ class Content:
     name: str  # The path, for messages.
     options: ModelOptions
     data: bytes  # The model's file.
-    data_hash: bytes
+    data_hash: bytes  # Of the file and the integer layers.
     bundle: Bundle | None  # That it came out of.
+    integer_layers: Sequence[IntegerLayer]
 
     def open_cache(self) -> Cache:
         """Return the places where this model's compiled code is looked for and kept."""
@@ -53,8 +55,8 @@ def read_content(model: ModelLike, options: ModelOptions, given: Collection[str]
     with blaming(name):
         data, bundle = unpack(_read_whole(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model))
     if bundle is None:
-        return Content(name, options, data, hashlib.sha256(data).digest(), None)
-    return Content(name, fill_options(options, given, bundle), data, bundle.model_hash, bundle)
+        return Content(name, options, data, hashlib.sha256(data).digest(), None, ())
+    return Content(name, fill_options(options, given, bundle), data, bundle.model_hash, bundle, bundle.integer_layers)
 
 
 def _read_whole(path: Path) -> bytes:

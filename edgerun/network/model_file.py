@@ -1,5 +1,6 @@
 """Opening a model: from a path or bytes to a resolved graph and its interface."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,10 +11,12 @@ import msgspec
 from edgerun.errors import ConfigError, suggest
 from edgerun.formats import format_of
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
+from edgerun.graph.integer_layer import IntegerLayer
 from edgerun.network.content import Content, ModelLike, blaming, read_content
 from edgerun.network.interface import Interface
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
+from edgerun.passes.integer_layers import use_integer_layers
 
 if TYPE_CHECKING:
     from edgerun.formats.metadata import Metadata
@@ -25,7 +28,8 @@ class ModelFile(Content):
 
     module: Module[Operator]  # What the file declares.
     subgraph: int
-    graph: Graph[Operator]  # That subgraph, with every shape known and constants folded.
+    original: Graph[Operator]  # That subgraph, with every shape known and constants folded.
+    graph: Graph[Operator]  # What is compiled: the same, but with any integer layers.
     interface: Interface
 
     @cached_property
@@ -40,6 +44,12 @@ class ModelFile(Content):
     def with_options(self, **changes: Any) -> "ModelFile":
         """Change options that leave the graph as it is."""
         return replace(self, options=msgspec.structs.replace(self.options, **changes))
+
+
+def with_integer_layers(file: ModelFile, integer_layers: Sequence[IntegerLayer]) -> ModelFile:
+    """Return a float model as a bundle with these layers would open."""
+    data_hash = hashlib.sha256(file.data + msgspec.msgpack.encode(integer_layers)).digest()
+    return parse(Content(file.name, file.options, file.data, data_hash, None, integer_layers))
 
 
 def open_model(model: ModelLike, options: ModelOptions, given: Collection[str] = ()) -> ModelFile:
@@ -63,11 +73,15 @@ def parse(content: Content) -> ModelFile:
     # What follows the declared inputs and outputs is the state.
     inputs = graph.inputs[: len(declared.inputs)]
     outputs = graph.outputs[: len(declared.outputs)]
+    original = replace(graph, origin=origin)
+    with blaming(content.name):
+        graph = use_integer_layers(original, content.integer_layers) if content.integer_layers else original
     return ModelFile(
         **vars(content),
         module=module,
         subgraph=entry.subgraph,
-        graph=replace(graph, origin=origin),
+        original=original,
+        graph=graph,
         interface=Interface(inputs, outputs, input_positions, output_positions),
     )
 

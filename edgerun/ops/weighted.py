@@ -156,8 +156,11 @@ class Weighted(Operator):
             result = sums.astype(np.float32) * (scales * weight_scales(weights)) + bias_values
         else:
             sums = self._integer_sums(out, x, weights, x.array.astype(np.float64) - x.type.zero_point) + bias_values
-            rescaler = self.rescaler(x, weights, bias)
-            result = rescaler(sums, self.multipliers(out, x, weights)) + out.zero_point
+            multipliers = self.multipliers(out, x, weights)
+            if out.dtype == FLOAT32:  # No file has this form; see `passes/integer_layers.py`.
+                result = np.multiply(sums, multipliers, dtype=np.float32, casting="unsafe")
+            else:
+                result = self.rescaler(x, weights, bias)(sums, multipliers) + out.zero_point
         return self.fused_activation_function.clamp(result, out)
 
     def _integer_sums(self, out: TensorType, x: Tensor, weights: Tensor, steps: Array) -> Array:

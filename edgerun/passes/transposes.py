@@ -16,8 +16,9 @@ from edgerun.ops.arithmetic import AddN
 from edgerun.ops.base import constant_ints
 from edgerun.ops.conversion import Cast, Dequantize, Quantize
 from edgerun.ops.elementwise import Binary, Unary
+from edgerun.ops.fixed_point import INT32_MAX
 from edgerun.ops.joining import Concatenation
-from edgerun.ops.layout import Slice, Split, SplitV, Transpose
+from edgerun.ops.layout import Slice, Split, SplitV, StridedSlice, Transpose
 from edgerun.ops.padding import MirrorPad, Pad
 from edgerun.ops.reduction import Extreme, Mean, Reduction, Sum
 from edgerun.ops.shape import Reshape
@@ -25,6 +26,7 @@ from edgerun.passes.prune import prune
 
 Order = tuple[int, ...]
 
+_NHWC = (0, 2, 3, 1)  # From NCHW.
 _ELEMENTWISE = (Unary, Binary, AddN, Cast, Quantize, Dequantize)
 _MANY_INPUTS = (*_ELEMENTWISE, Concatenation)
 _INDIFFERENT = (*_MANY_INPUTS, Pad, MirrorPad, Slice, Split, SplitV, Mean, Sum, Extreme)
@@ -47,6 +49,44 @@ def sink_transposes(graph: Graph[Operator]) -> Graph[Operator]:
     return prune(replace(graph, nodes=tuple(sinker.nodes)))
 
 
+def channels_last(graph: Graph[Operator]) -> Graph[Operator]:
+    """Sink the transposes from the inputs on, and remove those that undo each other.
+
+    An input that is a planar picture is transposed first, so that whatever comes before the first convolution has its
+    channels last too.
+    """
+    inputs = []
+    to_last = []
+    to_first = []
+    for x in graph.inputs:
+        if x.rank == 4 and x.shape[1] in (1, 3) and x.shape[3] > 3:
+            interleaved = Tensor(x.name, _permuted(x.type, _NHWC))
+            inputs.append(Tensor(x.name, x.type))
+            to_last.append(Node(Transpose(), (inputs[-1], _constant(_NHWC)), (interleaved,)))
+            to_first.append(Node(Transpose(), (interleaved, _constant(_inverse(_NHWC))), (x,)))
+        else:
+            inputs.append(x)
+    sunk = sink_transposes(replace(graph, nodes=(*to_first, *graph.nodes)))
+    return prune(replace(sunk, inputs=tuple(inputs), nodes=(*to_last, *_without_round_trips(sunk))))
+
+
+def _without_round_trips(graph: Graph[Operator]) -> list[Node[Operator]]:
+    """Return the nodes, each reading the first tensor of any chain of transposes that ends as it began."""
+    chains: dict[Tensor, _Transposed] = {}
+    same: dict[Tensor | None, Tensor] = {}
+    nodes = []
+    for node in graph.nodes:
+        nodes.append(replace(node, inputs=tuple(same.get(x, x) for x in node.inputs)))
+        if isinstance(node.op, Transpose) and node.sources[0].type.quant == node.outputs[0].type.quant:
+            x = node.sources[0]
+            first, earlier = chains.get(x) or (x, tuple(range(x.rank)))
+            order = tuple(earlier[axis] for axis in _order(node))
+            chains[node.outputs[0]] = _Transposed(first, order)
+            if order == tuple(range(x.rank)):
+                same[node.outputs[0]] = first
+    return nodes
+
+
 def _data_inputs(node: Node[Operator]) -> list[Tensor]:
     """Return the inputs whose axes follow those of the output, as opposed to settings such as paddings."""
     chosen = node.inputs if isinstance(node.op, _MANY_INPUTS) else [node.inputs[node.op.data_input]]
@@ -55,11 +95,20 @@ def _data_inputs(node: Node[Operator]) -> list[Tensor]:
 
 def _is_indifferent(node: Node[Operator]) -> bool:
     """Return whether the node can run with its axes in any order."""
-    if not isinstance(node.op, _INDIFFERENT):
+    if not (isinstance(node.op, _INDIFFERENT) or _slices_each_axis(node)):
         return False
     data = _data_inputs(node)
     per_channel = any(x.type.quant and x.type.quant.per_channel for x in (*data, *node.outputs))
     return not per_channel and set(node.sources) <= set(data)
+
+
+def _slices_each_axis(node: Node[Operator]) -> bool:
+    """Return whether the node is a strided slice with an entry for each axis, which neither adds nor drops any."""
+    op = node.op
+    if not isinstance(op, StridedSlice) or op.ellipsis_mask or op.new_axis_mask or op.shrink_axis_mask:
+        return False
+    x, begin, *_ = node.inputs
+    return x is not None and begin is not None and begin.shape == (x.rank,)
 
 
 def _order(transpose: Node[Operator]) -> Order:
@@ -176,6 +225,11 @@ class _Sinker:
                 self._pending[x] = _Transposed(source, after)
 
 
+def _moved_bits(mask: int, order: Order) -> int:
+    """Move bit i of the mask to position order[i]."""
+    return sum(1 << axis for bit, axis in enumerate(order) if (mask >> bit) & 1)
+
+
 def _reordered(node: Node[Operator], order: Order) -> tuple[Operator, dict[int, Tensor], Order]:
     """Adapt a node that moves ahead of a transpose.
 
@@ -190,6 +244,10 @@ def _reordered(node: Node[Operator], order: Order) -> tuple[Operator, dict[int, 
         return op, {1: _constant(inputs[1].array[back])}, order
     if isinstance(op, Slice):
         return op, {i: _constant(inputs[i].array[back]) for i in (1, 2)}, order
+    if isinstance(op, StridedSlice):
+        begin_mask, end_mask = (_moved_bits(mask, order) for mask in (op.begin_mask, op.end_mask))
+        settings = {i: _constant(inputs[i].array[back].clip(-INT32_MAX, INT32_MAX)) for i in (1, 2, 3)}
+        return replace(op, begin_mask=begin_mask, end_mask=end_mask), settings, order
     if isinstance(op, Split | SplitV):
         axis, _ = op.cuts(*inputs)
         axis_position = 0 if isinstance(op, Split) else 2

@@ -78,7 +78,7 @@ def build_processing(
 def model_facts(model: ModelFile, name: str) -> ModelFacts:
     layout = layout_of(_picture_input(model))
     outputs = model.interface.outputs
-    ancestry = [Ancestry(model.graph, x) for x in model.graph.outputs[: len(outputs)]]
+    ancestry = [Ancestry(model.original, x) for x in model.original.outputs[: len(outputs)]]
     origins = [one.origins() for one in ancestry]
     size = layout.width, layout.height
     metadata = model.metadata

@@ -136,8 +136,10 @@ class Helper:
             data=b"",
             data_hash=graph.origin,
             bundle=None,
+            integer_layers=(),
             module=Module((graph,)),
             subgraph=0,
+            original=graph,
             graph=graph,
             interface=Interface(graph.inputs, graph.outputs, {}, {}),
         )

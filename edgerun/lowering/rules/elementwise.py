@@ -14,7 +14,7 @@ from edgerun.lowering.expr import Expr
 from edgerun.lowering.lower import rule
 from edgerun.lowering.rules.quantized_arithmetic import output_steps
 from edgerun.lowering.tables import table_lookup
-from edgerun.ops import Operator, Unsupported
+from edgerun.ops import Operator, Unsupported, quick_swish
 from edgerun.ops.activations import GELU_CUBIC_COEFFICIENT, HardSwish
 from edgerun.ops.base import Activation
 from edgerun.ops.elementwise import Unary, is_quantized
@@ -45,6 +45,12 @@ def _square(x: Expr) -> Expr:
     return x * x
 
 
+def _quick_swish(op: Operator, x: Expr) -> Expr:
+    magnitude = x.apply("abs")
+    tail = magnitude.apply("min", quick_swish.REACH) - quick_swish.REACH
+    return x.apply("max", 0) - magnitude * _square(_square(_square(tail)))
+
+
 def _plain(kind: str) -> Callable[..., Expr]:
     """Return the formula of an operator that is one node of this kind."""
     return lambda op, x, *others: x.apply(kind, *others)
@@ -64,6 +70,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "LEAKY_RELU": lambda op, x: (x < 0).select(x * op.alpha, x),
     "ELU": lambda op, x: (x < 0).select(x.apply("expm1"), x),
     "HARD_SWISH": lambda op, x: x * (x * (1 / 6) + 0.5).clamp(0, 1),
+    "QUICK_SWISH": _quick_swish,
     "MUL": _multiply,
     "EXP": _exp,
     "GELU": _gelu,
