@@ -10,7 +10,7 @@ from edgerun.lowering.strided import Strided
 from edgerun.lowering.tables import Tables
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.stand_in import StandIn
-from edgerun.passes.transposes import sink_transposes
+from edgerun.passes.simplify import simplify
 from edgerun.passes.upsampling import convert_before_upsampling
 
 DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
@@ -44,7 +44,7 @@ def lower(graph: Graph[Operator], byte_type: DType | None = None) -> Lowered:
     """Lower a graph that `try_node` accepts throughout. `Builder` explains `byte_type`."""
     builder = Builder(byte_type)
     tables = Tables()
-    for node in convert_before_upsampling(sink_transposes(graph)).nodes:
+    for node in convert_before_upsampling(simplify(graph)).nodes:
         _lower_node(builder, tables, node)
     inputs = tuple(builder.stored(x) if x.dtype == COMPLEX64 else x for x in graph.inputs)
     outputs = tuple(_deliver(builder, x) for x in graph.outputs)

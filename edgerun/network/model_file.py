@@ -1,14 +1,14 @@
 """Opening a model: from a path or bytes to a resolved graph and its interface."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from edgerun.errors import ConfigError, suggest
+from edgerun.errors import ConfigError, ModelError, suggest
 from edgerun.formats import format_of
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.graph.integer_layer import IntegerLayer
@@ -17,6 +17,7 @@ from edgerun.network.interface import Interface
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.integer_layers import use_integer_layers
+from edgerun.passes.refit import refit
 
 if TYPE_CHECKING:
     from edgerun.formats.metadata import Metadata
@@ -31,6 +32,7 @@ class ModelFile(Content):
     original: Graph[Operator]  # That subgraph, with every shape known and constants folded.
     graph: Graph[Operator]  # What is compiled: the same, but with any integer layers.
     interface: Interface
+    built_in_shapes: Sequence[Shape] = ()  # Those of the inputs in the file, if the graph had to be refitted.
 
     @cached_property
     def metadata(self) -> "Metadata":
@@ -66,7 +68,8 @@ def parse(content: Content) -> ModelFile:
         declared = module.subgraphs[entry.subgraph]
         input_positions = _positions(declared.inputs, entry.inputs)
         output_positions = _positions(declared.outputs, entry.outputs)
-        graph = build_graph(entry.subgraph, _given_shapes(len(declared.inputs), input_positions, options))
+        given = _given_shapes(len(declared.inputs), input_positions, options)
+        graph, built_in_shapes = _build_at_size(partial(build_graph, entry.subgraph), given)
 
     shapes = [x.shape for x in graph.inputs[: len(declared.inputs)]]
     origin = content.data_hash + repr((entry.subgraph, shapes, _keeps_unsupported(options))).encode()
@@ -80,10 +83,37 @@ def parse(content: Content) -> ModelFile:
         **vars(content),
         module=module,
         subgraph=entry.subgraph,
+        built_in_shapes=built_in_shapes,
         original=original,
         graph=graph,
         interface=Interface(inputs, outputs, input_positions, output_positions),
     )
+
+
+def _build_at_size(
+    build: Callable[[Mapping[int, Shape]], Graph[Operator]], given: Mapping[int, Shape]
+) -> tuple[Graph[Operator], list[Shape]]:
+    """Build the graph for the given input shapes. If the file has others built in, also return those."""
+    try:
+        return build(given), []
+    except ModelError as error:
+        if not given:
+            raise
+        try:
+            as_exported = build({})
+        except (ModelError, ConfigError):
+            raise error from None
+        built_in = [x.shape for x in as_exported.inputs]
+        wanted = [given.get(i, shape) for i, shape in enumerate(built_in)]
+        # A batch is not refitted, since nothing tells which of a file's axes of length 1 stand for it.
+        if any(len(old) != len(new) or old[:1] != new[:1] for old, new in zip(built_in, wanted, strict=True)):
+            raise
+    try:
+        return refit(as_exported, wanted), built_in
+    except ModelError as error:
+        exported = ", ".join(str(list(shape)) for shape in built_in)
+        advice = "a detector mostly needs sides that are multiples of 32"
+        raise ModelError(f"it was exported for {exported}, and cannot take input_shapes ({advice}): {error}") from None
 
 
 def _keeps_unsupported(options: ModelOptions) -> bool:

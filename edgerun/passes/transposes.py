@@ -67,11 +67,11 @@ def channels_last(graph: Graph[Operator]) -> Graph[Operator]:
         else:
             inputs.append(x)
     sunk = sink_transposes(replace(graph, nodes=(*to_first, *graph.nodes)))
-    return prune(replace(sunk, inputs=tuple(inputs), nodes=(*to_last, *_without_round_trips(sunk))))
+    return without_round_trips(replace(sunk, inputs=tuple(inputs), nodes=(*to_last, *sunk.nodes)))
 
 
-def _without_round_trips(graph: Graph[Operator]) -> list[Node[Operator]]:
-    """Return the nodes, each reading the first tensor of any chain of transposes that ends as it began."""
+def without_round_trips(graph: Graph[Operator]) -> Graph[Operator]:
+    """Let each node read the first tensor of any chain of transposes that ends as it began."""
     chains: dict[Tensor, _Transposed] = {}
     same: dict[Tensor | None, Tensor] = {}
     nodes = []
@@ -84,7 +84,7 @@ def _without_round_trips(graph: Graph[Operator]) -> list[Node[Operator]]:
             chains[node.outputs[0]] = _Transposed(first, order)
             if order == tuple(range(x.rank)):
                 same[node.outputs[0]] = first
-    return nodes
+    return prune(replace(graph, nodes=tuple(nodes)))
 
 
 def _data_inputs(node: Node[Operator]) -> list[Tensor]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +82,11 @@ def model_facts(model: ModelFile, name: str) -> ModelFacts:
     origins = [one.origins() for one in ancestry]
     size = layout.width, layout.height
     metadata = model.metadata
-    return ModelFacts(name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry)
+    exported_size = None
+    if model.built_in_shapes:
+        exported = layout_of(replace(_picture_input(model), shape=model.built_in_shapes[0]))
+        exported_size = exported.width, exported.height
+    return ModelFacts(name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry, exported_size)
 
 
 def _picture_input(model: ModelFile) -> TensorSpec:

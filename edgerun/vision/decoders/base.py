@@ -53,6 +53,12 @@ class ModelFacts:
     packed_labels: bytes | None = None
     ultralytics: Ultralytics | None = None
     ancestry: Sequence[Ancestry] = ()  # For each output, if the graph is at hand.
+    exported_size: tuple[int, int] | None = None  # The size that is built into the file, if `input_shapes` differs.
+
+    @property
+    def unit_size(self) -> tuple[int, int]:
+        """The width and the height that a fraction in the model's outputs is a fraction of."""
+        return self.exported_size or self.size
 
 
 class Window(NamedTuple):

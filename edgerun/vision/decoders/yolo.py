@@ -119,7 +119,7 @@ class Yolo(Detector):
         if not len(kept):
             return None
         are_fractions = bool(self._output.dequantize(table[:, :BOX_VALUES].max()) <= _LARGEST_FRACTION)
-        boxes = rows[:, :BOX_VALUES] * (self.model.size * 2 if are_fractions else np.ones(BOX_VALUES))
+        boxes = rows[:, :BOX_VALUES] * (self.model.unit_size * 2 if are_fractions else np.ones(BOX_VALUES))
         extras = rows[:, self._first_extra :]
         if self._task == "obb":
             return self._turned(np.hstack([boxes, extras])[kept], scores[kept], classes[kept])
@@ -161,5 +161,5 @@ class Yolo(Detector):
         points = values[..., :2]
         # Some TFLite exports give their boxes as fractions, and yet their keypoints in pixels.
         if boxes_are_fractions and points.max() <= _LARGEST_FRACTION:
-            points = points * self.model.size
+            points = points * self.model.unit_size
         return replace(found, keypoints=points, keypoint_scores=values[..., 2] if values.shape[2] > 2 else None)
