@@ -56,7 +56,11 @@ class CheckedDeployment:
         return cls(config, where, running=running)
 
     def replace_with(self, successor: "CheckedDeployment") -> None:
-        """Change in place, so that whoever started the deployment does not keep its first models in memory."""
+        """Take on the successor's models and pipelines, in place.
+
+        The `Deployment` shares this object with the caller of `deploy`, which would otherwise keep the first models
+        in memory.
+        """
         vars(self).update(vars(successor))
 
     def model_to_load(self, name: str) -> ModelFile:

@@ -2,6 +2,8 @@
 
 import itertools
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
@@ -29,6 +31,7 @@ class RecordQueue:
         self._arrivals = itertools.count()
         self._lost: Counter[str] = Counter()  # Frames, since the last record that was taken.
         self._has_reader: bool | None = None  # Not known at first.
+        self._exempt_frames: Mapping[str, int] = {}
         self._closed = False
         self._changed = trio.Event()
 
@@ -44,13 +47,28 @@ class RecordQueue:
         self._closed = True
         self._notify()
 
+    @contextmanager
+    def exempting(self, frames: Mapping[str, int]) -> Iterator[None]:
+        """Within the block, the first so many frames of each pipeline do not wait for room.
+
+        A reload waits for the frames in flight, and the program that should read them may be waiting for the reload.
+        """
+        self._exempt_frames = frames
+        self._notify()
+        try:
+            yield
+        finally:
+            self._exempt_frames = {}
+
     async def put(self, pipeline: str, item: Item, may_drop: bool) -> None:
         queue = self._queues[pipeline]
-        while self._has_reader and not may_drop and len(queue) == CAPACITY:
+        while self._has_reader and not may_drop and len(queue) >= CAPACITY:
+            if item.number < self._exempt_frames.get(pipeline, 0):
+                break
             await self._changed.wait()
         if self._has_reader is False:
             return
-        if len(queue) == CAPACITY:
+        if len(queue) >= CAPACITY and (may_drop or not self._has_reader):
             self._lost[pipeline] += 1 + queue.popleft().dropped
         queue.append(_Entry(next(self._arrivals), item.dropped, encode(item.record)))
         self._notify()

@@ -95,7 +95,7 @@ class Deployment:
         self.engine = engine
         self._threaded_engine = threaded_engine
         self._checked = checked
-        self._pipelines = list(checked.pipelines)  # The monitor sees the same list, which `apply` changes in place.
+        self._pipelines = list(checked.pipelines)  # The monitor's routes share this list. A reload changes it in place.
         self._monitor = monitor
         self._recorder = recorder
         self._records = RecordQueue()
@@ -143,8 +143,9 @@ class Deployment:
         """Change to this deployment, given as for `open_deployment`. A faulty one raises, and changes nothing.
 
         It is checked and compiled first. A pipeline whose source is the same loses no frame, and keeps its ids and
-        counts. Cancellation takes effect only until the models are compiled.
+        counts. Once the models are compiled, it cannot be cancelled.
         """
+        # The docstring of deployment/reload.py lists the stages.
         async with self._applying:
             with self._kept_running():
                 earlier = self._checked
@@ -193,8 +194,9 @@ class Deployment:
 
     async def _change_to(self, wanted: CheckedDeployment) -> None:
         leaving = [model for model in self._checked.models.values() if model not in wanted.models.values()]
-        await switch_pipelines(self._pipelines, wanted, self._start)
-        self._checked.replace_with(wanted)
+        with self._records.exempting({pipeline.name: pipeline.frames_taken for pipeline in self._pipelines}):
+            await switch_pipelines(self._pipelines, wanted, self._start)
+        self._checked.replace_with(wanted)  # The caller of `deploy` shares this object.
         if self._recorder is not None:
             for pipeline in self._pipelines:  # A line may be back that an earlier version had.
                 await self._recorder.restore_totals(pipeline)
@@ -205,7 +207,7 @@ class Deployment:
 
     @contextmanager
     def _kept_running(self) -> Iterator[None]:
-        """The deployment ends when the last of these blocks does."""
+        """Keep the deployment running for the length of the block. It ends when the last of these blocks does."""
         if self._done.is_set():
             raise BackendError("the deployment has ended")
         self._running += 1
@@ -218,7 +220,10 @@ class Deployment:
                 self._records.close()
 
     async def _start(self, pipelines: Sequence[Pipeline]) -> None:
-        """None of them runs before this returns, so that a program which then asks for the records misses none."""
+        """Start the pipelines' tasks.
+
+        None of them runs before this returns, so that a program which then asks for the records misses none.
+        """
         if self._recorder is not None:
             for pipeline in pipelines:
                 await self._recorder.begin(pipeline)

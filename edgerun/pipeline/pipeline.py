@@ -76,7 +76,7 @@ class Pipeline:
         if self.reader.second_stream and not any(worker.sink.reads_packets for worker in self.chain.sinks):
             raise (where / "source" / "record_uri").error("only a `clip` sink reads this, and the pipeline has none")
 
-        self.sinks = SinkGroup(self._fail_to_write)
+        self.sink_group = SinkGroup(self._fail_to_write)
         self.frames_taken = 0
         self.frames = 0  # That have been given a record.
         self.objects = 0
@@ -92,6 +92,8 @@ class Pipeline:
         self._first_failed: float = math.inf  # The number of the frame. It and those after it reach no sink.
         self._waits: dict[int, _Wait] = {}  # By the number of the frame.
         self._frames_in_flight = trio.CancelScope()
+        self._waiting_for_room = trio.CancelScope()  # Of the one frame that is being delivered.
+        self._frames_before_switch = 0
         self._open_steps: list[Step] = []
         self._is_out_of_frames = False
         self._origin: Recording | None = None
@@ -138,7 +140,7 @@ class Pipeline:
                 self._start_chain(is_reload=False)
                 nursery.start_soon(self.reader.run)
                 try:
-                    async with self.sinks.running(self.source.is_camera):
+                    async with self.sink_group.running(self.source.is_camera):
                         await self._run_steps(publish)
                 finally:
                     self.reader.end(self.failure)
@@ -152,40 +154,50 @@ class Pipeline:
         self.recovery.stop()
         deadline = trio.current_time() + (0 if self._stall() else STOP_SECONDS)
         self._frames_in_flight.deadline = min(self._frames_in_flight.deadline, deadline)
-        self.sinks.give_up_at(deadline + STOP_SECONDS)
+        self.sink_group.give_up_at(deadline + STOP_SECONDS)
 
     def switch_to(self, successor: "Pipeline") -> None:
         """Use the chain of a pipeline with the same source, from the next frame on. Its new sinks do not open yet."""
         self.chain = successor.chain
         self.config = successor.config
-        if self.sinks.is_running:  # Or else `run` is yet to begin.
+        self._frames_before_switch = self.frames_taken
+        self._waiting_for_room.cancel()
+        if self.sink_group.is_running:  # Or else `run` is yet to begin.
             self._start_chain(is_reload=True)
 
     async def close_replaced(self) -> None:
-        """After a switch: wait until the earlier frames are through, and close the steps and sinks that are gone."""
-        with trio.move_on_after(0 if self._stall() else STOP_SECONDS):
-            await self._delivery_order.wait(self.frames_taken)
-        await self._close_steps(but=self.chain.steps)
-        await self.sinks.close_all(but=self.chain.sinks, seconds=STOP_SECONDS)
+        """After a switch: wait until the earlier frames are through, and close the steps and sinks that are gone.
+
+        It waits up to `STOP_SECONDS` for each frame, and not at all if the pipeline is stalled. A frame that comes
+        later than that goes to the new sinks. `SinkWorker.drain` says how long the old sinks then have.
+        """
+        for number in range(self._delivery_order.turn, self._frames_before_switch):
+            with trio.move_on_after(0 if self._stall() else STOP_SECONDS) as waiting:
+                await self._delivery_order.wait(number + 1)
+            if waiting.cancelled_caught:
+                break
+        await self._close_steps(is_reload=True)
+        await self.sink_group.close_all(but=self.chain.sinks, seconds=STOP_SECONDS)
 
     def _start_chain(self, is_reload: bool) -> None:
         started = Started(self.source, self.reader.second_stream, self._engine, is_reload)
         for step in self.chain.steps:
             step.listen(started)
         self._open_steps += self.chain.steps
-        self.sinks.add(self.chain.sinks, started)
+        self.sink_group.add(self.chain.sinks, started)
 
-    async def _close_steps(self, but: list[Step]) -> None:
-        """A step whose memory has gone to one of `but` lives on in that."""
-        leaving = [step for step in self._open_steps if step not in but]
-        self._open_steps = [step for step in self._open_steps if step in but]
+    async def _close_steps(self, is_reload: bool) -> None:
+        """Close the steps that a reload has replaced, or else all. One whose memory was taken over is not closed."""
+        staying = self.chain.steps if is_reload else []
+        leaving = [step for step in self._open_steps if step not in staying]
+        self._open_steps = [step for step in self._open_steps if step in staying]
         with trio.move_on_after(STOP_SECONDS, shield=True):
             for step in leaving:
                 try:
-                    if all(step.memory is not other.memory for other in but):
+                    if all(step.memory is not other.memory for other in staying):
                         await step.close()
                 except Exception as error:
-                    if but or self.source.is_camera:
+                    if is_reload or self.source.is_camera:
                         log.error("%s", self._failure(f"closing step {step.name!r}", error))
                     else:
                         self.failure = self.failure or self._failure(f"closing step {step.name!r}", error)
@@ -203,7 +215,7 @@ class Pipeline:
         finally:
             self._is_out_of_frames = True
             self.reader.stop()
-            await self._close_steps(but=[])
+            await self._close_steps(is_reload=False)
         if self._waits and not self.failure:
             log.warning("%s: stopped without waiting any longer for %s", self.name, min(self._waits.values()).what)
         self._waits.clear()
@@ -282,20 +294,24 @@ class Pipeline:
         if chain.runs_user_code:  # The sinks get plain values, which the user's code cannot change under them.
             item.record = plain_copy(item.record)
         self.recovery.note_delivery(item)
-        chosen = [worker.announce(item) for worker in chain.sinks]
+        is_too_late = any(worker.is_finished for worker in chain.sinks)  # A reload has stopped waiting for it.
+        sinks = self.chain.sinks if is_too_late else chain.sinks
+        chosen = [worker.announce(item) for worker in sinks]
         now = time.monotonic()
         self.recent.append(Delivery(now, now - item.frame.arrival))
         self.frames += 1
         self.objects += len(listed(item.record, "objects"))
         self.scene.update(item)
-        for worker, is_chosen in zip(chain.sinks, chosen, strict=True):
+        for worker, is_chosen in zip(sinks, chosen, strict=True):
             worker.offer(item, is_chosen, self.reader.drops)
         self.reader.note_record(item.frame, item.record)
         await publish(item, self.reader.drops)
-        for worker in chain.sinks:
-            if worker.is_full and not self.reader.drops:
+        for worker in sinks:
+            # The few frames from before a switch may overfill a queue, so that the reload need not wait for room.
+            if worker.is_full and not self.reader.drops and chain is self.chain:
                 self._waits[item.number] = _Wait(trio.current_time(), worker.sink.target)
-                await worker.wait_for_room()
+                with trio.CancelScope() as self._waiting_for_room:
+                    await worker.wait_for_room()
                 del self._waits[item.number]
 
     def _failure(self, place: str, error: Exception) -> BackendError:
@@ -341,5 +357,5 @@ class Pipeline:
             for key in troubles.keys() - reported:
                 log.warning("%s: %s", self.name, troubles[key])
             reported = set(troubles)
-            self.sinks.note_state(StateChanged(is_watching=state in ("running", "degraded")))
+            self.sink_group.note_state(StateChanged(is_watching=state in ("running", "degraded")))
             await trio.sleep(_WATCH_SECONDS)

@@ -10,6 +10,11 @@ class Sequencer:
         self._next = first
         self._waiting: dict[int, trio.Event] = {}
 
+    @property
+    def turn(self) -> int:
+        """The number of the frame that may go through now."""
+        return self._next
+
     async def wait(self, number: int) -> None:
         """Wait until every earlier frame has called `advance`."""
         if number > self._next:

@@ -3,6 +3,8 @@
 import asyncio
 import copy
 import gc
+import itertools
+import math
 import signal
 import threading
 
@@ -12,10 +14,21 @@ import trio
 
 import edgerun
 from edgerun import BackendError, ConfigError
+from edgerun.deployment import record_queue
 from edgerun.pipeline.models import DeployedModel
 from tests.support import command
 from tests.support.census import Census
-from tests.support.footage import jsonl, pipeline, python_step, read_lines, take, until, write_clip, write_deployment
+from tests.support.footage import (
+    PATIENCE,
+    jsonl,
+    pipeline,
+    python_step,
+    read_lines,
+    take,
+    until,
+    write_clip,
+    write_deployment,
+)
 from tests.support.vision import write_echo_model
 
 PICTURE = np.zeros((100, 200, 3), np.uint8)
@@ -139,7 +152,9 @@ async def test_ids_and_totals_outlast_a_change_of_zones_model_and_sinks(tmp_path
         return pushed(*steps, sinks=[jsonl(**sink)], models={"m": constant_model(tmp_path, value)})
 
     async def walk(xs):
-        return [await deployment.push("door", PICTURE + x) for x in xs][-1]
+        return [await deployment.push("door", PICTURE + x, media_time=next(numbers) / 25) for x in xs][-1]
+
+    numbers = itertools.count()
 
     async with edgerun.open_deployment(document(1)) as deployment:
         await walk(range(40, 170, 10))
@@ -229,6 +244,37 @@ async def test_frames_in_flight_finish_with_the_steps_that_they_began_with(tmp_p
         [0],
         [1],
     ]
+
+
+def frames_in(*paths):
+    return [line["frame"] for path in paths for line in read_lines(path)]
+
+
+async def test_a_reader_that_applies_a_change_does_not_hold_up_the_frames_in_flight(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_queue, "CAPACITY", 2)
+    monkeypatch.setattr("edgerun.pipeline.pipeline.STOP_SECONDS", math.inf)
+    clip = write_clip(tmp_path / "clip.mp4", 40)
+    async with edgerun.open_deployment({"pipelines": {"door": pipeline(clip, jsonl())}}) as deployment:
+        stream, [door] = deployment.records(), deployment._pipelines
+        await until(lambda: door.frames_taken > door.frames > 2)
+        with trio.fail_after(PATIENCE):
+            await deployment.apply({"pipelines": {"door": pipeline(clip, jsonl("new.jsonl"))}})
+        records = [record async for record in stream]
+    assert [record["frame"] for record in records] == list(range(40))
+    assert frames_in(tmp_path / "out.jsonl", tmp_path / "new.jsonl") == list(range(40))
+
+
+async def test_a_frame_that_a_change_has_stopped_waiting_for_goes_to_the_new_sinks(tmp_path, monkeypatch):
+    monkeypatch.setattr(threading, "gate", threading.Event(), raising=False)
+    waits = python_step(tmp_path, "import threading; threading.gate.wait()")
+    async with edgerun.open_deployment(pushed(waits, sinks=[jsonl()])) as deployment, trio.open_nursery() as nursery:
+        nursery.start_soon(deployment.push, "door", PICTURE)
+        await until(lambda: deployment._pipelines[0]._waits)
+        with monkeypatch.context() as patch:
+            patch.setattr("edgerun.pipeline.pipeline.STOP_SECONDS", 0)
+            await deployment.apply(pushed(waits, sinks=[jsonl("new.jsonl")]))
+        threading.gate.set()
+    assert frames_in(tmp_path / "new.jsonl") == [0]
 
 
 async def test_sighup_applies_the_file_or_says_why_not(tmp_path):

@@ -249,6 +249,61 @@ async def test_a_file_waits_for_a_slow_sink(tmp_path, monkeypatch):
     assert [record["frame"] for record in read_lines(tmp_path / "out.jsonl")] == list(range(20))
 
 
+@pytest.mark.parametrize(
+    ("may_drop", "records_taken", "lost"),
+    [(False, 5, 0), (False, 2, 3), (True, 1, 4)],
+    ids=["a file's slow sink", "a file's sink that hangs", "a camera's slow sink"],
+)
+async def test_a_replaced_sink_writes_its_queue_or_the_rest_is_counted(
+    monkeypatch, mock_clock, may_drop, records_taken, lost
+):
+    turns = threading.Semaphore(0)
+    monkeypatch.setattr(Jsonl, "write", lambda *_: turns.acquire())
+    worker, worker.successor = (SinkWorker(build(JsonlConfig(path="-")), "cam") for _ in range(2))
+    for number in range(5):
+        worker.offer(item(number), is_chosen=True, may_drop=may_drop)
+    worker.finish()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(worker.run, may_drop)
+        nursery.start_soon(worker.drain, 10)
+        for count in range(1, records_taken + 1):
+            await trio.testing.wait_all_tasks_blocked()
+            mock_clock.jump(6)
+            await trio.testing.wait_all_tasks_blocked()
+            turns.release()
+            while worker.written < count:
+                await trio.lowlevel.checkpoint()
+        while lost and not worker.closed.is_set():
+            mock_clock.jump(10)
+            await trio.testing.wait_all_tasks_blocked()
+    turns.release()
+    assert worker.successor.lost == lost
+
+
+async def test_a_tick_that_works_again_ends_the_outage(monkeypatch, mock_clock):
+    outcomes = [ValueError("once")]
+
+    def tick(sink):
+        if outcomes:
+            raise outcomes.pop()
+
+    async def pass_time_until(condition):
+        for _ in range(10_000):
+            if condition():
+                return True
+            mock_clock.jump(0.1)
+            await trio.to_thread.run_sync(time.sleep, 0)
+        return False
+
+    monkeypatch.setattr(Jsonl, "tick", tick)
+    worker = SinkWorker(build(JsonlConfig(path="-")), "cam")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(worker.run, True)
+        seen = [await pass_time_until(lambda: worker.problem), await pass_time_until(lambda: not worker.problem)]
+        worker.finish()
+    assert seen == [True, True]
+
+
 async def test_what_is_offered_after_a_cancellation_is_still_written(tmp_path):
     worker = SinkWorker(build(JsonlConfig(path=str(tmp_path / "out.jsonl"))), "cam")
     async with trio.open_nursery() as nursery:

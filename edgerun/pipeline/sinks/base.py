@@ -55,8 +55,10 @@ class Sink(Generic[T]):
     tick_seconds = math.inf  # How often `tick` is called.
     reads_packets = False  # Whether it subscribes to the source's packets.
     memory: Any = None  # What goes on to the sink that replaces this one at a reload.
+    has_successor = False  # Whether a reload has given `memory` to another sink.
     problem = ""  # What is wrong just now, of the faults that it copes with by itself.
-    lost = 0  # What those have cost, in records or clips.
+    lost = 0  # What those have cost. One thread at a time may write it.
+    lost_unit = "records"  # What `lost` counts.
 
     def __init__(self, config: SinkConfig) -> None:
         self.config = config

@@ -12,7 +12,7 @@ from edgerun.media.packets import PacketBuffer
 from edgerun.notices import Outage
 from edgerun.options import FilePath
 from edgerun.pipeline.frame import Item
-from edgerun.pipeline.notifications import Delivering, Notification, Reloading, Started
+from edgerun.pipeline.notifications import Delivering, Notification, Started
 from edgerun.pipeline.sinks.base import SINKS, Emit, Sink, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.file_pattern import FilePattern
 from edgerun.pipeline.sources.base import Source
@@ -89,7 +89,6 @@ class Clip(Sink[_Progress]):
         folder = self._pattern.path.parent
         mark = mark_for(where.file, context.pipeline, folder)
         self._retention = Retention(config.keep, folder, self._pattern.names.fullmatch, mark)
-        self._has_successor = False
         self._written_until = 0.0  # On the source's clock.
         self._outage = Outage()
 
@@ -105,9 +104,6 @@ class Clip(Sink[_Progress]):
                 name = partial(self._pattern.path_for, item)
                 path = self.memory.recorder.plan(_moment(item), self._before, self._after, name, self._retention.mark)
                 item.record.setdefault("clip", str(path))
-            case Reloading(sinks):
-                others = (sink for sink in sinks if isinstance(sink, Clip) and sink is not self)
-                self._has_successor = any(sink.memory is self.memory for sink in others)
 
     def select(self, item: Item, is_chosen: bool) -> _Progress | None:
         if self.memory.needs_pictures:
@@ -149,7 +145,7 @@ class Clip(Sink[_Progress]):
 
     def close(self) -> None:
         try:
-            if not self._has_successor:
+            if not self.has_successor:
                 self.memory.recorder.close()
         finally:
             self._apply_keep()

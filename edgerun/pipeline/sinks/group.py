@@ -59,13 +59,13 @@ class SinkGroup:
                 self._tasks = None
 
     async def close_all(self, but: Sequence[SinkWorker] = (), seconds: float = math.inf) -> None:
-        """Let the open sinks write what they have, and wait until they have closed, or for so many seconds."""
+        """Let the open sinks write what they have, and wait until they have closed. `seconds` is as for `drain`."""
         leaving = [worker for worker in self._open if worker not in but]
         for worker in leaving:
             worker.finish()
-            worker.give_up_at(trio.current_time() + seconds)
-        for worker in leaving:
-            await worker.closed.wait()
+        async with bare_nursery() as nursery:
+            for worker in leaving:
+                nursery.start_soon(worker.drain, seconds)
         self._open = [worker for worker in self._open if worker not in leaving]
 
     def give_up_at(self, deadline: float) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +35,7 @@ class SinkWorker:
         self.written = 0
         self.seconds = 0.0  # Spent writing.
         self.closed = trio.Event()
+        self.successor: SinkWorker | None = None  # The one that replaces it at a reload.
         self._pipeline = pipeline
         self._changes = Changes() if sink.config.emit == "changes" else None
         self._queue: deque[Any] = deque()  # The event loop appends to it, and the sink's thread takes from it.
@@ -45,23 +46,26 @@ class SinkWorker:
         self._finished = trio.Event()
         self._scope = trio.CancelScope(shield=True)
         self._outage = Outage()
-        self._missed = 0
+        self._failed_call: Callable[[], None] | None = None  # The one that began the outage.
+        self._is_given_up = False
+        self._missed = 0  # Records that never reached the sink. The event loop counts these...
+        self._refused = 0  # ...and the sink's thread counts those for which it raised.
         self._latest_loss = (0, -math.inf)  # How many had been lost when that was last seen to rise, and when.
 
     @property
     def lost(self) -> int:
-        return self._missed + self.sink.lost
+        return self._missed + self._refused + self.sink.lost
 
     @property
     def problem(self) -> str:
         if self.lost != self._latest_loss[0]:
             self._latest_loss = self.lost, trio.current_time()
         has_just_lost = self.lost and trio.current_time() - self._latest_loss[1] < _LOSS_SECONDS
-        return (
-            self._outage.problem
-            or self.sink.problem
-            or (f"{self.sink.target} has lost {self.lost} records" if has_just_lost else "")
-        )
+        return self._outage.problem or self.sink.problem or (self._describe_losses() if has_just_lost else "")
+
+    @property
+    def is_finished(self) -> bool:
+        return self._finished.is_set()
 
     @property
     def is_full(self) -> bool:
@@ -76,10 +80,12 @@ class SinkWorker:
 
     def offer(self, item: Item, is_chosen: bool, may_drop: bool) -> None:
         """Queue the item. This never waits, so a cancellation cannot fall between one sink's copy and another's."""
-        if self._finished.is_set() or (selected := self.sink.select(item, is_chosen)) is None:
-            return
         self._may_drop = may_drop
-        if may_drop and self.is_full:
+        if (selected := self.sink.select(item, is_chosen)) is None:
+            return
+        if self.is_finished:
+            self._missed += 1
+        elif may_drop and self.is_full:
             if not (self._missed or self._outage.problem):
                 log.warning("%s cannot keep up with the camera, so it will miss some records", self.sink.target)
             self._missed += 1
@@ -100,6 +106,19 @@ class SinkWorker:
         self._arrived.set()
         self._batch_is_due.set()
 
+    async def drain(self, seconds: float) -> None:
+        """After `finish`: wait until the sink has closed, or give up on it.
+
+        A camera's sink has so many seconds in all. A file's is waited for as long as it writes a record in that time.
+        """
+        while not self.closed.is_set():
+            written = self.written
+            with trio.move_on_after(seconds):
+                await self.closed.wait()
+            if self._may_drop or self.written == written:
+                self.give_up_at(trio.current_time())
+                await self.closed.wait()
+
     def give_up_at(self, deadline: float) -> None:
         """Bound the wait for a sink that has hung, such as on a pipe that nobody reads."""
         self._scope.deadline = min(self._scope.deadline, deadline)
@@ -118,7 +137,11 @@ class SinkWorker:
         finally:
             self.closed.set()
         if self._scope.cancelled_caught:
+            self._is_given_up = True
             log.warning("%s did not take its last records in time, and is left as it is", self.sink.target)
+        if unwritten := len(self._queue):
+            (self.successor or self)._missed += unwritten  # The status shows only the sinks that are in use.
+            log.warning("%s: %d records were not written", self.sink.target, unwritten)
 
     async def _open_write_and_close(self, thread: HelperThread, tries_again: bool) -> None:
         back_off = BackOff() if tries_again else None
@@ -130,9 +153,6 @@ class SinkWorker:
                 await thread.call(self.sink.close)
             raise
         await self._call(thread, self.sink.close, back_off)
-        if self._queue:
-            self._missed += len(self._queue)
-            log.warning("%s: %d records were not written", self.sink.target, self._missed)
 
     async def _write_all(self, thread: HelperThread, back_off: BackOff | None) -> None:
         next_tick = trio.current_time() + self.sink.tick_seconds
@@ -164,6 +184,7 @@ class SinkWorker:
             except Exception as error:
                 if back_off is None or isinstance(error, BrokenPipeError):  # Nobody will read a closed pipe again.
                     raise
+                self._failed_call = function
                 problem = self._describe(error)
                 self._outage.begin(
                     problem, f"{problem}; the camera goes on, and it is tried again", type(error).__name__
@@ -173,9 +194,11 @@ class SinkWorker:
                 with trio.move_on_after(back_off.after_failure()):
                     await self._finished.wait()
             else:
-                if back_off is not None and (self.written > written or function == self.sink.open):
-                    back_off.note_success()
+                has_worked = self.written > written or function != self._write_queued  # The queue may be empty.
+                if has_worked and function == self._failed_call:
                     self._outage.end(f"{self.sink.target} is being written again")
+                if back_off is not None and not self._outage.problem:
+                    back_off.note_success()
                 return
 
     def _write_queued(self) -> None:
@@ -186,17 +209,25 @@ class SinkWorker:
         start = time.perf_counter()
         try:
             for _ in range(len(self._queue)):
+                if self._is_given_up:  # The rest count as lost, and a successor may be writing to the same place.
+                    return
                 try:
                     self.sink.write(self._queue[0])
                 except Exception as error:
                     if not isinstance(error, OSError):
                         self._queue.popleft()
-                        self._missed += 1
+                        self._refused += 1
                     raise
                 self._queue.popleft()
                 self.written += 1
         finally:
             self.seconds += time.perf_counter() - start
+
+    def _describe_losses(self) -> str:
+        counts = Counter(records=self._missed + self._refused)
+        counts[self.sink.lost_unit] += self.sink.lost
+        losses = " and ".join(f"{count} {unit}" for unit, count in counts.items() if count)
+        return f"{self.sink.target} has lost {losses}"
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, OSError):

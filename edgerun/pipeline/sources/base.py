@@ -64,6 +64,18 @@ class Source:
     """Something that yields frames. Only the source itself writes its attributes.
 
     The constructor checks the source. It reads the start of a file, but does not contact a camera.
+
+    | Source                          | live | is_camera | drops | may_drop | tries_again |
+    | ------------------------------- | ---- | --------- | ----- | -------- | ----------- |
+    | A file                          | no   | no        | no    | no       | no          |
+    | A file with `realtime`          | no   | no        | yes   | yes      | no          |
+    | The same, with `loop: true` too | no   | yes       | yes   | yes      | yes         |
+    | A camera                        | yes  | yes       | yes   | yes      | yes         |
+    | `push:`                         | yes  | no        | no    | no       | no          |
+
+    `drops` is the reader's, and says that frames are dropped when the pipeline is busy. The sinks and the queue of
+    records are given it as `may_drop`. `tries_again` is what the sinks are told of `is_camera` at the start.
+    A file on a web server counts as a camera until it has been opened, so its sinks are tried again.
     """
 
     live = False  # Whether frames come at their own pace, and cannot be had again.
