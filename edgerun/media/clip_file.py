@@ -58,7 +58,7 @@ class ClipFile:
                 self.file.add(self._sound.flush())
         finally:
             self.file.close()
-        if self.format.codec == "hevc" and not self._sets_have_changed:
+        if self.format.codec == "hevc" and not (self._sets_have_changed or self.file.is_replaced):
             _label_as_hvc1(self.file.path)
 
     def _add_video_stream(self, first: Packet) -> Any:

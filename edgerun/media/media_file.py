@@ -26,6 +26,7 @@ class MediaFile:
         self._has_failed = False
         self._synced = time.monotonic()
         create_private(path)
+        self._created = path.stat()
         options = {
             "flush_packets": "1",
             "max_interleave_delta": _LONGEST_WAIT_FOR_SOUND,
@@ -34,6 +35,14 @@ class MediaFile:
         self.container = av.open(str(path.absolute()), "w", container_options=options)
         self.container.metadata["service_provider" if path.suffix.lower() == ".ts" else "comment"] = mark
 
+    @property
+    def is_replaced(self) -> bool:
+        """Whether it has been deleted or moved, so that its path leads to another file or to none."""
+        try:
+            return not os.path.samestat(self.path.stat(), self._created)
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+
     def add(self, packets: list[Any]) -> None:
         for packet in packets:
             try:
@@ -41,7 +50,7 @@ class MediaFile:
             except OSError:
                 self._has_failed = True
                 raise
-            with contextlib.suppress(FileNotFoundError):  # Somebody may have moved it away.
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # Somebody may have moved it away.
                 self.size = self.path.stat().st_size
         if time.monotonic() - self._synced > SYNC_SECONDS:
             sync(self.path)
@@ -54,7 +63,7 @@ class MediaFile:
             self._has_failed = True
             raise
         finally:
-            if self._has_failed and self.path.is_file():
+            if self._has_failed and self.path.is_file() and not self.is_replaced:
                 self._keep_what_plays()
             sync(self.path)
 

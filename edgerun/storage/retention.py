@@ -11,9 +11,10 @@ import os
 import re
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from edgerun.notices import Notices
 from edgerun.options import Options, Positive
@@ -25,6 +26,8 @@ _OWNER_DIGITS = 12
 _MARK = re.compile(rf"{_MARK_START}(?: for [0-9a-f]{{{_OWNER_DIGITS}}})?".encode())
 _MARKED_BYTES = 1 << 14  # The mark is within this much of a file's start, or of its end.
 _SURVEY_SECONDS = 0.1  # The longest that one sweep spends on reading the marks of earlier runs' files.
+_RETRY_SECONDS = 60  # How long after a failed deletion it is tried again. Chosen so that a retry costs next to nothing.
+_NO_FILES: Mapping[Path, int] = MappingProxyType({})
 _SECONDS_A_DAY = 86_400
 _GIGABYTE = 10**9
 
@@ -82,44 +85,80 @@ class Retention:
         self._started = self._clock.now()
         self._files: OrderedDict[Path, _File] = OrderedDict()  # Oldest first.
         self._bytes = 0
-        self._unread: list[Path] | None = None  # Files of earlier runs whose marks are yet to be read.
+        self._unread: list[Path] = []  # Files of earlier runs whose marks are yet to be read.
         self._found: dict[str, list[_File]] = {}  # Those that have been read, by their marks.
+        self._surveyed: tuple[int, int] | None = None  # The device and inode that the folder had, if it was there.
+        self._undeleted: list[_File] = []  # They do not count, or newer files would be deleted in their place.
+        self._next_retry = 0.0  # On the steady clock.
         self._notices = Notices()
 
-    def add(self, path: Path) -> None:
-        """Take note of a file that has been finished."""
+    def add(self, path: Path, open_files: Mapping[Path, int] = _NO_FILES) -> None:
+        """Take note of a file that has been finished, and then `sweep`."""
         self._follow_clock()
         if self.keep != Keep() and (file := self._describe(path)):
-            file.written = self._clock.now()
-            replaced = self._files.pop(path, None)
-            self._files[path] = file
-            self._bytes += file.size - (replaced.size if replaced else 0)
-            self.sweep()
+            self._add_as_newest(file)
+            self.sweep(open_files)
 
-    def sweep(self, unfinished_bytes: int = 0, is_thorough: bool = False) -> None:
+    def sweep(self, open_files: Mapping[Path, int] = _NO_FILES, is_thorough: bool = False) -> None:
         """Delete what is too old, and the oldest while all take too much room. The newest file always has room.
 
+        `open_files` are those that are being written, with their sizes in bytes. They count, but are never deleted.
         Unless `is_thorough`, it may take several sweeps to find the files of earlier runs, and none goes until then.
         """
         self._follow_clock()
-        if self.keep == Keep() or not self._survey(math.inf if is_thorough else _SURVEY_SECONDS):
+        if self.keep == Keep():
             return
+        self._list_new_folder()
+        if not self._survey(math.inf if is_thorough else _SURVEY_SECONDS):
+            return
+        self._retry_deletions()
+        for path in open_files:  # The survey finds those that were opened before a reload.
+            self._forget(self._folder / path.name)
+        open_bytes = sum(open_files.values())
         oldest_time = self._clock.now() - self.keep.most_seconds
         while self._files:
             oldest = next(iter(self._files.values()))
-            is_newest = len(self._files) == 1 and not unfinished_bytes
-            is_too_much = self._bytes + unfinished_bytes > self.keep.most_bytes and not is_newest
+            is_newest = len(self._files) == 1 and not open_bytes
+            is_too_much = self._bytes + open_bytes > self.keep.most_bytes and not is_newest
             if not (is_too_much or oldest.written < oldest_time):
                 return
-            del self._files[oldest.path]
-            self._bytes -= oldest.size
+            self._forget(oldest.path)
             self._delete(oldest)
 
+    def _add_as_newest(self, file: _File) -> None:
+        file.written = self._clock.now()
+        self._forget(file.path)
+        self._files[file.path] = file
+        self._bytes += file.size
+
+    def _forget(self, path: Path) -> None:
+        if (file := self._files.pop(path, None)) is not None:
+            self._bytes -= file.size
+
+    def _retry_deletions(self) -> None:
+        """Put the files that could not be deleted back among the others, as the oldest."""
+        while self._undeleted and self._clock.now() >= self._next_retry:
+            if (file := self._undeleted.pop()).path not in self._files:
+                self._files[file.path] = file
+                self._files.move_to_end(file.path, last=False)
+                self._bytes += file.size
+
+    def _list_new_folder(self) -> None:
+        """Start a survey at first, and again if the folder is another than it was, as when a disk has been mounted."""
+        if not self._folder.is_dir():
+            self._surveyed = None
+            return
+        status = self._folder.stat()
+        if self._surveyed == (status.st_dev, status.st_ino):
+            return
+        self._unread = [self._folder / name for name in os.listdir(self._folder) if self._is_own_name(name)]
+        self._found = {}
+        self._surveyed = status.st_dev, status.st_ino
+        for path in self._files.keys() - set(self._unread):
+            self._forget(path)
+
     def _survey(self, seconds: float) -> bool:
-        """Go on reading the marks of the files that were there at the start, and return whether all have been read."""
-        if self._unread is None:
-            names = os.listdir(self._folder) if self._folder.is_dir() else []
-            self._unread = [self._folder / name for name in names if self._is_own_name(name)]
+        """Go on reading the marks of the files that were listed, and return whether all have been read."""
         deadline = time.monotonic() + seconds
         while self._unread and time.monotonic() < deadline:
             with contextlib.suppress(OSError):
@@ -164,8 +203,13 @@ class Retention:
         return now is not None and (now.size, now.modified) == (file.size, file.modified)
 
     def _delete(self, file: _File) -> None:
+        """Delete a file. If it has been touched or written since, and is still the sink's own, it counts as new."""
         try:
-            if self._is_unchanged(file):  # Or else it has been written again since.
+            if self._is_unchanged(file):
                 file.path.unlink()
+            elif (changed := self._describe(file.path)) and read_mark(file.path) in (self.mark, _MARK_START):
+                self._add_as_newest(changed)
         except OSError as error:
             self._notices.warn(f"cannot delete {file.path}: {error.strerror}", "deleting")
+            self._undeleted.append(file)
+            self._next_retry = self._clock.now() + _RETRY_SECONDS

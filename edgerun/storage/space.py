@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +24,25 @@ HISTORY = Reserve(20, 0.005)
 
 def require_room(file: Path, reserve: Reserve) -> None:
     """Raise the error of a full disk, if the disk that holds this file has no more free than the reserve."""
-    nearest = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))
+    nearest = _nearest_existing(file)
     if not (nearest.is_dir() or nearest.is_file()):  # A pipe or a device takes no room.
         return
     total, _, free = shutil.disk_usage(nearest)
     least = min(reserve.megabytes * _MEGABYTE, reserve.share_of_disk * total)
     if free < least:
         raise OSError(errno.ENOSPC, f"the disk is full, but for {least / _MEGABYTE:.3g} MB that are left to others")
+
+
+def require_writable(folder: Path, is_thorough: bool) -> None:
+    """Raise the error that making a file in this folder would. The folder need not exist yet.
+
+    Unless `is_thorough`, nothing is written while the permissions are in order, which spares an SD card.
+    """
+    nearest = _nearest_existing(folder)
+    if is_thorough or not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        with tempfile.TemporaryFile(buffering=0, dir=nearest) as file:
+            file.write(b"0")
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(one for one in (path, *path.absolute().parents) if os.path.exists(one))

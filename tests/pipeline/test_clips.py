@@ -11,8 +11,16 @@ import pytest
 import trio
 
 import edgerun
+from edgerun.config.where import Where
 from edgerun.files import replacing
 from edgerun.media import clip_recorder, packets
+from edgerun.media.clip_file import ClipFile
+from edgerun.pipeline.frame import Item
+from edgerun.pipeline.notifications import Delivering, Started
+from edgerun.pipeline.sinks.base import SinkContext
+from edgerun.pipeline.sinks.clip import Clip, ClipConfig
+from edgerun.pipeline.sinks.worker import SinkWorker
+from edgerun.pipeline.sources.base import SourceSession
 from edgerun.storage.retention import Keep, Retention
 from tests.support import command
 from tests.support.footage import (
@@ -23,6 +31,7 @@ from tests.support.footage import (
     read_lines,
     read_video,
     run,
+    source_of,
     status_of,
     take,
     until,
@@ -355,3 +364,139 @@ async def test_no_other_user_can_read_what_is_written_unless_the_folder_is_for_a
     await run(tmp_path, pipeline(write_movie(tmp_path / "m.mp4", 2), *sinks), history={"path": "a/b/h.db"})
     folder, *files = (tmp_path / "a").rglob("*")
     assert [path.stat().st_mode & 0o777 for path in (folder, *files)] == [modes[0], *[modes[1]] * 5]
+
+
+def test_a_file_that_could_not_be_deleted_is_tried_again(tmp_path, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied")
+
+    [old] = stills(tmp_path, 9)
+    kept = retention(tmp_path, days=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", refuse)
+        kept.sweep()
+    pass_days(monkeypatch, 0.01)
+    kept.sweep()
+    assert not old.exists()
+
+
+def pass_days(monkeypatch, days):
+    monkeypatch.setattr(time, "clock_gettime", lambda clock, real=time.clock_gettime: real(clock) + days * 86400)
+    monkeypatch.setattr(time, "time", lambda real=time.time: real() + days * 86400)
+
+
+def test_a_file_that_was_touched_goes_later_and_one_that_was_overwritten_stays(tmp_path, monkeypatch):
+    touched, overwritten = stills(tmp_path, 0.5, 0.6)
+    kept = retention(tmp_path, days=1)
+    kept.sweep()
+    touched.touch()
+    overwritten.write_text("mine")
+    for expected in ({touched, overwritten}, {overwritten}):
+        pass_days(monkeypatch, 1.1)
+        kept.sweep()
+        assert set(tmp_path.iterdir()) == expected
+
+
+@pytest.mark.parametrize("has_mount_point", [False, True])
+def test_a_folder_that_comes_after_the_start_is_surveyed(tmp_path, has_mount_point):
+    (disk := tmp_path / "disk").mkdir()
+    stills(disk, 9, 0)
+    if has_mount_point:
+        (tmp_path / "out").mkdir()
+    kept = retention(tmp_path / "out", days=1)
+    kept.sweep()
+    disk.replace(tmp_path / "out")
+    kept.sweep()
+    assert [path.name for path in tmp_path.glob("out/*")] == ["0.jpg"]
+
+
+class SteppedCamera:
+    """A camera's clip sink, which is given frames and ticks by hand."""
+
+    def __init__(self, folder, **keys):
+        self.folder = folder
+        self.movie = write_movie(folder / "movie.mp4", b_frames=0)
+        self.source = source_of(self.movie, loop=True, realtime=True)
+        self.sink = None
+        self.reload(**keys)
+        self.frames = self.source.frames(SourceSession())
+
+    def reload(self, after=0.2, **keys):
+        config = ClipConfig(path=str(self.folder / "clips/{time}.mp4"), before=0, after=after, **keys)
+        sink = Clip(config, SinkContext(Where(self.folder / "deployment.yaml", {}), "cam", True, ()))
+        if self.sink is not None:
+            sink.memory = self.sink.memory
+            self.sink.has_successor = True
+            self.sink.close()
+        sink.listen(Started(self.source, None, None, is_reload=self.sink is not None))
+        sink.open()
+        self.sink = sink
+
+    def play(self, count, has_event=False):
+        """Returns the clip that the first of these frames names."""
+        items = []
+        for number in range(count):
+            items.append(item := Item(next(self.frames), {}))
+            item.frame.arrival = time.monotonic()
+            self.sink.listen(Delivering(item, has_event and number == 0))
+            self.sink.select(item, False)
+            self.sink.tick()
+        return Path(items[0].record["clip"]) if "clip" in items[0].record else None
+
+    def close(self):
+        self.frames.close()
+        self.sink.close()
+
+
+async def test_a_clip_that_keeps_failing_is_counted_and_stops_no_other(tmp_path, monkeypatch):
+    def add(output, *arguments, real=ClipFile.add):
+        outputs.append(output)
+        if output is outputs[0]:
+            raise ValueError("a bad packet")
+        return real(output, *arguments)
+
+    outputs = []
+    monkeypatch.setattr(ClipFile, "add", add)
+    with closing(SteppedCamera(tmp_path)) as camera:
+        _, *later = (camera.play(25, has_event=True) for _ in range(3))
+    assert sorted(tmp_path.glob("clips/*")) == later
+    assert [span_in(camera.movie, path)[0] for path in later] == [25, 50]
+    assert SinkWorker(camera.sink, "cam").problem.endswith("has lost 1 clips")
+
+
+def test_a_reload_does_not_make_keep_delete_the_open_clip(tmp_path):
+    with closing(SteppedCamera(tmp_path, after=4)) as camera:
+        path = camera.play(75, has_event=True)
+        camera.reload(keep=Keep(gigabytes=1.5 * path.stat().st_size / 1e9))
+        camera.play(50)
+    assert span_in(camera.movie, path) == (0, 100)
+
+
+def test_a_clip_that_is_deleted_while_open_goes_on_in_its_next_part(tmp_path, caplog):
+    with closing(SteppedCamera(tmp_path, after=4)) as camera:
+        path = camera.play(60, has_event=True)
+        path.unlink()
+        camera.play(60)
+    assert span_in(camera.movie, path.with_stem(f"{path.stem}-2")) == (50, 100)
+    assert len(caplog.messages) == 1 and "has been deleted or moved" in caplog.text
+
+
+def test_a_folder_that_cannot_be_written_is_one_outage_and_no_record_names_a_clip(tmp_path, caplog):
+    with closing(SteppedCamera(tmp_path)) as camera:
+        (tmp_path / "clips").touch()
+        camera.play(1)
+        assert [camera.play(25, has_event=True) for _ in range(3)] == [None] * 3
+        assert (camera.sink.lost, len(caplog.messages)) == (3, 1)
+        (tmp_path / "clips").unlink()
+        camera.play(1)
+        assert (camera.sink.problem, len(caplog.messages)) == ("", 1)
+        assert camera.play(25, has_event=True).exists()
+    assert caplog.messages[1].endswith("is being written again")
+
+
+def test_each_clip_that_gets_no_video_is_counted_and_logged(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(clip_recorder, "_first_key_frame", lambda *_: None)
+    with closing(SteppedCamera(tmp_path)) as camera:
+        for _ in range(2):
+            camera.play(25, has_event=True)
+    assert camera.sink.lost == caplog.text.count("no video came for it") == 2

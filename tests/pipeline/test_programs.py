@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import gc
-import itertools
 import math
 import signal
 import threading
@@ -152,9 +151,7 @@ async def test_ids_and_totals_outlast_a_change_of_zones_model_and_sinks(tmp_path
         return pushed(*steps, sinks=[jsonl(**sink)], models={"m": constant_model(tmp_path, value)})
 
     async def walk(xs):
-        return [await deployment.push("door", PICTURE + x, media_time=next(numbers) / 25) for x in xs][-1]
-
-    numbers = itertools.count()
+        return [await deployment.push("door", PICTURE + x) for x in xs][-1]
 
     async with edgerun.open_deployment(document(1)) as deployment:
         await walk(range(40, 170, 10))

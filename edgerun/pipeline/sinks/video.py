@@ -60,7 +60,7 @@ class Video(PictureSink):
 
     def write(self, item: Item) -> None:
         self.tick()
-        if self._file is not None and (self._is_full(self._file, item.frame) or not self._file.output.path.exists()):
+        if self._file is not None and (self._is_full(self._file, item.frame) or self._file.output.is_replaced):
             self._finish_file()
         try:
             self._was_chosen = True
@@ -76,7 +76,7 @@ class Video(PictureSink):
             raise
 
     def tick(self) -> None:
-        self._retention.sweep(self._file.output.size if self._file else 0)
+        self._retention.sweep({self._file.output.path: self._file.output.size} if self._file else {})
 
     def close(self) -> None:
         self._finish_file()
@@ -89,7 +89,8 @@ class Video(PictureSink):
             try:
                 file.output.close()
             finally:
-                self._retention.add(file.output.path)
+                if not file.output.is_replaced:
+                    self._retention.add(file.output.path)
 
     def _is_full(self, file: "_VideoFile", frame: Frame) -> bool:
         keep = self._retention.keep
