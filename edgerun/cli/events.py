@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, ClassVar
@@ -27,6 +27,7 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _TIME_COLUMNS = ("time", "first_seen", "last_seen")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet would compute a cell that starts with one.
+_SQLITE_HEADER = b"SQLite format 3\0"  # Every database starts with it, by SQLite's file format.
 _ANY_OF: dict[str, Any] = {"multiple": True, "metavar": "NAME"}
 
 
@@ -96,12 +97,22 @@ def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: 
 
 
 def _history_path(file: Path) -> Path:
+    if _is_database(file):
+        raise ConfigError(f"{file} is a database; give the deployment file whose `history` names it, such as yard.yaml")
     config, where = read_document(file, _HistoryAlone)
     if config.history is None:
         raise where.error("it keeps no history; add history: {path: history.db}")
     if not (path := Path(config.history.path)).exists():
         raise ConfigError(f"there is no history at {path} yet; run the deployment first")
     return path
+
+
+def _is_database(file: Path) -> bool:
+    with suppress(OSError):  # Reading it as a deployment will say what is wrong.
+        if file.is_file():  # Reading a pipe would take its start away.
+            with file.open("rb") as opened:
+                return opened.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    return False
 
 
 def _cell(name: str, value: Any) -> Any:

@@ -236,12 +236,16 @@ class Deployment:
 
         async def publish(item: Item, may_drop: bool) -> None:
             if self._recorder is not None:
-                await self._recorder.note(pipeline.name, item, may_drop)
+                await self._recorder.note(pipeline, item, may_drop)
             await self._records.put(pipeline.name, item, may_drop)
+
+        async def note_opened() -> None:
+            if self._recorder is not None:
+                await self._recorder.note_opened(pipeline)
 
         async def run() -> None:
             with running:
-                await pipeline.run(publish, self._threaded_engine)
+                await pipeline.run(publish, self._threaded_engine, before_first_frame=note_opened)
                 if self._recorder is not None:
                     self._recorder.end(pipeline.name)
                 if pipeline.failure and not all(other.ended for other in self._pipelines):

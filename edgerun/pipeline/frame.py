@@ -14,6 +14,9 @@ from edgerun.vision.records import Details, Record
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+# An id that comes from a user's step, and not from a tracker, ends once it has been unseen for this many seconds.
+# That is ten times the default `max_age` of `track`.
+UNSEEN_SECONDS = 10
 _JPEG_QUALITY = 80
 
 

@@ -127,14 +127,22 @@ class Pipeline:
         ]
         return ("degraded" if any(problems) else "running"), "; ".join(filter(None, problems))
 
-    async def run(self, publish: Publish, engine: ThreadedEngine, origin: Recording | None = None) -> None:
+    async def run(
+        self,
+        publish: Publish,
+        engine: ThreadedEngine,
+        origin: Recording | None = None,
+        before_first_frame: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
         """Run until the source ends or is stopped. A fault is left in `failure`.
 
         With an `origin`, records have its path and are timed from its start.
+        `before_first_frame` is awaited once the source has given a frame, and before any step sees that.
         """
         self.started = time.monotonic()
         self._engine = engine
         self._origin = origin
+        self._before_first_frame = before_first_frame
         try:
             async with bare_nursery() as nursery:
                 self._start_chain(is_reload=False)
@@ -237,6 +245,8 @@ class Pipeline:
                     return
                 if taken is None:
                     return
+                if number == 0 and self._before_first_frame is not None:
+                    await self._before_first_frame()
                 self.frames_taken += 1
                 nursery.start_soon(self._process, self._new_item(number, *taken), self.chain, publish, room)
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -17,10 +18,12 @@ import edgerun
 from edgerun.cli import events
 from edgerun.deployment.history import recorder
 from edgerun.deployment.history.database import Database
+from edgerun.deployment.history.row_maker import ThumbnailJob
 from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
 from edgerun.storage.retention import Keep
 from tests.support import command
 from tests.support.footage import pipeline, python_step, run, take, until, write_deployment, write_movie
+from tests.support.servers import fetch, web_server
 
 HISTORY = {"path": "h.db"}
 # Every 50 frames a new cat crosses the picture, and is largest in its middle.
@@ -139,7 +142,7 @@ def test_the_size_limit_takes_the_oldest_rows_of_either_table(tmp_path):
     tracks = [TrackRow("cam", n, now - 1000 + n, now - 999 + n, thumbnail=bytes(3000)) for n in range(300)]
     with closing(Database(tmp_path / "h.db")) as history:
         history.write(Rows(dict.fromkeys(tracks), [EventRow("cam", when, "ring") for when in (now - 2000, now)]))
-        history.apply(Keep(gigabytes=600e-6))
+        history.prune(Keep(gigabytes=600e-6))
     assert ask(tmp_path, "SELECT time FROM events") == [(now,)]
     [(count, latest)] = ask(tmp_path, "SELECT count(*), max(track_id) FROM tracks")
     assert 100 < count < 200 and latest == 299
@@ -156,7 +159,7 @@ def test_when_the_clock_is_set_no_row_is_lost_and_this_runs_are_dated_anew(tmp_p
         add_event()
         monkeypatch.setattr(time, "time", lambda real=time.time: real() + days * 86400)
         add_event()
-        history.apply(Keep(days=14))
+        history.prune(Keep(days=14))
     assert [round((time.time() - when) / 86400) for [when] in ask(tmp_path, "SELECT time FROM events ORDER BY id")] == [
         days,
         0,
@@ -228,7 +231,7 @@ def fill(folder, hours_ago, thumbnail=None):
 def test_keep_deletes_the_oldest_rows_and_shrinks_the_file(tmp_path, keep, least, most):
     fill(tmp_path, np.arange(300)[::-1] + 0.5, bytes(10_000))
     with closing(Database(tmp_path / "h.db")) as database:
-        database.apply(keep)
+        database.prune(keep)
         assert database.totals().total() == 300
     [(count, first)] = ask(tmp_path, "SELECT count(*), min(track_id) FROM tracks")
     assert least <= count == 300 - first <= most
@@ -265,3 +268,122 @@ def test_names_stay_text_in_csv_and_in_a_table(listed):
     table = listed().stdout
     assert (len(table.splitlines()), "=1+1" in table, "\x1b" in table) == (7, True, False)
     assert "write it as 2027-01-14" in listed("--since", "last week").output
+
+
+def test_events_asks_for_the_deployment_when_given_the_history(tmp_path):
+    fill(tmp_path, [0])
+    assert "give the deployment file" in str(CliRunner().invoke(events.command, [str(tmp_path / "h.db")]).exception)
+
+
+RING = "record['events'] = [{'type': 'ring'}]"
+PICTURE = np.zeros((48, 64, 3), np.uint8)
+
+
+async def test_a_picture_that_cannot_be_decoded_costs_only_its_thumbnail(tmp_path, caplog):
+    noise = np.random.default_rng(0).integers(0, 255, (1500, 2000, 3), np.uint8)
+    Image.fromarray(noise).save(whole := io.BytesIO(), "JPEG")
+    (damaged := tmp_path / "cut.jpg").write_bytes(whole.getvalue()[: whole.tell() // 2])
+    cam = pipeline("push:", steps=[python_step(tmp_path, RING)])
+    path = write_deployment(tmp_path, cam, history=HISTORY, monitor={"port": 0})
+    async with edgerun.open_deployment(path) as deployment:
+        await deployment.push("cam", damaged)
+        await until(lambda: "gets no thumbnail" in caplog.text)
+        assert (await fetch(deployment.monitor_url + "picture/0")).status == 404
+        await deployment.push("cam", PICTURE)
+        assert (await fetch(deployment.monitor_url + "picture/0")).status == 200
+    assert ask(tmp_path, "SELECT count(*) FROM events") == [(2,)]
+
+
+async def test_an_event_that_is_written_before_its_thumbnail_is_ready_still_gets_it(tmp_path, monkeypatch):
+    written = threading.Event()
+    monkeypatch.setattr(ThumbnailJob, "take", lambda job, take=ThumbnailJob.take: written.wait() and take(job))
+    cam = pipeline("push:", steps=[python_step(tmp_path, RING)])
+    async with edgerun.open_deployment(write_deployment(tmp_path, cam, history=HISTORY)) as deployment:
+        await deployment.push("cam", PICTURE)
+        await deployment._recorder._write()
+        before = ask(tmp_path, "SELECT thumbnail FROM events")
+        written.set()
+    assert before == [(None,)]
+    assert ask(tmp_path, "SELECT thumbnail IS NOT NULL FROM events") == [(1,)]
+
+
+@pytest.fixture
+def failing_writes(monkeypatch):
+    """A list whose one item is how many more writes of events fail. Only 10 rows may wait."""
+    left = [0]
+
+    def write(database, rows, real=Database.write):
+        if rows.events and left[0]:
+            left[0] -= 1
+            raise sqlite3.OperationalError("database is locked")
+        real(database, rows)
+
+    monkeypatch.setattr(Database, "write", write)
+    monkeypatch.setattr(recorder, "MOST_WAITING_ROWS", 10)
+    monkeypatch.setattr(recorder, "_WRITE_SECONDS", 0.01)
+    return left
+
+
+async def test_a_file_waits_until_its_rows_can_be_written(tmp_path, failing_writes):
+    failing_writes[0] = 20
+    cam = pipeline(write_movie(tmp_path / "m.mp4", 100), steps=[python_step(tmp_path, RING)])
+    await run(tmp_path, cam, history=HISTORY)
+    assert ask(tmp_path, "SELECT count(*) FROM events") == [(100,)]
+
+
+async def test_a_file_that_has_waited_in_vain_fails(tmp_path, failing_writes, monkeypatch):
+    failing_writes[0] = 10**9
+    monkeypatch.setattr(recorder, "_PATIENCE_SECONDS", 0)
+    cam = pipeline(write_movie(tmp_path / "m.mp4", 100), steps=[python_step(tmp_path, RING)])
+    async with edgerun.open_deployment(write_deployment(tmp_path, cam, history=HISTORY)) as deployment:
+        with pytest.raises(edgerun.BackendError, match="cannot write the history: database is locked"):
+            await deployment.wait()
+        failing_writes[0] = 0
+
+
+async def test_a_cameras_dropped_rows_are_counted_and_their_crossings_reach_the_totals(
+    tmp_path, failing_writes, caplog
+):
+    failing_writes[0] = 10**9
+    cross = python_step(tmp_path, "record['events'] = [{'type': 'cross', 'line': 'gate', 'direction': 'left'}] * 25")
+    path = write_deployment(tmp_path, pipeline("push:", steps=[cross]), history=HISTORY)
+    async with edgerun.open_deployment(path) as deployment:
+        await deployment.push("cam", PICTURE)
+        await until(lambda: "15 rows are lost" in deployment.status().pipelines["cam"].problem)
+        failing_writes[0] = 0
+    assert ask(tmp_path, "SELECT (SELECT count(*) FROM events), count FROM totals") == [(10, 25)]
+    assert "being written again; 15 rows are lost" in caplog.text
+
+
+async def test_a_second_run_on_a_file_on_a_web_server_replaces_its_rows(tmp_path, door):
+    data = write_movie(tmp_path / "movie.mkv", frames=100).read_bytes()
+
+    def respond(request):
+        request.head(Content_Length=len(data))
+        request.wfile.write(data)
+
+    with web_server(respond) as url:
+        for name, total in (("secret.mkv", 2), ("secret.mkv", 2), ("other.mkv", 4)):
+            records = await run(tmp_path, door() | {"source": {"uri": f"{url}/{name}"}}, history=HISTORY)
+            assert crossings(records) == total
+            assert ask(tmp_path, "SELECT (SELECT count(*) FROM tracks), count FROM totals") == [(total, total)]
+    assert {row["recording"] for row in printed_rows(tmp_path)} == {url}
+    assert b"secret" not in (tmp_path / "h.db").read_bytes()
+
+
+async def test_a_reload_that_adds_the_first_step_with_rows_replaces_those_of_an_earlier_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgerun.deployment.record_queue.CAPACITY", 2)
+    movie = write_movie(tmp_path / "m.mp4", 50)
+    ringing = pipeline(movie, steps=[python_step(tmp_path, RING)])
+    await run(tmp_path, ringing, history=HISTORY)
+    async with edgerun.open_deployment(write_deployment(tmp_path, pipeline(movie), history=HISTORY)) as deployment:
+        stream = deployment.records()
+        await deployment.apply(write_deployment(tmp_path, ringing, history=HISTORY))
+        rings = len([record async for record in stream if "events" in record])
+    assert ask(tmp_path, "SELECT count(*), count(recording_id) FROM events") == [(rings, rings)]
+
+
+async def test_a_recording_that_is_too_old_to_keep_is_warned_of(tmp_path, door, caplog):
+    os.utime(tmp_path / "movie.mp4", (time.time() - 3 * 86400,) * 2)
+    await run(tmp_path, door(), history=HISTORY | {"keep": {"days": 2}})
+    assert caplog.text.count("was recorded over 2 days ago") == 1

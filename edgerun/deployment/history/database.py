@@ -13,7 +13,7 @@ from typing import Any
 
 from edgerun.deployment.history import pruning, tables
 from edgerun.deployment.history.pruning import TIME_COLUMNS
-from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, TrackRow
+from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, Totals, TrackRow
 from edgerun.files import create_private
 from edgerun.notices import log
 from edgerun.storage.retention import Keep
@@ -22,7 +22,6 @@ from edgerun.storage.steady_clock import SteadyClock
 
 _LARGEST_LOG_BYTES = 1 << 22
 _SAME_START_SECONDS = 2  # File systems round a file's time by up to this much.
-Totals = Counter[tuple[str, str, str, str | None]]  # Crossings by camera, line, direction and label.
 
 
 class Database:
@@ -80,15 +79,17 @@ class Database:
                 columns = self._columns(event, ids, step)
                 ids[event] = _put(connection, "events", columns)
                 _count(connection, event, columns["recording_id"])
+            for event in rows.thumbnails:
+                connection.execute("UPDATE events SET thumbnail = ? WHERE id = ?", [event.thumbnail, event.id])
+            for (camera, line, direction, label), count in rows.crossings.items():
+                _add_to_total(connection, "totals", [camera, line, direction, label or ""], count)
             highest_ids = _highest_ids(connection)
         self._step = step
         self._highest_ids = highest_ids
-        for recording in rows.recordings:
-            recording.id = ids[recording]
-        for track in rows.tracks:
-            track.id = ids[track]
+        for row, row_id in ids.items():
+            row.id = row_id
 
-    def apply(self, keep: Keep) -> None:
+    def prune(self, keep: Keep) -> None:
         """Delete the rows that are too old, and then the oldest while the file is too large.
 
         Rows from before this run age by the steady clock, so no step of the system's clock can delete them.
@@ -163,7 +164,10 @@ class Database:
         return connection
 
     def _move_times(self, connection: sqlite3.Connection, seconds: float) -> None:
-        """The system's clock has been set, so the rows that this run's cameras have written were wrongly dated."""
+        """Add so many seconds to the times of the rows that this run's cameras have written.
+
+        They were wrongly dated, since the system's clock has been set after they were written.
+        """
         for table, columns in TIME_COLUMNS.items():
             changes = ", ".join(f"{column} = {column} + :seconds" for column in set(columns))
             values = {"seconds": seconds, "id": self._ids_before[table]}
@@ -222,13 +226,17 @@ def _count(connection: sqlite3.Connection, event: EventRow, recording_id: int | 
     """Add a crossing to the totals, unless it is from `edgerun batch`. A recording's share is kept, to take it back."""
     if event.line is None or event.direction is None or (event.recording and event.recording.made_from):
         return
-    for table, owner, value in (("totals", "camera", event.camera), ("recording_totals", "recording_id", recording_id)):
-        if value is not None:
-            key = [value, event.line, event.direction, event.label or ""]
-            connection.execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?, 0)", key)
-            connection.execute(
-                f"UPDATE {table} SET count = count + 1 WHERE ({owner}, line, direction, label) = (?, ?, ?, ?)", key
-            )
+    crossing = [event.line, event.direction, event.label or ""]
+    _add_to_total(connection, "totals", [event.camera, *crossing], 1)
+    if recording_id is not None:
+        _add_to_total(connection, "recording_totals", [recording_id, *crossing], 1)
+
+
+def _add_to_total(connection: sqlite3.Connection, table: str, key: list[Any], count: int) -> None:
+    owner = "camera" if table == "totals" else "recording_id"
+    connection.execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?, 0)", key)
+    sql = f"UPDATE {table} SET count = count + ? WHERE ({owner}, line, direction, label) = (?, ?, ?, ?)"
+    connection.execute(sql, [count, *key])
 
 
 def _forget_recording(connection: sqlite3.Connection, camera: str, recording_id: int) -> None:

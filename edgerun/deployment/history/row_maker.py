@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, TrackRow
-from edgerun.pipeline.frame import Item, as_jpeg
+from edgerun.pipeline.frame import UNSEEN_SECONDS, Item, as_jpeg
 from edgerun.storage.steady_clock import SteadyClock
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Record, listed
 
 _REFRESH_SECONDS = 60  # A track that goes on without news is written again this often.
-_LOST_SECONDS = 10  # Ids that come from a user's step, and not from a tracker, end once unseen for this long.
 _BETTER = 1.25  # A thumbnail is replaced by one whose quality is this many times its own.
 _SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
 _THUMBNAIL_SIZE = (192, 192)
@@ -56,7 +55,7 @@ class RowMaker:
     def __init__(self, camera: str, recording: RecordingRow | None, clock: SteadyClock | None = None) -> None:
         self._clock = clock or SteadyClock()
         self._camera = camera
-        self._recording = recording
+        self.recording = recording
         self._open: dict[int, _OpenTrack] = {}
         self._latest_scene = -math.inf
 
@@ -64,7 +63,7 @@ class RowMaker:
         """Add to `rows` what is new or has changed, and return the thumbnails that are worth making."""
         frame = item.frame
         now = self._clock.now() - (time.monotonic() - frame.arrival)
-        if self._recording is not None and frame.taken is not None:
+        if self.recording is not None and frame.taken is not None:
             now = frame.taken
         clip = item.record.get("clip")
         clip = os.path.abspath(clip) if isinstance(clip, str) else None
@@ -87,7 +86,7 @@ class RowMaker:
                 self._latest_scene = now
                 jobs.append(ThumbnailJob(row, item.frame.picture, [0, 0, item.frame.width, item.frame.height]))
         for number, track in list(self._open.items()):
-            is_lost = now - track.row.last_seen > _LOST_SECONDS
+            is_lost = now - track.row.last_seen > UNSEEN_SECONDS
             if is_lost if item.live_tracks is None else number not in item.live_tracks:
                 rows.tracks[self._open.pop(number).row] = None
         return jobs
@@ -99,7 +98,7 @@ class RowMaker:
     def _sight(self, found: Record, now: float) -> _OpenTrack:
         number = found["track_id"]
         if number not in self._open:
-            self._open[number] = _OpenTrack(TrackRow(self._camera, number, now, now, recording=self._recording))
+            self._open[number] = _OpenTrack(TrackRow(self._camera, number, now, now, recording=self.recording))
         row = self._open[number].row
         row.last_seen = now
         row.label = _text(found.get("track_label", found.get("label")))
@@ -115,7 +114,7 @@ class RowMaker:
         number = event.get("track_id")
         track = self._open[number].row if isinstance(number, int) and number in self._open else None
         row = EventRow(
-            self._camera, now, _text(event.get("type")) or "event", track, clip=clip, recording=self._recording
+            self._camera, now, _text(event.get("type")) or "event", track, clip=clip, recording=self.recording
         )
         row.label = _text(event.get("label")) or (track.label if track else None)
         row.zone, row.line, row.direction = (_text(event.get(key)) for key in ("zone", "line", "direction"))

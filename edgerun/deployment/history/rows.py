@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from edgerun.media.start_times import Recording
 
 _HASHED_BYTES = 1 << 16  # At a recording's start. They tell it from any other, and stay the same while it grows.
+Totals = Counter[tuple[str, str, str, str | None]]  # Crossings by camera, line, direction and label.
 
 
 @dataclass(eq=False)
@@ -25,7 +27,9 @@ class RecordingRow:
     def of(cls, camera: str, recording: Recording, made_from: str | None = None) -> "RecordingRow":
         """This reads the file. A folder of images is told by the names in it."""
         try:
-            if os.path.isdir(recording.path):
+            if recording.identity is not None:
+                content = recording.identity
+            elif os.path.isdir(recording.path):
                 content = os.fsencode(min(os.listdir(recording.path), default=""))
             else:
                 with open(recording.path, "rb") as file:
@@ -76,6 +80,7 @@ class EventRow:
     recording: RecordingRow | None = None
     fields: dict[str, Any] = field(default_factory=dict)  # Whatever else the event carries.
     thumbnail: bytes | None = None  # Of the whole frame, for an event without a track.
+    id: int | None = None  # It has none until it has been written.
 
 
 @dataclass
@@ -85,11 +90,34 @@ class Rows:
     tracks: dict[TrackRow, None] = field(default_factory=dict)  # New or changed ones, in order and each once.
     events: list[EventRow] = field(default_factory=list)
     recordings: list[RecordingRow] = field(default_factory=list)
+    thumbnails: list[EventRow] = field(default_factory=list)  # Events that may have been written without theirs.
+    crossings: Totals = field(default_factory=Counter)  # Of events that were dropped. They still go into the totals.
 
     def __len__(self) -> int:
         return len(self.tracks) + len(self.events) + len(self.recordings)
 
-    def followed_by(self, later: "Rows", most: int) -> "Rows":
-        """Return the rows of both, but only the latest so many tracks, and as many events."""
-        tracks = dict.fromkeys(list(self.tracks | later.tracks)[-most:])
-        return Rows(tracks, (self.events + later.events)[-most:], self.recordings + later.recordings)
+    def followed_by(self, later: "Rows") -> "Rows":
+        """Return the rows of both."""
+        return Rows(
+            self.tracks | later.tracks,
+            self.events + later.events,
+            self.recordings + later.recordings,
+            self.thumbnails + later.thumbnails,
+            self.crossings + later.crossings,
+        )
+
+    def drop_oldest(self, most: int) -> int:
+        """Keep only the latest so many of the cameras' tracks, and as many of their events. Return how many are lost.
+
+        The rows of recordings all stay, since a file waits for them to be written.
+        """
+        tracks = [track for track in self.tracks if track.recording is None][:-most]
+        events = set([event for event in self.events if event.recording is None][:-most])
+        for track in tracks:
+            del self.tracks[track]
+        for event in events:
+            if event.line is not None and event.direction is not None:
+                self.crossings[event.camera, event.line, event.direction, event.label] += 1
+        self.events = [event for event in self.events if event not in events]
+        self.thumbnails = [event for event in self.thumbnails if event not in events]
+        return len(events) + sum(track.id is None for track in tracks)  # A track with an id has only lost an update.

@@ -93,9 +93,9 @@ class StoredPaths:
         return os.path.relpath(real, self._folder) if Path(real).is_relative_to(self._moving_together) else path
 
     def full(self, stored: str | None) -> str | None:
-        return (
-            stored if stored is None or self._folder is None else os.path.normpath(os.path.join(self._folder, stored))
-        )
+        if stored is None or self._folder is None or "://" in stored:  # A recording may be on a web server.
+            return stored
+        return os.path.normpath(os.path.join(self._folder, stored))
 
 
 def connect(address: str, paths: StoredPaths) -> sqlite3.Connection:

@@ -9,6 +9,7 @@ import trio
 from starlette.requests import Request
 from starlette.responses import Response
 
+from edgerun.errors import InputError
 from edgerun.pipeline.frame import Item, as_jpeg
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.vision.records import Record, encode
@@ -33,9 +34,7 @@ class Pictures:
         index = request.path_params["index"]
         if index >= len(self._pipelines) or (item := self._pipelines[index].scene.item) is None:
             return Response(status_code=404)
-        return Response(
-            await self._once(item, "annotated", partial(item.jpeg, _LARGEST_PICTURE)), media_type="image/jpeg"
-        )
+        return await self._respond(item, "annotated", partial(item.jpeg, _LARGEST_PICTURE), "image/jpeg")
 
     async def with_overlay(self, request: Request) -> Response:
         """Give the plain frame together with what the page is to draw over it, by its pipeline's name."""
@@ -45,9 +44,13 @@ class Pictures:
             return Response(status_code=404)
         overlay = {"objects": scene.objects, "results": scene.results, "zones": item.zones, "lines": item.lines}
         size = _LARGEST_ENLARGED if "large" in request.query_params else _LARGEST_PICTURE
-        return Response(
-            await self._once(item, str(size), partial(_framed, item, overlay, size)), media_type="application/json"
-        )
+        return await self._respond(item, str(size), partial(_framed, item, overlay, size), "application/json")
+
+    async def _respond(self, item: Item, way: str, draw: Callable[[], bytes], media_type: str) -> Response:
+        try:
+            return Response(await self._once(item, way, draw), media_type=media_type)
+        except InputError:  # A large JPEG may be decoded here for the first time, and turn out to be damaged.
+            return Response(status_code=404)
 
     async def _once(self, item: Item, way: str, draw: Callable[[], bytes]) -> bytes:
         async with self._drawing:

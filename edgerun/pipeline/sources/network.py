@@ -1,6 +1,7 @@
 """A network camera, or a file on a web server."""
 
 import errno
+import hashlib
 import ssl
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from edgerun.config.address import Address
 from edgerun.config.tls import check_tls_keys, unverified_warning
 from edgerun.config.where import Where
 from edgerun.errors import InputError, suggest
+from edgerun.media.start_times import Recording, describe_download
 from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
@@ -70,7 +72,15 @@ class NetworkStream(FFmpegSource):
             has_size = (container.size or 0) > 0
             self.polled = has_size and container.format.name.endswith(("image2", "_pipe"))
             self.live = self.polled or not (has_size and container.duration)  # Otherwise it is a file.
+            if not self.live and self.recording is None:
+                self.recording = self._describe(container)
         return container
+
+    def _describe(self, container: InputContainer) -> Recording:
+        """Describe a file. It is the same as an earlier one if its URL, size, length and metadata are."""
+        facts = self._address.rest, container.size, container.duration, sorted(container.metadata.items())
+        frames = max((stream.frames for stream in container.streams.video), default=0) or None
+        return describe_download(self.name, container.metadata, frames, hashlib.sha256(ascii(facts).encode()).digest())
 
     def explain(self, error: av.FFmpegError | OSError) -> str:
         if self._address.scheme in _ENCRYPTED and self._is_verified and error.errno == errno.EIO:

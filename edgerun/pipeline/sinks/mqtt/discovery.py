@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from edgerun.errors import InputError
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sinks.mqtt.broker import KEEPALIVE_SECONDS, PROGRESS_TIMEOUT, RETRY_SECONDS
 from edgerun.pipeline.sinks.mqtt.home_assistant import BIRTH_TOPIC, HomeAssistantDevice
@@ -58,7 +59,8 @@ class Discovery:
         """Send what has changed. While the broker is away nothing is kept, since all is sent again on its return."""
         if (item := self._snapshot) is not None:
             self._snapshot = None
-            self._set(self.device.snapshot_topic, item.jpeg(_LARGEST_SNAPSHOT))
+            with contextlib.suppress(InputError):  # A large JPEG that is damaged leaves the earlier snapshot standing.
+                self._set(self.device.snapshot_topic, item.jpeg(_LARGEST_SNAPSHOT))
         messages = [self._changes.popleft() for _ in range(len(self._changes))]
         if not self._client.is_connected():
             return
