@@ -4,10 +4,11 @@ import importlib
 import importlib.util
 import inspect
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +17,7 @@ from typing import Any
 from edgerun.errors import BackendError, ConfigError, suggest
 
 _ENGINE = "engine"  # A parameter of this name is given the engine, unless `args` has a value for it.
+_RECORD = "record"  # A parameter of `track_ended` with this name is given the record of the frame.
 
 
 class ArgumentsMisfit(ConfigError):
@@ -81,20 +83,28 @@ class Instance:
     def __init__(self, target: Callable[..., Any]) -> None:
         self._target = target
         self._live_tracks: set[int] = set()
+        self._takes_record = False
+        with suppress(AttributeError, TypeError, ValueError):  # It has no such method, or that has no signature.
+            self._takes_record = _RECORD in inspect.signature(target.track_ended).parameters  # type: ignore[attr-defined]
 
     def __call__(self, *arguments: Any) -> Any:
         with _blamed_on_user():
             return self._target(*arguments)
 
-    def note_tracks(self, live: set[int] | None) -> None:
-        """Call its `track_ended` for each track that was live at the last call of this, and is no longer."""
+    def note_tracks(self, live: set[int] | None, record: dict[str, Any] | None = None) -> None:
+        """Call its `track_ended` for each track that was live at the last call of this, and is no longer.
+
+        Without a `record`, a method that takes one is given an empty one, which goes nowhere.
+        """
         if live is None or not hasattr(self._target, "track_ended"):
             return
         self._live_tracks |= live
+        record = {"objects": [], "results": {}} if record is None else record
+        keywords = {_RECORD: record} if self._takes_record else {}
         for track_id in sorted(self._live_tracks - live):
             self._live_tracks.remove(track_id)
             with _blamed_on_user():
-                self._target.track_ended(track_id)
+                self._target.track_ended(track_id, **keywords)
 
     def close(self) -> None:
         """End the tracks that are left, and call its `close` if it has one."""
@@ -155,6 +165,7 @@ def _find(call: str) -> tuple[ModuleType, Callable[..., Any]]:
         raise ConfigError(f"there is no file {path}")
     if str(path.parent) not in sys.path:  # So that modules beside it are found; last, so that they shadow nothing.
         sys.path.append(str(path.parent))
+    was_imported = (_module_name(path) if place.endswith(".py") else place) in sys.modules
     try:
         module = _import_file(path) if place.endswith(".py") else importlib.import_module(place)
     except KeyboardInterrupt:
@@ -163,13 +174,31 @@ def _find(call: str) -> tuple[ModuleType, Callable[..., Any]]:
         raise ConfigError(f"cannot import {place}: {_describe(error)}") from error
     callables = {key: value for key, value in vars(module).items() if callable(value)}
     if name not in callables:
+        if was_imported and _file_defines(module, name):
+            raise ConfigError(
+                f"unknown function or class {name!r}. {place} was imported earlier, and a change to it needs a restart"
+            )
         raise ConfigError(f"unknown function or class {name!r}. {suggest(name, callables)}")
     return module, callables[name]
 
 
+def _file_defines(module: ModuleType, name: str) -> bool:
+    """Whether the module's file, as it is now, defines or imports this name at its top level."""
+    try:
+        text = Path(getattr(module, "__file__", None) or "").read_text(errors="replace")
+    except OSError:
+        return False
+    word = re.escape(name)
+    return re.search(rf"^((def|class) +{word}\b|{word} *=|from .* import .*\b{word}\b)", text, re.MULTILINE) is not None
+
+
+def _module_name(path: Path) -> str:
+    return f"edgerun step {path}"
+
+
 def _import_file(path: Path) -> ModuleType:
     """Import a file only once, so that all who call it share its globals as they would a module's."""
-    name = f"edgerun step {path}"
+    name = _module_name(path)
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader

@@ -80,11 +80,7 @@ class ThreadedDeployment:
 
     def status(self) -> DeploymentStatus:
         """Return each pipeline's state and counts, as they are now."""
-
-        async def snapshot() -> DeploymentStatus:
-            return self._deployment.status()
-
-        return self._deployment.status() if self._loop.is_closed else self._loop.call(snapshot)
+        return self._loop.read(self._deployment.status)
 
     def stop(self) -> None:
         """Take no more frames. Those in flight still reach the sinks."""

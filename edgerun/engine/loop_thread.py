@@ -11,6 +11,7 @@ import trio
 
 from edgerun.actors.concurrency import EventLoop, bare_nursery
 from edgerun.engine.portal import Portal
+from edgerun.errors import BackendError
 
 Subject = TypeVar("Subject")
 Handle = TypeVar("Handle")
@@ -37,6 +38,7 @@ class LoopThread(Generic[Subject, Handle]):
         self._failure: Exception | None = None  # What ended the loop, if it did not end as asked.
         self._pid = os.getpid()
         self._opened: Future[Portal[Subject]] = Future()
+        self._has_loop = threading.Event()
         self._ended = threading.Event()
         self._scope = trio.CancelScope()
         self._leave = trio.Event()
@@ -44,7 +46,15 @@ class LoopThread(Generic[Subject, Handle]):
 
     def __enter__(self) -> Handle:
         self._thread.start()
-        if self._opened.exception() is not None:
+        try:
+            failure = self._opened.exception()
+        except BaseException:  # Interrupted while opening. `__exit__` will not be called.
+            self._has_loop.wait()
+            self._loop.call_soon(self._scope.cancel)
+            self._ended.wait()
+            self._thread.join()
+            raise
+        if failure is not None:
             self._thread.join()
         return self._make_handle(self._opened.result())
 
@@ -79,6 +89,7 @@ class LoopThread(Generic[Subject, Handle]):
 
     async def _main(self) -> None:
         self._loop = EventLoop()
+        self._has_loop.set()
         try:
             with self._scope:
                 async with self._opener() as subject, bare_nursery() as tasks:
@@ -92,5 +103,5 @@ class LoopThread(Generic[Subject, Handle]):
             if self._opened.done():
                 self._opened.result().close(self._failure)
             else:
-                self._opened.set_exception(self._failure)
+                self._opened.set_exception(self._failure or BackendError(f"opening the {self._kind} was interrupted"))
             self._ended.set()

@@ -52,6 +52,26 @@ class Portal(Generic[Subject]):
         self.soon(self.start_task, future, function)
         return future.result()
 
+    def read(self, function: Callable[[], T]) -> T:
+        """Call a plain function that only reads the subject, and return its result.
+
+        This works after `close` too. The function runs on the loop until that has ended, and then on this thread.
+        """
+        future: Future[T] = LoopFuture()
+
+        def settle() -> None:
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)
+
+        if not self.is_closed:
+            check_process(self._pid)
+            self.require_other_thread()
+        if threading.current_thread() is self._thread or not self._loop.call_soon(settle):
+            return function()
+        return future.result()
+
     def require_other_thread(self) -> None:
         if threading.current_thread() is self._thread:
             kind = self._kind

@@ -48,8 +48,14 @@ class StepRunner:
         step = self.step
         is_turn = item.number % step.every == 0
         is_gated = step.when is not None and step.when not in item.found
-        if is_turn and (not is_gated or await self._is_called_back(item)) and await self._process(item):
-            return
+        is_due = is_turn and (not is_gated or await self._is_called_back(item))
+        if not (is_due and await self._process(item)):
+            self._skip(item, is_gated)
+        if item.frame.is_last:
+            await step.end_file(item)
+
+    def _skip(self, item: Item, is_gated: bool) -> None:
+        step = self.step
         item.unwritten.update([step.name, *step.marks])
         item.unsearched |= step.models
         if is_gated and self.tracker is None:

@@ -1,13 +1,16 @@
 """Steps, sinks and decoders that are the user's own classes."""
 
 import asyncio
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edgerun
-from tests.support.vision import FACE, write_echo_model
+from tests.support.footage import python_step
+from tests.support.vision import FACE, records_of, write_echo_model, write_pictures
 
 OWN = """\
 import threading
@@ -193,3 +196,41 @@ def test_a_key_that_would_do_nothing_is_refused():
     document = pushed(sinks=[{"type": "snapshot", "path": "a.jpg", "omit": ["box"]}])
     with pytest.raises(edgerun.ConfigError, match=r"sinks\[0\]\.omit: unknown key"), edgerun.start_deployment(document):
         pass
+
+
+@pytest.mark.parametrize("every", [1, 2], ids=["the last frame is due", "it is skipped"])
+def test_the_manuals_example_counts_the_tracks_that_a_file_ends_with(tmp_path, every):
+    page = (Path(__file__).parents[2] / "docs/own-code.md").read_text()
+    (tmp_path / "mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    visits = {"type": "python", "call": "mine.py:Visits", "args": {"least_frames": 3}, "every": every}
+    steps = [python_step(tmp_path, "record['objects'].append({'box': [0, 0, 9, 9]})"), {"type": "track"}, visits]
+    source = write_pictures(tmp_path, [PICTURE] * 6)
+    records = records_of({"pipelines": {"cam": {"source": source, "steps": steps}}})
+    assert [record.get("events") for record in records] == [None] * 5 + [[{"type": "visit", "frames": 6 // every}]]
+
+
+def test_a_function_that_was_added_after_the_import_is_said_to_need_a_restart(tmp_path):
+    with edgerun.start_deployment(pushed(own("visitor"))) as deployment:
+        (tmp_path / "own.py").write_text(OWN + "def added(frame, record): pass\n")
+        with pytest.raises(edgerun.ConfigError, match="was imported earlier, and a change to it needs a restart"):
+            deployment.apply(pushed(own("added")))
+        with pytest.raises(edgerun.ConfigError, match="Did you mean 'visitor'"):
+            deployment.apply(pushed(own("visiter")))
+
+
+@pytest.mark.parametrize(
+    ("step", "remembered"),
+    [
+        ({"type": "lines", "lines": {"door": [[0.9, 0], [0.9, 1]]}}, "walks"),
+        ({"type": "zones", "polygons": {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]}}, "stays"),
+    ],
+)
+def test_ids_from_a_users_step_are_forgotten_once_unseen_for_long(tmp_path, step, remembered):
+    ids = python_step(
+        tmp_path, "record['objects'] += [{'box': [0, 0, 9, 9], 'track_id': n} for n in (0, record['frame'])]"
+    )
+    with edgerun.start_deployment(pushed(ids, step)) as deployment:
+        for number in range(20):
+            deployment.push("cam", PICTURE, media_time=4 * number)
+        memory = deployment._deployment._pipelines[0].chain.steps[1].memory
+        assert set(getattr(memory, remembered)) == {0, 17, 18, 19}

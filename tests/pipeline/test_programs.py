@@ -1,6 +1,7 @@
 """Deployments that a program drives: dicts, pushed pictures, threads, and changes while they run."""
 
 import asyncio
+import contextlib
 import copy
 import gc
 import math
@@ -14,6 +15,7 @@ import trio
 import edgerun
 from edgerun import BackendError, ConfigError
 from edgerun.deployment import record_queue
+from edgerun.engine.loop_thread import LoopThread
 from edgerun.pipeline.models import DeployedModel
 from tests.support import command
 from tests.support.census import Census
@@ -288,3 +290,44 @@ async def test_sighup_applies_the_file_or_says_why_not(tmp_path):
         process.terminate()
         status, out, _ = command.finish(process)
     assert (status, "more: 10 frames" in out) == (0, True)
+
+
+def test_another_thread_can_read_the_status_while_the_deployment_drains(tmp_path, monkeypatch):
+    monkeypatch.setattr(threading, "gate", threading.Event(), raising=False)
+    waits = python_step(tmp_path, "import threading; threading.gate.wait()")
+    states = []
+
+    def watch():
+        try:
+            trio.run(until, lambda: deployment._loop.is_closed and deployment._deployment._pipelines[0]._waits)
+            states.append(deployment.status().pipelines["door"].state)
+        finally:
+            threading.gate.set()
+
+    with edgerun.start_deployment(pushed(waits)) as deployment:
+        deployment.submit("door", PICTURE)
+        (watcher := threading.Thread(target=watch)).start()
+    watcher.join()
+    assert [*states, deployment.status().pipelines["door"].state] == ["running", "finished"]
+
+
+def test_an_interrupt_cancels_the_opening(monkeypatch):
+    is_opening, was_undone = threading.Event(), threading.Event()
+
+    @contextlib.asynccontextmanager
+    async def open_slowly():
+        try:
+            is_opening.set()
+            yield await trio.sleep_forever()
+        finally:
+            was_undone.set()
+
+    def interrupted_wait():
+        is_opening.wait()
+        raise KeyboardInterrupt
+
+    loop = LoopThread(open_slowly, lambda portal: portal)
+    monkeypatch.setattr(loop._opened, "exception", interrupted_wait)
+    with pytest.raises(KeyboardInterrupt), loop:
+        pass
+    assert was_undone.is_set() and not loop._thread.is_alive()

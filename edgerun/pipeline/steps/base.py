@@ -78,6 +78,9 @@ class Step:
         """Add to the item's record, and say whether anything was found."""
         raise NotImplementedError
 
+    async def end_file(self, item: Item) -> None:
+        """Called with a file's last frame, after `process` or `skip`. It may still add to the record."""
+
     def wants_another_look(self, models: Set[str | None], now: float) -> bool:
         """For a step that makes tracks: whether these detectors should run on a frame, although nothing has moved."""
         return False

@@ -9,7 +9,16 @@ from msgspec import Meta
 
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
-from edgerun.pipeline.steps.places import Anchor, Corner, SteadyBox, anchor_point, crossing, in_pixels, is_near_line
+from edgerun.pipeline.steps.places import (
+    Anchor,
+    Corner,
+    Sightings,
+    SteadyBox,
+    anchor_point,
+    crossing,
+    in_pixels,
+    is_near_line,
+)
 from edgerun.vision.geometry.shapes import Point
 from edgerun.vision.records import Record
 
@@ -42,6 +51,7 @@ class _Memory:
 
     totals: Totals = field(default_factory=Counter)
     walks: dict[int, _Walk] = field(default_factory=dict)
+    sightings: Sightings = field(default_factory=Sightings)
 
 
 @STEPS.add(LinesConfig)
@@ -107,7 +117,7 @@ class Lines(Step):
     def _finish(self, item: Item) -> bool:
         """Forget the tracks that have ended. One that came from afar and vanished just past a line has crossed it."""
         item.lines.update(self.lines)
-        live = self.memory.walks if item.live_tracks is None else item.live_tracks
+        live = self.memory.sightings.live_tracks(item)
         found = False
         for track in [track for track in self.memory.walks if item.frame.is_last or track not in live]:
             found |= self._count(item, track, [name for name in self.lines if name in self.memory.walks[track].cleared])

@@ -1,11 +1,11 @@
 """Where an object stands, in relation to the zones and lines that are drawn on the picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal, NamedTuple
 
 from edgerun.options import Fraction
-from edgerun.pipeline.frame import Frame
+from edgerun.pipeline.frame import UNSEEN_SECONDS, Frame, Item
 from edgerun.vision.geometry.shapes import Point
 
 Anchor = Literal["bottom", "center", "top"]
@@ -119,3 +119,32 @@ def crossing(start: Point, end: Point, before: Point, after: Point) -> int:
 def _rightward(start: Point, end: Point, point: Point) -> float:
     """Return a number that is positive if the point is to the right on the picture, whose y runs down."""
     return (end[0] - start[0]) * (point[1] - start[1]) - (end[1] - start[1]) * (point[0] - start[0])
+
+
+class _Sighting(NamedTuple):
+    """The latest time at which an id was seen, or was not looked for."""
+
+    clock: float  # Seconds, on the frames' clock.
+    model: str | None
+
+
+class Sightings:
+    """Remembers when each id was last seen, since nothing says when a user's step has ended one."""
+
+    def __init__(self) -> None:
+        self._latest: dict[int, _Sighting] = {}
+
+    def live_tracks(self, item: Item) -> Set[int]:
+        """Take note of a frame, and return the ids that have not ended. None ages while its detector is skipped."""
+        if item.live_tracks is not None:
+            return item.live_tracks
+        now = item.frame.clock
+        for track, sighting in list(self._latest.items()):
+            if sighting.model in item.unsearched:
+                self._latest[track] = _Sighting(now, sighting.model)
+            elif now - sighting.clock > UNSEEN_SECONDS:
+                del self._latest[track]
+        for one in item.record["objects"]:
+            if "track_id" in one:
+                self._latest[one["track_id"]] = _Sighting(now, one.get("model"))
+        return self._latest.keys()

@@ -80,12 +80,23 @@ class PythonStep(Step):
         self.memory.models |= _models(item) - before - self._deployed
         return found
 
+    async def end_file(self, item: Item) -> None:
+        if self._code.hears_of_tracks:
+            await self.memory.thread.call(self._code, self._engine, partial(self._end_tracks, item))
+
     async def close(self) -> None:
         await self.memory.thread.aclose()
 
     def _call(self, item: Item, instance: Instance) -> bool:
-        instance.note_tracks(item.live_tracks)
-        result = instance(item.frame, item.record)
+        instance.note_tracks(item.live_tracks, item.record)
+        return self._check_record(item, instance(item.frame, item.record))
+
+    def _end_tracks(self, item: Item, instance: Instance) -> None:
+        instance.note_tracks(set(), item.record)
+        self._check_record(item, None)
+
+    def _check_record(self, item: Item, result: Any) -> bool:
+        """Check what the user's code has left, add its result, and return whether that is true."""
         try:
             msgspec.json.decode(encode(item.record), type=_Record)
             if result is not None:

@@ -13,6 +13,7 @@ from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.pipeline.steps.places import (
     Anchor,
     AnchorPoint,
+    Sightings,
     SteadyBox,
     anchor_point,
     contains,
@@ -45,6 +46,7 @@ class _Memory:
 
     stays: dict[int, dict[str, _Stay]] = field(default_factory=dict)  # By zone.
     boxes: defaultdict[int, SteadyBox] = field(default_factory=lambda: defaultdict(SteadyBox))
+    sightings: Sightings = field(default_factory=Sightings)
 
 
 @STEPS.add(ZonesConfig)
@@ -129,8 +131,8 @@ class Zones(Step):
             del self.memory.stays[track]
 
     def _exit_ended(self, item: Item) -> None:
-        if item.live_tracks is not None:
-            self._end(item, [track for track in self.memory.stays if track not in item.live_tracks])
+        live = self.memory.sightings.live_tracks(item)
+        self._end(item, [track for track in self.memory.stays if track not in live])
 
     def _finish(self, item: Item) -> None:
         item.zones.update(self.zones)
