@@ -11,6 +11,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import trio
 from click.testing import CliRunner
 from PIL import Image
 
@@ -329,6 +330,20 @@ async def test_a_file_waits_until_its_rows_can_be_written(tmp_path, failing_writ
     cam = pipeline(write_movie(tmp_path / "m.mp4", 100), steps=[python_step(tmp_path, RING)])
     await run(tmp_path, cam, history=HISTORY)
     assert ask(tmp_path, "SELECT count(*) FROM events") == [(100,)]
+
+
+async def test_rows_that_wait_for_a_lock_leave_a_file_no_room(tmp_path, monkeypatch):
+    unlocked = threading.Event()
+    monkeypatch.setattr(Database, "write", lambda _, rows: rows and unlocked.wait())
+    monkeypatch.setattr(recorder, "MOST_WAITING_ROWS", 1)
+    async with recorder.open_recorder(None, tmp_path) as history, trio.open_nursery() as nursery:
+        history._rows.events.append(EventRow("cam", 0, "ring"))
+        nursery.start_soon(history._write)
+        await until(lambda: not history._rows)
+        trio.lowlevel.current_trio_token().run_sync_soon(unlocked.set)  # This runs only once the test waits.
+        await history._wait_for_room()
+        has_waited = unlocked.is_set()
+    assert has_waited
 
 
 async def test_a_file_that_has_waited_in_vain_fails(tmp_path, failing_writes, monkeypatch):

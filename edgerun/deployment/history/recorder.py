@@ -61,6 +61,7 @@ class Recorder:
         self._thumbnail_thread = thumbnails
         self._row_makers: dict[str, RowMaker] = {}
         self._rows = Rows()
+        self._rows_being_written = 0
         self._writing = trio.Lock()
         self._thumbnail_jobs: deque[list[ThumbnailJob]] = deque()  # For each frame that waits.
         self._jobs_changed = trio.lowlevel.ParkingLot()
@@ -184,7 +185,7 @@ class Recorder:
 
     async def _wait_for_room(self) -> None:
         deadline = trio.current_time() + _PATIENCE_SECONDS
-        while len(self._rows) >= MOST_WAITING_ROWS and not await self._write():
+        while len(self._rows) + self._rows_being_written >= MOST_WAITING_ROWS and not await self._write():
             if trio.current_time() >= deadline:
                 raise BackendError(f"{self.database.path}: {self.problem}")
             await trio.sleep(_WRITE_SECONDS)
@@ -215,6 +216,7 @@ class Recorder:
         with trio.CancelScope(shield=True):  # The rows of a write that is under way must not be written twice.
             async with self._writing:
                 rows, self._rows = self._rows, Rows()
+                self._rows_being_written = len(rows)
                 try:
                     await self._writer.call(self.database.write, rows)
                 except _FAILURES as error:
@@ -225,6 +227,7 @@ class Recorder:
                     is_written = True
                     self._outage.end(f"{self.database.path} is being written again{self._describe_loss()}")
                     self._lost = 0
+                self._rows_being_written = 0
                 try:
                     await self._apply_limits()  # Even on a full disk, where it makes room.
                 except _FAILURES as error:
