@@ -21,14 +21,15 @@ class Recording(NamedTuple):
     basis: Basis  # What the start was told from.
     frames: int | None  # In one play, if it states that.
     identity: bytes | None = None  # For a file on a web server, a hash that tells it from any other.
+    seconds: float = 0  # The length of one play, or 0 if it does not state that.
 
 
 def describe_recording(path: str, tags: Mapping[str, str], seconds: float, frames: int | None) -> Recording:
     """`tags` are its metadata, and `seconds` is its length."""
     path = os.path.realpath(path)
     if (start := _stated_start(tags)) is not None:
-        return Recording(path, start, "metadata", frames)
-    return Recording(path, os.stat(path).st_mtime - seconds, "modification", frames)
+        return Recording(path, start, "metadata", frames, seconds=seconds)
+    return Recording(path, os.stat(path).st_mtime - seconds, "modification", frames, seconds=seconds)
 
 
 def describe_download(name: str, tags: Mapping[str, str], frames: int | None, identity: bytes) -> Recording:

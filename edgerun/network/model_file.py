@@ -32,7 +32,8 @@ class ModelFile(Content):
     original: Graph[Operator]  # That subgraph, with every shape known and constants folded.
     graph: Graph[Operator]  # What is compiled: the same, but with any integer layers.
     interface: Interface
-    built_in_shapes: Sequence[Shape] = ()  # Those of the inputs in the file, if the graph had to be refitted.
+    # The shapes of the inputs in the file, if the graph was refitted and its fractions still refer to those.
+    built_in_shapes: Sequence[Shape] = ()
 
     @cached_property
     def metadata(self) -> "Metadata":
@@ -93,7 +94,7 @@ def parse(content: Content) -> ModelFile:
 def _build_at_size(
     build: Callable[[Mapping[int, Shape]], Graph[Operator]], given: Mapping[int, Shape]
 ) -> tuple[Graph[Operator], list[Shape]]:
-    """Build the graph for the given input shapes. If the file has others built in, also return those."""
+    """Build the graph for the given input shapes. Also return `ModelFile.built_in_shapes`."""
     try:
         return build(given), []
     except ModelError as error:
@@ -109,11 +110,12 @@ def _build_at_size(
         if any(len(old) != len(new) or old[:1] != new[:1] for old, new in zip(built_in, wanted, strict=True)):
             raise
     try:
-        return refit(as_exported, wanted), built_in
+        graph, has_new_fractions = refit(as_exported, wanted)
     except ModelError as error:
         exported = ", ".join(str(list(shape)) for shape in built_in)
         advice = "a detector mostly needs sides that are multiples of 32"
         raise ModelError(f"it was exported for {exported}, and cannot take input_shapes ({advice}): {error}") from None
+    return graph, [] if has_new_fractions else built_in
 
 
 def _keeps_unsupported(options: ModelOptions) -> bool:

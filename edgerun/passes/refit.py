@@ -5,12 +5,14 @@ constants with a value for each cell, such as anchors. The graph is resolved at 
 copied node by node, while `lengths.py` follows how each axis depends on the picture.
 
 A constant for each cell keeps its values for the cells that remain. So a box that the file gives as a fraction of its
-input is still a fraction of the size in the file.
+input is still a fraction of the size in the file. The exception is a graph in which every such constant is one that
+`fractions.py` knows. Those are computed anew, and the graph is then what an export at the new size would be.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +29,27 @@ from edgerun.ops.resize import Resize
 from edgerun.ops.shape import Reshape
 from edgerun.ops.transposed import TransposeConv
 from edgerun.passes.folding import Folder, checked_tensor
+from edgerun.passes.fractions import refit_fractions
 from edgerun.passes.lengths import Length, Product, Sum, moved_position, refit_along, reshaped, sum_of
 
 
-def refit(graph: Graph[Operator], input_shapes: Sequence[Shape]) -> Graph[Operator]:
+class Refitted(NamedTuple):
+    """A graph at a new size."""
+
+    graph: Graph[Operator]
+    has_new_fractions: bool  # Whether the fractions that it gives are of the new size, and not of the file's.
+
+
+def refit(graph: Graph[Operator], input_shapes: Sequence[Shape]) -> Refitted:
     """Return the graph for inputs of these shapes, or raise `ModelError`."""
-    refitter = _Refitter()
+    refitter = _Refitter(renews_fractions=True)
+    renewed = _copy_graph(graph, input_shapes, refitter)
+    if refitter.renewed_constants and refitter.cut_constants:
+        return Refitted(_copy_graph(graph, input_shapes, _Refitter(renews_fractions=False)), False)
+    return Refitted(renewed, bool(refitter.renewed_constants))
+
+
+def _copy_graph(graph: Graph[Operator], input_shapes: Sequence[Shape], refitter: "_Refitter") -> Graph[Operator]:
     for x, shape in zip(graph.inputs, input_shapes, strict=True):
         refitter.note(x, checked_tensor(x.name, x.type.with_shape(shape)), [])
     nodes = []
@@ -46,7 +63,12 @@ def refit(graph: Graph[Operator], input_shapes: Sequence[Shape]) -> Graph[Operat
 
 
 class _Refitter:
-    def __init__(self) -> None:
+    """Copies nodes at the new size, in running order."""
+
+    def __init__(self, renews_fractions: bool) -> None:
+        self.renewed_constants = 0
+        self.cut_constants = 0
+        self._renews_fractions = renews_fractions
         self.copies: dict[Tensor, Tensor] = {}
         self._lengths: dict[Tensor, list[Length]] = {}  # Of each axis, by the file's tensor.
         self._cell_counts: dict[int, int] = {}  # The new length of each flattened or joined axis, by its old one.
@@ -138,17 +160,23 @@ class _Refitter:
         inputs = []
         for x in node.inputs:
             assert x is not None
-            if (values := x.data) is not None:
-                for axis, length in changing.items():
-                    if -axis <= x.rank and x.shape[axis] == length.old > 1:
-                        values = refit_along(values, axis, length)
-                x = checked_tensor(x.name, x.type.with_shape(values.shape), np.asarray(values, order="C"))
+            for axis, length in changing.items():
+                if x.data is not None and -axis <= x.rank and x.shape[axis] == length.old > 1:
+                    x = self._refitted_constant(x, axis, length)
             inputs.append(x)
         made = []
         if joined_axis is not None:
             pieces = [self._lengths.get(x) or [Length(n, n) for n in x.shape] for x in inputs]
             made.append(sum_of([piece[joined_axis] for piece in pieces]))
         return replace(node, inputs=tuple(inputs)), made
+
+    def _refitted_constant(self, x: Tensor, axis: int, length: Length) -> Tensor:
+        if self._renews_fractions and (renewed := refit_fractions(x, axis, length)) is not None:
+            self.renewed_constants += 1
+            return renewed
+        self.cut_constants += 1
+        values = np.ascontiguousarray(refit_along(x.array, axis, length))
+        return checked_tensor(x.name, x.type.with_shape(values.shape), values)
 
 
 def _scaled(size: int, length: Length) -> int:
