@@ -1,18 +1,18 @@
 """Compiling a model ahead of time, for CPUs that need not be this machine's."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 
 from edgerun.backends import check_backend_name
 from edgerun.backends.cpu_acc.runtime.loaded_driver import driver_code
 from edgerun.cache import Cache, Entries, fingerprint, key_of
 from edgerun.codegen.targets import Target
-from edgerun.errors import ConfigError
+from edgerun.errors import ConfigError, ModelError
 from edgerun.network.assignment import open_backends
 from edgerun.network.bundle import Bundle, options_to_store
 from edgerun.network.model_file import ModelFile
 from edgerun.network.outline import keep_outline
 from edgerun.network.planner import Planner
+from edgerun.tasks.processing import usual_task_network
 from edgerun.vision.pictures.pixels import FORMATS
 from edgerun.vision.warp.loading import warp_code
 from edgerun.vision.warp.preprocess import layout_of
@@ -31,18 +31,24 @@ class _RecordingCache(Cache):
         self.entries: Entries = {}
 
     def remember(self, recipe: bytes, build: Callable[[], bytes], refresh: bool = False) -> memoryview:
-        entry = self.entries[key_of(recipe)] = super().remember(recipe, build, refresh)
-        return entry
+        if (key := key_of(recipe)) not in self.entries or refresh:
+            self.entries[key] = super().remember(recipe, build, refresh)
+        return self.entries[key]
 
 
 def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
-    """Compile all that a load on each of these CPUs would ask the cache for."""
+    """Compile all that a load, or a task with the default `output`, on each of these CPUs would ask the cache for."""
     model = model.with_options(backends=model.options.backends or _DEFAULT_BACKENDS)
     cache = _RecordingCache(model.options.cache)
+    for_tasks = _as_tasks_run_it(model)
     for target in targets:
         _compile_stages(model, target, cache)
         driver_code(target.machine, cache)
-        _compile_warps(model, target, cache)
+        if for_tasks is not None:
+            _compile_stages(for_tasks, target, cache)
+            layout = layout_of(for_tasks.interface.inputs[0])
+            for name in _USUAL_PIXEL_FORMATS:
+                warp_code(FORMATS[name], layout, target, cache)
     return Bundle(
         model=memoryview(model.data),
         model_hash=model.data_hash,
@@ -67,9 +73,8 @@ def _compile_stages(model: ModelFile, target: Target, cache: Cache) -> None:
     keep_outline(model, stages, cache, target)
 
 
-def _compile_warps(model: ModelFile, target: Target, cache: Cache) -> None:
-    if len(model.interface.inputs) == 1:
-        with contextlib.suppress(ConfigError):  # The input is no picture.
-            layout = layout_of(model.interface.inputs[0])
-            for name in _USUAL_PIXEL_FORMATS:
-                warp_code(FORMATS[name], layout, target, cache)
+def _as_tasks_run_it(model: ModelFile) -> ModelFile | None:
+    try:
+        return usual_task_network(model)
+    except (ConfigError, ModelError):  # The input is no picture, or the metadata that a task needs is damaged.
+        return None

@@ -25,6 +25,7 @@ from edgerun.lowering.layers import Conv, Depthwise
 from edgerun.network.bundle import encode_bundle
 from edgerun.network.model_file import open_model
 from edgerun.options import ModelOptions, from_keywords
+from edgerun.tasks.processing import usual_task_network
 
 
 class Core(NamedTuple):
@@ -57,6 +58,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--core", choices=CORES, default="cortex-a76")
     parser.add_argument("--option", action="append", choices=["fp16", "bf16", "fast_math"], default=[])
+    parser.add_argument("--task", action="store_true", help="take the model as a task runs it")
     parser.add_argument("--top", type=int, default=20, help="how many layers to show, the largest loss first")
     parser.add_argument("--listing", type=int, metavar="LAYER", help="print some instructions of this layer instead")
     arguments = parser.parse_args()
@@ -64,6 +66,8 @@ def main() -> None:
     target = TARGETS[arguments.core]
 
     model = open_model(read(arguments.model), from_keywords(ModelOptions, dict.fromkeys(arguments.option, True)))
+    if arguments.task:
+        model = usual_task_network(model)
     layers = place_layers(model.graph, Settings.of(model.options, target)).layers
     with TemporaryDirectory() as folder:
         bundle = Path(folder, "model.edge")

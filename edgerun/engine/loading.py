@@ -34,4 +34,4 @@ async def load_feeder(scheduler: Scheduler, model: ModelLike, name: str | None, 
     scheduler.check_open()
     async with HelperThread("load") as thread:
         processing = await thread.call(open_processing, model, options, name)
-    return Feeder(Network(await scheduler.load(processing.model, name)), processing)
+    return Feeder(Network(await scheduler.load(processing.network, name)), processing)

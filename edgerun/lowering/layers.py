@@ -1,6 +1,6 @@
 """The kinds of layer. Each writes one tensor, which is never empty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from edgerun.graph import Array, DType, Shape, Tensor
@@ -98,7 +98,13 @@ class Filter(Windowed):
 
 @dataclass(frozen=True, eq=False)
 class Conv(Filter):
-    """Weights are [outputs, rows, columns, inputs of one group]."""
+    """Weights are [outputs, rows, columns, inputs of one group].
+
+    If there is a `mask`, a kernel need only write the pixels at which it is set. `x` may then hold anything outside the
+    windows of those pixels.
+    """
+
+    mask: Tensor | None = field(default=None, kw_only=True)  # Boolean [1, rows, columns, 1].
 
 
 @dataclass(frozen=True, eq=False)

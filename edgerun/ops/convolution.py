@@ -95,6 +95,18 @@ class Conv2D(Convolution):
         return rescale_wide if wide else rescale
 
 
+class MaskedConv2D(Conv2D):
+    """A convolution whose result is read only at the pixels where a Boolean mask is set. No file can name it.
+
+    The mask is a fourth input of [1, height, width, 1]. A backend may leave any values at the other pixels.
+    """
+
+    def reference(
+        self, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None, mask: Tensor | None = None
+    ) -> Array:
+        return super().reference(out, x, weights, bias)
+
+
 @operator("DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions")
 class DepthwiseConv2D(Convolution):
     """Weights are [1, height, width, output channels]; output channel c reads input channel c // multiplier."""

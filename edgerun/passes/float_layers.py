@@ -105,5 +105,5 @@ def _by_rows(node: Node[Operator]) -> list[Node[Operator]]:
     if x.shape[-1:] == weights.shape[1:]:
         return [node]
     rows = Tensor(x.name, x.type.with_shape((op.rows(x, weights), weights.shape[1])))
-    reshape = Node[Operator](Reshape(), (x, constant_tensor(rows.shape, np.int32)), (rows,), node.index)
+    reshape: Node[Operator] = Node(Reshape(), (x, constant_tensor(rows.shape, np.int32)), (rows,), node.index)
     return [reshape, replace(node, inputs=(rows, weights, *bias))]

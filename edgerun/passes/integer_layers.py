@@ -21,8 +21,10 @@ from edgerun.ops import Operator
 from edgerun.ops.arithmetic import Mul
 from edgerun.ops.base import Activation
 from edgerun.ops.conversion import Dequantize
+from edgerun.ops.layout import Transpose
 from edgerun.ops.onnx_only import QuantizeToEven
 from edgerun.ops.quick_swish import GAIN, QuickSwish
+from edgerun.ops.shape import Reshape
 from edgerun.ops.weighted import Weighted
 from edgerun.passes.channels import Channels
 from edgerun.passes.float_layers import FloatLayer, find_float_layers
@@ -171,3 +173,27 @@ class _Rewriter:
         is_plain = product.op == Mul() and layer.op.fused_activation_function == Activation.NONE
         is_private = self._readers[gate] == [product] and {y, gate}.isdisjoint(self._graph.outputs)
         return product.outputs[0] if is_plain and is_private else None
+
+
+def with_rounded_input(graph: Graph[Operator]) -> Graph[Operator]:
+    """If the graph only rounds its picture to int8 with one scale, let it take those steps, with the channels last."""
+    readers = graph.consumers()
+    x = graph.inputs[0]
+    chain: list[Node[Operator]] = []
+    while len(readers.get(x, ())) == 1 and x not in graph.outputs and x.dtype == FLOAT32:
+        chain += readers[x]
+        x = chain[-1].outputs[0]
+    kinds = [type(node.op) for node in chain]
+    if x.rank != 4 or kinds not in ([Mul, QuantizeToEven], [Transpose, Mul, QuantizeToEven]) or x.type.scale != 1:
+        return graph
+    factors = chain[-2].inputs[1]
+    if factors is None or factors.data is None or np.ptp(factors.data) or x.shape[-1] not in (1, 3):
+        return graph
+    if kinds[0] is Transpose and chain[0].index >= 0:  # It is the file's own, and not that of `channels_last`.
+        return graph
+    quant = Quant.of(1 / factors.data.flat[0], x.type.zero_point)
+    picture = Tensor(graph.inputs[0].name, TensorType(x.shape, INT8, quant))
+    # A reshape may change the scale without changing what is stored.
+    relabel: Node[Operator] = Node(Reshape(), (picture, constant_tensor(x.shape, INT32)), (x,))
+    nodes = (relabel, *(node for node in graph.nodes if node not in chain))
+    return replace(graph, inputs=(picture, *graph.inputs[1:]), nodes=nodes)

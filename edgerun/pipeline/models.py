@@ -39,7 +39,7 @@ class DeployedModel:
         with (where / "cpu_target").blamed():
             choose_target(config.cpu_target)
         self.processing = processing or _open(name, config, where)
-        self.file = self.processing.model
+        self.file = self.processing.network
         self.preprocessor = self.processing.preprocessor
         self.decoder = self.processing.decoder
 

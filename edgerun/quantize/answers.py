@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from edgerun.model import Model, plan_without_engine
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
 from edgerun.quantize.samples import Sample, holds_arrays
-from edgerun.tasks.processing import Processing, open_processing
+from edgerun.tasks.processing import Processing, assemble_processing, open_processing
 from edgerun.vision.decoders.base import DECODERS
 from edgerun.vision.decoders.detector import DetectorConfig
 from edgerun.vision.records import Details, Record
@@ -42,26 +42,33 @@ class Answerer:
     def __init__(self, file: ModelFile, processing: Processing | None) -> None:
         self.file = file
         self.clear_score = 0.0  # From which a detector's object counts.
-        if processing is not None and isinstance(config := processing.decoder.config, DetectorConfig):
-            self.clear_score = min(config.threshold + SCORE_MARGIN, (1 + config.threshold) / 2)
-            lowered = max(config.threshold - SCORE_MARGIN, min(config.threshold, _LEAST_THRESHOLD))
-            lenient = DECODERS.build(msgspec.structs.replace(config, threshold=lowered), processing.decoder.model)
-            processing = replace(processing, decoder=lenient)
+        self._as_given = processing
+        if processing is not None:
+            decoder = processing.decoder
+            if isinstance(config := decoder.config, DetectorConfig):
+                self.clear_score = min(config.threshold + SCORE_MARGIN, (1 + config.threshold) / 2)
+                lowered = max(config.threshold - SCORE_MARGIN, min(config.threshold, _LEAST_THRESHOLD))
+                decoder = DECODERS.build(msgspec.structs.replace(config, threshold=lowered), decoder.model)
+            processing = assemble_processing(processing.name, file, processing.preprocessor.config, decoder)
         self.processing = processing
+        self._network = file if processing is None else processing.network
+
+    def with_file(self, file: ModelFile) -> "Answerer":
+        """Return the same task around another form of the model, which has the same inputs and outputs."""
+        return Answerer(file, self._as_given)
 
     def inputs_of(self, sample: Sample) -> tuple[Array, ...]:
         if isinstance(sample.data, tuple):
             return sample.data
         assert self.processing is not None
-        [spec] = self.file.interface.inputs
+        [spec] = self._network.interface.inputs
         array = np.empty(spec.shape, spec.dtype)
         self.processing.preprocessor.fill(array, sample.data, self.processing.preprocessor.whole(sample.data))
         return (array,)
 
-    def compile(self, file: ModelFile | None = None) -> Callable[[Sample], Answer]:
-        """Return a function that runs the model, or another form of it that has the same inputs and outputs."""
-        file = file or self.file
-        model = Model(file.name, file.interface, plan_without_engine(file))
+    def compile(self) -> Callable[[Sample], Answer]:
+        """Return a function that runs the model, which starts from its initial state."""
+        model = Model(self.file.name, self._network.interface, plan_without_engine(self._network))
         return lambda sample: self.answer(sample, model.run)
 
     def answer(self, sample: Sample, run: Callable[[tuple[Array, ...]], Sequence[Array]]) -> Answer:

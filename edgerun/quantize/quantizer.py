@@ -65,14 +65,15 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
         trials = [calibration[i] for i in spread(len(calibration), _TRIAL_SAMPLES)]
         judge = partial(_judge, model, trials, [run_float(trial.read()) for trial in trials])
         integer = list(layers)
-        if not (agreement := judge(model.compile(quantized))).is_close():
+        if not (agreement := judge(model.with_file(quantized).compile())).is_close():
             simulation = Simulation(file, graph, layers, rounded)
             integer = _without_sensitive(model, layers, simulation, trials, judge, agreement)
             quantized = with_integer_layers(file, [rounded[key] for key in integer])
 
         # Both start afresh, in case they have state.
         sizes: list[tuple[int, int]] = []
-        comparison = compare(model, model.compile(), model.compile(quantized), _read(held_out, sizes), len(held_out))
+        runs = model.compile(), model.with_file(quantized).compile()
+        comparison = compare(model, *runs, _read(held_out, sizes), len(held_out))
     if not comparison.agreement.figures():
         raise InputError(
             f"{file.name} finds nothing clearly in the {len(held_out)} samples that were kept aside, so there is no "

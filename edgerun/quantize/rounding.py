@@ -22,6 +22,7 @@ _OWN_RANGE_WEIGHT = 0.65  # At 1, each channel has its own range. At 0, all have
 _OWN_RANGE_WEIGHT_DEPTHWISE = 0.85  # Depthwise weights lose nothing by it, but a channel's own range is less certain.
 _HEADROOM = 1.3  # For values beyond those that were seen. Clipping them does more harm than coarser steps.
 _SATURATION_TOLERANCE = 1e-3  # Relative. Channels whose extremes are this close have met the same limit.
+_COLOURS = 3
 _LEAST_RANGE = 1e-12  # For a tensor in which nothing but 0 was seen.
 _NARROWEST_CHANNEL = 1e-3  # As a share of the widest. A channel that was silent in calibration may not stay so.
 _LARGEST_WEIGHT = 127  # Arm cores without a dot product are twice as fast if no weight is -128.
@@ -43,6 +44,8 @@ def choose_roundings(
         if layer.mixes_channels:
             own_weight[numbers] = _OWN_RANGE_WEIGHT
     for numbers in channels.computed_together:
+        if len(numbers) == _COLOURS:  # With one scale, the warp can write a picture as int8.
+            own_weight[numbers] = 0
         low[numbers] = -_widened(-low[numbers], own_weight[numbers])
         high[numbers] = _widened(high[numbers], own_weight[numbers])
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError, suggest
 from edgerun.network.content import ModelLike
-from edgerun.network.interface import TensorSpec
+from edgerun.network.interface import Interface, TensorSpec
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
+from edgerun.passes.integer_layers import with_rounded_input
 from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
 from edgerun.vision.decoders.origins import Ancestry
 from edgerun.vision.pictures.picture import Picture
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 else:
     AnyDecoder = DECODERS.union() | auto_config()
 
+_COMPILING_BACKENDS = {"CpuAcc", "CpuRef", "GpuAcc"}
 # Takes "input" or "output", and gives a block whose errors are blamed on that key.
 Blame = Callable[[str], AbstractContextManager[None]]
 
@@ -34,7 +36,8 @@ class Processing:
     """All of a task but the compiled network: how a picture becomes the input, and how the outputs are read."""
 
     name: str
-    model: ModelFile
+    model: ModelFile  # As it was opened.
+    network: ModelFile  # What the task runs: the same, but for work that the warp does or the decoder ignores.
     preprocessor: Preprocessor
     decoder: Decoder
 
@@ -69,10 +72,46 @@ def build_processing(
         decoder = DECODERS.build(decoder_config(kind, keys), facts)
     with blame("input"):
         config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys), **input_keys})
-        target = choose_target(file.options.cpu_target)
-        cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
-        preprocessor = Preprocessor(config, _picture_input(file), file.metadata, target, cache)
-    return Processing(name, file, preprocessor, decoder)
+        return assemble_processing(name, file, config, decoder)
+
+
+def assemble_processing(name: str, file: ModelFile, config: InputConfig, decoder: Decoder) -> Processing:
+    target = choose_target(file.options.cpu_target)
+    cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
+    network = task_network(file, decoder)
+    preprocessor = Preprocessor(config, _picture_input(file), file.metadata, target, cache, _picture_input(network))
+    return Processing(name, file, network, preprocessor, decoder)
+
+
+def usual_task_network(file: ModelFile) -> ModelFile:
+    """Return the model as a task with the default `output` runs it. It must take a picture."""
+    facts = model_facts(file, file.name)
+    try:
+        decoder = DECODERS.build(decoder_config(recognize(facts, {}), {}), facts)
+    except ConfigError:
+        decoder = Decoder(DecoderConfig(), facts, roles=())
+    return task_network(file, decoder)
+
+
+def task_network(file: ModelFile, decoder: Decoder) -> ModelFile:
+    """Return the model as a task runs it."""
+    if not _COMPILING_BACKENDS.issuperset(file.options.backends or ()):  # Others know only the file's operators.
+        return file
+    graph = decoder.specialize(file.graph)
+    variant = b"" if graph is file.graph else b" with a sparse head"
+    if file.integer_layers:
+        graph = with_rounded_input(graph)
+        variant += b" from the warp"
+    if not variant:
+        return file
+    interface = file.interface
+    inputs, outputs = graph.inputs[:1], graph.outputs[: len(interface.outputs)]
+    return replace(
+        file,
+        data_hash=file.data_hash + variant,
+        graph=replace(graph, origin=graph.origin + variant),
+        interface=Interface(inputs, outputs, interface.input_positions, interface.output_positions),
+    )
 
 
 def model_facts(model: ModelFile, name: str) -> ModelFacts:

@@ -32,10 +32,10 @@ class Task:
     """A model that takes pictures, made by `load_task`. Any number of threads may call it at once."""
 
     model: Model
-    """The compiled model, with its inputs, outputs and plan."""
+    """The model as the task runs it, with its inputs, outputs and plan. For raw tensors, use `load` instead."""
 
     def __init__(self, processing: Processing) -> None:
-        file = processing.model
+        file = processing.network
         self.model = Model(file.name, file.interface, plan_without_engine(file))
         self._processing = processing
         self._spare_inputs: list[Buffer] = []

@@ -157,16 +157,15 @@ async def test_ids_and_totals_outlast_a_change_of_zones_model_and_sinks(tmp_path
 
     async with edgerun.open_deployment(document(1)) as deployment:
         await walk(range(40, 170, 10))
-        await walk([160] * 30)  # It stands still, so it is expected there however long the reload takes.
         zone = {"type": "zones", "polygons": {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]}}
         await deployment.apply(document(2, zone, omit=["box"]))
         record = await walk(range(160, 40, -10))
         assert list(deployment.engine.statistics().models) == ["m"]
-    assert (record["frame"], record["objects"][0]["track_id"]) == (54, 1)
+    assert (record["frame"], record["objects"][0]["track_id"]) == (24, 1)
     results = record["results"]
     assert (results["m"], results["zones"]) == ({"outputs": [[2]]}, {"all": 1})
     assert results["lines"]["door"]["labels"] == {"cat": {"left": 1, "right": 1}}
-    assert ["box" in line["objects"][0] for line in read_lines(tmp_path / "out.jsonl")] == [True] * 43 + [False] * 12
+    assert ["box" in line["objects"][0] for line in read_lines(tmp_path / "out.jsonl")] == [True] * 13 + [False] * 12
 
 
 async def test_a_file_loses_no_frame_while_a_hundred_changes_leak_nothing(tmp_path):

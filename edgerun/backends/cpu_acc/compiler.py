@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernels.parts.kernel import RING_SHIFT
+from edgerun.backends.cpu_acc.rewrites.half_activations import use_half_activations
 from edgerun.backends.cpu_acc.rewrites.integer_convolutions import prepare
 from edgerun.backends.cpu_acc.rewrites.narrow_floats import float_filter_operators, use_bfloat16, use_float16
 from edgerun.backends.cpu_acc.rewrites.winograd_choice import choose_winograd
@@ -50,7 +51,8 @@ def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
     elif settings.weight_format == "bfloat16" and target.has("bf16"):
         layers = use_bfloat16(layers, float_filter_operators(graph))
     layers = choose_winograd(layers, target, settings.fast_math)
-    return Storage(fuse(prepare(layers, target)))
+    layers = fuse(prepare(layers, target))
+    return Storage(use_half_activations(layers) if target.has("fullfp16") else layers)
 
 
 def compile_program(graph: Graph[Operator], settings: Settings) -> Program:

@@ -1,6 +1,7 @@
 """Convolutions, in every number format."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -70,14 +71,23 @@ def _largest_sums(x: Tensor, factors: Array, bias: Array, geometry: Geometry) ->
 
 @rule("CONV_2D")
 def conv(
-    builder: Builder, op: Conv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None
+    builder: Builder,
+    op: Conv2D,
+    out: TensorType,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
 ) -> Tensor:
     rows, columns = op.slides(x, weights)
     if weights.shape[3] == 1 and x.shape[3] > 1:  # Each channel is a group of its own.
         geometry = _depthwise(builder, x, out, rows, columns, lambda array: array[..., 0].transpose(1, 2, 0))
     else:
         geometry = Geometry(Conv, builder.stored(x), out.shape, rows, columns, lambda array: array)
-    return apply_filter(builder, op, out, x, weights, bias, geometry)
+    result = apply_filter(builder, op, out, x, weights, bias, geometry)
+    if mask is not None and isinstance(layer := builder.layers[-1], Conv):
+        builder.layers[-1] = replace(layer, mask=builder.stored(mask))
+    return result
 
 
 @rule("DEPTHWISE_CONV_2D")

@@ -11,9 +11,10 @@ from msgspec import Meta
 
 from edgerun.errors import ConfigError, suggest
 from edgerun.formats.metadata import Ultralytics
-from edgerun.graph import Array, Shape
+from edgerun.graph import Array, Graph, Shape
 from edgerun.network.interface import TensorSpec
 from edgerun.notices import Notices
+from edgerun.ops import Operator
 from edgerun.options import FilePath, Options
 from edgerun.registry import Registry
 from edgerun.vision.decoders.labels import parse_labels, read_labels
@@ -133,6 +134,10 @@ class Decoder:
     def decode_crop(self, outputs: Sequence[Array], window: Window) -> Record | None:
         """Do as `decode` does, for a window that is the crop of an object."""
         return self.decode(outputs, window)
+
+    def specialize(self, graph: Graph[Operator]) -> Graph[Operator]:
+        """Return the model's graph, or one that leaves out work whose results this decoder would ignore."""
+        return graph
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         """Whether the model, which fits this decoder, can be no other kind. `output: auto` chooses by this."""

@@ -77,12 +77,17 @@ class Ancestry:
 
     def producers(self) -> Array:
         """Return a number that is the same for the elements that one layer computes, before any sigmoid."""
+        return self.numbered_producers()[0]
+
+    def numbered_producers(self) -> tuple[Array, list[Tensor]]:
+        """Return the numbers of `producers`, and the tensor that each number stands for."""
         numbers: dict[Tensor, int] = {}
 
         def numbered(x: Tensor) -> float:
             return numbers.setdefault(x, len(numbers))
 
-        return self._trace(("LOGISTIC",), lambda node, marks: [marks[x] for x in _data_inputs(node)], numbered)
+        marks = self._trace(("LOGISTIC",), lambda node, marks: [marks[x] for x in _data_inputs(node)], numbered)
+        return marks, list(numbers)
 
     def steps(self) -> Array:
         """Return the step of the coarsest quantisation that each element has been through since it was computed."""

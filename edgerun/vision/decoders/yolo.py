@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from edgerun.errors import ConfigError
-from edgerun.graph import Array, Shape
+from edgerun.graph import Array, Graph, Shape
+from edgerun.ops import Operator
 from edgerun.options import Fraction
+from edgerun.passes.sparse_head import LEAST_SCORE, with_sparse_head
 from edgerun.vision.decoders.base import DECODERS, ModelFacts
 from edgerun.vision.decoders.detector import MOST_CANDIDATES, Candidates, Detector, DetectorConfig, corners
 from edgerun.vision.decoders.instance_masks import Prototypes, prototype_axis
 from edgerun.vision.decoders.origins import Origin
+from edgerun.vision.decoders.score_layers import ranked_score_layers, score_layers
 from edgerun.vision.decoders.ultralytics import DETECTOR_INPUT, is_rt_detr
 from edgerun.vision.decoders.yolo_layout import (
     BOX_VALUES,
@@ -78,6 +81,16 @@ class Yolo(Detector):
         has_any_number_of_rows = self._is_suppressed and self._output.spec.shape[1] != USUAL_END_TO_END_ROWS
         is_yolox = self._objectness == "learnt"  # Which wants another input.
         return len(self.outputs) == 1 + (self._prototypes is not None) and not (has_any_number_of_rows or is_yolox)
+
+    def specialize(self, graph: Graph[Operator]) -> Graph[Operator]:
+        if self.threshold < LEAST_SCORE or self._layout.version == "v5":
+            return graph
+        table = graph.outputs[self._output.index]
+        if self._is_suppressed:
+            logits = ranked_score_layers(graph)
+        else:
+            logits = score_layers(graph, table, lambda x: self._layout.as_table(x)[:, BOX_VALUES : self._first_extra])
+        return with_sparse_head(graph, table, logits)
 
     def _find_prototypes(self) -> Prototypes | None:
         is_stated = self._task == "segment" or "prototypes" in self.config.outputs

@@ -17,6 +17,7 @@ _STRONG_SCORE = 0.4  # Detections that score this much are matched first.
 _LEAST_OVERLAP = 0.1
 _LEAST_OVERLAP_ACROSS_LABELS = 0.5  # A rider and the bicycle share less than this.
 _LEAST_OVERLAP_WHERE_LAST_SEEN = 0.25
+_LEAST_OVERLAP_AFTER_TURN = 0.5
 _LEAST_OVERLAP_AFTER_OUTAGE = 0.7
 _SAME_OBJECT = 0.85  # Two boxes of one frame that share this much are one object under two labels.
 
@@ -148,12 +149,12 @@ def _by_prediction_across_labels(track: Expected, found: Detected) -> float:
 
 
 def _by_last_sighting(track: Expected, found: Detected) -> float:
-    """This is for somebody who stopped while hidden."""
-    if math.hypot(*track.estimate.velocity[:2]) > _FASTEST_TO_STOP * track.estimate.size:
+    """This is for somebody who stopped while hidden, or who turned more sharply than the estimate can follow."""
+    is_fast = math.hypot(*track.estimate.velocity[:2]) > _FASTEST_TO_STOP * track.estimate.size
+    if track.label != found.label or (is_fast and track.missed_seconds):
         return 0.0
-    return (
-        _by_overlap(track.last_box, _LEAST_OVERLAP_WHERE_LAST_SEEN, track, found) if track.label == found.label else 0.0
-    )
+    least = _LEAST_OVERLAP_AFTER_TURN if is_fast else _LEAST_OVERLAP_WHERE_LAST_SEEN
+    return _by_overlap(track.last_box, least, track, found)
 
 
 def _by_distance(track: Expected, found: Detected) -> float:

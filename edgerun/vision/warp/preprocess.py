@@ -52,15 +52,28 @@ class Preprocessor:
     It checks at construction that its settings fit the model's input, and compiles nothing until `fill`.
     """
 
-    def __init__(self, config: InputConfig, spec: TensorSpec, metadata: Metadata, target: Target, cache: Cache) -> None:
+    def __init__(
+        self,
+        config: InputConfig,
+        spec: TensorSpec,
+        metadata: Metadata,
+        target: Target,
+        cache: Cache,
+        stored: TensorSpec | None = None,
+    ) -> None:
+        """`spec` is the model's input. `stored` is what to write in its place, if a float input is to be rounded."""
         self.config = config
-        self.layout = layout_of(spec)
+        self.layout = layout_of(stored or spec)
         self.size = self.layout.width, self.layout.height
         self._resize = config.resize
         self._color = config.color or ("rgb" if self.layout.channels == 3 else "gray")
         if self._color != "gray" and self.layout.channels == 1:
             raise ConfigError(f"color {self._color} needs three channels, but the model's input is {list(spec.shape)}")
-        self._levels = np.concatenate([np.resize(part, 3) for part in input_levels(config, spec, metadata)]).tolist()
+        gain, bias = input_levels(config, spec, metadata)
+        if stored is not None and stored.dtype != spec.dtype:
+            gain, bias = gain / stored.scale, bias / stored.scale + stored.zero_point
+            _check_quantization(gain, bias, stored)
+        self._levels = np.concatenate([np.resize(gain, 3), np.resize(bias, 3)]).tolist()
         self._target = target
         self._cache = cache
         self._warps: dict[PixelFormat, Warp] = {}

@@ -45,8 +45,8 @@ With vectors of 4 lanes, a block of 8 outputs and 2 inputs in a step, where `o3i
     step 1:  | o0i2 o0i3  o1i2 o1i3  o2i2 o2i3  o3i2 o3i3 | o4i2 o4i3  ...  o7i2 o7i3 |
                lane 0     lane 1     lane 2     lane 3      the second vector
 
-`prepare.py` has by now widened 8-bit inputs if the target cannot multiply them as bytes, lengthened spans that are
-shorter than a step, and fitted the weights to int8. Five cases add to this picture.
+`integer_convolutions.py` has by now widened 8-bit inputs if the target cannot multiply them as bytes, lengthened spans
+that are shorter than a step, and fitted the weights to int8. Six cases add to this picture.
 
 - Zero points. The input's zero point is folded into the bias, so stored integers are multiplied as they are. A tap in
   the padding must then contribute the zero point. Only where that is 0 can the tap be left out.
@@ -55,10 +55,14 @@ shorter than a step, and fitted the weights to int8. Five cases add to this pict
 - Few outputs. Where there are too few to fill a vector, each output takes several lanes, and a step takes as many times
   more inputs. Those lanes are added together before the formula.
 - Pairs of pixels. Where the micro-kernel multiplies small matrices, two pixels share each row of accumulators.
+- Masks. A tile is skipped if the layer's mask wants none of its pixels.
 - Half precision. A long sum would lose its small terms, so it is moved into float32 totals a piece at a time.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -221,9 +225,20 @@ class _Convolution:
     def _generate_row(self, image: Index, row: Index, block: _Block) -> None:
         widths = even_widths(self.layer.columns.count, self.tiling.width, self._width_unit())
         for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
-            tile = _Tile(self, block, _Corner(image, row, column), columns)
-            tile.add_window()
-            tile.store()
+            corner = _Corner(image, row, column)
+            with self._if_wanted(corner, columns.width):
+                tile = _Tile(self, block, corner, columns)
+                tile.add_window()
+                tile.store()
+
+    def _if_wanted(self, corner: _Corner, width: int) -> AbstractContextManager[None]:
+        """Return a block that is skipped if the layer has a mask, and that is set at none of the tile's pixels."""
+        if self.layer.mask is None:
+            return nullcontext()
+        mask = self.kernel.operand(self.layer.mask)
+        pixels = product(range(self.tiling.height), range(width))
+        flags = [mask.at(0, corner.row + row, corner.column + column).cast(I8).load() for row, column in pixels]
+        return self.kernel.function.when(~reduce(operator.or_, flags).equals(0))
 
     def _width_unit(self) -> int:
         """Return what the width of a tile should be a multiple of, so that no pixel is left without a partner."""

@@ -73,7 +73,8 @@ def _body(graph: Lowered, operators: Collection[int]) -> set[Tensor]:
     body: set[Tensor] = set()
     for layer in reversed(graph.layers):
         if layer.output in body or _is_float_filter(layer, operators):
-            body.update(layer.inputs)
+            mask = layer.mask if isinstance(layer, Conv) else None  # It comes from the scores, which are the head.
+            body.update(x for x in layer.inputs if x is not mask)
     return body
 
 

@@ -40,7 +40,8 @@ def choose_winograd(graph: Lowered, target: Target, fast_math: bool) -> Lowered:
 
 
 def _choose(layer: Layer, target: Target, fast_math: bool) -> Layer:
-    if not (isinstance(layer, Conv) and _has_plain_window(layer)):
+    # A patch mixes neighbouring pixels, and those outside a mask may hold anything.
+    if not (isinstance(layer, Conv) and layer.mask is None and _has_plain_window(layer)):
         return layer
     tilings = [tiling for form in _forms(layer, target, fast_math) for tiling in _tilings(layer, form, target)]
     best = min(tilings, key=lambda tiling: tiling.cycles, default=None)

@@ -184,7 +184,7 @@ class Formula:
 
 
 def _shifted_source(node: Expr) -> Expr | None:
-    """If the node converts sums to float that `prepare.py` has shifted, return those sums."""
+    """If the node converts sums to float that `integer_convolutions.py` has shifted, return those sums."""
     if node.kind == "cast" and node.args[0].kind == "within" and (inner := node.args[0].args[0]).kind == "unshift":
         return inner.args[0]
     return None
@@ -197,6 +197,8 @@ def _node_cycles(node: Expr) -> float:
 
 def _subtract_zero_point(stored: Value, node: Expr) -> Value:
     zero_point: int = node.detail
+    if node.dtype == F16:
+        return shifted_floats.bytes_to_halves(stored, zero_point)
     if node.dtype == F32 and stored.dtype.itemsize <= 2 and stored.function.target.converts_slowly:
         return shifted_floats.to_float(stored.astype(I32) + (shifted_floats.SHIFT_BITS - zero_point))
     wide = stored.astype(I16 if node.dtype == I16 else I32)
@@ -214,7 +216,9 @@ def _quantize(x: Value, node: Expr) -> Value:
     if clamps_high_first:
         x = x.minimum(rounding.high - rounding.zero_point)
     may_shift = node.dtype.itemsize == 1 and x.function.target.converts_slowly
-    if may_shift and largest_magnitude(node.args[0]) <= shifted_floats.LARGEST_STEPS:
+    if x.dtype == F16:
+        stored = shifted_floats.halves_to_bytes(x, rounding.zero_point, node.dtype)
+    elif may_shift and largest_magnitude(node.args[0]) <= shifted_floats.LARGEST_STEPS:
         stored = shifted_floats.to_bytes(x, rounding.zero_point, node.dtype)
     else:
         stored = simd.saturate(simd.round_to_int(x), rounding.zero_point, node.dtype)
