@@ -26,7 +26,7 @@ _COMPILER_SOURCES = (
     "backends/gpu_acc/**/*.py",
     "network/outline.py",
     "vision/pictures/pixels.py",
-    *(f"vision/warp/{name}.py" for name in ("arguments", "kernel", "loading")),
+    *(f"vision/warp/{name}.py" for name in ("arguments", "kernel", "loading", "parts", "upright")),
     "integers.py",
 )
 

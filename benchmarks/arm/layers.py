@@ -13,6 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+from PIL import Image
+
 from benchmarks.arm import replay
 from benchmarks.latency import read
 from edgerun.backends.cpu_acc.compiler import place_layers
@@ -53,12 +56,20 @@ def limit(layer, core: Core) -> float:
     return products / rates.get(layer.x.dtype, core.byte_products)
 
 
+def input_for(bundle: Path, picture: str | None) -> Path | None:
+    """Save the picture as an array, since the guest can decode none."""
+    if picture is None:
+        return None
+    np.save(bundle.with_suffix(".npy"), np.asarray(Image.open(picture).convert("RGB")))
+    return bundle.with_suffix(".npy")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("--core", choices=CORES, default="cortex-a76")
     parser.add_argument("--option", action="append", choices=["fp16", "bf16", "fast_math"], default=[])
-    parser.add_argument("--task", action="store_true", help="take the model as a task runs it")
+    parser.add_argument("--picture", help="run the model as a task does, on this picture")
     parser.add_argument("--top", type=int, default=20, help="how many layers to show, the largest loss first")
     parser.add_argument("--listing", type=int, metavar="LAYER", help="print some instructions of this layer instead")
     arguments = parser.parse_args()
@@ -66,13 +77,12 @@ def main() -> None:
     target = TARGETS[arguments.core]
 
     model = open_model(read(arguments.model), from_keywords(ModelOptions, dict.fromkeys(arguments.option, True)))
-    if arguments.task:
-        model = usual_task_network(model)
-    layers = place_layers(model.graph, Settings.of(model.options, target)).layers
+    network = usual_task_network(model) if arguments.picture else model
+    layers = place_layers(network.graph, Settings.of(model.options, target)).layers
     with TemporaryDirectory() as folder:
         bundle = Path(folder, "model.edge")
         bundle.write_bytes(encode_bundle(compile_bundle(model, [target])))
-        executed = list(replay.trace(bundle, core.emulated_as).values())
+        executed = list(replay.trace(bundle, core.emulated_as, input_for(bundle, arguments.picture)).values())
     if arguments.listing is not None:
         words = executed[arguments.listing]
         middle = words[len(words) // 2 :][: replay.WINDOW]

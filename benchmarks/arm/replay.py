@@ -10,11 +10,17 @@ ROOT = Path(__file__).parents[2]
 WINDOW = 2000  # Instructions that are replayed in one piece. Filling the pipeline adds about 2% to their cycles.
 WINDOWS_PER_LAYER = 4
 GUEST = """
-import os, sys, edgerun
+import os, sys, edgerun, numpy
 from edgerun.network.samples import sample_inputs
-plan = edgerun.load(sys.argv[1], threads=1)._plan
+if sys.argv[2:]:
+    task = edgerun.load_task(sys.argv[1], threads=1)
+    task(numpy.load(sys.argv[2]))
+    plan, inputs = task.model._plan, task._spare_inputs
+else:
+    plan = edgerun.load(sys.argv[1], threads=1)._plan
+    inputs = sample_inputs(plan.graph)
 [stage] = plan.stages
-workspace = plan.begin(sample_inputs(plan.graph))
+workspace = plan.begin(inputs)
 context = stage.take_context()
 buffers = workspace.buffers(stage)
 os.getsid(0)
@@ -28,15 +34,18 @@ def run(*command, text=""):
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def trace(bundle: Path, emulated_cpu: str) -> dict[int, np.ndarray]:
-    """Run the bundle once, and return the instruction words that each of its layers executed."""
+def trace(bundle: Path, emulated_cpu: str, picture: Path | None = None) -> dict[int, np.ndarray]:
+    """Run the bundle once, as a task if given a .npy picture.
+
+    Return the instruction words that each of its layers executed.
+    """
     plugin = bundle.with_name("trace.so")
     log = bundle.with_suffix(".trace")
     run("gcc", "-O2", "-shared", "-fPIC", "-o", plugin, Path(__file__).with_name("trace.c"))
     qemu = ["qemu-aarch64", "-cpu", emulated_cpu, "-L", ROOT / ".qemu/root", "-plugin", f"{plugin},out={log}"]
     qemu += ["-E", "OPENBLAS_NUM_THREADS=1"]  # Its idle threads would be traced too.
     python = ["-E", f"PYTHONPATH={ROOT}:{ROOT / '.qemu/packages'}", ROOT / ".qemu/root/usr/bin/python3"]
-    layer_of_each_call = map(int, run(*qemu, *python, "-c", GUEST, bundle).split())
+    layer_of_each_call = map(int, run(*qemu, *python, "-c", GUEST, bundle, *filter(None, [picture])).split())
 
     blocks = {}
     calls = [[]]

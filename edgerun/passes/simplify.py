@@ -6,7 +6,7 @@ nothing reads afterwards is pruned. `transposes.py` then cancels the transposes 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, combinations
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from edgerun.ops.shape import Reshape
 from edgerun.passes.prune import prune
 from edgerun.passes.transposes import sink_transposes, without_round_trips
 
+_MOST_PIECES = 16  # Of a concatenation that is searched, in a time that grows with their square.
 Nodes = list[Node[Operator]]
 Writers = Mapping[Tensor, Node[Operator]]
 Rule = Callable[[Node[Operator], Writers], Nodes | None]
@@ -88,7 +89,7 @@ def _flatten_before_transposing(node: Node[Operator], writers: Writers) -> Nodes
 
 
 def _slice_of_join(node: Node[Operator], writers: Writers) -> Nodes | None:
-    """A slice that takes back one piece of a concatenation is that piece."""
+    """A slice that takes back whole pieces of a concatenation does not need the others."""
     x = node.sources[0]
     join = writers.get(x)
     if not isinstance(node.op, Slice | StridedSlice) or join is None or not isinstance(join.op, Concatenation):
@@ -96,12 +97,19 @@ def _slice_of_join(node: Node[Operator], writers: Writers) -> Nodes | None:
     [out] = node.outputs
     if node.sources != [x] or join.sources != list(join.inputs) or out.rank != x.rank or not join.sources[0].rank:
         return None
+    if len(join.sources) > _MOST_PIECES:
+        return None
     whole = np.empty(x.shape, np.uint8)  # Only its addresses are looked at.
     [view] = node.op.views(whole, *node.inputs)  # type: ignore[arg-type]
-    ends = list(accumulate(piece.shape[join.op.axis] for piece in join.sources))
-    for piece, place in zip(join.sources, np.split(whole, ends[:-1], join.op.axis), strict=True):
-        if piece.type == out.type and place.__array_interface__ == view.__array_interface__:
-            return [_reshaped(piece, out, node.index)]
+    axis = join.op.axis % x.rank
+    edges = list(accumulate((piece.shape[axis] for piece in join.sources), initial=0))
+    for (first, start), (end, stop) in combinations(enumerate(edges), 2):
+        pieces = join.sources[first:end]
+        place = whole[(slice(None),) * axis + (slice(start, stop),)]
+        rescales = any(one.type.quant != out.type.quant for one in (x, *pieces))
+        if place.__array_interface__ == view.__array_interface__ and not rescales:
+            rejoined = Node(join.op, tuple(pieces), (out,), node.index)
+            return [rejoined if len(pieces) > 1 else _reshaped(pieces[0], out, node.index)]
     return None
 
 

@@ -240,3 +240,22 @@ def test_arm_code_gives_the_same_input(name, emulators, monkeypatch):
     monkeypatch.setattr(f"{__name__}.choose_target", lambda: target)
     monkeypatch.setattr("edgerun.vision.warp.preprocess.load_warp", emulators.load_warp)
     assert_close([prepared(frame, shape, dtype, turned, **keys)], [want], steps=1, relative=1e-4)
+
+
+@pytest.mark.parametrize("name", ["rgb24", "bgra", "gray", "yuv420p", "nv12", "yuyv422", "uyvy422", "p010le"])
+@pytest.mark.parametrize("repeat_edge", [False, True])
+def test_the_upright_path_gives_what_the_general_one_does(name, repeat_edge):
+    """A turn too small to move any sample sends a map down the general path."""
+    rng = np.random.default_rng(3)
+    for width in (64, 201, 330):
+        picture = shown(picture_of(rng.integers(0, 256, (37, width, 3), np.uint8), name))
+        for _ in range(6):
+            across, down = rng.uniform(0.2, 7), rng.uniform(-2, 2)
+            left, top = rng.uniform(-30, width), rng.uniform(-10, 40)
+            upright, turned = (
+                prepared(
+                    picture, (1, 48, 66, 3), "float32", Affine(across, turn, left, 0, down, top), repeat_edge, **BYTES
+                )
+                for turn in (0, 1e-20)
+            )
+            np.testing.assert_allclose(upright, turned, atol=0.02)
