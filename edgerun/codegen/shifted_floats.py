@@ -16,21 +16,21 @@ SHIFT_BITS = int(np.float32(SHIFT).view(np.int32))
 LARGEST_INTEGER = 2**22 - 1  # That `to_float` can take.
 LARGEST_STEPS = 2**15 - 512  # That `to_bytes` can take. This leaves room in an int16 for rounding and a zero point.
 # The same for float16, which has steps of 1 from 2**10 to 2**11.
-_HALF_SHIFT = 1.5 * 2**10
-_HALF_SHIFT_BITS = int(np.float16(_HALF_SHIFT).view(np.int16))
+HALF_SHIFT = 1.5 * 2**10
+_HALF_SHIFT_BITS = int(np.float16(HALF_SHIFT).view(np.int16))
 
 
 def bytes_to_halves(stored: Value, zero_point: int) -> Value:
     """Subtract the zero point from 8-bit integers, and convert them to float16."""
-    return (stored.astype(I16) + (_HALF_SHIFT_BITS - zero_point)).view(F16) - _HALF_SHIFT
+    return (stored.astype(I16) + (_HALF_SHIFT_BITS - zero_point)).view(F16) - HALF_SHIFT
 
 
-def halves_to_bytes(x: Value, zero_point: int, dtype: DType) -> Value:
-    """Do as `to_bytes` does, for float16 values of any size.
+def shifted_halves_to_bytes(x: Value, zero_point: int, dtype: DType) -> Value:
+    """Do as `to_bytes` does, for float16 values of any size to which `HALF_SHIFT` has been added.
 
     Past the range with steps of 1, the bits of the sum still rise with its value, so they are clamped to the right end.
     """
-    words = (x + _HALF_SHIFT).view(I16).intrinsic("ssub.sat", _HALF_SHIFT_BITS - zero_point)
+    words = x.view(I16).intrinsic("ssub.sat", _HALF_SHIFT_BITS - zero_point)
     limits = np.iinfo(dtype)
     return words.maximum(limits.min).minimum(limits.max).astype(dtype)
 

@@ -26,7 +26,7 @@ class Expr:
     - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
     - `less less_equal equal select cast`;
     - `quantize`, `centered`, `flip`, `lookup`, `gather` and `within`: see the functions of those names;
-    - `unshift` and `bfloat16`, which only CpuAcc makes: see its `rewrites`.
+    - `unshift float_bits fma unshared bfloat16`, which only CpuAcc makes: see its `rewrites`.
     """
 
     kind: str

@@ -11,11 +11,11 @@ PLANE_INTEGERS = 9
 FLOAT_FIELDS = {
     "size": 2,  # The stored picture's width and height.
     "affine": 6,  # From the model's input to the stored picture.
-    "colors": 12,  # A [3, 4] matrix from the samples to the model's channels, in 0 to 255.
-    "gain": 3,  # With `bias`, from 0 to 255 to what the input stores.
-    "bias": 3,
+    "colors": 12,  # A [3, 4] matrix from the samples to what the input stores in each channel.
+    "low": 3,  # With `high`, what it stores for black and white, to which colours are clamped.
+    "high": 3,
+    "fill": 3,  # What it stores beyond the margin.
     "margin": 1,  # How far outside the picture its edge is repeated.
-    "fill": 1,  # The grey beyond that, from 0 to 255.
 }
 ARGUMENTS = struct.Struct(f"{PLANE_INTEGERS}q{sum(FLOAT_FIELDS.values())}f")
 

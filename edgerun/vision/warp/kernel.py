@@ -17,10 +17,10 @@ _WORD_BYTES = 4  # Samples are gathered in words, which often hold a sample's ri
 
 def generate(pixels: PixelFormat, layout: Layout, target: Target) -> Function:
     function = Function(target, 2)
-    code = WarpCode(function, layout)
+    code = WarpCode(function, layout, target.lanes)
     is_upright = upright.applies(code)
     with function.when(is_upright):
-        upright.generate(code, pixels)
+        upright.generate(WarpCode(function, layout, max(target.lanes, upright.FEWEST_LANES)), pixels)
     with function.when(~is_upright):
         for row in function.range(0, layout.height):
             for column, count in code.blocks():

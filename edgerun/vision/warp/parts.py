@@ -23,10 +23,10 @@ class Pair(NamedTuple):
 class WarpCode:
     """A warp's function under construction. Every value in it is a vector of `lanes`."""
 
-    def __init__(self, function: Function, layout: Layout) -> None:
+    def __init__(self, function: Function, layout: Layout, lanes: int) -> None:
         self.function = function
         self.layout = layout
-        self.lanes = function.target.lanes
+        self.lanes = lanes
 
     def field(self, name: str) -> list[Value]:
         """Load each float of a field of the arguments."""
@@ -64,24 +64,21 @@ class WarpCode:
             yield whole_vectors_end, leftover
 
     def colors(self, samples: Sequence[Value]) -> list[Value]:
-        """Turn the picture's components into the model's channels, from 0 to 255."""
+        """Turn the picture's components into what the model's channels store, short of rounding."""
         matrix = self.field("colors")
         levels = []
         for channel in range(self.layout.channels):
             *weights, level = matrix[4 * channel : 4 * channel + 4]
             for weight, sample in zip(weights, samples, strict=False):  # A grey picture has one sample.
                 level += weight * sample
-            levels.append(level.maximum(0).minimum(255))
+            levels.append(level.maximum(self.field("low")[channel]).minimum(self.field("high")[channel]))
         return levels
 
     def or_fill(self, inside: Value, levels: Sequence[Value]) -> list[Value]:
-        [fill] = self.field("fill")
-        return [inside.select(level, fill) for level in levels]
+        return [inside.select(level, fill) for level, fill in zip(levels, self.field("fill"), strict=False)]
 
-    def write(self, levels: Sequence[Value], row: Index, column: Index, count: int) -> None:
-        """Normalise the channels, and store the first `count` pixels."""
-        scaling = zip(levels, self.field("gain"), self.field("bias"), strict=False)
-        channels = [level * gain + bias for level, gain, bias in scaling]
+    def write(self, channels: list[Value], row: Index, column: Index, count: int) -> None:
+        """Round the channels, and store the first `count` pixels."""
         out = self.function.arguments[1].cast(self.layout.dtype)
         _store(out, self.layout, channels, row * self.layout.width + column, self.lanes, count)
 
@@ -99,7 +96,7 @@ def _store(out: Pointer, layout: Layout, channels: list[Value], first_pixel: Ind
 def _quantize(real: Value, dtype: DType) -> Value:
     if dtype == F32:
         return real
-    steps = simd.round_to_int(real.minimum(2**30))
+    steps = simd.round_to_int(real.minimum(2**30) if real.function.target.is_x86 else real)  # Arm saturates.
     return steps if dtype == I32 else simd.saturate(steps, 0, dtype)
 
 

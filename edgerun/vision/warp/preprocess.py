@@ -73,7 +73,9 @@ class Preprocessor:
         if stored is not None and stored.dtype != spec.dtype:
             gain, bias = gain / stored.scale, bias / stored.scale + stored.zero_point
             _check_quantization(gain, bias, stored)
-        self._levels = np.concatenate([np.resize(gain, 3), np.resize(bias, 3)]).tolist()
+        self._gain, self._bias = (tuple(np.resize(part, 3).tolist()) for part in (gain, bias))
+        black, white, grey = np.outer([0, 255, config.fill], self._gain) + self._bias
+        self._levels = np.concatenate([np.minimum(black, white), np.maximum(black, white), grey]).tolist()
         self._target = target
         self._cache = cache
         self._warps: dict[PixelFormat, Warp] = {}
@@ -107,10 +109,11 @@ class Preprocessor:
             samples.width,
             samples.height,
             *(min(max(number, -_FARTHEST), _FARTHEST) for number in to_samples),
-            *_color_matrix(self._color, samples.format, samples.colorspace, samples.color_range),
+            *_color_matrix(
+                self._color, samples.format, samples.colorspace, samples.color_range, self._gain, self._bias
+            ),
             *self._levels,
             math.inf if repeat_edge else 0,
-            self.config.fill,
         )
         if pixels not in self._warps:
             with _loading_warps:
@@ -124,8 +127,12 @@ class Preprocessor:
 
 
 @cache
-def _color_matrix(color: str, format_name: str, colorspace: int, color_range: int) -> list[float]:
-    return (_CHANNELS[color] @ rgb_matrix(format_name, colorspace, color_range)).ravel().tolist()
+def _color_matrix(
+    color: str, format_name: str, colorspace: int, color_range: int, gain: tuple[float, ...], bias: tuple[float, ...]
+) -> list[float]:
+    matrix = np.diag(gain) @ _CHANNELS[color] @ rgb_matrix(format_name, colorspace, color_range)
+    matrix[:, 3] += bias
+    return matrix.ravel().tolist()
 
 
 def layout_of(spec: TensorSpec) -> Layout:

@@ -16,6 +16,7 @@ from edgerun.integers import next_power_of_two, round_up
 from edgerun.vision.pictures.pixels import Component, PixelFormat
 from edgerun.vision.warp.parts import WarpCode, columns_around, rows_around
 
+FEWEST_LANES = 8  # Arm stores this many pixels of interleaved bytes in one instruction.
 _NARROWEST = 64  # Pixels. Even a row of halved chroma then holds one step of the blending loop.
 _WIDEST = 4096  # Pixels. The blended rows are on the stack, and take up to 16 bytes for each.
 _MOST_REDUCTION = 16  # Beyond this, blending whole rows costs more than gathering the few samples that are used.
@@ -45,13 +46,13 @@ def generate(code: WarpCode, pixels: PixelFormat) -> None:
         shows_picture = code.is_inside(y[:1].repeat(code.lanes), code.size().y)[:1]
         with function.when(~shows_picture):
             for column, count in code.blocks():
-                code.write(code.field("fill") * code.layout.channels, row, column, count)
+                code.write(code.field("fill")[: code.layout.channels], row, column, count)
         with function.when(shows_picture):
             for blended in rows.values():
                 blended.blend(y)
             for column, count in code.blocks():
                 samples = [rows[one.plane].sample(one, columns[one.halved_across], column) for one in pixels.components]
-                inside = code.is_inside(code.position(0, column).x, code.size().x)
+                inside = (next(iter(columns.values())).inside + column).load(code.lanes) < 0
                 code.write(code.or_fill(inside, code.colors(samples)), row, column, count)
 
 
@@ -62,8 +63,11 @@ class _Columns:
         padded_width = round_up(code.layout.width, code.lanes)
         self.lefts = code.function.allocate(I32, padded_width)
         self.weights = code.function.allocate(F32, padded_width)
+        self.inside = code.function.allocate(I32, padded_width)  # -1 where the column shows the picture, and else 0.
         for column in code.function.range(0, padded_width, code.lanes):
-            left, _, weight = columns_around(code.position(0, column).x, code.size().x, component)
+            x = code.position(0, column).x
+            left, _, weight = columns_around(x, code.size().x, component)
+            (self.inside + column).store(code.is_inside(x, code.size().x).select(left.like(-1), 0))
             (self.lefts + column).store(left)
             (self.weights + column).store(weight)
 
@@ -102,8 +106,8 @@ class _BlendedRow:
         weights = weight[:1].repeat(_BLENDED_AT_ONCE)
         for position in function.range(self._start, self._stop, _BLENDED_AT_ONCE):
             start = function.index(position).minimum(self._length - _BLENDED_AT_ONCE)  # Never past the row's end.
-            above, below = (_as_floats((row + start).load(_BLENDED_AT_ONCE)) for row in (upper, lower))
-            (self._floats + start).store(above + (below - above) * weights)
+            above, below = ((row + start).load(_BLENDED_AT_ONCE) for row in (upper, lower))
+            (self._floats + start).store(_blended(above, below, weights))
 
     def sample(self, component: Component, columns: _Columns, column: Index) -> Value:
         """Interpolate a component along the row, for a vector of the output's pixels."""
@@ -126,7 +130,10 @@ def _scalar(vector: Value) -> Value:
     return vector[:1].astype(I64)
 
 
-def _as_floats(samples: Value) -> Value:
-    if samples.function.target.converts_slowly:
-        return shifted_floats.to_float(samples.astype(I32) | shifted_floats.SHIFT_BITS)
-    return samples.astype(I32).astype(F32)
+def _blended(above: Value, below: Value, weights: Value) -> Value:
+    """Interpolate between integer samples, in float."""
+    if not above.function.target.converts_slowly:
+        first, second = (samples.astype(I32).astype(F32) for samples in (above, below))
+        return first + (second - first) * weights
+    first, second = (samples.astype(I32) | shifted_floats.SHIFT_BITS for samples in (above, below))
+    return shifted_floats.to_float(first) + (second.view(F32) - first.view(F32)) * weights  # The shifts cancel.

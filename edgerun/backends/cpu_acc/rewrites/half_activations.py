@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgerun.codegen.shifted_floats import SHIFT
 from edgerun.graph import FLOAT16, FLOAT32
 from edgerun.lowering import expr
 from edgerun.lowering.expr import Expr
@@ -40,7 +41,7 @@ def _in_half(node: Expr, arguments: list[Expr | None]) -> Expr | None:
     if node.dtype != FLOAT32:
         return None
     if node.kind == "within":  # The scaled sums, which need float32 until here.
-        return node.cast(FLOAT16) if node.detail <= _HALF.max else None
+        return _in_one_instruction(node).cast(FLOAT16) if node.detail <= _HALF.max else None
     if node.kind == "centered":
         return replace(node, dtype=FLOAT16) if node.args[0].dtype.itemsize == 1 else None
     if node.kind == "number":
@@ -51,6 +52,19 @@ def _in_half(node: Expr, arguments: list[Expr | None]) -> Expr | None:
     if node.kind in _ARITHMETIC and None not in arguments:
         return Expr(node.kind, FLOAT16, tuple(filter(None, arguments)))
     return None
+
+
+def _in_one_instruction(scaled: Expr) -> Expr:
+    """Convert shifted sums to float and scale them by one multiply-add, as shifted * factor - shift * factor.
+
+    The second product must be exact, so the factor gives up its last two bits.
+    """
+    leaves = {node.kind: node for node in scaled.walk()}
+    if [node.kind for node in scaled.walk()] != ["result", "unshift", "within", "cast", "load", "mul", "within"]:
+        return scaled
+    factors = (leaves["load"].detail.array.view(np.int32) & ~3).view(FLOAT32)
+    offsets = expr.load_constant(factors * np.float32(-SHIFT)).apply("unshared")
+    return leaves["result"].apply("float_bits", dtype=FLOAT32).apply("fma", expr.load_constant(factors), offsets)
 
 
 def _are_normal(values: float) -> bool:

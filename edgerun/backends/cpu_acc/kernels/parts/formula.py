@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _CYCLES_BY_KIND = {
     "result": 0,
     "within": 0,
     "unshift": 0,
+    "float_bits": 0,
+    "unshared": 0,
     "quantize": 1,
     "exp": 8,
     "expm1": 8,
@@ -100,6 +103,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "select": Value.select,
     "flip": _flip_sign_bit,
     "within": lambda x: x,
+    "float_bits": lambda x: x.view(F32),
+    "fma": lambda x, factor, addend: x.intrinsic("fma", factor, addend),
+    "unshared": lambda x: x,
     "bfloat16": simd.to_bfloat16,
     "unshift": lambda x: x - shifted_floats.SHIFT_BITS,
 }
@@ -153,8 +159,8 @@ class Formula:
         lanes = sum(run.lanes for run in runs)
         values: dict[Expr, Value] = {}
         for node in self._nodes:
-            if node.kind == "load":
-                value = load_runs(self._operands[node.detail], runs)
+            if node.kind == "load" or (node.kind == "unshared" and node.args[0].kind == "load"):
+                value = load_runs(self._operand_for(node), runs)
                 values[node] = value if order is None else value.shuffle(order)
             elif node.kind == "number":
                 values[node] = self._kernel.function.constant(node.detail, node.dtype, lanes)
@@ -166,6 +172,13 @@ class Formula:
             else:
                 values[node] = self._apply(node, *(values[arg] for arg in node.args))
         return values[self._nodes[-1]]
+
+    def _operand_for(self, node: Expr) -> Operand:
+        """Return what a node loads. An `unshared` load is made again for each pixel; see `Pointer.load_unshared`."""
+        if node.kind == "load":
+            return self._operands[node.detail]
+        operand = self._operands[node.args[0].detail]
+        return replace(operand, pointer=operand.pointer.cast(node.dtype, readonly=False))
 
     def _apply(self, node: Expr, x: Value, *others: Value) -> Value:
         match node.kind:
@@ -179,6 +192,9 @@ class Formula:
                 table = self._kernel.constant(node.detail)
                 return concat([(table + index.astype(I64)).load() for index in x.split(1)])
             case "quantize":
+                if x.dtype == F16:
+                    shift = self._kernel.constant(np.full(x.lanes, shifted_floats.HALF_SHIFT, F16))
+                    x += shift.load_unshared(x.lanes)
                 return _quantize(x, node)
         return FUNCTIONS[node.kind](x, *others)
 
@@ -217,7 +233,7 @@ def _quantize(x: Value, node: Expr) -> Value:
         x = x.minimum(rounding.high - rounding.zero_point)
     may_shift = node.dtype.itemsize == 1 and x.function.target.converts_slowly
     if x.dtype == F16:
-        stored = shifted_floats.halves_to_bytes(x, rounding.zero_point, node.dtype)
+        stored = shifted_floats.shifted_halves_to_bytes(x, rounding.zero_point, node.dtype)
     elif may_shift and largest_magnitude(node.args[0]) <= shifted_floats.LARGEST_STEPS:
         stored = shifted_floats.to_bytes(x, rounding.zero_point, node.dtype)
     else:
