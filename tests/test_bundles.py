@@ -168,8 +168,8 @@ def test_a_damaged_or_truncated_bundle_is_a_model_error():
         for damaged in (whole[:place], flipped, whole + b"\0"):
             with pytest.raises(edgerun.ModelError):
                 edgerun.load(damaged)
-    with pytest.raises(edgerun.ModelError, match=r"format version 2, .* upgrade edgerun"):
-        edgerun.load(whole[:8] + b"\2" + whole[9:])
+    with pytest.raises(edgerun.ModelError, match=r"format version 3, .* upgrade edgerun"):
+        edgerun.load(whole[:8] + b"\3" + whole[9:])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import edgerun
 from edgerun.formats.tflite import read_module
@@ -31,6 +32,10 @@ def litert_answers(path):
     data = path.read_bytes()
     feed = noise(edgerun.load(path, backends=["CpuRef"]))
     fast = litert(data, reference=False)(feed)
+    if max(map(rms, fast)) < 1e-6:  # It sees nothing in noise, so only the far tail of a sigmoid would be compared.
+        portrait = Image.open(path.parents[1] / "images/astronaut.png").convert("RGB").resize(feed[0].shape[2:0:-1])
+        feed = [np.asarray(portrait, np.float32)[None] / 255]
+        fast = litert(data, reference=False)(feed)
     try:
         return feed, litert(data)(feed), fast
     except RuntimeError:  # Only XNNPACK has MediaPipe's custom operators.

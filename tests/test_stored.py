@@ -53,6 +53,15 @@ def test_a_bundle_gives_its_model_and_options():
     assert_runs(edgerun.load("bundle-v1.edge", fp16=False))
 
 
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+def test_a_quantised_bundle_gives_the_answers_that_it_gave(backend):
+    """Its model is an ONNX network with a depthwise layer, whose int8 layers are found by their operators' numbers."""
+    with np.load("bundle-v2-answers.npz") as stored:
+        [found] = edgerun.load("bundle-v2.edge", backends=[backend]).run(stored["input"])
+        np.testing.assert_allclose(found, stored["int8"], atol=1e-5)
+        assert not np.allclose(found, stored["float"], atol=1e-5)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_history_gives_its_rows_and_its_totals_before_and_after_it_is_written_to(version):
     Path("history.yaml").write_text(f"history: {{path: history-v{version}.db}}")

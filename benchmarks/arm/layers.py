@@ -1,6 +1,6 @@
 """Each layer's modelled cycles on an Arm core, beside the cycles that its multiplications alone would take.
 
-    python -m benchmarks.arm.layers MODEL [--core cortex-a72] [--option fp16] [--top 10] [--listing LAYER]
+    python -m benchmarks.arm.layers MODEL [--core cortex-a72] [--option fp16] [--picture FILE] [--listing LAYER]
 
 The limit is that of a direct convolution, so a layer that uses Winograd's algorithm may pass it.
 
@@ -9,6 +9,7 @@ Debian's qemu-user and llvm-19, and `make .qemu/ready`. The model must compile t
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from edgerun.codegen.values import BF16
 from edgerun.graph import FLOAT16, FLOAT32
 from edgerun.lowering.layers import Conv, Depthwise
 from edgerun.network.bundle import encode_bundle
-from edgerun.network.model_file import open_model
+from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
 from edgerun.tasks.processing import usual_task_network
 
@@ -64,25 +65,37 @@ def input_for(bundle: Path, picture: str | None) -> Path | None:
     return bundle.with_suffix(".npy")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def argument_parser(description: str, cores: Iterable[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("--core", choices=CORES, default="cortex-a76")
+    parser.add_argument("--core", choices=cores, default="cortex-a76")
     parser.add_argument("--option", action="append", choices=["fp16", "bf16", "fast_math"], default=[])
+    parser.add_argument("--input-shape", type=lambda text: tuple(map(int, text.split(","))), metavar="1,384,640,3")
     parser.add_argument("--picture", help="run the model as a task does, on this picture")
-    parser.add_argument("--top", type=int, default=20, help="how many layers to show, the largest loss first")
+    parser.add_argument("--top", type=int, default=20, help="how many rows to show, the largest loss first")
+    return parser
+
+
+def open_and_trace(arguments: argparse.Namespace) -> tuple[ModelFile, list[np.ndarray]]:
+    """Return the model as it is run, and the instruction words that each of its layers executes."""
+    options = dict.fromkeys(arguments.option, True)
+    if arguments.input_shape:
+        options["input_shapes"] = [arguments.input_shape]
+    model = open_model(read(arguments.model), from_keywords(ModelOptions, options))
+    with TemporaryDirectory() as folder:
+        bundle = Path(folder, "model.edge")
+        bundle.write_bytes(encode_bundle(compile_bundle(model, [TARGETS[arguments.core]])))
+        executed = replay.trace(bundle, CORES[arguments.core].emulated_as, input_for(bundle, arguments.picture))
+    return usual_task_network(model) if arguments.picture else model, list(executed.values())
+
+
+def main() -> None:
+    parser = argument_parser(__doc__, CORES)
     parser.add_argument("--listing", type=int, metavar="LAYER", help="print some instructions of this layer instead")
     arguments = parser.parse_args()
     core = CORES[arguments.core]
-    target = TARGETS[arguments.core]
-
-    model = open_model(read(arguments.model), from_keywords(ModelOptions, dict.fromkeys(arguments.option, True)))
-    network = usual_task_network(model) if arguments.picture else model
-    layers = place_layers(network.graph, Settings.of(model.options, target)).layers
-    with TemporaryDirectory() as folder:
-        bundle = Path(folder, "model.edge")
-        bundle.write_bytes(encode_bundle(compile_bundle(model, [target])))
-        executed = list(replay.trace(bundle, core.emulated_as, input_for(bundle, arguments.picture)).values())
+    network, executed = open_and_trace(arguments)
+    layers = place_layers(network.graph, Settings.of(network.options, TARGETS[arguments.core])).layers
     if arguments.listing is not None:
         words = executed[arguments.listing]
         middle = words[len(words) // 2 :][: replay.WINDOW]

@@ -71,6 +71,8 @@ def _facts(model_file: ModelFile) -> Iterator[str]:
     if model_file.bundle is not None:
         stored = ", ".join(f"{name}={value}" for name, value in model_file.bundle.options.items())
         yield f"bundle: code for {', '.join(model_file.bundle.targets)}, compiled with {stored}"
+    if model_file.integer_layers:
+        yield f"quantised: {_count(model_file.integer_layers, 'layer')} in int8"
     if model_file.graph.state:
         yield f"state: {_count(model_file.graph.state, 'tensor')}, kept from call to call"
 

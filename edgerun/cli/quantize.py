@@ -1,6 +1,8 @@
 """edgerun quantize"""
 
+from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ from edgerun.cli.task_flags import task_flags, task_keywords
 from edgerun.errors import ConfigError, EdgerunError
 from edgerun.quantize.answers import open_answerer
 from edgerun.quantize.quantizer import quantize
+from edgerun.tasks.fitting import better_fit
+from edgerun.tasks.processing import Processing
 
 
 @click.command("quantize")
@@ -48,3 +52,16 @@ def command(model: str, sources: Sequence[str], bundle: Path, cpus: Sequence[str
                 "of what the model is meant for, and that --input is right; or else run it with fp16"
             )
         write_bundle(result.file, targets, bundle, draft, given(values))
+    if answerer.processing is not None:
+        _suggest_fit(answerer.processing, result.picture_sizes)
+
+
+def _suggest_fit(processing: Processing, sizes: Sequence[tuple[int, int]]) -> None:
+    """Say so if most of the pictures have one shape, which would do with a smaller input."""
+    proportions = Counter(Fraction(width, height).limit_denominator(16) for width, height in sizes)
+    [(usual, count)] = proportions.most_common(1)
+    if usual and 2 * count > len(sizes) and (fit := better_fit(processing, usual.numerator, usual.denominator)):
+        click.echo(
+            f"Pictures of {usual.numerator}:{usual.denominator} need {fit.saving:.0%} less work if you add "
+            f"--input-shapes {','.join(map(str, fit.shape))}"
+        )

@@ -140,7 +140,8 @@ class _LiteRtRef:
 
     def run_model(self, inputs: Sequence[Array]) -> Sequence[Array] | None:
         file = self._file
-        return None if file.subgraph else self._run(file.data, inputs[: len(file.interface.inputs)])
+        is_not_in_file = file.subgraph or file.integer_layers
+        return None if is_not_in_file else self._run(file.data, inputs[: len(file.interface.inputs)])
 
     def _run(self, model: bytes, inputs: Sequence[Array]) -> Sequence[Array] | None:
         shapes = [array.shape for array in inputs]

@@ -14,12 +14,13 @@ import numpy as np
 from edgerun.config.where import CommandLine
 from edgerun.errors import InputError
 from edgerun.graph import Array
+from edgerun.media.clock import ROUNDING_SECONDS
 from edgerun.network.interface import Interface, TensorSpec
 from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession, open_source
 from edgerun.vision.pictures.picture import Picture
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
-_CAMERA_RATE = 1  # Frames a second that are taken from a camera, or from a video that does not state its length.
+_CAMERA_INTERVAL = 1.0  # Seconds between the frames taken from a camera, or a video that does not state its length.
 
 
 class Sample(NamedTuple):
@@ -63,11 +64,17 @@ def _read_pictures(uri: str, most: int) -> Iterator[Sample]:
                 source.notices.warn(f"{error}; skipping it")
         return
     recording = source.recording
+    interval = 0.0  # Seconds between the frames that are taken.
     if recording is None or (recording.frames or math.inf) > most:
-        source = _open(uri, most / recording.seconds if recording and recording.seconds else _CAMERA_RATE)
-    with closing(source.frames(SourceSession())) as frames:
+        interval = recording.seconds / most if recording and recording.seconds else _CAMERA_INTERVAL
+        source = _open(uri, max_fps=1 / interval)  # With this, it skips the decoding that it can.
+    session = SourceSession()
+    with closing(source.frames(session)) as frames:
         for frame in frames:
-            yield Sample(frame.path or f"{source.name} at {frame.media_time:.2f} s", frame.picture)
+            if frame.clock >= session.next_due - ROUNDING_SECONDS:
+                earliest = frame.clock if session.next_due == -math.inf else session.next_due
+                session.next_due = max(earliest + interval, frame.clock)
+                yield Sample(frame.path or f"{source.name} at {frame.media_time:.2f} s", frame.picture)
 
 
 def _array_files(uri: str) -> list[Path]:

@@ -63,7 +63,8 @@ def measure(
         outputs = run((*inputs, *state))
         state = tuple(outputs[len(found) :])
         for (x, statistics), values in zip(found.items(), outputs, strict=False):
-            statistics.add(values)
+            with np.errstate(all="ignore"):
+                statistics.add(values)
             if not np.isfinite(statistics.total).all():
                 raise InputError(f"tensor {x.name!r} of {file.name} is infinite or not a number on these inputs")
     return found

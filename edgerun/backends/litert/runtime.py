@@ -7,10 +7,12 @@ from typing import Any
 
 from edgerun.errors import BackendError, ConfigError, EdgerunError, ModelError, missing_extra
 from edgerun.formats import format_of
-from edgerun.graph import Array, Node, Shape
+from edgerun.graph import FLOAT32, INT8, Array, Node, Shape
 from edgerun.ops import OPERATORS, Operator
 from edgerun.ops.control_flow import ResolvedIf, ResolvedWhile
+from edgerun.ops.onnx_only import QuantizeToEven
 from edgerun.ops.stand_in import StandIn
+from edgerun.ops.weighted import Weighted
 
 
 def is_installed() -> bool:
@@ -28,6 +30,10 @@ def why_unsupported(node: Node[Operator]) -> str | None:
         return "its subgraphs cannot be handed over"
     if node.op.name not in OPERATORS and not isinstance(node.op, StandIn):
         return "TFLite has no such operator"
+    if isinstance(node.op, QuantizeToEven):
+        return "TFLite rounds ties another way"
+    if isinstance(node.op, Weighted) and node.sources[0].dtype == INT8 and node.outputs[0].dtype == FLOAT32:
+        return "TFLite has no layer from int8 to float32"
     return "LiteRT would keep its state out of edgerun's reach" if node.op.state_inputs else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import edgerun.backends.cpu_acc.kernels  # noqa: F401 - registers them.
-from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Reach, Work, generate, same_rows
+from edgerun.backends.cpu_acc.kernels.parts.kernel import MIN_IMAGE_ROWS, Kernel, Reach, Work, generate, same_rows
 from edgerun.codegen.function import Function
 from edgerun.codegen.targets import Target
 from edgerun.graph import Tensor
@@ -45,7 +45,7 @@ def shares_rows(region: Region) -> bool:
     if region.owner.rank != 4 or len(geometry.shape) != 4:
         return False
     batch, rows, columns, channels = region.owner.shape
-    if batch != 1 or rows == 1 or geometry.shape[:2] != (1, rows):
+    if batch != 1 or rows < MIN_IMAGE_ROWS or geometry.shape[:2] != (1, rows):
         return False
     row_length = columns * channels
     first_row = geometry.box((0, 0, 0, 0), (1, 1, *geometry.shape[2:]))

@@ -39,6 +39,9 @@ Reach = Callable[[int, int], Span]
 
 OPERAND_WORDS = 4  # The int64s in a record of the operand table.
 RING_SHIFT = 32
+# A tensor with fewer rows is not run in bands, since four threads could not share its rows. They may be attention
+# heads.
+MIN_IMAGE_ROWS = 4
 
 _MAX_SHARED_CONSTANT_BYTES = 4096  # Larger constants are weights, which a kernel asks for only once.
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.kernels.parts.formula import Formula
-from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Reach, Work, same_rows
+from edgerun.backends.cpu_acc.kernels.parts.kernel import MIN_IMAGE_ROWS, Kernel, Operand, Reach, Work, same_rows
 from edgerun.backends.cpu_acc.kernels.parts.loops import nested_loops, overlapping_tiles, tile_start
 from edgerun.backends.cpu_acc.kernels.parts.runs import Run
 from edgerun.codegen.values import Index, Value
@@ -183,6 +183,6 @@ class Sweep:
 
 def _is_worth_sweeping_by_rows(shape: Shape, operands: Sequence[Operand]) -> bool:
     """Return whether the output is one image whose rows should stay an axis, so that it can be computed in bands."""
-    is_one_image = len(shape) == 4 and shape[0] == 1 and shape[1] > 1
+    is_one_image = len(shape) == 4 and shape[0] == 1 and shape[1] >= MIN_IMAGE_ROWS
     has_ring = any(operand.ring is not None for operand in operands)
     return is_one_image and (has_ring or math.prod(shape[2:]) >= _MIN_ROW_ELEMENTS)
