@@ -50,7 +50,7 @@ def test_an_example_runs(name, folder):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "tasks.md", "models.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "tasks.md", "models.md", "quantizing.md"])
 def test_the_commands_run_but_for_those_that_need_a_camera(page, folder):
     text = (ROOT / "docs" / page).read_text()
     for name, content in re.findall(r"^```yaml\n# (\S+)\n(.*?)^```", text, re.S | re.M):

@@ -44,9 +44,12 @@ class Channels:
     def _add_new(self, tensors: tuple[Tensor, ...]) -> None:
         for x in tensors:
             if x.dtype == FLOAT32 and x.rank and x.type.size:
-                self.numbers[x] = np.arange(self.count, self.count + x.shape[-1])
+                self.numbers[x] = self._new_numbers(x.shape[-1])
                 self.computed_together.append(self.numbers[x])
-                self.count += x.shape[-1]
+
+    def _new_numbers(self, count: int) -> Array:
+        self.count += count
+        return np.arange(self.count - count, self.count)
 
     def _moved(self, node: Node[Operator]) -> list[Array] | None:
         """Return the numbers for each output, or None unless the node moves whole channels."""
@@ -65,15 +68,14 @@ class Channels:
             views = op.views(np.broadcast_to(self.numbers[x], x.shape), *node.inputs)  # type: ignore[arg-type]
             if all(view.shape == out.shape for view, out in zip(views, node.outputs, strict=True)):
                 return [view[(0,) * (x.rank - 1)] for view in views]
+        if isinstance(op, Pad) and node.inputs[1] is not None and not any(node.inputs[2:]):
+            before, after = (self._new_numbers(count) for count in pad_widths(x, node.inputs[1])[-1])
+            return [np.concatenate([before, self.numbers[x], after])]
         return [self.numbers[x]] if _keeps_channels(node, x) else None
 
 
 def _keeps_channels(node: Node[Operator], x: Tensor) -> bool:
     op = node.op
-    if isinstance(op, Pad | MirrorPad):
-        _, paddings, *value = node.inputs
-        assert paddings is not None
-        return not any(value) and pad_widths(x, paddings)[-1] == (0, 0)
     if isinstance(op, MaxPool2D):
         return op.fused_activation_function == Activation.NONE
-    return isinstance(op, ResizeNearestNeighbor | Reshaping) and node.outputs[0].shape[-1] == x.shape[-1]
+    return isinstance(op, ResizeNearestNeighbor | Reshaping | MirrorPad) and node.outputs[0].shape[-1] == x.shape[-1]

@@ -10,7 +10,7 @@ from edgerun.graph import FLOAT32, Array, Graph, Node, Tensor
 from edgerun.graph.tensor import constant_tensor
 from edgerun.ops import Operator
 from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
-from edgerun.ops.matmul import BatchMatMul, FullyConnected
+from edgerun.ops.matmul import BatchMatMul, FullyConnected, MatrixProduct
 from edgerun.ops.shape import Reshape
 from edgerun.ops.weighted import Weighted, weight_scales, weight_steps
 from edgerun.passes.transposes import channels_last
@@ -43,9 +43,7 @@ class FloatLayer:
 
     def matrix(self) -> Array:
         """Return the real weights, with a row for each output channel."""
-        if self.weights.dtype == FLOAT32:
-            return self._by_output(self.weights.array)
-        return self._by_output(weight_steps(self.x, self.weights)) * weight_scales(self.weights)[:, None]
+        return np.moveaxis(self.weights.array, self.op.channel_axis(self.weights), 0).reshape(self.output.shape[-1], -1)
 
     def real_bias(self) -> Array:
         return np.zeros(self.output.shape[-1], FLOAT32) if self.bias is None else self.bias.array.ravel()
@@ -63,13 +61,10 @@ class FloatLayer:
         ordered = matrix.T if isinstance(self.op, DepthwiseConv2D) else matrix
         return np.ascontiguousarray(ordered).reshape(self.weights.shape)
 
-    def _by_output(self, weights: Array) -> Array:
-        return np.moveaxis(weights, self.op.channel_axis(self.weights), 0).reshape(self.output.shape[-1], -1)
-
 
 def find_float_layers(graph: Graph[Operator]) -> tuple[Graph[Operator], dict[LayerKey, FloatLayer]]:
     """Return an equivalent graph in which every layer has its channels last, and those layers."""
-    graph = channels_last(graph)
+    graph = channels_last(with_float_weights(graph))
     graph = replace(graph, nodes=tuple(plain for node in graph.nodes for plain in _by_rows(node)))
     layers = {}
     parts: Counter[int] = Counter()
@@ -80,6 +75,24 @@ def find_float_layers(graph: Graph[Operator]) -> tuple[Graph[Operator], dict[Lay
             layers[node.index, parts[node.index]] = FloatLayer(node, node.op, x, weights, bias)
             parts[node.index] += 1
     return graph, layers
+
+
+def with_float_weights(graph: Graph[Operator]) -> Graph[Operator]:
+    """Give each dynamic-range layer its real weights. A graph that has none is returned as it is."""
+    nodes = tuple(map(_widened, graph.nodes))
+    return graph if nodes == graph.nodes else replace(graph, nodes=nodes)
+
+
+def _widened(node: Node[Operator]) -> Node[Operator]:
+    if not isinstance(node.op, Conv2D | DepthwiseConv2D | MatrixProduct) or not _has_fixed_weights(node):
+        return node
+    x, weights, *others = node.inputs
+    assert x is not None and weights is not None
+    if weights.dtype == FLOAT32:
+        return node
+    shape = [-1 if axis == node.op.channel_axis(weights) else 1 for axis in range(weights.rank)]
+    real = weight_steps(x, weights) * weight_scales(weights).reshape(shape)
+    return replace(node, inputs=(x, constant_tensor(real, FLOAT32), *others))
 
 
 def _has_fixed_weights(node: Node[Operator]) -> bool:
@@ -97,7 +110,7 @@ def _by_rows(node: Node[Operator]) -> list[Node[Operator]]:
     x, weights, *bias = node.inputs
     assert x is not None and weights is not None
     if isinstance(op, BatchMatMul):
-        if op.adj_x or weights.dtype != FLOAT32 or math.prod(weights.shape[:-2]) != 1 or weights.rank > x.rank:
+        if op.adj_x or math.prod(weights.shape[:-2]) != 1 or weights.rank > x.rank:
             return [node]
         matrix = weights.array.reshape(weights.shape[-2:])
         by_output = constant_tensor(matrix if op.adj_y else matrix.T, FLOAT32)

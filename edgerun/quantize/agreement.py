@@ -27,14 +27,15 @@ class Figure:
     aim: float
     limit: float
 
-    def reaches(self, value: float, bar: float) -> bool:
+    def reaches(self, value: float, leniency: float) -> bool:
+        bar = self.aim * (1 - leniency) + self.limit * leniency
         return value >= bar if self.aim > self.limit else value <= bar
 
 
-# Exports that their makers' tools have quantised fall near these limits; `docs/quantizing.md` has examples.
+# The limits are where the int8 files that users complain of begin. ONNX Runtime's YOLOX-Nano keeps 89% of the objects.
 OBJECTS = Figure("objects_agree", "Objects that both find", ".1%", aim=0.985, limit=0.93)
-OVERLAP = Figure("overlap", "Overlap of their boxes (IoU)", ".3f", aim=0.965, limit=0.9)
-SCORES = Figure("score_error", "Difference in scores", ".3f", aim=0.04, limit=0.08)
+OVERLAP = Figure("overlap", "Overlap of their boxes (IoU)", ".3f", aim=0.96, limit=0.9)
+SCORES = Figure("score_error", "Difference in scores", ".3f", aim=0.05, limit=0.08)
 CLASSES = Figure("classes_agree", "Clear top classes that agree", ".1%", aim=0.985, limit=0.9)
 PIXELS = Figure("pixels_agree", "Pixels of the same class", ".2%", aim=0.99, limit=0.97)
 KEYPOINTS = Figure("keypoint_error", "Keypoints' distance, of the object's size", ".2%", aim=0.01, limit=0.03)
@@ -82,14 +83,17 @@ class Agreement:
             found[SIGNAL] = float(decibels.clip(-_MOST_DECIBELS, _MOST_DECIBELS))
         return found
 
-    def is_close(self) -> bool:
-        return all(figure.reaches(value, figure.aim) for figure, value in self.figures().items())
+    def failures(self, leniency: float = 1) -> list[Figure]:
+        """Return the figures that miss a bar, which goes from their aims to their limits as `leniency` goes to 1.
 
-    def failures(self) -> list[Figure]:
-        """Return the figures that are past their limits. One object lost or gained is put down to chance."""
-        is_chance = self.lost.total() + self.gained.total() <= 1
-        failed = [figure for figure, value in self.figures().items() if not figure.reaches(value, figure.limit)]
-        return [figure for figure in failed if not (is_chance and figure is OBJECTS and OVERLAP in self._values)]
+        One object lost or gained is put down to chance.
+        """
+        is_chance = self.lost.total() + self.gained.total() <= 1 and OVERLAP in self._values
+        return [
+            figure
+            for figure, value in self.figures().items()
+            if not figure.reaches(value, leniency) and not (is_chance and figure is OBJECTS)
+        ]
 
     def count(self, figure: Figure) -> int:
         """Return how many values a figure is the mean of."""

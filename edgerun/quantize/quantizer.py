@@ -9,13 +9,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from edgerun.errors import InputError, ModelError
 from edgerun.network.model_file import ModelFile, with_integer_layers
-from edgerun.passes.float_layers import FloatLayer, LayerKey, find_float_layers
+from edgerun.passes.float_layers import FloatLayer, LayerKey, find_float_layers, with_float_weights
 from edgerun.progress import Progress
 from edgerun.quantize.agreement import Agreement
 from edgerun.quantize.answers import Answer, Answerer
@@ -27,10 +27,9 @@ from edgerun.quantize.sensitivity import Simulation
 from edgerun.quantize.statistics import Inputs, measure
 
 _TRIAL_SAMPLES = 32  # Of those for calibration, on which each mix of float and int8 layers is judged.
-# The shares of the model's work that may be left in float. The first ones are spent on coming close to the float
-# model's answers, and the others only if the answers would be past their limits.
-_BUDGETS_TO_COME_CLOSE = (0.02, 0.05, 0.1)
-_BUDGETS_TO_HOLD = (0.2, 0.35, 0.5)
+# Each share of the model's work that may be left in float, and the leniency by which the answers must fail for it to
+# be spent. The last is short of 1, since other samples may give somewhat worse figures.
+_BUDGETS = {0.02: 0, 0.05: 0.15, 0.1: 0.3, 0.2: 0.6, 0.35: 0.6, 0.5: 0.6}
 _WORK_PER_INPUT = 10  # Reading a value costs about as much as this many multiplications.
 
 
@@ -51,6 +50,10 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
     file = model.file
     if file.integer_layers:
         raise ModelError(f"{file.name}: this bundle is quantised already; give the float model")
+    # A dynamic-range model rounds its activations too, and that noise is no part of what has to be kept.
+    if (widened := with_float_weights(file.graph)) is not file.graph:
+        widened = replace(widened, origin=widened.origin + b" widened")
+        model = model.with_file(replace(file, graph=widened, data_hash=file.data_hash + b" widened"))
     graph, layers = find_float_layers(file.graph)
     if not layers:
         raise ModelError(f"{file.name}: it has no float convolution or fully connected layer; is it quantised already?")
@@ -65,7 +68,7 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
         trials = [calibration[i] for i in spread(len(calibration), _TRIAL_SAMPLES)]
         judge = partial(_judge, model, trials, [run_float(trial.read()) for trial in trials])
         integer = list(layers)
-        if not (agreement := judge(model.with_file(quantized).compile())).is_close():
+        if (agreement := judge(model.with_file(quantized).compile())).failures(leniency=0):
             simulation = Simulation(file, graph, layers, rounded)
             integer = _without_sensitive(model, layers, simulation, trials, judge, agreement)
             quantized = with_integer_layers(file, [rounded[key] for key in integer])
@@ -127,8 +130,8 @@ def _without_sensitive(
     errors = simulation.errors(probes)
     work = {key: layer.multiplications + _WORK_PER_INPUT * layer.x.type.size for key, layer in layers.items()}
     integer = list(layers)
-    for budget in (*_BUDGETS_TO_COME_CLOSE, *_BUDGETS_TO_HOLD):
-        if agreement.is_close() or (budget in _BUDGETS_TO_HOLD and not agreement.failures()):
+    for budget, leniency in _BUDGETS.items():
+        if not agreement.failures(leniency):
             break
         floats = _most_harmful(errors, work, budget)
         integer = [key for key in layers if key not in floats]

@@ -20,6 +20,7 @@ from edgerun.ops.base import Activation
 from edgerun.ops.interpreter import interpret
 from edgerun.ops.layout import Split
 from edgerun.ops.matmul import BatchMatMul
+from edgerun.ops.padding import Pad
 from edgerun.ops.pooling import MaxPool2D
 from edgerun.ops.quick_swish import GAIN, QuickSwish
 from edgerun.ops.resize import ResizeNearestNeighbor
@@ -64,6 +65,8 @@ def random_network(seed):
             lambda x=x: b.op(Add(), x, b.silu(x, x.shape[3], 3)),
             lambda x=x, other=other: b.join(x, other),
             lambda x=x: b.choice(*b.op(Split(2), b.constant(3), b.silu(x, 16), count=2)),
+            lambda x=x: b.op(Pad(), x, b.constant([[0, 0], [0, 0], [0, 0], [b.choice(0, 4), 4]])),
+            lambda x=x: layers.conv(b, x, 16, 3, scheme=layers.HYBRID),
             lambda x=x: b.op(MaxPool2D(Padding.SAME, 1, 1, 3, 3), x),
             lambda x=x: b.op(ResizeNearestNeighbor(), b.silu(x, 8, 3, 2), b.constant(list(x.shape[1:3]))),
         ]
