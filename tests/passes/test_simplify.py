@@ -6,10 +6,13 @@ import pytest
 import edgerun
 from edgerun.network.model_file import open_model
 from edgerun.ops.activations import Relu
+from edgerun.ops.base import Activation
 from edgerun.ops.interpreter import interpret
 from edgerun.ops.layout import Slice, Split, StridedSlice
+from edgerun.ops.resize import ResizeNearestNeighbor
 from edgerun.options import ModelOptions
 from edgerun.passes.simplify import simplify
+from tests.support import layers
 from tests.support.exports import blotches, detector
 from tests.support.networks import Network
 from tests.support.oracle import assert_close, litert
@@ -48,3 +51,13 @@ def test_random_cuts_and_joins_keep_their_results(seed):
     )()
     graph = b.graph(b.transpose(cut, 1, 2, 0))
     np.testing.assert_array_equal(interpret(simplify(graph), b.feed), interpret(graph, b.feed))
+
+
+@pytest.mark.parametrize("activation", [Activation.NONE, Activation.RELU6])
+def test_an_upsampled_map_is_multiplied_while_it_is_small(activation):
+    b = Network()
+    doubled = b.op(ResizeNearestNeighbor(), b.input((1, 3, 4, 64)), b.constant([6, 8]))
+    out = layers.conv(b, b.join(doubled, b.input((1, 6, 8, 5)), b.input((1, 6, 8, 3))), 12, activation=activation)
+    products = [node.sources[0].shape for node in simplify(b.graph(out)).nodes if node.op.name == "CONV_2D"]
+    assert products == [(1, 3, 4, 64), (1, 6, 8, 8)]
+    assert_close(edgerun.load(b.build(out), backends=["CpuAcc"]).run(b.feed), litert(b.build(out))(b.feed))

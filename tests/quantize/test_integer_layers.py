@@ -99,7 +99,7 @@ def test_between_layers_only_int8_is_stored():
     file = quantized(*networks.yolo("float32", 64))
     stored = place_layers(file.graph, Settings.of(file.options, TARGETS["cortex-a76"])).layers
     floats = [layer.output.shape[-1] for layer in stored if layer.output.dtype != INT8 and layer.output.rank == 4]
-    assert floats == [64, 80] * 3, "only the last layer of each branch gives floats"
+    assert floats == [128, 64, *[64, 80] * 3], "only sums that are to be upsampled and each branch's end are floats"
 
 
 @pytest.mark.parametrize("target", targets_under_test())
