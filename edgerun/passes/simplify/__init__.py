@@ -7,32 +7,13 @@ nothing reads afterwards is pruned. Results change only by the order in which fl
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edgerun.graph import FLOAT32 as FLOAT32
-from edgerun.graph import INT32 as INT32
-from edgerun.graph import Array as Array
 from edgerun.graph import Graph, Node, Tensor
-from edgerun.graph.tensor import constant_tensor as constant_tensor
 from edgerun.ops import Operator
-from edgerun.ops.arithmetic import Add as Add
-from edgerun.ops.base import Activation as Activation
-from edgerun.ops.convolution import Conv2D as Conv2D
-from edgerun.ops.joining import Concatenation as Concatenation
-from edgerun.ops.layout import Rearrangement as Rearrangement
-from edgerun.ops.layout import Slice as Slice
-from edgerun.ops.layout import Splitting as Splitting
-from edgerun.ops.layout import StridedSlice as StridedSlice
-from edgerun.ops.layout import Transpose as Transpose
-from edgerun.ops.matmul import BatchMatMul as BatchMatMul
-from edgerun.ops.resize import ResizeNearestNeighbor as ResizeNearestNeighbor
-from edgerun.ops.shape import Reshape as Reshape
 from edgerun.passes.prune import prune
 from edgerun.passes.simplify.attention import product_of_many_vectors, transpose_smaller_matrix
 from edgerun.passes.simplify.heads import flatten_before_transposing, logistic_after_choosing
 from edgerun.passes.simplify.joins import join_of_slices, mix_before_upsampling, slice_of_join
 from edgerun.passes.simplify.nodes import Nodes, Rule
-from edgerun.passes.simplify.nodes import Writers as Writers
-from edgerun.passes.simplify.nodes import reshaped as reshaped
-from edgerun.passes.simplify.nodes import transposed as transposed
 from edgerun.passes.transposes import sink_transposes, without_round_trips
 
 
