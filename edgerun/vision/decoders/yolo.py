@@ -10,6 +10,7 @@ from edgerun.graph import Array, Graph, Shape
 from edgerun.ops import Operator
 from edgerun.options import Fraction
 from edgerun.passes.sparse_head import LEAST_SCORE, with_sparse_head
+from edgerun.passes.transposes import sink_transposes, without_round_trips
 from edgerun.vision.decoders.base import DECODERS, ModelFacts
 from edgerun.vision.decoders.detector import MOST_CANDIDATES, Candidates, Detector, DetectorConfig, corners
 from edgerun.vision.decoders.instance_masks import Prototypes, prototype_axis
@@ -85,12 +86,14 @@ class Yolo(Detector):
     def specialize(self, graph: Graph[Operator]) -> Graph[Operator]:
         if self.threshold < LEAST_SCORE or self._layout.version == "v5":
             return graph
-        table = graph.outputs[self._output.index]
+        plain = without_round_trips(sink_transposes(graph))  # An ONNX export has transposes between its layers.
+        table = plain.outputs[self._output.index]
         if self._is_suppressed:
-            logits = ranked_score_layers(graph)
+            logits = ranked_score_layers(plain)
         else:
-            logits = score_layers(graph, table, lambda x: self._layout.as_table(x)[:, BOX_VALUES : self._first_extra])
-        return with_sparse_head(graph, table, logits)
+            logits = score_layers(plain, table, lambda x: self._layout.as_table(x)[:, BOX_VALUES : self._first_extra])
+        sparse = with_sparse_head(plain, table, logits)
+        return graph if sparse is plain else sparse
 
     def _find_prototypes(self) -> Prototypes | None:
         is_stated = self._task == "segment" or "prototypes" in self.config.outputs
