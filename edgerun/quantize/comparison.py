@@ -73,7 +73,8 @@ def compare(
     worst: list[Difference] = []
     with Progress("Comparing the answers", most) as progress:
         for sample in samples:
-            answers = first(sample), second(sample)
+            # Whichever runs first finds the sample outside the cache, so they take turns at that.
+            answers = (second(sample), first(sample))[::-1] if len(times) % 2 else (first(sample), second(sample))
             times.append([answer.seconds for answer in answers])
             if amount := agreement.add(*answers):
                 worst = heapq.nlargest(WORST_SAMPLES, [*worst, Difference(amount, sample, answers)])
