@@ -30,7 +30,7 @@ from edgerun.ops.shape import Reshape
 from edgerun.ops.transposed import TransposeConv
 from edgerun.passes.folding import Folder, checked_tensor
 from edgerun.passes.fractions import refit_fractions
-from edgerun.passes.lengths import Length, Product, Sum, moved_position, refit_along, reshaped, sum_of
+from edgerun.passes.lengths import Length, Sum, moved_position, refit_along, reshaped, sum_of
 
 
 class Refitted(NamedTuple):
@@ -71,7 +71,7 @@ class _Refitter:
         self._renews_fractions = renews_fractions
         self.copies: dict[Tensor, Tensor] = {}
         self._lengths: dict[Tensor, list[Length]] = {}  # Of each axis, by the file's tensor.
-        self._cell_counts: dict[int, int] = {}  # The new length of each flattened or joined axis, by its old one.
+        self._cell_counts: dict[int, int] = {}  # The new length of each axis that joins grids, by its old one.
         self._folder = Folder()
 
     def note(self, x: Tensor, copy: Tensor, known: Sequence[Length]) -> None:
@@ -81,7 +81,7 @@ class _Refitter:
         for old, new in zip(x.shape, copy.shape, strict=True):
             length = next((one for one in known if (one.old, one.new) == (old, new)), Length(old, new))
             self._lengths[x].append(length)
-            if length.changes and isinstance(length, Sum | Product):
+            if length.changes and isinstance(length, Sum):
                 self._cell_counts[old] = new
 
     def copy(self, node: Node[Operator]) -> Node[Operator]:

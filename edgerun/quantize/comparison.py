@@ -69,7 +69,7 @@ def compare(
 ) -> Comparison:
     """Run the models in turn on each sample, of which there are 1 to `most`."""
     agreement = Agreement(reference)
-    times = []
+    times: list[list[float]] = []
     worst: list[Difference] = []
     with Progress("Comparing the answers", most) as progress:
         for sample in samples:
