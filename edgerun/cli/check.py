@@ -50,7 +50,8 @@ def _suggest_fit(checked: CheckedDeployment, name: str) -> None:
     fits = [better_fit(checked.models[name].processing, *size or _USUAL_CAMERA) for size in sizes]
     if fits and (fit := fits[0]) is not None and fits.count(fit) == len(fits):
         condition = "If its frames are 16:9, model" if None in sizes else "Model"
-        click.echo(printable(f"{condition} {name} needs {fit.saving:.0%} less work with `input_shapes: [{fit.shape}]`"))
+        advice = f"{condition} {name} needs {fit.saving:.0%} less work with `input_shapes: [{fit.shape}]`"
+        click.echo(printable(advice), err=True)
 
 
 def _frame_size(source: Source) -> tuple[int, int] | None:
