@@ -24,7 +24,7 @@ _USUAL_PIXEL_FORMATS = ("yuv420p", "yuv422p", "yuv444p", "nv12", "yuyv422", "rgb
 
 
 class _RecordingCache(Cache):
-    """Keeps every entry that is asked for."""
+    """Keeps every entry that is asked for, and builds none twice."""
 
     def __init__(self, folder: str | bool) -> None:
         super().__init__(folder)

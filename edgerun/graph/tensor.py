@@ -149,6 +149,6 @@ class Tensor:
 
 
 def constant_tensor(values: ArrayLike, dtype: DTypeLike, quant: Quant | None = None) -> Tensor:
-    """Make a constant that a pass needs."""
+    """Make a constant that is not in the file."""
     array = np.asarray(values, dtype, order="C")
     return Tensor("constant", TensorType(array.shape, array.dtype, quant), array)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from edgerun.graph import BOOL, FLOAT32, INT8, UINT8, Array, DType, Tensor, TensorType
+from edgerun.graph import BOOL, FLOAT32, INT8, UINT8, Array, DType, Tensor
+from edgerun.graph.tensor import constant_tensor
 
 _LEAST_NORMAL = 2.0**-126  # The smallest float32 that no device flushes to zero.
 EXP_LIMIT = 88  # Above this argument an `exp` node may give infinity, although float32 reaches exp(88.72).
@@ -156,7 +157,7 @@ def load(x: Tensor) -> Expr:
 
 
 def constant(array: Array) -> Tensor:
-    return Tensor("constant", TensorType(array.shape, array.dtype), np.asarray(array, order="C"))
+    return constant_tensor(array, array.dtype)
 
 
 def load_constant(values: Array, dtype: DType | None = None) -> Expr:

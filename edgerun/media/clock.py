@@ -166,3 +166,9 @@ def spread_bursts(stamped: Iterator[tuple[T, float | None]], interval: float) ->
 def _restamped(burst: list[T], start: float | None, step: float) -> Iterator[tuple[T, float | None]]:
     for i, frame in enumerate(burst):
         yield frame, None if start is None else start + i * step
+
+
+def next_due(due: float, taken: float, interval: float) -> float:
+    """Return when a frame is next wanted, after the one that was `due` came at `taken`. At first, `due` is -inf."""
+    earliest = taken if due == -math.inf else due
+    return max(earliest + interval, taken)

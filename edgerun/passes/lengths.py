@@ -42,14 +42,18 @@ class Length:
 
 
 @dataclass(frozen=True)
-class Product(Length):
-    """Several axes that were flattened."""
+class _Compound(Length):
+    """An axis that was made from several."""
 
     parts: tuple[Length, ...]
 
     @property
     def changes(self) -> bool:
         return any(part.changes for part in self.parts)
+
+
+class Product(_Compound):
+    """Several axes that were flattened."""
 
     def factors(self) -> Iterator[Length]:
         yield from self.parts
@@ -61,15 +65,8 @@ class Product(Length):
         return grid.reshape(self.new, *values.shape[1:])
 
 
-@dataclass(frozen=True)
-class Sum(Length):
+class Sum(_Compound):
     """Several axes that were joined end to end."""
-
-    parts: tuple[Length, ...]
-
-    @property
-    def changes(self) -> bool:
-        return any(part.changes for part in self.parts)
 
     def refit(self, values: Array) -> Array:
         pieces = np.split(values, np.cumsum([part.old for part in self.parts])[:-1])

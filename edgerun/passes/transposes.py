@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.graph import Array, Graph, Node, Tensor, TensorType
+from edgerun.graph.tensor import constant_tensor
 from edgerun.ops import Operator
 from edgerun.ops.arithmetic import AddN
 from edgerun.ops.base import constant_ints
@@ -126,8 +127,7 @@ def _permuted(tensor_type: TensorType, order: Order) -> TensorType:
 
 
 def _constant(values: Array | Sequence[int] | int) -> Tensor:
-    array = np.array(values, np.int32)
-    return Tensor("axes", TensorType(array.shape, array.dtype), array)
+    return constant_tensor(values, np.int32)
 
 
 class _Sinker:

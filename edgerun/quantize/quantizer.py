@@ -27,8 +27,9 @@ from edgerun.quantize.sensitivity import Simulation
 from edgerun.quantize.statistics import Inputs, measure
 
 _TRIAL_SAMPLES = 32  # Of those for calibration, on which each mix of float and int8 layers is judged.
-# Each share of the model's work that may be left in float, and the leniency by which the answers must fail for it to
-# be spent. The last is short of 1, since other samples may give somewhat worse figures.
+# Each key is a share of the model's work that may be left in float. It is tried only if a figure still misses a bar.
+# The value places that bar between the figure's aim (0) and its limit (1). It stops short of the limit, since other
+# samples may give somewhat worse figures.
 _BUDGETS = {0.02: 0, 0.05: 0.15, 0.1: 0.3, 0.2: 0.6, 0.35: 0.6, 0.5: 0.6}
 _WORK_PER_INPUT = 10  # Reading a value costs about as much as this many multiplications.
 
@@ -54,7 +55,7 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
     if (widened := with_float_weights(file.graph)) is not file.graph:
         widened = replace(widened, origin=widened.origin + b" widened")
         model = model.with_file(replace(file, graph=widened, data_hash=file.data_hash + b" widened"))
-    graph, layers = find_float_layers(file.graph)
+    graph, layers = find_float_layers(widened)
     if not layers:
         raise ModelError(f"{file.name}: it has no float convolution or fully connected layer; is it quantised already?")
 
@@ -74,9 +75,8 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
             quantized = with_integer_layers(file, [rounded[key] for key in integer])
 
         # Both start afresh, in case they have state.
-        sizes: list[tuple[int, int]] = []
         runs = model.compile(), model.with_file(quantized).compile()
-        comparison = compare(model, *runs, _read(held_out, sizes), len(held_out))
+        comparison = compare(model, *runs, map(SampleFile.read, held_out), len(held_out))
     if not comparison.agreement.figures():
         raise InputError(
             f"{file.name} finds nothing clearly in the {len(held_out)} samples that were kept aside, so there is no "
@@ -84,16 +84,8 @@ def quantize(model: Answerer, sources: Sequence[str]) -> Quantized:
         )
     multiplications = {key: layer.multiplications for key, layer in layers.items()}
     share = sum(multiplications[key] for key in integer) / sum(multiplications.values())
+    sizes = [sample.picture_size for sample in held_out if sample.picture_size is not None]
     return Quantized(quantized, len(layers), share, len(calibration), comparison, sizes)
-
-
-def _read(files: Sequence[SampleFile], sizes: list[tuple[int, int]]) -> Iterator[Sample]:
-    """Yield the samples, and note the size of each picture."""
-    for file in files:
-        sample = file.read()
-        if not isinstance(sample.data, tuple):
-            sizes.append((sample.data.width, sample.data.height))
-        yield sample
 
 
 def _inputs(model: Answerer, files: Sequence[SampleFile]) -> Iterator[Inputs]:

@@ -20,14 +20,16 @@ _HELD_OUT_PERIOD = 4  # Every fourth sample is kept aside.
 
 
 class SampleFile(NamedTuple):
+    """A sample that has been written to the temporary folder."""
+
     place: str
     path: Path
-    is_picture: bool
+    picture_size: tuple[int, int] | None  # Its width and height, or None for arrays.
 
     def read(self) -> Sample:
         with np.load(self.path) as file:
             arrays = tuple(file.values())
-        return Sample(self.place, to_picture(arrays[0], "rgb") if self.is_picture else arrays)
+        return Sample(self.place, to_picture(arrays[0], "rgb") if self.picture_size else arrays)
 
 
 def gather(sources: Sequence[str], model: Answerer, folder: Path) -> tuple[list[SampleFile], list[SampleFile]]:
@@ -37,8 +39,10 @@ def gather(sources: Sequence[str], model: Answerer, folder: Path) -> tuple[list[
     with Progress("Reading samples", most) as progress:
         for sample in _shares(sources, model, most):
             path = folder / f"{len(files)}.npz"
-            np.savez(path, *_arrays_of(sample, model))
-            files.append(SampleFile(sample.place, path, not isinstance(sample.data, tuple)))
+            arrays = _arrays_of(sample, model)
+            np.savez(path, *arrays)
+            size = None if isinstance(sample.data, tuple) else (arrays[0].shape[1], arrays[0].shape[0])
+            files.append(SampleFile(sample.place, path, size))
             progress.advance(1)
     if len(files) < FEWEST_SAMPLES:
         raise InputError(

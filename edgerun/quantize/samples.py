@@ -14,7 +14,7 @@ import numpy as np
 from edgerun.config.where import CommandLine
 from edgerun.errors import InputError
 from edgerun.graph import Array
-from edgerun.media.clock import ROUNDING_SECONDS
+from edgerun.media.clock import ROUNDING_SECONDS, next_due
 from edgerun.network.interface import Interface, TensorSpec
 from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession, open_source
 from edgerun.vision.pictures.picture import Picture
@@ -72,8 +72,7 @@ def _read_pictures(uri: str, most: int) -> Iterator[Sample]:
     with closing(source.frames(session)) as frames:
         for frame in frames:
             if frame.clock >= session.next_due - ROUNDING_SECONDS:
-                earliest = frame.clock if session.next_due == -math.inf else session.next_due
-                session.next_due = max(earliest + interval, frame.clock)
+                session.next_due = next_due(session.next_due, frame.clock, interval)
                 yield Sample(frame.path or f"{source.name} at {frame.media_time:.2f} s", frame.picture)
 
 

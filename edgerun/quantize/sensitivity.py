@@ -46,8 +46,9 @@ class Simulation:
         }
         nodes = tuple(part for node in graph.nodes for part in both_ways.get(node, [node]))
         results = graph.outputs[: self._output_count]
-        outputs = (*results, *(x for x in _last_results(graph, layers) if x not in results))
-        self._last = [outputs.index(x) for x in _last_results(graph, layers)]
+        last = _last_results(graph, layers)
+        outputs = (*results, *(x for x in last if x not in results))
+        self._last = [outputs.index(x) for x in last]
         self._run = compile_probe(file, Graph((*graph.inputs, switches), outputs, nodes))
 
     def run(self, inputs: Inputs, integer: Collection[LayerKey]) -> Sequence[Array]:

@@ -30,11 +30,10 @@ class Statistics:
         return self.total / self.count
 
     def add(self, values: Array) -> None:
-        rows = values.reshape(-1, values.shape[-1])
         self.low = np.minimum(self.low, _by_channel(np.minimum, values))
         self.high = np.maximum(self.high, _by_channel(np.maximum, values))
         self.total += _by_channel(np.add, values)
-        self.count += len(rows)
+        self.count += values.size // values.shape[-1]
 
 
 def _by_channel(combine: np.ufunc, values: Array) -> Array:

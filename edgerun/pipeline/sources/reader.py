@@ -6,7 +6,7 @@ import time
 import trio
 
 from edgerun.actors.concurrency import bare_nursery
-from edgerun.media.clock import ROUNDING_SECONDS
+from edgerun.media.clock import ROUNDING_SECONDS, next_due
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Source, SourceSession
 from edgerun.pipeline.sources.frame_queue import FrameQueue
@@ -125,8 +125,7 @@ class SourceReader:
             session.lost = 0
         is_due = frame.clock >= self._next_due - ROUNDING_SECONDS
         if is_due and self._config.max_fps is not None:
-            earliest = frame.clock if self._next_due == -math.inf else self._next_due
-            self._next_due = max(earliest + 1 / self._config.max_fps, frame.clock)
+            self._next_due = next_due(self._next_due, frame.clock, 1 / self._config.max_fps)
         session.next_due = self._next_due
         if is_due:
             self._count()
