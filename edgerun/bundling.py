@@ -45,7 +45,7 @@ def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
         _compile_stages(model, target, cache)
         driver_code(target.machine, cache)
         if for_tasks is not None:
-            _compile_stages(for_tasks, target, cache)
+            _compile_stages(for_tasks, target, cache, with_incremental=not for_tasks.graph.state)
             layout = layout_of(for_tasks.interface.inputs[0])
             for name in _USUAL_PIXEL_FORMATS:
                 warp_code(FORMATS[name], layout, target, cache)
@@ -60,7 +60,7 @@ def compile_bundle(model: ModelFile, targets: Sequence[Target]) -> Bundle:
     )
 
 
-def _compile_stages(model: ModelFile, target: Target, cache: Cache) -> None:
+def _compile_stages(model: ModelFile, target: Target, cache: Cache, with_incremental: bool = False) -> None:
     for name in model.options.backends or ():
         check_backend_name(name, model.options.backend_path)
     if "CpuAcc" not in (model.options.backends or ()):
@@ -70,6 +70,8 @@ def _compile_stages(model: ModelFile, target: Target, cache: Cache) -> None:
     for backend, graph in stages:
         if backend == "CpuAcc":
             planner.program(graph)
+            if with_incremental:
+                planner.incremental_program(graph)
     keep_outline(model, stages, cache, target)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgerun.backends import Buffer
 from edgerun.errors import BackendError, ConfigError
+from edgerun.network.camera_state import CameraState
 from edgerun.network.content import ModelLike, blaming, read_content
 from edgerun.network.interface import Inputs, Interface, Outputs, TensorSpec
 from edgerun.network.outline import keep_outline, load_outlined
@@ -55,7 +56,8 @@ class Model:
     plan: tuple[Stage, ...]
     """Which backend runs which operators."""
 
-    def __init__(self, name: str, interface: Interface, plan: Plan) -> None:
+    def __init__(self, name: str, interface: Interface, plan: Plan, camera: CameraState | None = None) -> None:
+        """With `camera`, its runs are taken for the frames of one camera, and have only their changes computed."""
         self.inputs = interface.inputs
         self.outputs = interface.outputs
         self.plan = tuple(stage.description for stage in plan.stages)
@@ -63,18 +65,19 @@ class Model:
         self._interface = interface
         self._plan = plan
         self._state = plan.graph.state
+        self._camera = camera
         self._state_lock = threading.Lock()
-        if self._state:
+        if self._state or camera:
             _stateful.add(self)
 
     def run(self, inputs: Inputs) -> Outputs:
         """Run on one array, a list in input order or a dict by name. The results are the caller's to keep."""
         arrays = self._interface.accept(inputs)
         try:
-            if not self._state:
+            if not self._state and self._camera is None:
                 return self._interface.name(self._plan.run(arrays))
             with self._state_lock:
-                results = self._plan.run(arrays + self._state)
+                results = self._plan.run(arrays + self._state, self._camera)
                 count = len(self.outputs)
                 self._state = tuple(results[count:])
             return self._interface.name(results[:count])
@@ -89,10 +92,12 @@ class Model:
         """Put a stateful model back in its initial state."""
         with self._state_lock:
             self._state = self._plan.graph.state
+            if self._camera is not None:
+                self._camera.forget()
 
     def session(self) -> "Model":
         """Return a handle that shares this model's code and weights, and has a fresh state of its own."""
-        return Model(self._name, self._interface, self._plan)
+        return Model(self._name, self._interface, self._plan, self._camera and CameraState())
 
 
 _stateful: weakref.WeakSet[Model] = weakref.WeakSet()

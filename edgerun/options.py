@@ -77,6 +77,14 @@ class ModelOptions(Options, frozen=True, kw_only=True):
     litert_delegate_options: Annotated[dict[str, str | int | float], Meta(description="That library's options.")] = {}
 
 
+class TaskOptions(ModelOptions, frozen=True, kw_only=True):
+    """The options of a model that is given pictures."""
+
+    incremental: Annotated[
+        bool, Meta(description="Take the pictures for one fixed camera's frames, and compute only what has changed.")
+    ] = False
+
+
 class EngineOptions(Options, frozen=True, kw_only=True):
     """The options of an engine."""
 

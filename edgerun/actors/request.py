@@ -11,6 +11,7 @@ import trio
 
 from edgerun.errors import DeadlineExceeded, InputError, suggest
 from edgerun.graph import Array
+from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Input
 from edgerun.network.plan import Workspace
 from edgerun.options import Priority
@@ -51,6 +52,7 @@ class Request:
         self.deadline = deadline  # By trio's clock.
         self.number = next(_numbers)
         self.changes_state = False  # Whether later requests build on the state that it leaves.
+        self.camera: CameraState | None = None  # For an incremental model, if this is one of a camera's frames.
         self.prefers_throughput = False  # Whether its result may wait to be reported together with a few more.
 
         self.workspace: Workspace | None = None  # From when a worker starts its first stage until it is retired.

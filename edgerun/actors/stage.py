@@ -182,7 +182,7 @@ class Job:
         request = self.request
         start = time.perf_counter()
         if request.workspace is None:
-            request.workspace = actor.plan.begin(request.inputs)
+            request.workspace = actor.plan.begin(request.inputs, request.camera)
         is_done = request.workspace.run_stage(actor.stage, self.control)
         request.run_seconds += time.perf_counter() - start
         if is_done and actor.next is None:

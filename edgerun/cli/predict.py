@@ -18,6 +18,7 @@ from edgerun.deployment.checked import CheckedDeployment
 from edgerun.deployment.running import deploy
 from edgerun.deployment.schema import DeploymentConfig
 from edgerun.errors import ConfigError
+from edgerun.options import TaskOptions
 from edgerun.pipeline.models import ModelConfig
 from edgerun.pipeline.pipeline import PipelineConfig
 from edgerun.pipeline.sinks.base import SinkConfig
@@ -38,7 +39,7 @@ from edgerun.vision.records import Record, listed, results_of
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a record for each frame, as a jsonl sink does.")
 @task_flags
-@flags()
+@flags(TaskOptions)
 def command(model: str, source: str, save: str | None, as_json: bool, **values: Any) -> None:
     """Run a model on a picture, a folder of pictures, a video or a camera, and print what it finds.
 

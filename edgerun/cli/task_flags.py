@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from edgerun.cli.common import given
 from edgerun.errors import ConfigError
+from edgerun.options import TaskOptions
 
 
 def task_flags(function: Any) -> Any:
@@ -23,7 +24,7 @@ def task_flags(function: Any) -> Any:
 
 def task_keywords(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords of `load_task`, from those two flags and the model options' own."""
-    return {key: _yaml(f"--{key}", values[key]) for key in ("input", "output")} | given(values)
+    return {key: _yaml(f"--{key}", values[key]) for key in ("input", "output")} | given(values, TaskOptions)
 
 
 def _yaml(flag: str, text: str | None) -> Any:

@@ -23,6 +23,10 @@ class PartStatus:
     """The time that those took."""
     lost: int
     """The frames that decoding skipped to catch up, that a step was too late for, or that a sink missed."""
+    computed_share: float | None = None
+    """For a step whose model has `incremental`: the share of its arithmetic that the latest 25 frames took."""
+    kept_bytes: int = 0
+    """The memory in which such a step keeps its camera's layers."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,8 @@ def status_of(pipeline: Pipeline, history_problem: str) -> PipelineStatus:
     ]
     for runner in pipeline.chain.runners:
         timing = runner.timing
-        parts.append(PartStatus("step", runner.step.name, "", timing.calls, timing.seconds, timing.late))
+        savings = runner.step.savings or ()
+        parts.append(PartStatus("step", runner.step.name, "", timing.calls, timing.seconds, timing.late, *savings))
     for worker in pipeline.chain.sinks:
         kind = str(worker.sink.config.__struct_config__.tag)
         parts.append(PartStatus("sink", kind, worker.sink.target, worker.written, worker.seconds, worker.lost))

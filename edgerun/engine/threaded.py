@@ -71,7 +71,8 @@ class ThreadedEngine:
 
     def load_task(self, model: ModelLike, *, name: str | None = None, **options: Any) -> "ThreadedTask":
         """Load a model with its pre- and post-processing. The options are those of `edgerun.load_task`."""
-        return ThreadedTask(self._loop, self._loop.call(partial(load_feeder, self._loop.subject, model, name, options)))
+        feeder = self._loop.call(partial(load_feeder, self._loop.subject, model, name, options))
+        return ThreadedTask(self._loop, feeder, _admissions(feeder.network.name, self._loop))
 
     def statistics(self) -> Statistics:
         """Return a snapshot for the networks that are loaded, and for each device that any has used."""
@@ -155,12 +156,12 @@ class ThreadedNetwork:
 class ThreadedTask:
     """A model with its pre- and post-processing in a threaded engine, made by `ThreadedEngine.load_task`."""
 
-    def __init__(self, loop: Portal[Scheduler], feeder: "Feeder") -> None:
+    def __init__(self, loop: Portal[Scheduler], feeder: "Feeder", admissions: list[Admission]) -> None:
         from edgerun.tasks.pending import Backlog  # A program that passes only tensors does without tasks.
 
         self._loop = loop
         self._backlog = Backlog(feeder)
-        self._admissions = _admissions(feeder.network.name, loop)
+        self._admissions = admissions
 
     def submit(
         self,
@@ -198,8 +199,12 @@ class ThreadedTask:
         future.add_done_callback(partial(_if_cancelled, self._loop, PendingResult.abandon, weakref.ref(pending)))
         return future
 
+    def session(self) -> "ThreadedTask":
+        """Return a handle for another camera. It shares this task's code and weights, and has a state of its own."""
+        return ThreadedTask(self._loop, self._backlog.feeder.session(), self._admissions)
+
     def close(self) -> None:
-        """Finish the pictures that were submitted, and then unload the model."""
+        """Finish the pictures that were submitted, and then unload the model; or, on a session, end that alone."""
         if not self._loop.is_closed:
             self._loop.call(self._backlog.aclose)
 

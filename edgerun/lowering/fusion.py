@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from edgerun.graph import Tensor
-from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad
+from edgerun.graph import INT16, Tensor
+from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad, Windowed
 
 MAX_FORMULA = 40  # Nodes. A kernel repeats its formula for each vector of a tile, so size costs compile time.
 
@@ -44,8 +44,11 @@ def _fold_pad(layer: Filter, pad: Pad) -> Filter:
     return replace(layer, x=pad.x, rows=rows, columns=columns)
 
 
-def fuse(graph: Lowered) -> Lowered:
-    """Merge into each `Map` the layers that only it reads: any number of other maps, and one layer of another kind."""
+def fuse(graph: Lowered, stores_bytes: bool = False) -> Lowered:
+    """Merge into each `Map` the layers that only it reads: any number of other maps, and one layer of another kind.
+
+    With `stores_bytes`, a window's 8-bit results are stored as they are, even if they are only ever widened.
+    """
     graph = prune(graph)
     readers = Counter(x for layer in graph.layers for x in set(layer.inputs))
     readers.update(graph.outputs)
@@ -57,6 +60,8 @@ def fuse(graph: Lowered) -> Lowered:
         computed = set(layer.value.tensors()) & writers.keys()
         for x in sorted(computed, key=position.__getitem__, reverse=True):
             writer = writers[x]
+            if stores_bytes and isinstance(writer, Windowed) and _only_widens(layer):
+                continue
             if isinstance(writer, Compute) and readers[x] == 1 and _can_merge(writer, layer):
                 return writer
         return None
@@ -68,6 +73,10 @@ def fuse(graph: Lowered) -> Lowered:
             layer = _merge(writer, layer)
         writers[layer.output] = layer
     return replace(graph, layers=tuple(writers.values()))
+
+
+def _only_widens(layer: Compute) -> bool:
+    return layer.output.dtype == INT16 and [node.kind for node in layer.value.walk()] == ["load", "centered"]
 
 
 def _can_merge(writer: Compute, reader: Compute) -> bool:

@@ -72,7 +72,7 @@ class Storage:
             region = self.region(layer.output)
             for i, (x, corner) in enumerate(layer.pieces):
                 if not self._in_place[layer, i]:
-                    self._copy(layer, self._alias(x, region.owner, region.geometry.box(corner, x.shape)), x)
+                    self._copy(layer, self.alias(x, region.owner, region.geometry.box(corner, x.shape)), x)
         elif isinstance(layer, View) and not self._in_place.get((layer, 0)):
             self._realize_view(layer)
 
@@ -90,9 +90,9 @@ class Storage:
         target = self.region(view.output)
         destination = target.geometry.reshaped(picked.shape)
         assert destination is not None
-        self._copy(view, self._alias(view.x, target.owner, destination), self._alias(view.x, source.owner, picked))
+        self._copy(view, self.alias(view.x, target.owner, destination), self.alias(view.x, source.owner, picked))
 
-    def _alias(self, like: Tensor, owner: Tensor, geometry: Strided) -> Tensor:
+    def alias(self, like: Tensor, owner: Tensor, geometry: Strided) -> Tensor:
         """Return a new tensor that names this region."""
         x = Tensor(like.name, like.type.with_shape(geometry.shape))
         self._regions[x] = Region(owner, geometry)

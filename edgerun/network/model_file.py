@@ -34,6 +34,7 @@ class ModelFile(Content):
     interface: Interface
     # The shapes of the inputs in the file, if the graph was refitted and its fractions still refer to those.
     built_in_shapes: Sequence[Shape] = ()
+    is_incremental: bool = False  # Whether CpuAcc's stages also get programs that compute only what has changed.
 
     @cached_property
     def metadata(self) -> "Metadata":

@@ -18,7 +18,9 @@ import numpy as np
 from numpy import empty, ndarray  # Looking these up in NumPy at each use would show in the smallest models.
 
 from edgerun.backends import Buffer, Context, Control, LayerTime
+from edgerun.backends.cpu_acc.runtime.incremental import IncrementalExecutable
 from edgerun.graph import Array, Graph, Tensor
+from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Input, as_array
 from edgerun.network.stage import CompiledStage
 
@@ -39,9 +41,9 @@ class Plan:
         ends = [(stage.graph.inputs, stage.graph.outputs) for stage in stages]
         self._is_one_stage = ends == [(graph.inputs, graph.outputs)]
 
-    def run(self, inputs: tuple[Any, ...]) -> Sequence[Array]:
+    def run(self, inputs: tuple[Any, ...], camera: CameraState | None = None) -> Sequence[Array]:
         """Run a request from start to end on this thread."""
-        is_direct = self._is_one_stage
+        is_direct = self._is_one_stage and camera is None
         for x in inputs:
             if type(x) is not ndarray:
                 is_direct = False
@@ -55,20 +57,20 @@ class Plan:
             context.run(inputs + outputs)
             stage.idle_contexts.append(context)
             return outputs
-        workspace = self.begin(inputs)
+        workspace = self.begin(inputs, camera)
         for stage in self.stages:
             workspace.run_stage(stage)
         results = workspace.results()
         self.end(workspace)
         return results
 
-    def begin(self, inputs: Sequence[Input]) -> Workspace:
-        """Return a workspace for one request with these inputs."""
+    def begin(self, inputs: Sequence[Input], camera: CameraState | None = None) -> Workspace:
+        """Return a workspace for one request. With `camera`, incremental stages compute only what has changed."""
         try:
             workspace = self._idle_workspaces.pop()
         except IndexError:
             workspace = Workspace(self.graph, self.stages, self.allocate, self._memory_import)
-        workspace.fill(inputs)
+        workspace.fill(inputs, camera)
         return workspace
 
     def end(self, workspace: Workspace) -> None:
@@ -117,14 +119,16 @@ class Workspace:
         self._written_outputs = [x for x in written if x in outputs]
         self._between_stages: dict[Tensor, Input] = {x: allocate(x) for x in written if x not in outputs}
         self._values: dict[Tensor, Input] = {}
-        self._paused: tuple[CompiledStage, Context, tuple[Input, ...]] | None = None
+        self._camera: CameraState | None = None
+        self._paused: tuple[CompiledStage, Context, tuple[Any, ...]] | None = None
 
     @property
     def is_paused(self) -> bool:
         """Whether a stage was stopped half way, and holds a context until it is resumed."""
         return self._paused is not None
 
-    def fill(self, inputs: Sequence[Input]) -> None:
+    def fill(self, inputs: Sequence[Input], camera: CameraState | None) -> None:
+        self._camera = camera
         self._values = self._between_stages | dict(zip(self._graph.inputs, inputs, strict=True))
         for x in self._written_outputs:  # The caller keeps these, so each request gets new ones.
             self._values[x] = np.empty(x.shape, x.dtype)
@@ -139,16 +143,21 @@ class Workspace:
         self._paused = stage, context, buffers
         return False
 
-    def buffers(self, stage: CompiledStage) -> tuple[Input, ...]:
-        """Return the stage's inputs and then its outputs, in the form that its device takes."""
+    def buffers(self, stage: CompiledStage) -> tuple[Any, ...]:
+        """Return the stage's inputs and then its outputs, in the form that its device takes.
+
+        For an incremental stage, what the camera keeps of it follows.
+        """
         memory = stage.executable.memory
         must_copy = not self._memory_import and memory is None  # A device with memory of its own copies anyway.
-        buffers = []
+        buffers: list[Any] = []
         for x in stage.graph.inputs + stage.graph.outputs:
             value = self._values[x]
             if must_copy and x in self._between_stages and x in stage.graph.inputs:
                 value = as_array(value).copy()
             buffers.append(value._seen_from(memory) if isinstance(value, Buffer) else value)
+        if self._camera is not None and isinstance(stage.executable, IncrementalExecutable):
+            buffers.append(self._camera.of_stage(stage.executable))
         return tuple(buffers)
 
     def results(self) -> list[Array]:
@@ -164,6 +173,7 @@ class Workspace:
     def clear(self) -> None:
         """Let go of the caller's arrays, and of the context of a stage that will not be resumed."""
         self._values = {}
+        self._camera = None
         if self._paused is not None:
             stage, context, _ = self._paused
             self._paused = None

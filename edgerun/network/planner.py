@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from edgerun.backends import Backend, Executable
 from edgerun.backends.base import CannotCompile, SharedMemory
 from edgerun.backends.cpu_acc import CpuAcc
-from edgerun.backends.cpu_acc.runtime.program import Program
+from edgerun.backends.cpu_acc.runtime.program import IncrementalProgram, Program
 from edgerun.cache import Cache
 from edgerun.graph import Graph, Node
 from edgerun.network.assignment import assign, open_backends
@@ -49,10 +49,19 @@ class Planner:
 
     def program(self, graph: Graph[Operator]) -> Program:
         """Return CpuAcc's code for a stage as plain data, which another process or machine can load."""
-        compiler = self.backends["CpuAcc"]
-        assert isinstance(compiler, CpuAcc)
         with blaming(self.model.name):
-            return compiler.program(graph)
+            return self._cpu_acc.program(graph)
+
+    def incremental_program(self, graph: Graph[Operator]) -> IncrementalProgram:
+        """Return the same for the code that computes only what has changed."""
+        with blaming(self.model.name):
+            return self._cpu_acc.incremental_program(graph)
+
+    @property
+    def _cpu_acc(self) -> CpuAcc:
+        backend = self.backends["CpuAcc"]
+        assert isinstance(backend, CpuAcc)
+        return backend
 
     def preferring(self, favourite: str | None = None, replica: int = 0) -> Plan:
         """Compile the plan that has each operator where `choose` puts it."""
@@ -64,7 +73,7 @@ class Planner:
         for backend, graph in partition(self.model.graph, placed):
             try:
                 with blaming(self.model.name):
-                    executable = self.backends[backend].compile(graph)
+                    executable = self._compile_stage(backend, graph)
             except CannotCompile as error:
                 culprits = [node for node in graph.nodes if node.index in error.operators] or graph.nodes
                 self._assignment.withdraw(culprits, backend, error.reason)
@@ -74,6 +83,11 @@ class Planner:
             description = Stage(backend, tuple(node.op.name for node in graph.nodes), replica, notes)
             stages.append(CompiledStage(description, graph, executable))
         return Plan(self.model.graph, stages, self.model.options.memory_import)
+
+    def _compile_stage(self, backend: str, graph: Graph[Operator]) -> Executable:
+        if self.model.is_incremental and backend == "CpuAcc":
+            return self._cpu_acc.compile_incremental(graph)
+        return self.backends[backend].compile(graph)
 
     def _fallbacks(self, backend: str, graph: Graph[Operator]) -> list[str]:
         """Say why each of a stage's operators is not on a backend that was listed earlier."""

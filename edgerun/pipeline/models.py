@@ -7,16 +7,15 @@ import msgspec
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
 from edgerun.config.where import Where
-from edgerun.network.model_file import open_model
-from edgerun.options import FilePath, ModelOptions, Priority
+from edgerun.options import FilePath, Priority, TaskOptions
 from edgerun.tasks.feeder import Feeder
-from edgerun.tasks.processing import AnyDecoder, Processing, build_processing
+from edgerun.tasks.processing import AnyDecoder, Processing, build_processing, open_for_task
 from edgerun.vision.decoders.python import PythonDecoder
 from edgerun.vision.decoders.raw import RawConfig
 from edgerun.vision.warp.preprocess import InputConfig
 
 
-class ModelConfig(ModelOptions, frozen=True, kw_only=True):
+class ModelConfig(TaskOptions, frozen=True, kw_only=True):
     """The keys of a model."""
 
     path: FilePath
@@ -68,9 +67,8 @@ class DeployedModel:
 
 def _open(name: str, config: ModelConfig, where: Where) -> Processing:
     with (where / "path").blamed():
-        options = {key: getattr(config, key) for key in ModelOptions.__struct_fields__}
-        given = [key for key in options if (where / key).is_written]
-        file = open_model(config.path, ModelOptions(**options), given)
+        given = [key for key in TaskOptions.__struct_fields__ if (where / key).is_written]
+        file = open_for_task(config.path, config, given)
     input_keys = {
         key: value
         for key, value in msgspec.structs.asdict(config.input).items()

@@ -11,6 +11,7 @@ import numpy as np
 from edgerun.errors import ConfigError
 from edgerun.graph import Array
 from edgerun.model import Model, plan_without_engine
+from edgerun.network.camera_state import CameraState
 from edgerun.network.model_file import ModelFile, open_model
 from edgerun.options import ModelOptions, from_keywords
 from edgerun.quantize.samples import Sample, holds_arrays
@@ -66,9 +67,9 @@ class Answerer:
         self.processing.preprocessor.fill(array, sample.data, self.processing.preprocessor.whole(sample.data))
         return (array,)
 
-    def compile(self) -> Callable[[Sample], Answer]:
-        """Return a function that runs the model, which starts from its initial state."""
-        model = Model(self.file.name, self._network.interface, plan_without_engine(self._network))
+    def compile(self, camera: CameraState | None = None) -> Callable[[Sample], Answer]:
+        """Return a function that runs the model, which starts from its initial state. `camera` is as for `Model`."""
+        model = Model(self.file.name, self._network.interface, plan_without_engine(self._network), camera)
         return lambda sample: self.answer(sample, model.run)
 
     def answer(self, sample: Sample, run: Callable[[tuple[Array, ...]], Sequence[Array]]) -> Answer:

@@ -66,8 +66,9 @@ def compare(
     second: Callable[[Sample], Answer],
     samples: Iterable[Sample],
     most: int,
+    average: Callable[[Iterable[float]], float] = statistics.median,
 ) -> Comparison:
-    """Run the models in turn on each sample, of which there are 1 to `most`."""
+    """Run the models in turn on each sample, of which there are 1 to `most`. `average` is for their times."""
     agreement = Agreement(reference)
     times: list[list[float]] = []
     worst: list[Difference] = []
@@ -79,5 +80,5 @@ def compare(
             if amount := agreement.add(*answers):
                 worst = heapq.nlargest(WORST_SAMPLES, [*worst, Difference(amount, sample, answers)])
             progress.advance(1)
-    first_seconds, second_seconds = map(statistics.median, zip(*times[1:] or times, strict=True))  # The first is cold.
+    first_seconds, second_seconds = map(average, zip(*times[1:] or times, strict=True))  # The first is cold.
     return Comparison(agreement, (first_seconds, second_seconds), worst)

@@ -68,6 +68,18 @@ def _read_pictures(uri: str, most: int) -> Iterator[Sample]:
     if recording is None or (recording.frames or math.inf) > most:
         interval = recording.seconds / most if recording and recording.seconds else _CAMERA_INTERVAL
         source = _open(uri, max_fps=1 / interval)  # With this, it skips the decoding that it can.
+    yield from _frames_apart(source, interval)
+
+
+def read_in_turn(uri: str, per_second: float, most: int) -> Iterator[Sample]:
+    """Yield the first frames of a video or a camera at this rate, or the first pictures of a folder."""
+    is_folder = os.path.isdir(uri)
+    frames = _frames_apart(_open(uri), 0) if is_folder else _frames_apart(_open(uri, per_second), 1 / per_second)
+    yield from itertools.islice(frames, most)
+
+
+def _frames_apart(source: Source, interval: float) -> Iterator[Sample]:
+    """Yield frames that are `interval` seconds apart."""
     session = SourceSession()
     with closing(source.frames(session)) as frames:
         for frame in frames:

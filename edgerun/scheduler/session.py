@@ -10,6 +10,7 @@ import trio
 from edgerun.actors.request import Request
 from edgerun.errors import BackendError
 from edgerun.graph import Array
+from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Outputs
 from edgerun.scheduler.service import Service
 
@@ -26,11 +27,15 @@ class Session:
 
     With state, requests run one at a time in the order that they came, whatever their priority.
 
-    The state travels as a request's last inputs, and comes back as its last outputs.
+    The state travels as a request's last inputs, and comes back as its last outputs. What an incremental model
+    keeps of a camera's frames counts as state too, but is changed in place.
     """
 
-    def __init__(self, service: Service, owns_service: bool = False) -> None:
-        """The session that loading gives `owns_service`: closing it unloads the network, and so ends the others."""
+    def __init__(self, service: Service, owns_service: bool = False, is_camera: bool = True) -> None:
+        """The session that loading gives `owns_service`: closing it unloads the network, and so ends the others.
+
+        Without `is_camera`, its requests are unrelated, so an incremental model keeps nothing of them.
+        """
         self.service = service
         self.interface = service.model.interface
         self._owns_service = owns_service
@@ -39,11 +44,12 @@ class Session:
         self._requests: dict[Request, None] = {}  # Those that are not yet retired, oldest first.
         self._initial_state = service.model.graph.state
         self._state: Sequence[Array] = self._initial_state
+        self.camera = CameraState() if is_camera and service.model.is_incremental else None
         self._line: deque[Request | None] = deque()  # Only with state. The first has been dispatched.
 
     @property
     def is_stateful(self) -> bool:
-        return bool(self._initial_state)
+        return bool(self._initial_state) or self.camera is not None
 
     def check_open(self) -> None:
         """Raise `BackendError` if the session takes no more requests. Any thread may call this."""
@@ -59,6 +65,7 @@ class Session:
         self.service.accept(request, self)
         if self.is_stateful:
             request.changes_state = True
+            request.camera = self.camera
             self._join_line(request)
         else:
             self.service.dispatch(request)
@@ -137,6 +144,8 @@ class Session:
     def _dispatch_first(self) -> None:
         while self._line and self._line[0] is _RESET:
             self._state = self._initial_state
+            if self.camera is not None:
+                self.camera.forget()
             self._line.popleft()
         if self._line and (request := self._line[0]):
             request.inputs += tuple(self._state)

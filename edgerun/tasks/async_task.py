@@ -59,8 +59,15 @@ class AsyncTask:
 
         return open_stream(pictures, start, pictures_in_flight())
 
+    def session(self) -> "AsyncTask":
+        """Return a handle for another camera. It shares this task's code and weights, and has a state of its own."""
+        return AsyncTask(self._backlog.feeder.session())
+
     async def aclose(self) -> None:
-        """Finish the pictures that were given, or abort them if cancelled. Then unload the model."""
+        """Finish the pictures that were given, or abort them if cancelled. Then unload the model.
+
+        On a session, this closes that session alone.
+        """
         await self._backlog.aclose()
 
     async def _enqueue(

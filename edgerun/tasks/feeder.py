@@ -10,9 +10,11 @@ from edgerun.actors.limits import pictures_in_flight
 from edgerun.actors.request import Request, rank_of
 from edgerun.backends import Buffer
 from edgerun.errors import DeadlineExceeded
+from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Outputs
 from edgerun.options import Priority
 from edgerun.scheduler.network import Network
+from edgerun.scheduler.session import Session
 from edgerun.tasks.processing import Processing
 from edgerun.vision.decoders.base import Window
 from edgerun.vision.geometry.shapes import Affine
@@ -39,13 +41,24 @@ class Feeder:
     def __init__(self, network: Network, processing: Processing) -> None:
         self.network = network
         self.processing = processing
+        self._picture_size = (0, 0)  # The latest.
         self._spare_inputs: list[Buffer] = []
         self._room: defaultdict[Priority, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(pictures_in_flight()))
 
-    def session(self) -> "Feeder":
-        """Return a feeder with a fresh state of its own, which shares this one's network and inputs."""
+    @property
+    def camera(self) -> CameraState | None:
+        """What an incremental model keeps of this feeder's pictures."""
+        return self.network._session.camera
+
+    def session(self, is_camera: bool = True) -> "Feeder":
+        """Return a feeder with a fresh state of its own, which shares this one's network and inputs.
+
+        Without `is_camera`, its pictures are unrelated, as crops are, and each is computed whole.
+        """
+        session = self.network._session
+        session.check_open()
         twin = copy.copy(self)
-        twin.network = self.network.session()
+        twin.network = Network(Session(session.service, is_camera=is_camera))
         return twin
 
     async def run(
@@ -74,6 +87,9 @@ class Feeder:
             await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, repeat_edge)
             session = self.network._session
             session.check_open()
+            if session.camera is not None and self._picture_size != (picture.width, picture.height):
+                self._picture_size = picture.width, picture.height
+                session.reset()
             # A request with state runs on after its caller has left, but then the buffer is not used again.
             request = Request((buffer,), rank_of(priority), deadline)
             request.prefers_throughput = can_wait and deadline == math.inf

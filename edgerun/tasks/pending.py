@@ -17,7 +17,7 @@ class Backlog:
     def __init__(self, feeder: Feeder) -> None:
         self.feeder = feeder
         self.is_closed = False
-        self._is_stateful = bool(feeder.processing.model.graph.state)
+        self._is_stateful = feeder.network._session.is_stateful
         self._turns: dict[PendingResult, trio.Event] = {}
 
     def join(self, pending: "PendingResult") -> trio.Event:

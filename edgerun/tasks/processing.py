@@ -1,7 +1,7 @@
 """A model's pre- and post-processing, checked against the model before anything is compiled."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from edgerun.errors import ConfigError, suggest
 from edgerun.network.content import ModelLike
 from edgerun.network.interface import Interface, TensorSpec
 from edgerun.network.model_file import ModelFile, open_model
-from edgerun.options import ModelOptions, from_keywords
+from edgerun.options import ModelOptions, TaskOptions, from_keywords
 from edgerun.passes.integer_layers import with_rounded_input
 from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
 from edgerun.vision.decoders.origins import Ancestry
@@ -27,6 +27,7 @@ else:
     AnyDecoder = DECODERS.union() | auto_config()
 
 _COMPILING_BACKENDS = {"CpuAcc", "CpuRef", "GpuAcc"}
+_INCREMENTAL_BACKENDS = ("CpuAcc", "CpuRef")  # Where the user lists none.
 # Takes "input" or "output", and gives a block whose errors are blamed on that key.
 Blame = Callable[[str], AbstractContextManager[None]]
 
@@ -47,15 +48,38 @@ class Processing:
 
 
 def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | None = None) -> Processing:
-    """Open a model by the keywords of `load_task`: `input`, `output` and the model options."""
-    options = {key: value for key, value in keywords.items() if key not in ("input", "output")}
-    file = open_model(model, from_keywords(ModelOptions, options), options)
+    """Open a model by the keywords of `load_task`: `input`, `output`, `incremental` and the model options."""
+    given = {key: value for key, value in keywords.items() if key not in ("input", "output")}
+    file = open_for_task(model, from_keywords(TaskOptions, given), given)
     with _blaming("input"):
         input_keys = _as_mapping(keywords.get("input") or {})
     with _blaming("output"):
         output = keywords.get("output") or AUTO
         output_keys = {"type": output} if isinstance(output, str) else _as_mapping(output)
     return build_processing(name or Path(file.name).stem, file, input_keys, output_keys, _blaming)
+
+
+def open_for_task(model: ModelLike, options: TaskOptions, given: Collection[str]) -> ModelFile:
+    """Read and parse a model or a bundle. `given` names the options that the user set."""
+    model_options = ModelOptions(**{key: getattr(options, key) for key in ModelOptions.__struct_fields__})
+    file = open_model(model, model_options, given)
+    return made_incremental(file) if options.incremental else file
+
+
+def made_incremental(file: ModelFile) -> ModelFile:
+    """Return the model with `is_incremental` set, or raise `ConfigError` if that cannot be."""
+    backends = file.options.backends or _INCREMENTAL_BACKENDS
+    if backends[0] != "CpuAcc":
+        raise ConfigError(
+            f"incremental: only CpuAcc can do this, so it must come first in `backends`, not {backends[0]}"
+        )
+    if file.options.placement != "preference":
+        raise ConfigError(
+            f"incremental: it runs on the CPU alone, so it cannot have placement {file.options.placement}"
+        )
+    if file.graph.state:
+        raise ConfigError("incremental: the model has a state of its own, which changes with every frame")
+    return replace(file.with_options(backends=backends), is_incremental=True)
 
 
 def build_processing(

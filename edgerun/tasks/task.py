@@ -1,10 +1,12 @@
 """The synchronous task: from a picture to what is in it, on the calling thread."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 from edgerun.backends import Buffer
 from edgerun.model import Model, plan_without_engine
+from edgerun.network.camera_state import CameraState
 from edgerun.network.content import ModelLike
 from edgerun.tasks.processing import Processing, open_processing
 from edgerun.tasks.result import Result
@@ -17,15 +19,17 @@ def load_task(
     *,
     input: Mapping[str, Any] | None = None,
     output: Mapping[str, Any] | str = "auto",
+    incremental: bool = False,
     **options: Any,
 ) -> "Task":
     """Load a model with its pre- and post-processing.
 
     `input` and `output` take the keys that they have in a deployment file, and `output` may be just a type's name.
     Without a type, the model's metadata and shapes decide, and `ConfigError` says what to add if they cannot.
+    With `incremental`, calls are taken for the frames of one fixed camera, and only what has changed is computed.
     The other keywords are model options.
     """
-    return Task(open_processing(model, {"input": input, "output": output, **options}))
+    return Task(open_processing(model, {"input": input, "output": output, "incremental": incremental, **options}))
 
 
 class Task:
@@ -36,8 +40,10 @@ class Task:
 
     def __init__(self, processing: Processing) -> None:
         file = processing.network
-        self.model = Model(file.name, file.interface, plan_without_engine(file))
+        camera = CameraState() if file.is_incremental else None
+        self.model = Model(file.name, file.interface, plan_without_engine(file), camera)
         self._processing = processing
+        self._picture_size = (0, 0)  # The latest.
         self._spare_inputs: list[Buffer] = []
 
     def __call__(self, picture: PictureLike, *, color: Color = "rgb") -> Result:
@@ -45,6 +51,9 @@ class Task:
         processing = self._processing
         opened = to_picture(picture, color)
         window = processing.whole(opened, Details())
+        if processing.network.is_incremental and self._picture_size != (opened.width, opened.height):
+            self._picture_size = opened.width, opened.height
+            self.model.reset()
         try:
             buffer = self._spare_inputs.pop()
         except IndexError:
@@ -53,3 +62,9 @@ class Task:
         outputs = self.model.run(buffer)
         self._spare_inputs.append(buffer)
         return Result(opened, processing.name, processing.decoder.decode(outputs, window), window.details)
+
+    def session(self) -> "Task":
+        """Return a handle for another camera. It shares this task's code and weights, and has a state of its own."""
+        twin = copy.copy(self)
+        twin.model = self.model.session()
+        return twin

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from edgerun.backends.cpu_acc.runtime.executable import Executable
+from edgerun.backends.cpu_acc.runtime.incremental import IncrementalExecutable
 from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
-from edgerun.backends.cpu_acc.runtime.program import Program
+from edgerun.backends.cpu_acc.runtime.program import IncrementalProgram, Program
 from edgerun.backends.cpu_acc.settings import Settings, threads_per_request
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, choose_target
@@ -51,6 +52,17 @@ class CpuAcc:
     def compile(self, graph: Graph[Operator]) -> Executable:
         return Executable(self.program(graph), Runtime.shared(self._cache), self._threads)
 
+    def incremental_program(self, graph: Graph[Operator]) -> IncrementalProgram:
+        """Take from the cache the graph's program that computes only what has changed."""
+        recipe = b"incremental " + self._recipe(digest(graph))
+        encoded = self._cache.fetch(recipe, _compile_incremental, graph, self._settings, is_model=True)
+        return msgspec.msgpack.decode(encoded, type=IncrementalProgram)
+
+    def compile_incremental(self, graph: Graph[Operator]) -> IncrementalExecutable:
+        program, layout = msgspec.structs.astuple(self.incremental_program(graph))
+        incremental = Executable(program, Runtime.shared(self._cache), self._threads)
+        return IncrementalExecutable(self.compile(graph), incremental, layout)
+
     def load(self, graph_digest: bytes) -> Executable | None:
         """Load the program of the graph with this digest, or return None if the cache does not have it."""
         if (encoded := self._cache.find(self._recipe(graph_digest))) is None:
@@ -65,3 +77,9 @@ def _compile(graph: Graph[Operator], settings: Settings) -> bytes:
     from edgerun.backends.cpu_acc.compiler import compile_program  # A warm start has no use for the generators.
 
     return msgspec.msgpack.encode(compile_program(graph, settings))
+
+
+def _compile_incremental(graph: Graph[Operator], settings: Settings) -> bytes:
+    from edgerun.backends.cpu_acc.incremental.compiler import compile_incremental
+
+    return msgspec.msgpack.encode(compile_incremental(graph, settings))

@@ -4,7 +4,7 @@ The result depends on the graph and the settings alone, so any machine can compi
 """
 
 import hashlib
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,15 @@ class Place(NamedTuple):
     offset: int  # In bytes.
 
 
-def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
+class Kernels(NamedTuple):
+    """The compiled kernels of a program's layers."""
+
+    steps: list[LayerCode]
+    names: list[str]  # Of each step's function.
+    code: bytes
+
+
+def place_layers(graph: Graph[Operator], settings: Settings, is_incremental: bool = False) -> Storage:
     """Turn operators into fused layers, and decide which tensors are views of others."""
     target = settings.target
     layers = fold_pads(lower(graph, byte_type(target)))
@@ -50,33 +58,38 @@ def place_layers(graph: Graph[Operator], settings: Settings) -> Storage:
         layers = use_float16(layers, float_filter_operators(graph))
     elif settings.weight_format == "bfloat16" and target.has("bf16"):
         layers = use_bfloat16(layers, float_filter_operators(graph))
-    layers = choose_winograd(layers, target, settings.fast_math)
-    layers = fuse(prepare(layers, target))
+    layers = choose_winograd(layers, target, settings.fast_math, is_incremental)
+    layers = fuse(prepare(layers, target), stores_bytes=is_incremental)
     return Storage(use_half_activations(layers) if target.has("fullfp16") else layers)
 
 
 def compile_program(graph: Graph[Operator], settings: Settings) -> Program:
     storage = place_layers(graph, settings)
     ringed = ring_candidates(storage)
-    steps, kernel_names, code = _compile_kernels(storage, ringed, settings)
-
-    constants, offsets = pack_constants((region.owner for step in steps for region in step.regions), ALIGNMENT)
+    generated = generate_steps(storage, ringed, settings.target, settings.weight_format)
+    kernels = compile_kernels(generated, len(storage.layers), settings)
     buffers = (*storage.inputs, *storage.outputs)
-    places = {x: Place(CONSTANTS, offset) for x, offset in offsets.items()}
-    places |= {x: Place(FIRST_BUFFER + i, 0) for i, x in enumerate(buffers)}
+    places = {x: Place(FIRST_BUFFER + i, 0) for i, x in enumerate(buffers)}
+    cache_bytes = settings.target.core.level_2_bytes
+    phases = {n: schedule(kernels.steps, ringed, storage.outputs, cache_bytes, n) for n in settings.thread_counts}
+    return assemble(kernels, len(buffers), places, phases)
 
-    schedules = {}
-    for threads in settings.thread_counts:
-        phases = schedule(steps, ringed, storage.outputs, settings.target.core.level_2_bytes, threads)
-        schedules[threads] = _lay_out(steps, phases, places)
+
+def assemble(
+    kernels: Kernels, buffers: int, places: Mapping[Tensor, Place], phases: Mapping[int, Sequence[Phase]]
+) -> Program:
+    """Lay out the constants and the arena. `places` are in the buffers, and `phases` for each number of threads."""
+    steps = kernels.steps
+    constants, offsets = pack_constants((region.owner for step in steps for region in step.regions), ALIGNMENT)
+    fixed = {x: Place(CONSTANTS, offset) for x, offset in offsets.items()} | dict(places)
     return Program(
-        code=code,
+        code=kernels.code,
         constants=memoryview(constants),
-        buffers=len(buffers),
-        kernels=kernel_names,
+        buffers=buffers,
+        kernels=kernels.names,
         layers=[(step.layer.description, step.layer.origin) for step in steps],
         notes=_precision_notes(steps),
-        schedules=schedules,
+        schedules={threads: _lay_out(steps, of_threads, fixed) for threads, of_threads in phases.items()},
     )
 
 
@@ -86,17 +99,15 @@ def _precision_notes(steps: Sequence[LayerCode]) -> list[str]:
     return notes + list(dict.fromkeys(step.work.note for step in steps if step.work.note))
 
 
-def _compile_kernels(
-    storage: Storage, ringed: set[Tensor], settings: Settings
-) -> tuple[list[LayerCode], list[str], bytes]:
-    """Return a step for each layer, the name of each step's kernel, and the library of those kernels."""
+def compile_kernels(generated: Iterable[tuple[LayerCode, Function]], count: int, settings: Settings) -> Kernels:
+    """Compile the functions of `count` steps, as they are generated."""
     steps = []
     names: list[str] = []
 
     def distinct_kernels() -> Iterator[tuple[str, Function]]:
         """A kernel is named after its code, so layers of the same shape share one."""
         seen = set()
-        for step, function in generate_steps(storage, ringed, settings.target, settings.weight_format):
+        for step, function in generated:
             name = "k" + hashlib.sha256(function.body.encode()).hexdigest()[:32]
             steps.append(step)
             names.append(name)
@@ -106,9 +117,9 @@ def _compile_kernels(
                 seen.add(name)
                 yield name, function
 
-    with Progress(f"Compiling layers for {settings.target.name}", len(storage.layers)) as progress:
+    with Progress(f"Compiling layers for {settings.target.name}", count) as progress:
         code = compile_library(distinct_kernels(), settings.target, progress.advance)
-    return steps, names, code
+    return Kernels(steps, names, code)
 
 
 def _temporaries(phases: Sequence[Phase], fixed: Mapping[Tensor, Place]) -> dict[Hashable, Lifetime]:

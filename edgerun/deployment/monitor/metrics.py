@@ -48,6 +48,14 @@ class _Collector:
         ages = ((p.name, p.latency) for p in self.status.pipelines.values())
         yield _summary("latency_seconds", "pipeline", "From a frame's arrival to its record.", ages)
 
+        steps = [([p.name, part.name], part) for p in self.status.pipelines.values() for part in p.parts]
+        shares = ((names, part.computed_share) for names, part in steps if part.computed_share is not None)
+        yield _family(
+            Gauge, "computed_ratio", "pipeline step", "The share of an incremental model that is run.", shares
+        )
+        sizes = ((names, part.kept_bytes) for names, part in steps if part.kept_bytes)
+        yield _family(Gauge, "kept_bytes", "pipeline step", "What an incremental model keeps of a camera.", sizes)
+
         models = self.status.engine.models.items()
         outcomes = (([name, how], getattr(m, how)) for name, m in models for how in ("completed", "dropped", "failed"))
         yield _family(Counter, "requests", "model outcome", "Inference requests.", outcomes)

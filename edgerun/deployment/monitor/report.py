@@ -75,7 +75,8 @@ class StatusReport:
             recent = self._recent[status.name, i, part.name]
             timed = recent if recent.items else _Work(part.frames, part.seconds)
             seconds = timed.seconds / timed.items if timed.items else None
-            stages.append({"kind": part.kind, "name": part.name, "rate": recent.items / self._span, "seconds": seconds})
+            stage = {"kind": part.kind, "name": part.name, "rate": recent.items / self._span, "seconds": seconds}
+            stages.append(stage | {"computed_share": part.computed_share, "kept_bytes": part.kept_bytes})
         steps = pipeline.chain.steps
         return {
             "name": status.name,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgerun.config.where import Where
 from edgerun.options import Count, Options
@@ -44,6 +44,13 @@ class StepContext:
             raise self.where.error(f"an earlier step is also named {name!r}; give this one a `name`")
 
 
+class Savings(NamedTuple):
+    """How a model with `incremental` fares on one camera."""
+
+    computed_share: float  # Of the model's arithmetic, over the latest frames.
+    kept_bytes: int
+
+
 class Step:
     """Something that is done to each frame. The constructor raises `ConfigError` unless it fits its pipeline."""
 
@@ -58,6 +65,7 @@ class Step:
     zones: Mapping[str, Sequence[Point]] = {}  # The zones whose counts are its result...
     lines: Mapping[str, Sequence[Point]] = {}  # ...or the lines whose totals are.
     reads: Sequence[Path] = ()  # Files that no sink may write.
+    savings: Savings | None = None  # If it computes only what has changed.
     memory: Any = None  # All that it knows of earlier frames. At a reload, the step of the same name takes it over.
 
     def __init__(self, config: StepConfig, context: StepContext, default_name: str | None = None) -> None:

@@ -10,6 +10,8 @@ from edgerun.graph import Array
 
 Point = tuple[float, float]
 
+_SUPPRESSION_BLOCK = 48  # Boxes that are compared with each other at once. A NumPy call costs as much as 1,000 pairs.
+
 
 def iou(a: Sequence[float], b: Sequence[float]) -> float:
     """Return the intersection over union of two boxes."""
@@ -22,18 +24,30 @@ def iou(a: Sequence[float], b: Sequence[float]) -> float:
 
 def suppress(boxes: Array, classes: Array, threshold: float, limit: int) -> list[int]:
     """Of boxes sorted best first, return the indices of up to `limit` that no better one of their class overlaps."""
-    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    sides = np.ascontiguousarray(boxes.T)
     remaining = np.arange(len(boxes))
     kept: list[int] = []
     while len(remaining) and len(kept) < limit:
-        best = int(remaining[0])
-        others = remaining[1:]
-        kept.append(best)
-        sides = np.minimum(boxes[best, 2:], boxes[others, 2:]) - np.maximum(boxes[best, :2], boxes[others, :2])
-        shared = np.maximum(sides, 0).prod(axis=1)
-        overlapping = shared > threshold * (areas[best] + areas[others] - shared)
-        remaining = others[~(overlapping & (classes[others] == classes[best]))]
-    return kept
+        block, remaining = remaining[:_SUPPRESSION_BLOCK], remaining[_SUPPRESSION_BLOCK:]
+        overlaps = _overlapping(sides, classes, block, block, threshold)
+        is_kept = np.ones(len(block), bool)
+        for i in range(len(block)):
+            if is_kept[i]:
+                is_kept[i + 1 :] &= ~overlaps[i, i + 1 :]
+        kept += block[is_kept].tolist()
+        if len(remaining):
+            remaining = remaining[~_overlapping(sides, classes, block[is_kept], remaining, threshold).any(axis=0)]
+    return kept[:limit]
+
+
+def _overlapping(sides: Array, classes: Array, rows: Array, columns: Array, threshold: float) -> Array:
+    """Return a table of whether two boxes of one class overlap by more than `threshold`. `sides` is [4, box]."""
+    first = sides[:, rows, np.newaxis]
+    second = sides[:, np.newaxis, columns]
+    width, height = np.maximum(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0)
+    shared = width * height
+    first_area, second_area = ((right - left) * (bottom - top) for left, top, right, bottom in (first, second))
+    return (shared > threshold * (first_area + second_area - shared)) & (classes[rows, np.newaxis] == classes[columns])
 
 
 class Affine(NamedTuple):

@@ -55,7 +55,7 @@ that are shorter than a step, and fitted the weights to int8. Six cases add to t
 - Few outputs. Where there are too few to fill a vector, each output takes several lanes, and a step takes as many times
   more inputs. Those lanes are added together before the formula.
 - Pairs of pixels. Where the micro-kernel multiplies small matrices, two pixels share each row of accumulators.
-- Masks. A tile is skipped if the layer's mask wants none of its pixels.
+- Masks. A tile is skipped if the layer's mask, or the kernel's, wants none of its pixels.
 - Half precision. A long sum would lose its small terms, so it is moved into float32 totals a piece at a time.
 """
 
@@ -173,6 +173,7 @@ class _Convolution:
             span_length=span_length,
             step_must_divide=self.inputs_per_group if span_meets_padding else None,
             allows_tall_tiles=self.image.batch == 1,
+            is_sparse=self.kernel.wanted is not None,
         )
 
     def _store_weights(self, spans: int, span_length: int) -> tuple[Pointer, int]:
@@ -224,7 +225,8 @@ class _Convolution:
 
     def _generate_row(self, image: Index, row: Index, block: _Block) -> None:
         widths = even_widths(self.layer.columns.count, self.tiling.width, self._width_unit())
-        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+        wanted = self.kernel.wanted_rows(row, self.tiling.height)
+        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths, wanted):
             corner = _Corner(image, row, column)
             with self._if_wanted(corner, columns.width):
                 tile = _Tile(self, block, corner, columns)

@@ -9,7 +9,7 @@ from edgerun.lowering.layers import Map
 @generate.register
 def elementwise(layer: Map, kernel: Kernel) -> Work:
     is_plain_copy = layer.value.kind == "load"
-    if is_plain_copy:
+    if is_plain_copy and kernel.wanted is None:
         work = transposing_copy(kernel, layer.output, layer.value.detail)
         if work is not None:
             return work

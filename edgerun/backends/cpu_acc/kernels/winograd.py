@@ -5,7 +5,8 @@ Terms:
 - A *patch* is 2 by 2 or 4 by 4 pixels of output. It reads 4 by 4 or 6 by 6 pixels of input, and has as many *points*.
 - At each point, the transformed inputs of the patches are multiplied by the transformed weights as two matrices.
 - A *tile* is a few patches by one *block* of output channels, whose sums stay in registers, as in `conv.py`.
-- A *pass* is the few tiles of patches whose transformed inputs are on the stack at once.
+- A *pass* is the few tiles of patches whose transformed inputs are on the stack at once. If the kernel has a mask, a
+  pass takes only the patches that have a wanted pixel.
 
 The generated code is this loop nest. No transformed tensor is ever whole in memory.
 
@@ -22,8 +23,10 @@ Rounding depends on a pixel's place within its patch. So patches lie on one grid
 the bits do not depend on how the work is divided. Integers are widened to int16, and their results are exact.
 """
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -35,7 +38,7 @@ from edgerun.backends.cpu_acc.kernels.parts.runs import Run
 from edgerun.backends.cpu_acc.kernels.parts.winograd_layer import Winograd, split_factor
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
-from edgerun.codegen.values import I16, Index, Value, concat
+from edgerun.codegen.values import I16, I64, Index, Value, concat
 from edgerun.graph import Array
 from edgerun.integers import ceil_div, round_up
 from edgerun.ops.window import Slide
@@ -94,19 +97,15 @@ class _Winograd:
         """Write the loops over passes and blocks. Each block is one of the kernel's parts."""
         function = self.function
         tiling = self.tiling
-        start_row, stop_row = self.kernel.rows
-        first_patch = start_row / self.form.outputs * self.patches_across
-        end_patch = (stop_row + (self.form.outputs - 1)) / self.form.outputs * self.patches_across
-        for first in function.range(first_patch, end_patch, tiling.patches_per_pass):
-            count = (end_patch - first).minimum(tiling.patches_per_pass)
+        for count, patch_in in self._passes():
             whole_tiles = (count + (tiling.patches_per_tile - 1)) / tiling.patches_per_tile * tiling.patches_per_tile
             for slot in function.range(0, whole_tiles):  # The last patch is repeated to fill the last tile.
-                self._transform_inputs((count - 1).minimum(slot) + first, slot)
+                self._transform_inputs(patch_in((count - 1).minimum(slot)), slot)
             for part in function.range(*self.kernel.parts):
                 for first_output, outputs in block_at(function, part, self.outputs, tiling.outputs_per_block):
                     self._multiply(count, first_output, ceil_div(outputs, self.lanes))
                     for slot in function.range(0, count):
-                        self._finish_patch(first + slot, slot, first_output, outputs)
+                        self._finish_patch(patch_in(slot), slot, first_output, outputs)
         return Work(
             cycles=tiling.cycles + self.formula.cycles,
             rows=self.layer.rows.count,
@@ -116,6 +115,40 @@ class _Winograd:
             reach=self._rows_read,
             note=self._precision_note(),
         )
+
+    def _passes(self) -> Iterator[tuple[Value, Callable[[Index], Index]]]:
+        """Loop over the call's passes. Yield how many patches each has, and a function from a slot to its patch."""
+        function = self.function
+        most = self.tiling.patches_per_pass
+        start_row, stop_row = self.kernel.rows
+        first_patch = start_row / self.form.outputs * self.patches_across
+        end_patch = (stop_row + (self.form.outputs - 1)) / self.form.outputs * self.patches_across
+        if self.kernel.wanted is None:
+            for first in function.range(first_patch, end_patch, most):
+                yield (end_patch - first).minimum(most), partial(operator.add, first)
+            return
+
+        chosen = function.allocate(I64, most)
+        state = {"patch": first_patch}
+        with function.repeat(state):
+            state["count"] = function.index(0)
+            with function.repeat(state):
+                (chosen + state["count"]).store(state["patch"])
+                state["count"] += self._is_wanted(state["patch"]).astype(I64)
+                state["patch"] += 1
+                state["again"] = (state["patch"] < end_patch) & (state["count"] < most)
+            count = state.pop("count")
+            with function.when(count > 0):
+                yield count, lambda slot: (chosen + slot).load()
+            state["again"] = state["patch"] < end_patch
+
+    def _is_wanted(self, patch: Index) -> Value:
+        side = self.form.outputs
+        top, left = self._corner(patch)
+        rows = self.layer.rows.count
+        wanted = self.kernel.wanted_rows(top, self.function.index(rows - top).minimum(side) if rows % side else side)
+        assert wanted is not None
+        return wanted.has_any(left, side)
 
     def _rows_read(self, start: int, stop: int) -> Span:
         rows = self.layer.rows

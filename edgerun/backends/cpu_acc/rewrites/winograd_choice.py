@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernels.parts import core_model, winograd_forms
-from edgerun.backends.cpu_acc.kernels.parts.conv_tiling import Problem, choose_tiling
+from edgerun.backends.cpu_acc.kernels.parts.conv_tiling import Problem, Tiling, choose_tiling, computed_per_wanted
 from edgerun.backends.cpu_acc.kernels.parts.micro_kernels import convolution_kernels, micro_kernel
 from edgerun.backends.cpu_acc.kernels.parts.winograd_forms import Form
 from edgerun.backends.cpu_acc.kernels.parts.winograd_layer import PatchTiling, Winograd, split_factor
@@ -34,18 +34,34 @@ _LEVEL_2_CYCLES_PER_BYTE = 1 / 16  # For what is too large for the level-1 cache
 _LARGEST_CENTERED_BYTE = 255
 
 
-def choose_winograd(graph: Lowered, target: Target, fast_math: bool) -> Lowered:
-    """Mark each convolution for which it is estimated to be faster. `fast_math` allows larger patches of floats."""
-    return replace(graph, layers=tuple(_choose(layer, target, fast_math) for layer in graph.layers))
+def choose_winograd(graph: Lowered, target: Target, fast_math: bool, is_sparse: bool = False) -> Lowered:
+    """Mark each convolution for which it is estimated to be faster. `fast_math` allows larger patches of floats.
+
+    With `is_sparse`, only the pixels that have changed will be computed, which favours small patches.
+    """
+    return replace(graph, layers=tuple(_choose(layer, target, fast_math, is_sparse) for layer in graph.layers))
 
 
-def _choose(layer: Layer, target: Target, fast_math: bool) -> Layer:
+def _choose(layer: Layer, target: Target, fast_math: bool, is_sparse: bool) -> Layer:
     # A patch mixes neighbouring pixels, and those outside a mask may hold anything.
     if not (isinstance(layer, Conv) and layer.mask is None and _has_plain_window(layer)):
         return layer
     tilings = [tiling for form in _forms(layer, target, fast_math) for tiling in _tilings(layer, form, target)]
-    best = min(tilings, key=lambda tiling: tiling.cycles, default=None)
-    if best is None or best.cycles * _LEAST_GAIN > _direct_cycles(layer, target):
+    if not tilings:
+        return layer
+
+    def waste(height: int, width: float) -> float:
+        # Floats must be computed as they are in a whole frame, since each method rounds in its own way.
+        if not is_sparse or layer.x.dtype.kind == "f":
+            return 1
+        return computed_per_wanted(layer.rows.count, layer.columns.count, height, width)
+
+    def cycles(tiling: PatchTiling) -> float:
+        return tiling.cycles * waste(tiling.form.outputs, tiling.form.outputs)
+
+    best = min(tilings, key=cycles)
+    direct = _direct_tiling(layer, target)
+    if cycles(best) * _LEAST_GAIN > direct.cycles * waste(1, (1 + direct.width) / 2):
         return layer
     return Winograd(**vars(layer), tiling=best)
 
@@ -80,7 +96,7 @@ def _is_exact(conv: Conv, form: Form) -> bool:
     return max(largest_input, largest_weight) <= int16_max and largest_result << lost_bits < 2**31
 
 
-def _direct_cycles(conv: Conv, target: Target) -> float:
+def _direct_tiling(conv: Conv, target: Target) -> Tiling:
     outputs, _, _, channels = conv.weights.shape
     kernels = convolution_kernels(target, conv.x.dtype)
     if kernels[0].weight_dtype.itemsize > conv.x.dtype.itemsize:  # The inputs would be widened first.
@@ -95,7 +111,7 @@ def _direct_cycles(conv: Conv, target: Target) -> float:
         step_must_divide=None,
         allows_tall_tiles=True,
     )
-    return choose_tiling(problem, target).cycles
+    return choose_tiling(problem, target)
 
 
 def _tilings(conv: Conv, form: Form, target: Target) -> Iterator[PatchTiling]:

@@ -159,7 +159,7 @@ class _Planner:
         slowest_thread_cycles = work.cycles * ceil_div(granules, threads) / granules
         traffic_cycles = self._miss_cycles(traffic_bytes / threads, weight_bytes)
         cycles = slowest_thread_cycles + traffic_cycles + weight_bytes * _MISS_CYCLES_PER_BYTE + _BARRIER_CYCLES
-        calls = [Call(step, rows, (0, work.parts)) for rows in _divide_rows((0, work.rows), work.granule, threads)]
+        calls = [Call(step, rows, (0, work.parts)) for rows in divide_rows((0, work.rows), work.granule, threads)]
         return _Division(cycles, calls)
 
     def _divided_by_parts(self, step: LayerCode, traffic_bytes: int) -> _Division:
@@ -183,7 +183,7 @@ class _Planner:
         # Every slice reads the weights again. Without slices, every part but the first reads the rows again.
         if slices * step.constant_bytes > traffic_bytes * (parts - 1):
             return [call]
-        return [Call(step, span, call.parts) for span in _divide_rows(call.rows, step.work.granule, slices)]
+        return [Call(step, span, call.parts) for span in divide_rows(call.rows, step.work.granule, slices)]
 
     def _in_bands(self, start: int, stop: int) -> Iterator[_Option]:
         """Yield the ways to run these steps in bands: on one thread, and on all. There are none if no band fits."""
@@ -264,7 +264,7 @@ def _can_run_in_bands(steps: Sequence[LayerCode]) -> bool:
     return True
 
 
-def _divide_rows(rows: Span, granule: int, count: int) -> list[Span]:
+def divide_rows(rows: Span, granule: int, count: int) -> list[Span]:
     """Cut `rows` into `count` ranges of whole granules. The last also takes any rows that are left over."""
     start, stop = rows
     granules = (stop - start) // granule

@@ -67,18 +67,21 @@ def generate_steps(
     """Generate the kernel of each layer in turn, and yield it with its step."""
     for layer in storage.layers:
         kernel = Kernel(target, storage, ringed, weight_format)
-        work = generate(layer, kernel)
-        output = storage.region(layer.output)
-        streams = work.reach is not None and shares_rows(output)
-        step = LayerCode(
-            layer=layer,
-            work=work,
-            regions=tuple(storage.region(x) for x in kernel.tensors),
-            writes=output.owner,
-            reads=tuple(_reads(layer, work, storage, streams)),
-            streams=streams,
-        )
-        yield step, kernel.function
+        yield step_of(layer, kernel, generate(layer, kernel), storage), kernel.function
+
+
+def step_of(layer: Compute, kernel: Kernel, work: Work, storage: Storage) -> LayerCode:
+    """Describe a layer whose kernel has been generated."""
+    output = storage.region(layer.output)
+    streams = work.reach is not None and shares_rows(output)
+    return LayerCode(
+        layer=layer,
+        work=work,
+        regions=tuple(storage.region(x) for x in kernel.tensors),
+        writes=output.owner,
+        reads=tuple(_reads(layer, work, storage, streams)),
+        streams=streams,
+    )
 
 
 def _reads(layer: Compute, work: Work, storage: Storage, streams: bool) -> Iterator[Read]:

@@ -8,11 +8,16 @@ let shown = -PAUSE_MS;
 const row = (tag, cells, className = "") => element("tr", { className }, ...cells.map(cell => element(tag, {}, cell)));
 const table = (title, headings, rows) => element("table", {}, element("caption", {}, title), row("th", headings), ...rows);
 
+// For a model with `incremental`.
+function savings({ computed_share: share, kept_bytes: bytes }) {
+  return share === null ? "" : ` (${(100 * share).toFixed(0)}% computed, ${(bytes / 1e6).toFixed(0)} MB kept)`;
+}
+
 function cameraTable(camera) {
   const rows = camera.stages.map(stage => {
     const isLimit = stage.kind === camera.limit?.kind && stage.name === camera.limit.name;
     const name = stage.kind === "decode" && camera.decoder ? `decoding (${camera.decoder})` : stage.name;
-    const cells = [name + (isLimit ? ", the limit" : ""), milliseconds(stage.seconds), stage.rate.toFixed(1)];
+    const cells = [name + savings(stage) + (isLimit ? ", the limit" : ""), milliseconds(stage.seconds), stage.rate.toFixed(1)];
     return row("td", cells, isLimit ? "limiting" : "");
   });
   if (camera.late) rows.push(row("td", [`${camera.late} skipped for a timeout`, "", ""]));

@@ -15,6 +15,7 @@ from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.notifications import Notification, Started
 from edgerun.pipeline.own_thread import OwnThread
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
+from edgerun.pipeline.steps.infer.camera import CameraFeeders
 from edgerun.pipeline.steps.infer.targets import Each, Targets
 from edgerun.tasks.feeder import Feeder
 from edgerun.vision.decoders.base import Window
@@ -63,7 +64,10 @@ class Infer(Step):
         self._targets: Targets | None = None
         self.makes_objects = config.each is None and self._model.decoder.finds_objects
         self.models = {config.model} if self.makes_objects else set()
-        self.ordered = self._model.is_stateful or isinstance(self._model.decoder, PythonDecoder)
+        self._has_state = self._model.is_stateful or isinstance(self._model.decoder, PythonDecoder)
+        self._is_incremental = self._model.file.is_incremental and config.each is None
+        self._camera: CameraFeeders | None = None  # It is not in `memory`, so that a reload starts afresh.
+        self.ordered = self._has_state or self._is_incremental
         self.memory = _Memory()
         earlier = [step for step in context.earlier if isinstance(step, Infer)]
         context.require_unused(self.name, but=[step for step in earlier if step.config.each != config.each])
@@ -80,7 +84,7 @@ class Infer(Step):
 
     def _check_tiles(self, tiles: Tiles, context: StepContext) -> None:
         where = context.where / "tiles"
-        if not self.makes_objects or self.ordered:
+        if not self.makes_objects or self._has_state:
             raise where.error("tiles are for a detector without state, on the whole frame")
         side = min(tiles.extent(self._model.preprocessor.size))
         if tiles.shared(side) >= side:
@@ -92,8 +96,10 @@ class Infer(Step):
             self._can_wait = not (notification.source.live or notification.source.config.realtime)
             if self.memory.feeder is None or self.memory.model is not self._model:
                 self.memory.model = self._model
-                self.memory.feeder = self._model.feeder.session()
+                self.memory.feeder = self._model.feeder.session(is_camera=False)
             self._feeder = self.memory.feeder
+            if self._is_incremental:
+                self._camera = CameraFeeders(self._feeder)
 
     async def process(self, item: Item) -> bool:
         """If the deadline passes, `DeadlineExceeded` is raised and the record is as it was."""
@@ -103,7 +109,7 @@ class Infer(Step):
         if self.config.tiles is not None:
             result: Record | None = await self._on_tiles(item, self.config.tiles, deadline)
         else:
-            result = await self._find(item, self._model.preprocessor.whole(item.frame.picture), deadline)
+            [result] = await self._on_parts(item, [self._model.preprocessor.whole(item.frame.picture)], deadline)
         if result is None or not (self.makes_objects and "objects" in result):
             return self._keep(result, item.record)
         item.record["objects"] += result["objects"]
@@ -112,11 +118,23 @@ class Infer(Step):
     async def close(self) -> None:
         await self.memory.decoder_thread.aclose()
 
-    async def _find(self, item: Item, to_picture: Affine, deadline: float, is_crop: bool = False) -> Record | None:
+    async def _on_parts(self, item: Item, maps: Sequence[Affine], deadline: float) -> list[Record | None]:
+        """Run on the whole frame or on its tiles, which are in the same places in every frame."""
+        camera = self._camera
+        feeders = [self._feeder] * len(maps) if camera is None else camera.for_frame(item.frame, len(maps))
+        parts = zip(feeders, maps, strict=True)
+        results = await _all([partial(self._find, feeder, item, to_picture, deadline) for feeder, to_picture in parts])
+        if camera is not None:
+            self.savings = camera.note_frame_done()
+        return results
+
+    async def _find(
+        self, feeder: Feeder, item: Item, to_picture: Affine, deadline: float, is_crop: bool = False
+    ) -> Record | None:
         """Return what the decoder makes of the part of the frame that `to_picture` maps the model's input to."""
         picture = item.frame.picture
         window = Window(to_picture, picture.width, picture.height, item.details)
-        outputs = await self._feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait)
+        outputs = await feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait)
         decoder = self._model.decoder
         if isinstance(decoder, PythonDecoder):
             decode = partial(decoder.decode_with, outputs=outputs, window=window)
@@ -126,11 +144,11 @@ class Infer(Step):
     async def _on_tiles(self, item: Item, config: Tiles, deadline: float) -> Record:
         preprocessor = self._model.preprocessor
         tiles = lay_tiles(config, preprocessor.size, item.frame.width, item.frame.height)
-        maps = (
+        maps = [
             preprocessor.fit(((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
             for left, top, right, bottom in tiles
-        )
-        results = await _all([partial(self._find, item, to_picture, deadline) for to_picture in maps])
+        ]
+        results = await self._on_parts(item, maps, deadline)
         objects = merge_tiles(tiles, [result["objects"] if result else [] for result in results])
         assert isinstance(self._model.decoder, Detector)
         return {"objects": objects[: self._model.decoder.max_objects]}
@@ -140,7 +158,7 @@ class Infer(Step):
         if align is not None and any(len(one.get("keypoints", ())) <= max(align.keypoints) for one in targets):
             raise InputError(f"`crop.align` needs keypoint {max(align.keypoints)}, which an object does not have")
         crops = (crop_around(one, item.details.box_of(one), self._crop, self._model.preprocessor) for one in targets)
-        results = await _all([partial(self._find, item, crop, deadline, is_crop=True) for crop in crops])
+        results = await _all([partial(self._find, self._feeder, item, crop, deadline, is_crop=True) for crop in crops])
         finds = [self._keep(result, target) for result, target in zip(results, targets, strict=True)]
         return any(finds)
 

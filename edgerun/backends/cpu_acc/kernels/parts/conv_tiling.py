@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.kernels.parts import core_model
@@ -24,6 +24,10 @@ _LEVEL_2_BYTES_PER_CYCLE = 8  # What can be streamed from the level-2 cache.
 _STALL_CYCLES_PER_BYTE = 1 / 64  # What streaming costs even where it is not the limit.
 _SEQUENTIAL_BYTE_COST = 1 / 4  # Of a byte of weights, which the hardware prefetches, relative to a byte of input.
 
+# A patch of changed pixels is taken to be this part of the image's side, and this many pixels more.
+_CHANGES_ALONG_SIDE = 80
+_CHANGE_MARGIN_PIXELS = 1
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -37,6 +41,7 @@ class Problem:
     span_length: int  # Inputs in one span.
     step_must_divide: int | None  # If given, the inputs of a step must divide this number.
     allows_tall_tiles: bool  # Whether a tile may have more than one row.
+    is_sparse: bool = False  # Whether only the pixels that have changed are computed, so that large tiles waste work.
 
 
 @dataclass(frozen=True)
@@ -68,13 +73,32 @@ class _Method(NamedTuple):
 
 def choose_tiling(problem: Problem, target: Target) -> Tiling:
     """Return the tiling that is estimated to be the fastest. Of equal ones, the first that is tried wins."""
+    methods = list(_methods(problem, target))
+    dense = _cheapest(replace(problem, is_sparse=False), target, methods)
+    if not problem.is_sparse:
+        return dense
+    if dense.micro_kernel.sum_dtype.kind == "f":  # Another method would round otherwise.
+        methods = [one for one in methods if one[:2] == (dense.micro_kernel, dense.lanes_per_output)]
+    return _cheapest(problem, target, methods)
+
+
+def computed_per_wanted(rows: int, columns: int, tile_height: int, tile_width: float) -> float:
+    """Estimate how many pixels are computed for each that has changed, in an image of this size."""
+    height, width = (side / _CHANGES_ALONG_SIDE + _CHANGE_MARGIN_PIXELS for side in (rows, columns))
+    return (1 + (tile_height - 1) / height) * (1 + (tile_width - 1) / width)
+
+
+def _cheapest(problem: Problem, target: Target, methods: Sequence[_Method]) -> Tiling:
     scores = {}
-    for method in _methods(problem, target):
+    for method in methods:
         vectors_needed = ceil_div(problem.outputs, method.outputs_per_vector)
         for vectors in range(1, min(vectors_needed, core_model.MAX_TILE_VECTORS) + 1):
             penalty = _SHORT_BLOCK_PENALTY if vectors_needed % vectors else 1
             for tiling in _tilings(problem, target, method, core_model.block_sizes(vectors_needed, vectors)):
                 scores[tiling] = tiling.cycles * penalty
+                if problem.is_sparse:  # A tile starts where a change does, so it can stick out at one end only.
+                    width = (1 + tiling.width) / 2
+                    scores[tiling] *= computed_per_wanted(problem.height, problem.width, tiling.height, width)
     return min(scores, key=scores.__getitem__)
 
 

@@ -22,6 +22,7 @@ from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import NamedTuple
 
+from edgerun.backends.cpu_acc.kernels.parts.masks import MaskRows, Wanted
 from edgerun.codegen.function import Function
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.targets import Target
@@ -118,9 +119,16 @@ class Kernel:
     """A function under construction that computes some rows and parts of one layer."""
 
     def __init__(
-        self, target: Target, storage: Storage, ringed: Collection[Tensor] = (), weight_format: str = "float32"
+        self,
+        target: Target,
+        storage: Storage,
+        ringed: Collection[Tensor] = (),
+        weight_format: str = "float32",
+        wanted: Wanted | None = None,
     ) -> None:
+        """With `wanted`, the kernel's rows are the mask's, and it computes little more than the pixels that are set."""
         self.target = target
+        self.wanted = wanted
         self.weight_format = weight_format
         self.function = Function(target, 2)
         self.tensors: list[Tensor] = []  # In the order of the operand table.
@@ -169,6 +177,13 @@ class Kernel:
             return self.operand(expr.constant(array)).pointer
         x = self._small_constants.setdefault(array.tobytes(), expr.constant(array))
         return self.operand(x).pointer.cast(array.dtype)
+
+    def wanted_rows(self, first: Index, count: Index = 1) -> MaskRows | None:
+        """Return which columns are wanted in these rows, or None if the kernel computes every pixel."""
+        if self.wanted is None:
+            return None
+        mask = self.wanted.mask
+        return MaskRows(self.operand(mask.tensor).at(first), mask.words, count)
 
     def scratch(self, dtype: DType, count: int) -> Pointer:
         """Reserve working memory in the arena. Threads would share it, so the kernel must have one row and one part."""

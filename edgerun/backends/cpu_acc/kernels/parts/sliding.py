@@ -154,7 +154,8 @@ class SlidingWindow(ABC):
         pixels_per_vector = self.lanes // lanes_per_pixel
         widest = pixels_per_vector * self._vectors_across_tile(pixels_per_vector)
         widths = even_widths(self.layer.columns.count, widest, unit=pixels_per_vector)
-        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths):
+        wanted = self.kernel.wanted_rows(row, self.tile_height)
+        for column, columns in column_tiles(self.kernel.function, self.layer.columns, widths, wanted):
             tile = _Tile(
                 block, first_channel, channels, lanes_per_pixel, pixels_per_vector, image, row, column, columns
             )

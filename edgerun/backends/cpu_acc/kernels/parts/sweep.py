@@ -1,13 +1,14 @@
 """Loops that visit every element of a layer's output, a full vector at a time whatever its shape."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from edgerun.backends.cpu_acc.kernels.parts.formula import Formula
 from edgerun.backends.cpu_acc.kernels.parts.kernel import MIN_IMAGE_ROWS, Kernel, Operand, Reach, Work, same_rows
 from edgerun.backends.cpu_acc.kernels.parts.loops import nested_loops, overlapping_tiles, tile_start
+from edgerun.backends.cpu_acc.kernels.parts.masks import Wanted
 from edgerun.backends.cpu_acc.kernels.parts.runs import Run
 from edgerun.codegen.values import Index, Value
 from edgerun.graph import Shape
@@ -92,11 +93,18 @@ class Sweep:
         operands = [kernel.operand(x) for x in tensors]
         if source is not None:
             operands.append(source)
-        by_rows = reach is not None and axis != 0 and _is_worth_sweeping_by_rows(layer.output.shape, operands)
-        apart = () if axis is None else (axis,)
+        apart = [] if axis is None else [axis]
+        if (wanted := kernel.wanted) is None:
+            by_rows = reach is not None and axis != 0 and _is_worth_sweeping_by_rows(layer.output.shape, operands)
+        else:
+            by_rows = operands[0].ring is not None
+            apart += [wanted.row_axis, wanted.column_axis]
         operands, original_axes = merge_axes(layer.output.shape, operands, apart, by_rows)
+        if wanted is not None and original_axes[-1] == wanted.column_axis:  # Its pixels have one channel.
+            operands = [replace(x, shape=(*x.shape, 1), strides=(*x.strides, 1)) for x in operands]
 
         self._kernel = kernel
+        self._original_axes = original_axes
         self._reach = reach if by_rows else None
         self._output = operands[0]
         self.shape = self._output.shape
@@ -137,7 +145,9 @@ class Sweep:
 
     def run(self, result: Result | None = None, cycles_per_vector: float = 0) -> Work:
         """Generate the loops. `result` is needed if the formula uses one, and takes about `cycles_per_vector`."""
-        if len(self.shape) > 2:
+        if self._kernel.wanted is not None:
+            rows = self._divide_mask(result, self._kernel.wanted)
+        elif len(self.shape) > 2:
             rows = self._divide_first_axis(result)
         elif self.shape[0] > 1:
             rows = self._divide_pixels(result)
@@ -146,7 +156,30 @@ class Sweep:
         vectors = math.prod(self.shape) / self._kernel.lanes()
         return Work(self._formula.cycles + cycles_per_vector * vectors, rows, reach=self._reach)
 
-    # Each of the next three methods makes a different axis the kernel's rows, and returns how many there are.
+    # Each of the next four methods makes a different axis the kernel's rows, and returns how many there are.
+
+    def _divide_mask(self, result: Result | None, wanted: Wanted) -> int:
+        function = self._kernel.function
+        row_axis = self._original_axes.index(wanted.row_axis)
+        column_axis = self._original_axes.index(wanted.column_axis)
+        pixel_axis = len(self.shape) - 2
+
+        def tiles(index: tuple[Index, ...]) -> Iterator[tuple[Index, ...]]:
+            """Loop over the axes that follow those of `index`, up to that of the pixels."""
+            axis = len(index)
+            width = self._tile_pixels if axis == pixel_axis else 1
+            if axis == row_axis:
+                positions = function.range(*self._kernel.rows)
+            elif axis == column_axis and (columns := self._kernel.wanted_rows(index[row_axis])):
+                positions = columns.tiles(0, self.shape[axis], width)
+            else:
+                positions = overlapping_tiles(function, self.shape[axis], width)
+            for position in positions:
+                yield from [(*index, position)] if axis == pixel_axis else tiles((*index, position))
+
+        for *leading, pixel in tiles(()):
+            self._store_all_channels(result, leading, pixel)
+        return wanted.mask.rows
 
     def _divide_first_axis(self, result: Result | None) -> int:
         function = self._kernel.function

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Reach, Span
+from edgerun.backends.cpu_acc.kernels.parts.masks import MaskRows
 from edgerun.codegen.function import Function
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import Index
@@ -39,8 +40,13 @@ def even_widths(total: int, widest: int, unit: int = 1) -> list[int]:
     return widths
 
 
-def column_tiles(function: Function, slide: Slide, widths: Sequence[int]) -> Iterator[tuple[Index, ColumnTile]]:
-    """Yield the first column of each tile of a row, and the tile. Neighbouring tiles that are alike share a loop."""
+def column_tiles(
+    function: Function, slide: Slide, widths: Sequence[int], wanted: MaskRows | None
+) -> Iterator[tuple[Index, ColumnTile]]:
+    """Yield the first column of each tile of a row, and the tile. Neighbouring tiles that are alike share a loop.
+
+    With `wanted`, that loop puts its tiles where they cover the wanted columns, and leaves out the rest.
+    """
     window_starts = np.arange(slide.count) * slide.stride - slide.before
     positions = window_starts[:, None] + np.arange(slide.taps) * slide.dilation  # [output column, tap]
     is_inside = (positions >= 0) & (positions < slide.size)
@@ -50,7 +56,8 @@ def column_tiles(function: Function, slide: Slide, widths: Sequence[int]) -> Ite
     start = 0
     for tile, alike in groupby(tiles):
         stop = start + tile.width * len(list(alike))
-        for column in function.range(start, stop, tile.width):
+        columns = function.range(start, stop, tile.width) if wanted is None else wanted.tiles(start, stop, tile.width)
+        for column in columns:
             yield column, tile
         start = stop
 
