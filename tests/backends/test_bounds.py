@@ -1,8 +1,5 @@
 """Generated code has no bounds checks, so here an access past either end of a buffer ends the process."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 
@@ -10,26 +7,10 @@ import edgerun
 from edgerun.backends.cpu_acc.runtime import executable
 from edgerun.codegen.targets import runnable_targets
 from tests.ops.cases import CASES
+from tests.support.guards import guarded, guarded_copy
 from tests.support.oracle import assert_close
 
 TARGETS = [target.name for target in runnable_targets()]
-
-
-def guarded(size, at_end):
-    """Bytes that touch an unreadable page: after their last one, or before their first."""
-    pages = -(-size // mmap.PAGESIZE)
-    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE), np.uint8)
-    for page in (0, pages + 1):
-        address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
-    start = (pages + 1) * mmap.PAGESIZE - size if at_end else mmap.PAGESIZE
-    return memory[start : start + size]
-
-
-def guarded_copy(array, at_end):
-    copy = guarded(array.nbytes, at_end).view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=lambda number: CASES[number].name)

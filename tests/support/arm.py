@@ -61,23 +61,23 @@ class Guests:
 
     def install(self, monkeypatch):
         choose_target = cpu_acc.choose_target
-        compile_here = cpu_acc.CpuAcc.compile
+        load_program_here = cpu_acc.CpuAcc._executable
         load_here = cpu_acc.CpuAcc.load
 
         def is_foreign(name):
             return _is_x86() and name in EMULATED_AS
 
-        def compile_anywhere(backend, graph):
+        def load_program_anywhere(backend, program):
             name = backend._settings.target.name
             if not is_foreign(name):
-                return compile_here(backend, graph)
-            return _RemoteExecutable(self, EMULATED_AS[name], backend.program(graph), backend._threads)
+                return load_program_here(backend, program)
+            return _RemoteExecutable(self, EMULATED_AS[name], program, backend._threads)
 
         def load_unless_foreign(backend, digest):
             return None if is_foreign(backend._settings.target.name) else load_here(backend, digest)
 
         monkeypatch.setattr(cpu_acc, "choose_target", lambda n: TARGETS[n] if is_foreign(n) else choose_target(n))
-        monkeypatch.setattr(cpu_acc.CpuAcc, "compile", compile_anywhere)
+        monkeypatch.setattr(cpu_acc.CpuAcc, "_executable", load_program_anywhere)
         monkeypatch.setattr(cpu_acc.CpuAcc, "load", load_unless_foreign)
 
     def load_warp(self, pixels, layout, target, cache):

@@ -50,7 +50,7 @@ class CpuAcc:
         return msgspec.msgpack.decode(encoded, type=Program)
 
     def compile(self, graph: Graph[Operator]) -> Executable:
-        return Executable(self.program(graph), Runtime.shared(self._cache), self._threads)
+        return self._executable(self.program(graph))
 
     def incremental_program(self, graph: Graph[Operator]) -> IncrementalProgram:
         """Take from the cache the graph's program that computes only what has changed."""
@@ -59,15 +59,17 @@ class CpuAcc:
         return msgspec.msgpack.decode(encoded, type=IncrementalProgram)
 
     def compile_incremental(self, graph: Graph[Operator]) -> IncrementalExecutable:
-        program, layout = msgspec.structs.astuple(self.incremental_program(graph))
-        incremental = Executable(program, Runtime.shared(self._cache), self._threads)
-        return IncrementalExecutable(self.compile(graph), incremental, layout)
+        incremental = self.incremental_program(graph)
+        return IncrementalExecutable(self.compile(graph), self._executable(incremental.program), incremental.layout)
 
     def load(self, graph_digest: bytes) -> Executable | None:
         """Load the program of the graph with this digest, or return None if the cache does not have it."""
         if (encoded := self._cache.find(self._recipe(graph_digest))) is None:
             return None
-        return Executable(msgspec.msgpack.decode(encoded, type=Program), Runtime.shared(self._cache), self._threads)
+        return self._executable(msgspec.msgpack.decode(encoded, type=Program))
+
+    def _executable(self, program: Program) -> Executable:
+        return Executable(program, Runtime.shared(self._cache), self._threads)
 
     def _recipe(self, graph_digest: bytes) -> bytes:
         return self.device.encode() + graph_digest
