@@ -15,7 +15,7 @@ class CameraState:
 
     def of_stage(self, executable: IncrementalExecutable) -> Kept:
         if executable not in self._stages:
-            self._stages = self._stages | {executable: Kept(executable.layout)}  # A new dict, for other threads' sake.
+            self._stages = self._stages | {executable: executable.new_state()}  # A new dict, for readers' sake.
         return self._stages[executable]
 
     def forget(self) -> None:

@@ -12,6 +12,7 @@ from edgerun.errors import ConfigError, ModelError, suggest
 from edgerun.formats import format_of
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.graph.integer_layer import IntegerLayer
+from edgerun.graph.shades import Shades
 from edgerun.network.content import Content, ModelLike, blaming, read_content
 from edgerun.network.interface import Interface
 from edgerun.ops import Operator
@@ -35,6 +36,7 @@ class ModelFile(Content):
     # The shapes of the inputs in the file, if the graph was refitted and its fractions still refer to those.
     built_in_shapes: Sequence[Shape] = ()
     is_incremental: bool = False  # Whether CpuAcc's stages also get programs that compute only what has changed.
+    shades: Shades | None = None  # Of its input, once a task has said how that stores a picture.
 
     @cached_property
     def metadata(self) -> "Metadata":

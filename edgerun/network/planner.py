@@ -86,7 +86,8 @@ class Planner:
 
     def _compile_stage(self, backend: str, graph: Graph[Operator]) -> Executable:
         if self.model.is_incremental and backend == "CpuAcc":
-            return self._cpu_acc.compile_incremental(graph)
+            takes_picture = graph.inputs[:1] == self.model.graph.inputs[:1]
+            return self._cpu_acc.compile_incremental(graph, self.model.shades if takes_picture else None)
         return self.backends[backend].compile(graph)
 
     def _fallbacks(self, backend: str, graph: Graph[Operator]) -> list[str]:

@@ -104,7 +104,7 @@ def assemble_processing(name: str, file: ModelFile, config: InputConfig, decoder
     cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
     network = task_network(file, decoder)
     preprocessor = Preprocessor(config, _picture_input(file), file.metadata, target, cache, _picture_input(network))
-    return Processing(name, file, network, preprocessor, decoder)
+    return Processing(name, file, replace(network, shades=preprocessor.shades), preprocessor, decoder)
 
 
 def usual_task_network(file: ModelFile) -> ModelFile:

@@ -1,14 +1,16 @@
 """CpuAcc's programs that compute only what has changed. Tasks with `incremental` are in tasks/test_incremental.py."""
 
 import os
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from edgerun.backends import Control
-from edgerun.backends.cpu_acc.runtime import executable, kept
+from edgerun.backends.cpu_acc.runtime import executable, fallback, kept
 from edgerun.backends.cpu_acc.runtime.limits import Limits
+from edgerun.graph.shades import Shades
 from edgerun.model import plan_without_engine
 from edgerun.network.camera_state import CameraState
 from edgerun.options import TaskOptions
@@ -29,11 +31,12 @@ SEEDS = int(os.environ.get("EDGERUN_SEEDS", 24))  # Raise it to search further.
 def exact(monkeypatch):
     """Limits of zero, and no plain runs."""
     monkeypatch.setattr(Limits, "_tight_limit", lambda *_: 0)
-    monkeypatch.setattr(kept, "_BUSY_SHARE", 2)
+    monkeypatch.setattr(fallback, "busy_share", lambda _: 2)
 
 
 def plan_of(model, **options):
-    return plan_without_engine(open_for_task(model, TaskOptions(incremental=True, **{"threads": 1} | options), ()))
+    file = open_for_task(model, TaskOptions(incremental=True, **{"threads": 1} | options), ())
+    return plan_without_engine(replace(file, shades=Shades(black=0, level=1 / 255)))
 
 
 def with_patches(picture, builder, count):
@@ -136,21 +139,24 @@ def test_a_scene_that_changes_everywhere_gets_plain_runs_while_that_lasts(monkey
     camera = CameraState()
     for seed in range(100):
         [got] = detector().run((scene(seed),), camera)
-    assert len(begun) < 15
+    assert len(begun) < 6
     assert np.allclose(got, detector().run((scene(99),))[0], atol=0.05)
-    for _ in range(35):
+    for _ in range(2):
         detector().run((scene(99),), camera)
     assert camera.share < 0.05
 
 
 def test_a_light_that_is_switched_off_tightens_the_limits():
-    camera = CameraState()
-    dark = scene() / 32
-    newcomer = dark.copy()
-    newcomer[0, 96:128, 96:128] += 2 / 255  # Under the limit of the lit scene.
-    answers = [detector().run((picture,), camera)[0] for picture in (scene(), scene(), dark, dark, newcomer)]
-    [want] = detector().run((newcomer,))
-    assert np.linalg.norm(answers[-1] - want) < np.linalg.norm(answers[-2] - want) / 2
+    def share_for_a_faint_newcomer(*earlier):
+        camera = CameraState()
+        newcomer = earlier[-1].copy()
+        newcomer[0, 96:128, 96:128] += 2 / 255
+        for picture in (*earlier, newcomer):
+            detector().run((picture,), camera)
+        return camera.share
+
+    lit, dark = scene(), scene() / 32
+    assert share_for_a_faint_newcomer(lit, lit) < 0.03 < share_for_a_faint_newcomer(lit, lit, dark, dark) < 0.5
 
 
 def test_a_run_that_is_stopped_resumes_and_one_that_is_given_up_spoils_nothing(exact):

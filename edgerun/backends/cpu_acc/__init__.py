@@ -18,6 +18,7 @@ from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, choose_target
 from edgerun.graph import Graph, Node
 from edgerun.graph.digest import digest
+from edgerun.graph.shades import Shades
 from edgerun.options import ModelOptions
 
 if TYPE_CHECKING:  # A start from compiled code does without the operators.
@@ -58,9 +59,12 @@ class CpuAcc:
         encoded = self._cache.fetch(recipe, _compile_incremental, graph, self._settings, is_model=True)
         return msgspec.msgpack.decode(encoded, type=IncrementalProgram)
 
-    def compile_incremental(self, graph: Graph[Operator]) -> IncrementalExecutable:
+    def compile_incremental(self, graph: Graph[Operator], shades: Shades | None) -> IncrementalExecutable:
+        """`shades` are those of the graph's first input, if that is the camera's picture."""
         incremental = self.incremental_program(graph)
-        return IncrementalExecutable(self.compile(graph), self._executable(incremental.program), incremental.layout)
+        return IncrementalExecutable(
+            self.compile(graph), self._executable(incremental.program), incremental.layout, shades
+        )
 
     def load(self, graph_digest: bytes) -> Executable | None:
         """Load the program of the graph with this digest, or return None if the cache does not have it."""

@@ -13,6 +13,7 @@ from edgerun.codegen.targets import Target
 from edgerun.errors import ConfigError
 from edgerun.formats.metadata import Metadata
 from edgerun.graph import FLOAT32, INT8, INT16, INT32, UINT8, Array
+from edgerun.graph.shades import Shades
 from edgerun.network.interface import TensorSpec
 from edgerun.options import Number, Options
 from edgerun.vision.geometry.shapes import Affine, Point
@@ -76,6 +77,7 @@ class Preprocessor:
         self._gain, self._bias = (tuple(np.resize(part, 3).tolist()) for part in (gain, bias))
         black, white, grey = np.outer([0, 255, config.fill], self._gain) + self._bias
         self._levels = np.concatenate([np.minimum(black, white), np.maximum(black, white), grey]).tolist()
+        self.shades = Shades(float(np.mean(self._bias)), float(np.mean(np.abs(self._gain))))
         self._target = target
         self._cache = cache
         self._warps: dict[PixelFormat, Warp] = {}

@@ -9,7 +9,7 @@ import numpy as np
 from edgerun.backends.cpu_acc.compiler import Place, assemble, compile_kernels, place_layers
 from edgerun.backends.cpu_acc.incremental.passes import Action, Passes, Unit
 from edgerun.backends.cpu_acc.incremental.phases import schedule_passes
-from edgerun.backends.cpu_acc.incremental.roles import Writer, assign_roles, is_picture
+from edgerun.backends.cpu_acc.incremental.roles import Writer, assign_roles
 from edgerun.backends.cpu_acc.kernels.parts.change_layers import Mark, Update
 from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, generate
 from edgerun.backends.cpu_acc.kernels.parts.masks import Mask
@@ -30,10 +30,12 @@ from edgerun.integers import round_up
 from edgerun.lowering.layers import Conv, Filter
 from edgerun.lowering.storage import Region, Storage
 from edgerun.ops import Operator
+from edgerun.passes.float_layers import with_float_weights
 
 
 def compile_incremental(graph: Graph[Operator], settings: Settings) -> IncrementalProgram:
-    storage = place_layers(graph, settings, is_incremental=True)
+    # A dynamic-range layer scales its input by the largest value in it, so any change would reach every pixel.
+    storage = place_layers(with_float_weights(graph), settings, is_incremental=True)
     writers = assign_roles(storage)
     passes = Passes(storage, writers)
     all_passes = [one for unit in passes.units for one in unit.passes]
@@ -64,7 +66,10 @@ def compile_incremental(graph: Graph[Operator], settings: Settings) -> Increment
         size=state.size,
         cycles=sum(mask_cycles.values()),
         outputs=[state.array(Region.whole(x)) for x in storage.outputs],
-        images=[_kept_image(state.array(storage.region(one.output)), writer, depths) for one, writer in updates],
+        images=[
+            KeptImage(state.array(storage.region(update.output)), depths[writer], writer.owner is storage.inputs[0])
+            for update, writer in updates
+        ],
         units=list(_refresh_units(passes.units, iter(kernels.steps))),
         refreshes=refreshes,
         limits=limits,
@@ -122,10 +127,6 @@ def _depths(writers: Sequence[Writer]) -> dict[Writer, int]:
     for writer in reversed(writers):
         depths[writer] = min((depths[one] + isinstance(one.layer, Filter) for one in writer.readers), default=0)
     return depths
-
-
-def _kept_image(array: StateArray, writer: Writer, depths: Mapping[Writer, int]) -> KeptImage:
-    return KeptImage(array, depths[writer], is_picture=writer.role == "input" and is_picture(writer.owner))
 
 
 class _State:

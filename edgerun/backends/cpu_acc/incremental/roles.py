@@ -147,11 +147,6 @@ def _grid_as_read(storage: Storage, writer: Writer) -> Grid:
     return Grid.one_pixel(geometry)
 
 
-def is_picture(x: Tensor) -> bool:
-    """Return whether an input has the shape of a picture, with its channels first or last."""
-    return _picture_geometry(x) is not None
-
-
 def _picture_geometry(x: Tensor) -> Strided | None:
     """Return the input as [plane, row, column, channel], if it has the shape of a picture."""
     shape = x.shape[1:] if x.rank > 2 and x.shape[0] == 1 else x.shape

@@ -6,6 +6,7 @@ from edgerun.backends.base import Control, LayerTime
 from edgerun.backends.cpu_acc.runtime.executable import Context, Executable
 from edgerun.backends.cpu_acc.runtime.kept import Kept
 from edgerun.backends.cpu_acc.runtime.program import StateLayout
+from edgerun.graph.shades import Shades
 
 
 class IncrementalExecutable:
@@ -13,7 +14,8 @@ class IncrementalExecutable:
 
     memory = None
 
-    def __init__(self, plain: Executable, incremental: Executable, layout: StateLayout) -> None:
+    def __init__(self, plain: Executable, incremental: Executable, layout: StateLayout, shades: Shades | None) -> None:
+        self._shades = shades
         self.plain = plain
         self.incremental = incremental
         self.layout = layout
@@ -21,6 +23,9 @@ class IncrementalExecutable:
             *plain.notes,
             f"it computes what has changed, and keeps {layout.size / 1e6:.1f} MB for each camera",
         ]
+
+    def new_state(self) -> Kept:
+        return Kept(self.layout, self._shades)
 
     def new_context(self) -> "IncrementalContext":
         return IncrementalContext(self)
@@ -39,7 +44,7 @@ class IncrementalContext:
         if not isinstance(kept, Kept):
             return self._plain.run(buffers, control)
         if self._running is None:
-            self._running = self._incremental if kept.takes_frame() else self._plain
+            self._running = self._incremental if kept.takes_frame(tensors[0]) else self._plain
             if self._running is self._incremental:
                 kept.begin()
         if self._running is self._plain:

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgerun.backends.cpu_acc.runtime.fallback import Fallback
 from edgerun.backends.cpu_acc.runtime.limits import Limits
 from edgerun.backends.cpu_acc.runtime.loaded_driver import allocate
 from edgerun.backends.cpu_acc.runtime.program import RefreshUnit, StateArray, StateLayout
 from edgerun.graph import Array
+from edgerun.graph.shades import Shades
 
 REFRESH_FRAMES = 100  # In so many frames, every pixel of every layer is computed again.
-# A frame is *busy* if more than this share of the work is done. Comparing and copying then make it slower than a plain
-# run: that was measured for YOLOv8n and YOLO26n in int8.
-_BUSY_SHARE = 0.75
-_FIRST_PLAIN_FRAMES = 4  # That are run after two busy frames in a row. The number doubles while that goes on.
-_MOST_PLAIN_FRAMES = 32
 _FRAMES_BETWEEN_CONTRAST_CHECKS = 20
 
 
@@ -24,12 +21,13 @@ class Kept:
     For each frame, call `takes_frame`. If that is true, call `begin`, run the incremental program, and call `end`.
     """
 
-    def __init__(self, layout: StateLayout) -> None:
+    def __init__(self, layout: StateLayout, shades: Shades | None) -> None:
         self.memory = allocate(layout.size)
         self.outputs = [self._view(array) for array in layout.outputs]
         self.share = 1.0  # Of a plain run's arithmetic that the latest frame took.
         pixels = [self._view(image.array) for image in layout.images]
-        self._limits = Limits(layout.images, pixels, self._view(layout.limits))
+        self._first_input = pixels[0]
+        self._limits = Limits(layout.images, pixels, self._view(layout.limits), shades)
         self._refreshes = self._view(layout.refreshes)
         self._masks = self._view(layout.masks)
         self._shares_per_bit = np.frombuffer(layout.shares_per_bit, np.float32).reshape(2, -1)
@@ -37,9 +35,7 @@ class Kept:
         self._frames = 0  # That the incremental program has run since the one that it computed whole.
         self._is_valid = False  # Whether the kept layers follow from the kept input.
         self._was_valid = False  # The same, before the frame that is being run.
-        self._was_busy = False
-        self._plain_frames = 0  # That are still to be run.
-        self._next_plain_frames = _FIRST_PLAIN_FRAMES
+        self._fallback = Fallback(layout)
 
     def _view(self, array: StateArray) -> Array:
         return np.ndarray(array.shape, array.dtype, self.memory, array.offset, array.strides)
@@ -47,15 +43,18 @@ class Kept:
     def forget(self) -> None:
         """Have the next frame computed whole."""
         self._is_valid = False
-        self._plain_frames = 0
+        self._fallback.is_busy = False
 
-    def takes_frame(self) -> bool:
+    def takes_frame(self, first_input: Array) -> bool:
         """Return False if the frame should have a plain run, which leaves the memory as it is."""
-        if not self._plain_frames:
+        if not self._fallback.is_busy:
             return True
-        self._plain_frames -= 1
-        self.share = 1.0
-        return False
+        kept = self._first_input
+        given = np.ndarray(kept.shape, kept.dtype, first_input, strides=kept.strides)
+        if self._fallback.prefers_plain_run(given, kept, self._limits.of_first_input):
+            self.share = 1.0
+            return False
+        return True
 
     def begin(self) -> None:
         """Say which rows are to be refreshed. Until `end`, the memory is not valid, so a run may be given up."""
@@ -66,29 +65,18 @@ class Kept:
 
     def end(self) -> None:
         """Take note of a finished run."""
-        work_share, moving_share = (self._shares_per_bit @ np.bitwise_count(self._masks).astype(np.float32)).tolist()
+        work_share, motion = (self._shares_per_bit @ np.bitwise_count(self._masks).astype(np.float32)).tolist()
         self.share = min(work_share, 1.0)
-        if not self._was_valid:
-            self._limits.measure()
-            self._limits.note_motion(0)
+        if self._was_valid:
+            self._frames += 1
+        else:
             self._frames = 0
-            self._is_valid = True
-            return
-        self._frames += 1
-        self._limits.note_motion(moving_share)
-        is_busy = work_share > _BUSY_SHARE
-        self._plan_plain_frames(is_busy)
-        is_check_due = is_busy or self._frames % _FRAMES_BETWEEN_CONTRAST_CHECKS == 0
+            self._limits.measure()
+            work_share = motion = 0  # These say nothing of the scene.
+        self._limits.note_motion(motion)
+        self._fallback.note_incremental_run(work_share, motion)
+        is_check_due = self._fallback.is_busy or (self._frames + 1) % _FRAMES_BETWEEN_CONTRAST_CHECKS == 0
         self._is_valid = not (is_check_due and self._limits.are_outdated())
-
-    def _plan_plain_frames(self, is_busy: bool) -> None:
-        """One busy frame may be a video's key frame, or the first after plain ones. Two in a row promise more."""
-        if not is_busy:
-            self._next_plain_frames = _FIRST_PLAIN_FRAMES
-        elif self._was_busy:
-            self._plain_frames = self._next_plain_frames
-            self._next_plain_frames = min(2 * self._plain_frames, _MOST_PLAIN_FRAMES)
-        self._was_busy = is_busy and not self._was_busy
 
 
 def _refresh_schedule(units: Sequence[RefreshUnit]) -> Array:

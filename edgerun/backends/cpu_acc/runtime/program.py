@@ -46,7 +46,7 @@ class KeptImage(msgspec.Struct, frozen=True):
 
     array: StateArray  # [1, rows, columns, ...]
     depth: int  # The fewest filters between it and an output.
-    is_picture: bool  # Whether it is a part of an input that has the shape of a picture.
+    is_in_first_input: bool
 
 
 class RefreshUnit(msgspec.Struct, frozen=True):
