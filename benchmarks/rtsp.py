@@ -29,11 +29,11 @@ class Server:
     def url(self, name: str) -> str:
         return f"rtsp://{self._address}/{name}"
 
-    def encode(self, size: str = "1920x1080", options: str = "-preset veryfast -bf 0") -> Path:
-        """Make ten seconds of street footage at 4 Mbit/s. Like most cameras, it has no B-frames unless asked."""
-        clip = self.folder / f"{size}{options.replace(' ', '')}.mp4"
-        rest = f"-an -s {size} -r {RATE} -c:v libx264 {options} -b:v 4M -g {RATE} -sc_threshold 0"
-        subprocess.run([*_FFMPEG, "-i", FOOTAGE, *rest.split(), clip], check=True)
+    def encode(self, size: str = "1920x1080", options: str = "-preset veryfast -bf 0", footage: Path = FOOTAGE) -> Path:
+        """Make a clip. By default it has 4 Mbit/s and, like most cameras, no B-frames."""
+        clip = self.folder / f"{len(list(self.folder.glob('*.mp4')))}.mp4"
+        rest = f"-an -s {size} -r {RATE} -c:v libx264 -b:v 4M -g {RATE} -sc_threshold 0 {options}"
+        subprocess.run([*_FFMPEG, "-i", footage, *rest.split(), clip], check=True)
         return clip
 
     def publish(self, clip: Path, name: str) -> subprocess.Popen[bytes]:

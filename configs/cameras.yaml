@@ -7,10 +7,10 @@ models:
     path: ../assets/mediapipe/modules/face_detection/face_detection_full_range_sparse.tflite
     input: {range: [-1, 1], resize: letterbox}
     output: {type: blazeface, threshold: 0.6}
+    incremental: true # The cameras are fixed, so only what has changed in each frame is computed.
 
 # Keys that start with x- are ignored, so they can hold what the pipelines have in common.
-x-motion: &motion {type: motion}
-x-detect: &detect {type: infer, model: face, when: motion}
+x-detect: &detect {type: infer, model: face}
 x-track: &track {type: track, min_hits: 3, max_age: 2}
 x-mqtt: &mqtt # Each pipeline publishes to edgerun/NAME.
   type: mqtt
@@ -26,7 +26,6 @@ pipelines:
     source:
       uri: rtsp://viewer:${CAMERA_PASSWORD}@door.example/stream1
     steps:
-      - *motion
       - {<<: *detect, priority: high}
       - *track
       - type: zones
@@ -42,7 +41,6 @@ pipelines:
       uri: rtsp://viewer:${CAMERA_PASSWORD}@shop.example/stream1
       max_fps: 10
     steps:
-      - *motion
       - *detect
       - *track
       - type: zones
@@ -60,7 +58,6 @@ pipelines:
       max_fps: 5
       rotate: 90
     steps:
-      - *motion
       - {<<: *detect, priority: low}
       - *track
       - type: zones

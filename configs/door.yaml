@@ -3,7 +3,7 @@
 models:
   people:
     # This finds faces. At a real door, use a detector of whole people, such as
-    #     {path: yolo26n.onnx, output: {classes: [person]}}
+    #     {path: yolo26n.onnx, incremental: true, output: {classes: [person]}}
     # and remove the two `anchor` lines, so that it is their feet that count.
     path: ../assets/mediapipe/modules/face_detection/face_detection_short_range.tflite
     output: auto

@@ -72,7 +72,7 @@ def test_cameras(configs, monkeypatch):
     pipelines = CheckedDeployment.read(configs / "cameras.yaml").pipelines
     assert [one.reader.source.name for one in pipelines] == [f"rtsp://{one.name}.example" for one in pipelines]
     for one in pipelines:
-        assert [step.name for step in one.chain.steps] == ["motion", "face", "track", "zones"]
+        assert [step.name for step in one.chain.steps] == ["face", "track", "zones"]
         assert one.chain.sinks[0].sink.target.endswith(f"edgerun/{one.name}")
     assert len(pipelines) == 3
 

@@ -12,6 +12,7 @@ Each layer has three limits, for three zones. All apply to the sum of a pixel's 
 - *Near* one, it is tight while the scene is quiet and there is time to spare, and loose while the scene is lively.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,8 +24,9 @@ from edgerun.graph.shades import Shades
 # These were chosen by measuring speed and agreement on real clips; see `benchmarks/incremental.py`.
 _PICTURE_NOISE_LEVELS = 4.5  # Of 255. This is the root mean square by which a square of a picture may differ.
 _PICTURE_TOLERANCE = 0.04  # Of the picture's mean brightness. It applies in place of the noise if it is less.
-_TIGHT_TOLERANCE = 0.07  # Of the spread, as the next is.
-_LOOSE_TOLERANCE = 0.5
+_TIGHT_TOLERANCE = 0.07  # Of the spread, as the next are.
+# By the side of a layer's image. A pixel of a small one stands for more of the picture, so its error matters more.
+_LOOSE_TOLERANCES = {5: 0.1, 10: 0.15, 20: 0.27, 40: 0.4, 80: 0.5}
 _QUIET_AND_LIVELY = (0.005, 0.03)  # The share of the picture that has changed in the frame before.
 _LAST_FILTERS = 4  # Over so many before an output, the loose limit falls to the tight one.
 _MOST_CONTRAST_CHANGE = 2  # As a factor, up to which the limits need not be measured again.
@@ -47,7 +49,9 @@ class Limits:
         self._images = images
         self._pixels = pixels
         depths = np.array([min(one.depth / _LAST_FILTERS, 1) for one in images])
-        self._loosening = depths * (_LOOSE_TOLERANCE / _TIGHT_TOLERANCE - 1)  # As a multiple of the tight tolerance.
+        sides = [math.sqrt(image.shape[1] * image.shape[2]) for image in pixels]
+        loose = np.interp(sides, list(_LOOSE_TOLERANCES), list(_LOOSE_TOLERANCES.values()))
+        self._loosening = depths * (loose / _TIGHT_TOLERANCE - 1)  # As a multiple of the tight tolerance.
         self._table = table
         self._shades = shades
         self._contrast = 0.0  # The first input's squared spread, when the limits were measured.
