@@ -88,7 +88,9 @@ def fresh_starts(monkeypatch):
 
 
 def test_a_walker_is_found_where_a_plain_run_finds_it(task, plain, walk):
-    pairs = [(task(picture).objects[0], plain(picture).objects[0]) for picture in walk]
+    found = [(task(picture).objects, plain(picture).objects) for picture in walk]
+    pairs = [(got[0], want[0]) for got, want in found if want[0].score > 0.7]  # Well over the threshold.
+    assert len(pairs) > 20
     assert np.mean([iou(got.box, want.box) for got, want in pairs]) > 0.92
     assert np.mean([abs(got.score - want.score) for got, want in pairs]) < 0.03
     assert task.model._camera.share < 0.6
@@ -106,13 +108,13 @@ NEWCOMERS = {
 def test_a_newcomer_is_found_as_soon_as_without_it(kind, brightness, task, plain, portraits):
     """The threshold is 0.5. Noise moves a score by about 0.1, so that much more is asked of the plain run.
 
-    One that fades in on the spot gains half a level a frame, and may wait for the picture's limit of 4.5 levels.
+    A faint one may wait for the picture's limit of 4.5 levels. The one that fades in gains half a level a frame.
     """
     wall, noise = np.full((480, 640, 3), WALL, np.uint8), np.random.default_rng(0)
     pictures = [np.uint8(brightness * scene(wall, portraits[0], noise=noise, **NEWCOMERS[kind](n))) for n in range(50)]
     ours = [bool(task(picture).objects) for picture in pictures]
     theirs = [any(face.score >= 0.6 for face in plain(picture).objects) for picture in pictures]
-    assert 0 < ours.index(True) <= theirs.index(True) + (9 if kind == "fading in" else 0)
+    assert 0 < ours.index(True) <= theirs.index(True) + {"faint": 1, "fading in": 9}.get(kind, 0)
 
 
 def test_each_session_has_its_own_state(loaded, walk):

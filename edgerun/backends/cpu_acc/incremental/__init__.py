@@ -12,10 +12,11 @@ which `roles.py` chooses.
 - A *whole* layer is any other, such as attention. Neighbouring ones form a *block*, which runs if anything that it
   reads has changed. Those of its results that a kept layer reads pass through an `Update` too.
 
-The input passes through an `Update` as well, in squares of a few pixels.
+The input passes through an `Update` as well, in squares of 16 pixels.
 
-So every kept pixel is within the limit of what its kept inputs give, however many frames have passed: a small change
-is put off, and is never lost. With limits of zero, the results have the bits of a plain run.
+So every kept pixel is close to what its kept inputs give, however many frames have passed: a small change is put off,
+and is never lost. With limits of zero, the results have the bits of a plain run.
 
-`runtime/incremental.py` sets the limits, refreshes the layers in turn, and decides when a plain run is quicker.
+In `runtime/`, `limits.py` sets the limits, `kept.py` refreshes the layers in turn, and `fallback.py` decides when a
+plain run is quicker.
 """
