@@ -54,6 +54,7 @@ def through_onnx_runtime(data: bytes, threads: int) -> Run:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # Errors alone.
     options.add_session_config_entry("session.x64quantprecision", "1")  # Or its int8 sums saturate without VNNI.
     session = onnxruntime.InferenceSession(data, options)
     names = [spec.name for spec in session.get_inputs()]
@@ -73,14 +74,14 @@ def through_openvino(data: bytes, inputs: Sequence[Array], threads: int) -> Run:
     return lambda arrays: request.infer(list(arrays), share_inputs=True).to_tuple()
 
 
-def take_turns(runs: dict[str, Run], inputs: Sequence[Array]) -> dict[str, float]:
+def take_turns(runs: dict[str, Run], inputs: Sequence[Array], haste: float = 1) -> dict[str, float]:
     """Median milliseconds. Short rounds let a noisy machine slow every engine alike."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(ROUNDS):
         for name, run in runs.items():
-            time.sleep(PAUSE_SECONDS)  # For the last engine's threads to stop spinning.
+            time.sleep(PAUSE_SECONDS / haste)  # For the last engine's threads to stop spinning.
             run(inputs)
-            end = time.perf_counter() + ROUND_SECONDS
+            end = time.perf_counter() + ROUND_SECONDS / haste
             while (start := time.perf_counter()) < end:
                 run(inputs)
                 times[name].append(time.perf_counter() - start)

@@ -78,9 +78,8 @@ class Model:
                 return self._interface.name(self._plan.run(arrays))
             with self._state_lock:
                 results = self._plan.run(arrays + self._state, self._camera)
-                count = len(self.outputs)
-                self._state = tuple(results[count:])
-            return self._interface.name(results[:count])
+                self._state = tuple(results[len(results) - len(self._state) :])
+            return self._interface.name(results)
         except MemoryError:
             raise BackendError(f"{self._name}: there is not enough memory to run it") from None
 

@@ -50,6 +50,9 @@ class Graph(Generic[OpT]):
     state: tuple[Array, ...] = ()
     # A hash that stands for the attributes and constants: of the file, and of how it was resolved. It may be empty.
     origin: bytes = b""
+    # The position and the axis of each output of which only a first part may be in use. A graph that has any has no
+    # state. For each, a further output at the end holds the length of that part.
+    varying: tuple[tuple[int, int], ...] = ()
 
     def consumers(self) -> Mapping[Tensor, list[Node[OpT]]]:
         """Return the nodes that read each tensor, each listed once."""

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from edgerun.graph import INT16, Tensor
-from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad, Windowed
+from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad, Scan, Scatter, Windowed
 
 MAX_FORMULA = 40  # Nodes. A kernel repeats its formula for each vector of a tile, so size costs compile time.
 
@@ -81,7 +81,7 @@ def _only_widens(layer: Compute) -> bool:
 
 def _can_merge(writer: Compute, reader: Compute) -> bool:
     """Return whether the reader's formula can take in the writer's, element for element."""
-    if isinstance(writer, Best | Detect):  # Their kernels apply no formula.
+    if isinstance(writer, Best | Detect | Scatter | Scan):  # Their kernels apply no formula.
         return False
     if not isinstance(writer, Map) and not isinstance(reader, Map):
         return False

@@ -181,7 +181,8 @@ class Detect(Compute):
     table: Tensor | None
     scale: float  # This and the zero point give the real values of the table.
     zero_point: int
-    reports_numbers: bool = False  # Whether a box's number stands in place of its class.
+    # Whether the groups are taken one after another, and a box's place in `scores` stands in place of its class.
+    reports_numbers: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +191,25 @@ class Best(Compute):
 
     `x` is float32 [rows, length], the output is [rows, places], and `value` is just the result.
     """
+
+    x: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter(Compute):
+    """Start from zeros of [rows, width], and put each row of `updates` at its int32 index, which is clamped.
+
+    `value` is just the result.
+    """
+
+    indices: Tensor
+    updates: Tensor
+    adds: bool  # Whether a row is added to what is there. If not, the last of several stays.
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Compute):
+    """Give the running sums of `x` of [outer, count, inner] along its middle axis. `value` is just the result."""
 
     x: Tensor
 

@@ -3,7 +3,21 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from edgerun.graph import BOOL, COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType, Graph, Node, Tensor
+from edgerun.graph import (
+    BOOL,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    DType,
+    Graph,
+    Node,
+    Tensor,
+)
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.layers import Layer, Lowered, Map, View
 from edgerun.lowering.strided import Strided
@@ -14,7 +28,11 @@ from edgerun.passes.simplify import simplify
 from edgerun.passes.upsampling import convert_before_upsampling
 
 DTYPES = (FLOAT32, UINT8, INT8, INT16, INT32, INT64, BOOL)
-_COMPLEX_OPERATORS = ("RFFT2D", "COMPLEX_ABS", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+_RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+_OPERATORS_OF_OTHER_DTYPES: dict[DType, tuple[str, ...]] = {
+    COMPLEX64: ("RFFT2D", "COMPLEX_ABS", *_RESHAPES),
+    FLOAT16: ("CAST", "TRANSPOSE", *_RESHAPES),
+}
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 _RULES: dict[str, Callable[..., Any]] = {}
@@ -58,7 +76,7 @@ def _lower_node(builder: Builder, tables: Tables, node: Node[Operator]) -> None:
     if isinstance(node.op, StandIn):
         raise Unsupported(node.op.reason)
     for x in (*node.sources, *node.outputs):
-        if x.dtype not in DTYPES and not (x.dtype == COMPLEX64 and node.op.name in _COMPLEX_OPERATORS):
+        if x.dtype not in DTYPES and node.op.name not in _OPERATORS_OF_OTHER_DTYPES.get(x.dtype, ()):
             raise Unsupported(f"no kernel takes {x.dtype} tensors")
     if any(not x.type.size for x in node.sources):
         raise Unsupported("no kernel takes empty tensors")

@@ -26,7 +26,7 @@ class TensorSpec:
     name: str
     """The tensor's name in the file."""
     shape: Shape
-    """Its dimensions, which are fixed at load."""
+    """Its dimensions. An open one is -1. If an output's length depends on the data, this has the greatest."""
     dtype: DType
     """The type that it is stored in."""
     scale: float
@@ -61,7 +61,10 @@ class Interface:
         outputs: Sequence[Tensor],
         input_positions: Mapping[str, int],
         output_positions: Mapping[str, int],
+        varying: Sequence[tuple[int, int]] = (),
     ) -> None:
+        """`varying` is that of the graph."""
+        self.varying = varying
         self.inputs = tuple(TensorSpec._of(x) for x in inputs)
         self.outputs = tuple(TensorSpec._of(x) for x in outputs)
         self.input_positions = input_positions
@@ -95,6 +98,11 @@ class Interface:
         return found
 
     def name(self, arrays: Sequence[Array]) -> Outputs:
+        """Return the caller's part of a graph's results, which may go on with lengths or with the state."""
+        if len(arrays) != len(self.outputs):
+            arrays, lengths = list(arrays[: len(self.outputs)]), arrays[len(self.outputs) :]
+            for (position, axis), length in zip(self.varying, lengths, strict=False):
+                arrays[position] = arrays[position].take(range(int(length)), axis)
         outputs = Outputs(arrays)
         outputs._positions = self.output_positions
         return outputs

@@ -90,7 +90,7 @@ def parse(content: Content) -> ModelFile:
         built_in_shapes=built_in_shapes,
         original=original,
         graph=graph,
-        interface=Interface(inputs, outputs, input_positions, output_positions),
+        interface=Interface(inputs, outputs, input_positions, output_positions, graph.varying),
     )
 
 

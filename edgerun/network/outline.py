@@ -53,7 +53,8 @@ def keep_outline(
     graph = model.graph
     ends = [(backend, stage.inputs, stage.outputs) for backend, stage in stages]
     is_numeric = all(x.dtype.kind != "V" for x in (*graph.inputs, *graph.outputs))
-    if not (_has_plain_backends(model) and is_numeric and ends == [("CpuAcc", graph.inputs, graph.outputs)]):
+    is_whole = ends == [("CpuAcc", graph.inputs, graph.outputs)]
+    if not (_has_plain_backends(model) and is_numeric and is_whole) or graph.varying:
         return
     _, stage = stages[0]
     outline = _Outline(

@@ -12,10 +12,13 @@ from edgerun.ops.activations import erfc
 from edgerun.ops.arithmetic import Mul
 from edgerun.ops.base import Operator, broadcast, require, require_dtype
 from edgerun.ops.conversion import Quantize
+from edgerun.ops.convolution import Conv3D, mix_channels
 from edgerun.ops.detection import overlaps, zero_filled
 from edgerun.ops.elementwise import Binary, Unary
 from edgerun.ops.fixed_point import saturate
+from edgerun.ops.indexing import ScatterNd
 from edgerun.ops.reduction import Extreme, ReduceMax, ReduceMin
+from edgerun.ops.transposed import TransposeConv
 
 _ERF_LINEAR_LIMIT = 2**-12  # Below this, erf is a straight line to within float32's precision.
 
@@ -116,12 +119,13 @@ class QuantizeToEven(Quantize):
 
 @dataclass(frozen=True)
 class Suppress(Operator):
-    """Take the best box and drop those that overlap it, over and over. Return the boxes' numbers, and their count.
+    """For each class in turn, take the best box and drop those that overlap it, over and over.
 
-    TFLite's operator drops a box at exactly the threshold too, and takes one without an area again and again.
+    It returns the places in the flattened scores of the boxes that were taken, and their count. TFLite's operator drops
+    a box at exactly the threshold too, and takes one without an area again and again.
     """
 
-    limit: int
+    limit: int  # For each class.
     most_overlap: float  # Intersection over union.
     score_to_beat: float
 
@@ -131,17 +135,47 @@ class Suppress(Operator):
 
     def infer(self, outs: Sequence[TensorType], boxes: Tensor, scores: Tensor) -> list[TensorType]:
         require_dtype(scores, FLOAT32)
-        require(
-            scores.rank == 1 and boxes.shape == (*scores.shape, 4), f"tensor {boxes} must have a box for each score"
-        )
-        return [TensorType((self.limit,), INT32), TensorType((), INT32)]
+        fits = scores.rank == 2 and boxes.shape == (scores.shape[1], 4)
+        require(fits, f"tensor {boxes} must have a box for each score of a class")
+        return [TensorType((scores.shape[0] * self.limit,), INT32), TensorType((), INT32)]
 
     def reference(self, outs: Sequence[TensorType], boxes: Tensor, scores: Tensor) -> list[Array]:
-        order = np.argsort(-scores.array, kind="stable")
-        remaining = order[scores.array[order] > self.score_to_beat]
+        places = [i * len(row) + box for i, row in enumerate(scores.array) for box in self._taken(boxes.array, row)]
+        return [zero_filled(np.array(places, INT32), outs[0]), np.array(len(places))]
+
+    def _taken(self, boxes: Array, scores: Array) -> list[int]:
+        order = np.argsort(-scores, kind="stable")
+        remaining = order[scores[order] > self.score_to_beat]
         kept: list[int] = []
         while len(remaining) and len(kept) < self.limit:
             kept.append(remaining[0])
             others = remaining[1:]
-            remaining = others[~(overlaps(boxes.array[kept[-1]], boxes.array[others]) > self.most_overlap)]
-        return [zero_filled(np.array(kept, INT32), outs[0]), np.array(len(kept))]
+            remaining = others[~(overlaps(boxes[kept[-1]], boxes[others]) > self.most_overlap)]
+        return kept
+
+
+class GroupedConv3D(Conv3D):
+    """Its weights may have the inputs of one group alone."""
+
+    def check_channels(self, x: Tensor, weights: Tensor) -> None:
+        groups, rest = divmod(x.shape[4], weights.shape[3])
+        fits = groups and not rest and weights.shape[4] % groups == 0
+        require(fits, f"weights {weights} do not fit an input of {x.shape[4]} channels")
+
+    def apply_tap(self, pixels: Array, factors: Array, tap: tuple[int, ...]) -> Array:
+        depth = factors.shape[3]
+        return mix_channels(pixels, factors[tap].reshape(depth, pixels.shape[4] // depth, -1).swapaxes(0, 1))
+
+
+class GroupedTransposeConv(TransposeConv):
+    takes_groups = True
+
+
+class ScatterLast(ScatterNd):
+    """Scatter a vector by a column of indices. Of several values for one place, the last stays."""
+
+    def reference(self, out: TensorType, indices: Tensor, updates: Tensor, shape: Tensor) -> Array:
+        super().reference(out, indices, updates, shape)  # It checks the indices.
+        result = np.zeros(out.shape, out.dtype)
+        result[indices.array[:, 0]] = updates.array
+        return result

@@ -17,6 +17,7 @@ class Transposed(Weighted):
 
     stride_w = 0
     stride_h = 0
+    takes_groups = False  # Whether the weights may have the input channels of one group alone.
 
     @property
     def forward_padding(self) -> Padding:
@@ -36,7 +37,9 @@ class Transposed(Weighted):
         require_rank(x, 4)
         require_rank(weights, 4)
         require(weights.type.size, f"weights {weights} are empty")
-        require(weights.shape[3] == x.shape[3], f"weights {weights} do not fit an input of {x.shape[3]} channels")
+        groups, rest = divmod(x.shape[3], weights.shape[3])
+        fits = not rest and (groups == 1 or (self.takes_groups and groups and weights.shape[0] % groups == 0))
+        require(fits, f"weights {weights} do not fit an input of {x.shape[3]} channels")
 
     def check(self, out: TensorType, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor | None) -> TensorType:
         rows, columns = self.slides(out.with_shape(shape), weights)
@@ -47,7 +50,8 @@ class Transposed(Weighted):
     def accumulate(self, out: TensorType, x: Tensor, weights: Tensor, values: Array, factors: Array) -> Array:
         sums = np.zeros(out.shape, values.dtype)
         for (row, column), inputs, outputs in window_taps(self.slides(out, weights)):
-            sums[outputs] += mix_channels(values[inputs], factors[:, row, column].T[None])
+            by_group = factors[:, row, column].reshape(x.shape[3] // weights.shape[3], -1, weights.shape[3])
+            sums[outputs] += mix_channels(values[inputs], by_group.swapaxes(1, 2))
         return sums
 
 

@@ -93,7 +93,7 @@ class Session:
         if request.error is not None:
             # A copy, since a traceback on the request's own would tie the two, and the caller's arrays, in a cycle.
             raise _copy_of(request.error)
-        return self.interface.name(request.outputs[: len(self.interface.outputs)])
+        return self.interface.name(request.outputs)
 
     @trio.lowlevel.enable_ki_protection
     def reset(self) -> None:
@@ -132,7 +132,7 @@ class Session:
         del self._requests[request]
         if self._line and request is self._line[0]:
             if succeeded:
-                self._state = request.outputs[len(self.interface.outputs) :]
+                self._state = request.outputs[len(request.outputs) - len(self._state) :]
             self._line.popleft()
             self._dispatch_first()
 

@@ -134,7 +134,7 @@ def task_network(file: ModelFile, decoder: Decoder) -> ModelFile:
         file,
         data_hash=file.data_hash + variant,
         graph=replace(graph, origin=graph.origin + variant),
-        interface=Interface(inputs, outputs, interface.input_positions, interface.output_positions),
+        interface=Interface(inputs, outputs, interface.input_positions, interface.output_positions, graph.varying),
     )
 
 

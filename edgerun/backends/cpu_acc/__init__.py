@@ -13,10 +13,10 @@ from edgerun.backends.cpu_acc.runtime.executable import Executable
 from edgerun.backends.cpu_acc.runtime.incremental import IncrementalExecutable
 from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime
 from edgerun.backends.cpu_acc.runtime.program import IncrementalProgram, Program
-from edgerun.backends.cpu_acc.settings import Settings, threads_per_request
+from edgerun.backends.cpu_acc.settings import Settings, converts_halves, threads_per_request
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, choose_target
-from edgerun.graph import Graph, Node
+from edgerun.graph import FLOAT16, Graph, Node
 from edgerun.graph.digest import digest
 from edgerun.graph.shades import Shades
 from edgerun.options import ModelOptions
@@ -39,6 +39,10 @@ class CpuAcc:
         from edgerun.lowering.lower import try_node  # A warm start remembers the answers.
         from edgerun.ops import Unsupported
 
+        if any(x.dtype == FLOAT16 for x in (*node.sources, *node.outputs)) and not converts_halves(
+            self._settings.target
+        ):
+            return "this CPU has no instructions for float16"
         try:
             try_node(node)
         except Unsupported as reason:

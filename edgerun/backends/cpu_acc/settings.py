@@ -25,8 +25,7 @@ class Settings:
 
     @classmethod
     def of(cls, options: ModelOptions, target: Target) -> "Settings":
-        converts_halves = target.has("f16c") or target.has("neon")
-        if options.fp16 and converts_halves:
+        if options.fp16 and converts_halves(target):
             weight_format = "float16"
         elif options.bf16:
             weight_format = "bfloat16"
@@ -35,3 +34,7 @@ class Settings:
         if options.threads > MOST_AUTOMATIC_THREADS:
             return cls(target, weight_format, options.fast_math, (*_USUAL_THREAD_COUNTS, options.threads))
         return cls(target, weight_format, options.fast_math)
+
+
+def converts_halves(target: Target) -> bool:
+    return target.has("f16c") or target.has("neon")

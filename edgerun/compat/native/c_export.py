@@ -71,6 +71,8 @@ def _require_none(refusals: Mapping[Node[Operator], str]) -> None:
 
 
 def _header(model: ModelFile, target: Target, prefix: str, arena_bytes: int) -> str:
+    if model.graph.varying:
+        raise ModelError("an object file needs outputs of fixed lengths; export the model without its suppression")
     macro = prefix.upper()
     tensors = {f"input{i}": spec for i, spec in enumerate(model.interface.inputs)}
     tensors |= {f"output{i}": spec for i, spec in enumerate(model.interface.outputs)}

@@ -10,6 +10,7 @@ from edgerun.graph import Array, Tensor
 from edgerun.ops import ShapeError, Unsupported
 from edgerun.ops.base import constant_ints
 
+RUNTIME = "com.microsoft."  # The domain of what ONNX Runtime's optimiser and quantiser write.
 Translator = Callable[..., Any]
 TRANSLATORS: dict[str, Translator] = {}
 TranslatorT = TypeVar("TranslatorT", bound=Translator)
@@ -41,6 +42,11 @@ class Call:
 
     def has(self, name: str) -> bool:
         return name in self._attributes
+
+    def with_default(self, name: str, value: float) -> "Call":
+        """Give an attribute this value unless the node has one, for a translator whose own default differs."""
+        self._attributes.setdefault(name, AttributeProto(name=name, type=AttributeProto.FLOAT, f=value))
+        return self
 
     def ignore(self, *names: str) -> None:
         """Pass over attributes that have no bearing on inference."""

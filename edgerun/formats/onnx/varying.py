@@ -1,8 +1,8 @@
 """Tensors whose length along one axis is known only at run time, as after NonZero or NonMaxSuppression.
 
 Every shape in edgerun is fixed. So such a tensor has the greatest length that it could have, and a *count* says how
-much of that is in use. The rest holds values that are harmless and mean nothing. This serves a detector that picks
-boxes and then pads its result to a fixed size again, and such a tensor may not be an output.
+much of that is in use. The rest holds values that are harmless and mean nothing. If such a tensor is an output,
+its count becomes one too, and the caller gets only the part that is in use.
 
 To find where the varying axis goes, a node is translated a second time on *shadows*: the tensors as they would be if
 the count were one less. Lengths and shape arithmetic that change with the count then differ from their shadows.
@@ -23,6 +23,7 @@ from edgerun.ops import Unsupported
 
 # Each element of the output depends on one position along the varying axis, if the output has that axis at all.
 _PASSING = {*ELEMENTWISE, "Concat", "Expand", "Gather", "GatherND", "Slice", "Transpose"}
+_ARITHMETIC = set(ELEMENTWISE) - {"Cast", "Identity"}
 _RESHAPING = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
 _COUNTING = ("NonZero", "NonMaxSuppression")  # Their translators return the count after the result.
 
@@ -39,6 +40,8 @@ class VaryingLengths:
         self._lengths: dict[Tensor, _Length] = {}
         self._shadows: dict[Tensor, Tensor] = {}  # Also of the constants that are computed from a varying length.
         self._counts: dict[Tensor, Tensor] = {}  # The count that each of those depends on.
+        self._capacities: dict[Tensor, int] = {}  # The greatest value of each count.
+        self._computed: set[Tensor] = set()  # Those of the constants that are not just lengths, moved about.
 
     def varies(self, x: Tensor | None) -> bool:
         return x in self._shadows
@@ -50,6 +53,20 @@ class VaryingLengths:
     def require_all_fixed(self, tensors: Iterable[Tensor | None]) -> None:
         for x in tensors:
             self.require_fixed(x, x.name if x else "")
+
+    def as_output(self, x: Tensor, name: str) -> tuple[Tensor, tuple[int, Tensor] | None]:
+        """Return what to deliver for a result. If its length varies, also return that axis and its length."""
+        b = self._builder
+        if x in self._lengths:
+            axis, used, unit = self._lengths[x]
+            unused = b.mul(b.sub(self._capacities[used], used), unit)
+            return x, (axis, b.sub(x.shape[axis], unused))
+        if self.varies(x) and x not in self._computed:  # Such as the number of boxes that were found.
+            used = self._counts[x]
+            steps = constant(x.array - self._shadows[x].array)
+            return b.sub(x, b.mul(b.cast(b.sub(self._capacities[used], used), x.dtype), steps)), None
+        self.require_fixed(x, name)
+        return x, None
 
     def translate(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
         """Run the node's translator, and note how its outputs vary."""
@@ -86,6 +103,8 @@ class VaryingLengths:
             if not np.array_equal(result.data, shadow.data):
                 self._shadows[result] = shadow
                 self._counts[result] = count
+                if call.name in _ARITHMETIC or not self._computed.isdisjoint(varying):
+                    self._computed.add(result)
             return result
         if not axes and call.name == "Pad":  # It has been padded to a fixed length.
             return self._builder.relabel(result, result.type, result.name)  # With nothing to add, it is the input.
@@ -122,6 +141,7 @@ class VaryingLengths:
         axis = 1 if call.name == "NonZero" else 0
         if count.data is not None:
             return self._builder.slice(result, {axis: range(count.data.item())})
+        self._capacities[count] = result.shape[axis]
         return self._note(result, _Length(axis, count))
 
     def _first_few(self, call: Call, inputs: Sequence[Tensor | None]) -> Tensor | None:
@@ -140,6 +160,7 @@ class VaryingLengths:
         if kept != range(len(kept)) or length.unit != 1 or (counts_from_the_end and not is_whole):
             self.require_all_fixed([x])
         count = length.used if is_whole else self._builder.minimum(length.used, len(kept))
+        self._capacities.setdefault(count, len(kept))
         return self._note(self._builder.slice(x, ranges), length._replace(used=count))
 
     def _filled(self, x: Tensor | None, value: Tensor | None) -> Tensor | None:

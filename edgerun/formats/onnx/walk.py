@@ -55,8 +55,10 @@ def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operato
     with np.errstate(all="ignore"):
         results = walk.graph(model.graph, scope, _Frame(opset_of(model), {}, set()))
     with _blaming("the outputs"):
-        outputs = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
-        graph = prune(Graph(tuple(inputs), tuple(outputs), tuple(builder.nodes)))
+        delivered = [walk.output(x, stated) for x, stated in zip(results, interface.outputs, strict=True)]
+        lengths = {(i, length[0]): length[1] for i, (_, length) in enumerate(delivered) if length is not None}
+        outputs = (*(x for x, _ in delivered), *lengths.values())
+        graph = prune(Graph(tuple(inputs), outputs, tuple(builder.nodes), varying=tuple(lengths)))
         check_footprint(graph)
     return choose_exactness(graph)
 
@@ -128,12 +130,12 @@ class _Walk:
         with _blaming("the outputs"):
             return [self._look_up(scope, info.name) for info in graph.output]
 
-    def output(self, x: Tensor, stated: Tensor) -> Tensor:
-        """Give a result the name and the type that the file declares for it."""
-        self._varying.require_fixed(x, stated.name)
+    def output(self, x: Tensor, stated: Tensor) -> tuple[Tensor, tuple[int, Tensor] | None]:
+        """Give a result the name and the type that the file declares for it. Also return any length that varies."""
+        x, length = self._varying.as_output(x, stated.name)
         if x.dtype == FLOAT32 and stated.dtype.kind == "f":
             x = self.builder.cast(x, stated.dtype)
-        return self.builder.relabel(x, x.type, stated.name)
+        return self.builder.relabel(x, x.type, stated.name), length
 
     def _nodes(self, nodes: Sequence[NodeProto], scope: Scope, frame: _Frame) -> None:
         require(self._depth < _MAX_DEPTH, f"subgraphs and functions nest past the limit of {_MAX_DEPTH}")

@@ -129,9 +129,8 @@ class _Reader:
             self._references.spend(len(indices) + len(items))
             place = {index: i for i, index in reversed(list(enumerate(indices.tolist())))}
             names = {text(item.Name()): item.TensorIndex() for item in items}
-            if stray := [name for name, index in names.items() if index not in place]:
-                raise ModelError(f"{stray[0]!r} is not among its subgraph's {field.lower()}")
-            return {name: place[index] for name, index in names.items()}
+            # A converter that changes the inputs' type may leave their old tensors here. LiteRT takes such a file.
+            return {name: place[index] for name, index in names.items() if index in place}
 
         return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), positions("Inputs"), positions("Outputs"))
 

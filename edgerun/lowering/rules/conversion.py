@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgerun.graph import FLOAT32, INT32, Tensor, TensorType
+from edgerun.graph import FLOAT16, FLOAT32, INT32, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.lower import rule
@@ -34,6 +34,8 @@ def requantize(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Te
 @rule("CAST")
 def cast(builder: Builder, op: Operator, out: TensorType, x: Tensor) -> Tensor:
     value = builder.raw(x)
+    if FLOAT16 in (x.dtype, out.dtype) and FLOAT32 not in (x.dtype, out.dtype):
+        raise Unsupported("float16 converts only to and from float32")
     if x.dtype == FLOAT32 and out.dtype.kind in "iu":  # Out of range, a conversion is undefined.
         wide = out.dtype if out.dtype.itemsize >= 4 else INT32
         low, high = expr.limits(wide)

@@ -30,7 +30,7 @@ def _gelu(op: Any, x: Expr) -> Expr:
     return x * 0.5 * (x * -math.sqrt(0.5)).apply("erfc")
 
 
-def _exp(op: Operator, x: Expr) -> Expr:
+def _exp(op: Operator | None, x: Expr) -> Expr:
     """Take a factor of e out of a large result, since the `exp` node may overflow a little before float32 does."""
     is_large = x.like(expr.EXP_LIMIT) < x
     power = is_large.select(x - 1, x).apply("exp")
@@ -128,11 +128,26 @@ def extreme(builder: Builder, op: Operator, out: TensorType, x: Tensor, y: Tenso
 def power(builder: Builder, op: Operator, out: TensorType, x: Tensor, y: Tensor) -> Tensor:
     base = builder.raw(x)
     exponent = builder.raw(y)
-    if exponent.kind != "number" or exponent.detail not in (0.5, 1, 2, 3, 4):
-        raise Unsupported("the exponent must be a constant 0.5, 1, 2, 3 or 4")
-    if exponent.detail == 0.5:
+    if exponent.kind == "number" and exponent.detail in (1, 2, 3, 4):
+        return builder.map(reduce(Expr.__mul__, [base] * int(exponent.detail)), out.shape)
+    if x.dtype != FLOAT32:
+        raise Unsupported("an integer's exponent must be a constant 1, 2, 3 or 4")
+    if exponent.kind == "number" and exponent.detail == 0.5:
         return builder.map(base.apply("sqrt"), out.shape)
-    return builder.map(reduce(Expr.__mul__, [base] * int(exponent.detail)), out.shape)
+    return builder.map(real_power(base, exponent), out.shape)
+
+
+def real_power(base: Expr, exponent: Expr) -> Expr:
+    """Raise floats to any power. A negative base has a result only for a whole exponent, as in C."""
+    size = base.apply("abs")
+    magnitude = _exp(None, size.apply("log") * exponent)
+    if exponent.kind == "number" and math.isfinite(exponent.detail) and exponent.detail % 1:
+        return (base < 0).select(base.like(math.nan), magnitude)
+    half = exponent * 0.5
+    signed = half.apply("floor").equals(half).select(magnitude, -magnitude)
+    if_negative = exponent.apply("floor").equals(exponent).select(signed, math.nan)
+    is_one = exponent.equals(0).apply("or", base.equals(1))
+    return is_one.select(base.like(1), (base < 0).select(if_negative, magnitude))
 
 
 @rule("FLOOR_DIV", "FLOOR_MOD")

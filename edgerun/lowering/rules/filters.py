@@ -1,6 +1,5 @@
 """Convolutions, in every number format."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +7,20 @@ import numpy as np
 from edgerun.graph import FLOAT32, INT16, INT32, Array, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
-from edgerun.lowering.layers import Conv, Depthwise
+from edgerun.lowering.layers import Conv
 from edgerun.lowering.lower import rule
-from edgerun.lowering.rules.filter_geometry import Geometry
+from edgerun.lowering.rules.filter_geometry import Geometry, by_frames, grouped, pointwise, turned
 from edgerun.lowering.rules.filter_hybrid import block_filter, hybrid_filter
 from edgerun.lowering.rules.filter_int16 import int16_filter
+from edgerun.lowering.rules.filter_patches import run_time_filter
 from edgerun.ops import Unsupported
-from edgerun.ops.convolution import Conv2D, DepthwiseConv2D
+from edgerun.ops.convolution import Conv2D, Convolution, DepthwiseConv2D
 from edgerun.ops.fixed_point import INT32_MAX
+from edgerun.ops.integer_filter import IntegerFilter
 from edgerun.ops.weighted import Weighted, is_hybrid, weight_steps
-from edgerun.ops.window import Slide
 
 MAX_WINDOW = 128  # The widest window, in taps. Kernels are unrolled along a window's width.
+_WIDE_WINDOW = 64  # Taps. From here on, the code for the edges is so long that another form is better.
 
 
 def apply_filter(
@@ -28,6 +29,13 @@ def apply_filter(
     """Add the layers of a weighted operator. The result has the shape that `geometry` gives."""
     if weights.data is None or (bias is not None and bias.data is None):
         raise Unsupported("its weights and bias must be constants")
+    if geometry.columns.taps >= _WIDE_WINDOW and weights.type.size:
+        is_one_group = geometry.kind is Conv and geometry.arrange(weights.array).shape[3] == geometry.x.shape[3]
+        if is_one_group and not is_hybrid(x, weights):  # A hybrid one's scale depends on inputs that no frame has.
+            geometry = by_frames(builder, geometry, builder.zero_point(x.type))
+        elif geometry.rows.taps < _WIDE_WINDOW:
+            result = apply_filter(builder, op, out, x, weights, bias, turned(builder, geometry))
+            return builder.transpose(result, (0, 2, 1, 3))
     if geometry.columns.taps > MAX_WINDOW or not weights.type.size:
         raise Unsupported(f"its window must be between 1 and {MAX_WINDOW} wide")
     activation = op.fused_activation_function
@@ -69,46 +77,41 @@ def _largest_sums(x: Tensor, factors: Array, bias: Array, geometry: Geometry) ->
     return np.maximum(np.abs(bias + positive * high + negative * low), np.abs(bias + positive * low + negative * high))
 
 
-@rule("CONV_2D")
+def _geometry(builder: Builder, op: Convolution, out: TensorType, x: Tensor, weights: Tensor) -> Geometry:
+    rows, columns = op.slides(x, weights)
+    if isinstance(op, DepthwiseConv2D):
+        return grouped(builder, x, out.shape, rows, columns, 1, lambda array: array.transpose(3, 1, 2, 0))
+    return grouped(builder, x, out.shape, rows, columns, weights.shape[3], lambda array: array)
+
+
+@rule("CONV_2D", "DEPTHWISE_CONV_2D")
 def conv(
     builder: Builder,
-    op: Conv2D,
+    op: Conv2D | DepthwiseConv2D,
     out: TensorType,
     x: Tensor,
     weights: Tensor,
     bias: Tensor | None = None,
     mask: Tensor | None = None,
 ) -> Tensor:
-    rows, columns = op.slides(x, weights)
-    if weights.shape[3] == 1 and x.shape[3] > 1:  # Each channel is a group of its own.
-        geometry = _depthwise(builder, x, out, rows, columns, lambda array: array[..., 0].transpose(1, 2, 0))
-    else:
-        geometry = Geometry(Conv, builder.stored(x), out.shape, rows, columns, lambda array: array)
-    result = apply_filter(builder, op, out, x, weights, bias, geometry)
+    is_fixed = weights.data is not None and (bias is None or bias.data is not None)
+    if not is_fixed and x.dtype == weights.dtype == FLOAT32:
+        return run_time_filter(builder, op, out, x, weights, bias)
+    result = apply_filter(builder, op, out, x, weights, bias, _geometry(builder, op, out, x, weights))
     if mask is not None and isinstance(layer := builder.layers[-1], Conv):
         builder.layers[-1] = replace(layer, mask=builder.stored(mask))
     return result
 
 
-@rule("DEPTHWISE_CONV_2D")
-def depthwise(
-    builder: Builder, op: DepthwiseConv2D, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None = None
-) -> Tensor:
-    rows, columns = op.slides(x, weights)
-    if x.shape[3] == 1 and out.shape[3] > 1:  # Every output reads the one input channel.
-        geometry = Geometry(
-            Conv, builder.stored(x), out.shape, rows, columns, lambda array: array.transpose(3, 1, 2, 0)
-        )
+@rule("INTEGER_FILTER")
+def integer_filter(builder: Builder, op: IntegerFilter, out: TensorType, x: Tensor, weights: Tensor) -> Tensor:
+    if isinstance(op.linear, Convolution):
+        geometry = _geometry(builder, op.linear, out, x, weights)
     else:
-        geometry = _depthwise(builder, x, out, rows, columns, lambda array: array[0])
-    return apply_filter(builder, op, out, x, weights, bias, geometry)
-
-
-def _depthwise(
-    builder: Builder, x: Tensor, out: TensorType, rows: Slide, columns: Slide, arrange: Callable[[Array], Array]
-) -> Geometry:
-    """Describe a depthwise layer. With a multiplier, each input channel is first repeated that many times."""
-    copies = (*x.shape, out.shape[3] // x.shape[3])
-    repeated_shape = (*x.shape[:3], out.shape[3])
-    source = builder.view(builder.stored(x), lambda array: np.broadcast_to(array[..., None], copies), repeated_shape)
-    return Geometry(Depthwise, source, out.shape, rows, columns, arrange)
+        geometry = pointwise(
+            builder.reshape(builder.stored(x), (x.type.size // x.shape[-1], x.shape[-1])), out.shape[-1]
+        )
+    if weights.data is None or geometry.columns.taps > MAX_WINDOW:
+        raise Unsupported(f"its weights must be constants, and at most {MAX_WINDOW} wide")
+    zero_point = builder.zero_point(TensorType((), x.dtype))
+    return geometry.layer(builder, expr.result(INT32), geometry.arrange(weights.data), zero_point=zero_point)

@@ -1,19 +1,22 @@
 """Operators that pick by index. One that arrives at run time is clamped to its axis, where CpuRef would refuse it."""
 
 import math
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from edgerun.graph import FLOAT32, INT8, INT32, Array, Tensor, TensorType
+from edgerun.graph import FLOAT32, INT8, INT32, Array, Shape, Tensor, TensorType
 from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
-from edgerun.lowering.layers import Take
+from edgerun.lowering.layers import Scatter, Take
 from edgerun.lowering.lower import rule
 from edgerun.lowering.rules.reduction import reduce_axes
 from edgerun.lowering.strided import dense_strides
 from edgerun.ops import Operator, Unsupported
-from edgerun.ops.indexing import Gather
+from edgerun.ops.indexing import Gather, ScatterNd
+from edgerun.ops.onnx_only import ScatterLast
 from edgerun.ops.padding import MirrorPad, pad_widths
 
 
@@ -63,6 +66,14 @@ def _positions(builder: Builder, indices: Tensor, lengths: Array, strides: Array
     return builder.map((start + clamped * stride).cast(INT32), indices.shape)
 
 
+def _flat_positions(builder: Builder, indices: Tensor, lengths: Shape) -> Tensor:
+    """Turn indices whose last axis runs over axes of these lengths into positions along one."""
+    terms = _positions(builder, indices, np.array(lengths), np.array(dense_strides(lengths)), np.array(0))
+    if terms.data is None:
+        return reduce_axes(builder, terms, [terms.rank - 1], "add")
+    return expr.constant(terms.data.sum(-1, np.int32))
+
+
 @rule("GATHER")
 def gather(builder: Builder, op: Gather, out: TensorType, x: Tensor, indices: Tensor) -> Tensor:
     batch, axis = op.axes(x, indices)
@@ -92,11 +103,7 @@ def gather_nd(builder: Builder, op: Operator, out: TensorType, x: Tensor, indice
     depth = indices.shape[-1]
     lengths = x.shape[:depth]
     slice_size = math.prod(x.shape[depth:])
-    terms = _positions(builder, indices, np.array(lengths), np.array(dense_strides(lengths)), np.array(0))
-    if terms.data is None:
-        rows = reduce_axes(builder, terms, [terms.rank - 1], "add")
-    else:
-        rows = expr.constant(terms.data.sum(-1, np.int32))
+    rows = _flat_positions(builder, indices, lengths)
     return take(builder, builder.reshape(builder.stored(x), (math.prod(lengths), slice_size)), 0, rows)
 
 
@@ -120,6 +127,22 @@ def embedding_lookup(builder: Builder, op: Operator, out: TensorType, ids: Tenso
 def mirror_pad(builder: Builder, op: MirrorPad, out: TensorType, x: Tensor, paddings: Tensor) -> Tensor:
     result = builder.stored(x)
     for axis, widths in reversed(list(enumerate(pad_widths(x, paddings)))):
-        sources = np.pad(np.arange(x.shape[axis]), widths, op.mode.numpy_mode)
-        result = take_fixed(builder, result, axis, sources)
+        before, after = widths
+        length = x.shape[axis]
+        gap = int(op.mode.numpy_mode == "reflect")  # The edge itself is not repeated.
+        mirrored = builder.view(result, partial(np.flip, axis=axis))
+        cuts = slice(length - gap - before, length - gap), slice(gap, gap + after)
+        first, last = (builder.view(mirrored, itemgetter((*[slice(None)] * axis, cut))) for cut in cuts)
+        result = builder.concatenate([first, result, last], axis)
     return result
+
+
+@rule("SCATTER_ND")
+def scatter_nd(builder: Builder, op: ScatterNd, out: TensorType, indices: Tensor, updates: Tensor, _: Tensor) -> Tensor:
+    if out.dtype.itemsize < 4 or not out.size or not indices.type.size:
+        raise Unsupported(f"no kernel scatters {out.dtype} values, or none at all")
+    lengths = out.shape[: indices.shape[-1]]
+    rows = builder.reshape(positions := _flat_positions(builder, indices, lengths), (positions.type.size,))
+    shape = math.prod(lengths), math.prod(out.shape[len(lengths) :])
+    values = builder.reshape(builder.stored(updates), (rows.type.size, shape[1]))
+    return builder.compute(Scatter, shape, expr.result(out.dtype), rows, values, not isinstance(op, ScatterLast))

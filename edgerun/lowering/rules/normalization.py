@@ -9,13 +9,22 @@ from edgerun.lowering import expr
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.expr import Expr
 from edgerun.lowering.lower import rule
+from edgerun.lowering.rules.elementwise import real_power
 from edgerun.lowering.rules.reduction import reduce_axes
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.lookup import INT16_MAX
-from edgerun.ops.normalization import Exponentials, L2Normalization, Softmax, int16_softmax_tables
+from edgerun.ops.normalization import (
+    Exponentials,
+    L2Normalization,
+    LocalResponseNormalization,
+    Softmax,
+    int16_softmax_tables,
+)
 
 _ONE = 2**19  # The reference sums the exponentials of 8-bit values in a fixed-point format in which this is 1.
 _MAX_GAIN = 32  # The reference's multiplier saturates here, where a gap of one step already has no share.
+_MAX_RADIUS = 15  # Channels. A kernel reads all of a window's at once.
+_USUAL_BETA = 0.75  # AlexNet's. Two square roots give that power.
 _MAX_INT16_ROW = 2**16  # Any longer, and its sum may not fit int32.
 
 
@@ -112,3 +121,20 @@ def l2_normalization(builder: Builder, op: L2Normalization, out: TensorType, x: 
     norms = _row_sums(builder, builder.map(steps * steps, x.shape)).apply("sqrt").apply("max", least_norm)
     factors = _for_each_row(builder, norms.like(gain) / norms, x)
     return builder.map(builder.rounded(steps * factors, out, bounded=True), x.shape)
+
+
+@rule("LOCAL_RESPONSE_NORMALIZATION")
+def local_response(builder: Builder, op: LocalResponseNormalization, out: TensorType, x: Tensor) -> Tensor:
+    channels = x.shape[-1]
+    radius = min(op.radius, channels - 1)
+    if radius > _MAX_RADIUS:
+        raise Unsupported(f"its radius must be at most {_MAX_RADIUS}")
+    values = builder.raw(x)
+    squares = builder.pad(builder.map(values * values, x.shape), [(0, 0)] * (x.rank - 1) + [(radius, radius)], 0)
+    starts = range(2 * radius + 1)
+    shifted = builder.views(squares, lambda array: [array[..., i : i + channels] for i in starts], [None] * len(starts))
+    divisors = reduce(Expr.__add__, map(expr.load, shifted)) * op.alpha + op.bias
+    if op.beta == _USUAL_BETA:
+        root = divisors.apply("sqrt")
+        return builder.map(values / (root * root.apply("sqrt")), x.shape)
+    return builder.map(values * real_power(divisors, expr.number(-op.beta)), x.shape)

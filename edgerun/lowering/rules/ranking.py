@@ -36,9 +36,9 @@ def suppress(builder: Builder, op: Suppress, outs: Sequence[TensorType], boxes: 
     if not op.limit or scores.type.size > _LARGEST_EXACT_FLOAT:
         raise Unsupported("it takes no box, or has too many to choose from")
     corners = builder.map(expr.load(builder.transpose(builder.stored(boxes), (1, 0))))
-    one_group = builder.reshape(builder.stored(scores), (1, scores.type.size))
+    [slots] = outs[0].shape
     least_score = float(np.nextafter(np.float32(op.score_to_beat), np.float32(np.inf)))
-    settings = (least_score, op.most_overlap, op.limit, op.limit, 1, None, 1, 0, True)
-    packed = builder.compute(Detect, (6 * op.limit + 1,), expr.result(FLOAT32), corners, one_group, *settings)
-    found = builder.views(packed, lambda array: [array[4 * op.limit : 5 * op.limit], array[-1:]], [None, None])
+    settings = (least_score, op.most_overlap, slots, op.limit, 1, None, 1, 0, True)
+    packed = builder.compute(Detect, (6 * slots + 1,), expr.result(FLOAT32), corners, builder.stored(scores), *settings)
+    found = builder.views(packed, lambda array: [array[4 * slots : 5 * slots], array[-1:]], [None, None])
     return [builder.map(expr.load(x).cast(INT32), x.shape) for x in found]

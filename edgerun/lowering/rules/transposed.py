@@ -4,6 +4,9 @@ Outputs that lie a stride apart use the same taps, so each phase of the stride i
 One layer computes all the phases as extra channels, and a view interleaves them.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from edgerun.graph import Array, Tensor, TensorType
@@ -11,7 +14,7 @@ from edgerun.integers import ceil_div
 from edgerun.lowering.builder import Builder
 from edgerun.lowering.layers import Conv
 from edgerun.lowering.lower import rule
-from edgerun.lowering.rules.filter_geometry import Geometry
+from edgerun.lowering.rules.filter_geometry import Geometry, grouped
 from edgerun.lowering.rules.filters import apply_filter
 from edgerun.ops import Unsupported
 from edgerun.ops.transposed import Transposed
@@ -39,7 +42,7 @@ def by_phases(
     if height * width > _MAX_GROWTH * down.taps * across.taps:
         raise Unsupported("its strides are much longer than its window")
     batch, _, _, channels = out.shape
-    depth = x.shape[3]
+    depth = weights.shape[3]
 
     def arrange(original: Array) -> Array:
         """Make a filter for each phase and channel, from the taps that lie a stride apart, in reverse order."""
@@ -49,8 +52,14 @@ def by_phases(
         return reversed_taps.transpose(2, 4, 0, 1, 3, 5).reshape(-1, rows.taps, columns.taps, depth)
 
     shape = batch, rows.count, columns.count, down.stride * across.stride * channels
-    geometry = Geometry(Conv, builder.stored(x), shape, rows, columns, arrange)
-    phases = apply_filter(builder, op, out, x, weights, bias, geometry)
+    if depth == x.shape[3]:
+        geometries = [Geometry(Conv, builder.stored(x), shape, rows, columns, arrange)]
+    else:  # A group's outputs must be neighbours, so each phase needs a layer of its own.
+        geometries = [
+            grouped(builder, x, (*shape[:3], channels), rows, columns, depth, partial(_part, arrange, first, channels))
+            for first in range(0, shape[3], channels)
+        ]
+    phases = builder.concatenate([apply_filter(builder, op, out, x, weights, bias, one) for one in geometries], 3)
     whole = builder.view(
         phases,
         lambda array: array.reshape(*shape[:3], down.stride, -1).swapaxes(2, 3),
@@ -59,6 +68,10 @@ def by_phases(
     top = down.before % down.stride
     left = across.before % across.stride
     return builder.view(whole, lambda array: array[:, top : top + down.size, left : left + across.size])
+
+
+def _part(arrange: Callable[[Array], Array], first: int, count: int, weights: Array) -> Array:
+    return arrange(weights)[first : first + count]
 
 
 def _gathering(scatter: Slide) -> Slide:

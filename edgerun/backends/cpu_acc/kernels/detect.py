@@ -64,18 +64,30 @@ class _Detector:
             self._admit_boxes(group)
 
         state: State = {"found": function.index(0)}
+        if self.layer.reports_numbers:
+            for group in function.range(0, self.groups, state=state):
+                self._take_boxes(group, 1, state)
+        else:
+            self._take_boxes(0, self.groups, state)
+        count_position = self.layer.output.type.size - 1
+        (self.output + count_position).store(state["found"].astype(F32))
+
+    def _take_boxes(self, first_group: Index, groups: int, outer: State) -> None:
+        """Take boxes from these groups until none is live, and count them in `outer["found"]`."""
+        function = self.function
+        bests = self.best_in_group + first_group
+        state: State = {"found": outer["found"]}
         with function.repeat(state):
-            score = largest(function, self.groups, lambda start, lanes: (self.best_in_group + start).load(lanes))
+            score = largest(function, groups, lambda start, lanes: (bests + start).load(lanes))
             with function.when(score > STRUCK_OUT, state):
-                group = first_equal(self.best_in_group, self.groups, score)
+                group = first_equal(bests, groups, score) + first_group
                 number = first_equal(self._live_scores_of(group), self.box_count, score)
                 box = self._load_boxes(number, lanes=1)
                 self._report(state["found"] * self.layer.slots_per_box, box, group, number, score)
                 self._suppress(group, number, box)
                 state["found"] += 1
             state["again"] = (score > STRUCK_OUT) & (state["found"] < self.layer.limit)
-        count_position = self.layer.output.type.size - 1
-        (self.output + count_position).store(state["found"].astype(F32))
+        outer["found"] = state["found"]
 
     def _live_scores_of(self, group: Index) -> Pointer:
         return self.live_scores + group * self.box_count
@@ -126,7 +138,8 @@ class _Detector:
     def _report(self, first_slot: Value, box: _Box, group: Index, number: Index, score: Value) -> None:
         """Write a box to the output: once with its group as the class, or once for each of its best classes."""
         if self.class_scores is None:
-            self._fill_slot(first_slot, box, number if self.layer.reports_numbers else group, score)
+            label = group * self.box_count + number if self.layer.reports_numbers else group
+            self._fill_slot(first_slot, box, label, score)
             return
         _, classes = self.class_scores.shape
         previous: State = {"class": self.function.index(-1), "score": self.function.constant(math.inf, F32)}

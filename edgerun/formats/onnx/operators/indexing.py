@@ -11,7 +11,7 @@ from edgerun.ops import Unsupported
 from edgerun.ops.base import INDICES, constant_ints, normalize_axis, require, require_dtype, require_rank
 from edgerun.ops.indexing import ScatterNd, TopK
 from edgerun.ops.logic import Equal
-from edgerun.ops.onnx_only import Suppress
+from edgerun.ops.onnx_only import ScatterLast, Suppress
 from edgerun.ops.reduction import Sum
 
 
@@ -99,12 +99,14 @@ def _scatter(b: Builder, call: Call, rows: Tensor, positions: Tensor, updates: T
         if sources.min() >= rows.shape[0]:  # Every row is replaced.
             return b.take(updates, sources - rows.shape[0])
         return b.take(b.concatenate([rows, updates], 0), sources)
-    placed = b.emit(ScatterNd(), positions, updates, integers(rows.shape), out=updates.dtype)
     if reduction == "add":
-        return b.add(rows, placed)
-    ones = b.broadcast(constant(1, INT32), positions.shape[:1])
-    hits = b.emit(ScatterNd(), positions, ones, integers(rows.shape[:1]), out=INT32)
-    return b.select(b.reshape(b.less(0, hits), (-1, *[1] * (rows.rank - 1))), placed, rows)
+        return b.add(rows, b.emit(ScatterNd(), positions, updates, integers(rows.shape), out=updates.dtype))
+    if not updates.type.size:
+        return rows
+    numbers = constant(np.arange(positions.shape[0]) + 1, INT32)  # A row that no update names gets 0.
+    sources = b.emit(ScatterLast(), positions, numbers, integers(rows.shape[:1]), out=INT32)
+    placed = b.take(updates, b.maximum(b.sub(sources, 1), 0))
+    return b.select(b.reshape(b.less(0, sources), (-1, *[1] * (rows.rank - 1))), placed, rows)
 
 
 @translates("OneHot")
@@ -166,9 +168,9 @@ def suppress(
     least_score: Tensor | None = None,
 ) -> list[Tensor]:
     require_rank(scores, 3)
-    if scores.shape[:2] != (1, 1):
-        raise Unsupported("several images or classes")
-    count = scores.shape[2]
+    images, classes, count = scores.shape
+    if images != 1:
+        raise Unsupported("several images")
     first, second = b.split(b.reshape(boxes, (count, 4)), 1, 2)
     if call.integer("center_point_box", 0):
         half = b.mul(second, 0.5)
@@ -180,6 +182,8 @@ def suppress(
 
     most = max(min(int(setting(limit, 0).item()), count), 0)
     op = Suppress(most, setting(most_overlap, 0).item(), setting(least_score, -math.inf).item())
-    numbers, found = b.emit_many(op, [corners, b.reshape(scores, [count])], [TensorType((), INT32)] * 2)
-    # Each row is an image, a class and a box.
-    return [b.mul(b.reshape(b.cast(numbers, INT64), (most, 1)), constant([0, 0, 1], INT64)), found]
+    numbers, found = b.emit_many(op, [corners, b.reshape(scores, (classes, count))], [TensorType((), INT32)] * 2)
+    column = b.reshape(numbers, (classes * most, 1))
+    of_class = b.div(column, max(count, 1))
+    rows = b.concatenate([b.mul(column, 0), of_class, b.sub(column, b.mul(of_class, count))], 1)
+    return [b.cast(rows, INT64), found]  # Each row is an image, a class and a box.

@@ -55,7 +55,8 @@ def _standardize(b: Builder, x: Tensor, axes: Iterable[int], epsilon: float) -> 
     mean = b.reduce(Mean, floats(x), listed)
     centered = b.sub(x, mean)
     inverse = b.emit(Rsqrt(), b.add(b.reduce(Mean, b.mul(centered, centered), listed), epsilon))
-    return b.mul(centered, inverse), mean, inverse
+    # Subtracting a second time is quicker than storing the differences.
+    return b.mul(b.sub(x, mean), inverse), mean, inverse
 
 
 def _last_axes(call: Call, x: Tensor) -> range:

@@ -7,16 +7,13 @@ import numpy as np
 
 from edgerun.formats.onnx import quantization
 from edgerun.formats.onnx.builder import Builder, along
-from edgerun.formats.onnx.call import TRANSLATORS, Call, translates
-from edgerun.formats.onnx.operators.products import gemm, matmul
+from edgerun.formats.onnx.call import RUNTIME, TRANSLATORS, Call, translates
+from edgerun.formats.onnx.operators.products import gemm
 from edgerun.formats.onnx.operators.windows import convolve
 from edgerun.formats.onnx.reading import dtype_of
 from edgerun.graph import FLOAT32, INT32, UINT8, DType, Quant, Tensor, TensorType
 from edgerun.ops.base import QUANTIZED, normalize_axis, require, require_dtype
-from edgerun.ops.reduction import ReduceMax, ReduceMin
 from edgerun.ops.unary import Round
-
-_RUNTIME = "com.microsoft."
 
 
 def _quant(x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int) -> Quant | None:
@@ -42,20 +39,20 @@ def _spread(b: Builder, parameter: Tensor, x: Tensor, axis: int, block: int = 0)
     return b.reshape(values, along(values, axis, x.rank)) if values.rank == 1 else values
 
 
-def _real(b: Builder, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int = 1, block: int = 0) -> Tensor:
+def real(b: Builder, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int = 1, block: int = 0) -> Tensor:
     require(zero_point is None or zero_point.dtype == x.dtype, f"its zero point must have the type of tensor {x}")
     quant = None if block or x.dtype not in QUANTIZED else _quant(x, scale, zero_point, axis)
     if quant is not None and (x.data is not None or not quant.per_channel):
         return quantization.dequantize(b, x, quant)
-    return b.mul(_centered(b, x, zero_point, axis, block), _spread(b, scale, x, axis, block))
+    return b.mul(centered(b, x, zero_point, axis, block), _spread(b, scale, x, axis, block))
 
 
-def _centered(b: Builder, x: Tensor, zero_point: Tensor | None, axis: int, block: int = 0) -> Tensor:
+def centered(b: Builder, x: Tensor, zero_point: Tensor | None, axis: int, block: int = 0) -> Tensor:
     values = b.cast(x, FLOAT32)
     return values if zero_point is None else b.sub(values, _spread(b, zero_point, x, axis, block))
 
 
-def _stored(
+def stored(
     b: Builder, x: Tensor, scale: Tensor, zero_point: Tensor | None, dtype: DType, axis: int = 1, block: int = 0
 ) -> Tensor:
     require(dtype in QUANTIZED, f"it cannot quantise to {dtype}")
@@ -71,46 +68,22 @@ def _stored(
 
 
 def _requantized(b: Builder, x: Tensor, scale: Tensor, zero_point: Tensor | None, like: Tensor) -> Tensor:
-    return _stored(b, x, scale, zero_point, (zero_point or like).dtype)
+    return stored(b, x, scale, zero_point, (zero_point or like).dtype)
 
 
-@translates("QuantizeLinear", _RUNTIME + "QuantizeLinear")
+@translates("QuantizeLinear", RUNTIME + "QuantizeLinear")
 def quantize(b: Builder, call: Call, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
     call.ignore("saturate", "precision")  # They concern only narrow floats.
     code = call.integer("output_dtype", 0)
     dtype = zero_point.dtype if zero_point else dtype_of(code) if code else UINT8
-    return _stored(b, x, scale, zero_point, dtype, call.integer("axis", 1), call.integer("block_size", 0))
+    return stored(b, x, scale, zero_point, dtype, call.integer("axis", 1), call.integer("block_size", 0))
 
 
-@translates("DequantizeLinear", _RUNTIME + "DequantizeLinear")
+@translates("DequantizeLinear", RUNTIME + "DequantizeLinear")
 def dequantize(b: Builder, call: Call, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
     call.ignore("output_dtype")
     require_dtype(x, *QUANTIZED, INT32)
-    return _real(b, x, scale, zero_point, call.integer("axis", 1), call.integer("block_size", 0))
-
-
-@translates("DynamicQuantizeLinear")
-def quantize_dynamically(b: Builder, call: Call, x: Tensor) -> list[Tensor]:
-    low = b.minimum(b.reduce(ReduceMin, x, range(x.rank), keep=False), 0)
-    high = b.maximum(b.reduce(ReduceMax, x, range(x.rank), keep=False), 0)
-    scale = b.select(b.less(low, high), b.div(b.sub(high, low), 255), 1)
-    zero_point = _stored(b, b.sub(0, low), scale, None, UINT8)
-    return [_stored(b, x, scale, zero_point, UINT8), scale, zero_point]
-
-
-@translates("ConvInteger")
-def convolve_integers(
-    b: Builder, call: Call, x: Tensor, weights: Tensor, x_zero: Tensor | None = None, weights_zero: Tensor | None = None
-) -> Tensor:
-    sums = convolve(b, call, _centered(b, x, x_zero, axis=1), _centered(b, weights, weights_zero, axis=0))
-    return b.cast(b.emit(Round(), sums), INT32)
-
-
-@translates("MatMulInteger")
-def multiply_integers(
-    b: Builder, call: Call, x: Tensor, y: Tensor, x_zero: Tensor | None = None, y_zero: Tensor | None = None
-) -> Tensor:
-    return b.cast(matmul(b, call, _centered(b, x, x_zero, axis=-2), _centered(b, y, y_zero, axis=-1)), INT32)
+    return real(b, x, scale, zero_point, call.integer("axis", 1), call.integer("block_size", 0))
 
 
 def _real_bias(b: Builder, bias: Tensor | None, x_scale: Tensor, weights_scale: Tensor) -> Tensor | None:
@@ -131,12 +104,12 @@ def quantized_conv(
     zero_point: Tensor,
     bias: Tensor | None = None,
 ) -> Tensor:
-    real_weights = _real(b, weights, weights_scale, weights_zero, axis=0)
-    result = convolve(b, call, _real(b, x, x_scale, x_zero), real_weights, _real_bias(b, bias, x_scale, weights_scale))
+    real_weights = real(b, weights, weights_scale, weights_zero, axis=0)
+    result = convolve(b, call, real(b, x, x_scale, x_zero), real_weights, _real_bias(b, bias, x_scale, weights_scale))
     return _requantized(b, result, scale, zero_point, x)
 
 
-@translates(_RUNTIME + "QGemm")
+@translates(RUNTIME + "QGemm")
 def quantized_gemm(
     b: Builder,
     call: Call,
@@ -150,9 +123,9 @@ def quantized_gemm(
     scale: Tensor | None = None,
     zero_point: Tensor | None = None,
 ) -> Tensor:
-    weights = _real(b, y, y_scale, y_zero, axis=0 if call.integer("transB", 0) else 1)
+    weights = real(b, y, y_scale, y_zero, axis=0 if call.integer("transB", 0) else 1)
     addend = _real_bias(b, bias, b.mul(x_scale, call.real("alpha", 1)), y_scale)
-    result = gemm(b, call, _real(b, x, x_scale, x_zero), weights, addend)
+    result = gemm(b, call, real(b, x, x_scale, x_zero), weights, addend)
     return result if scale is None else _requantized(b, result, scale, zero_point, x)
 
 
@@ -165,7 +138,7 @@ def _in_float(b: Builder, call: Call, *inputs: Tensor) -> Tensor:
     return result
 
 
-@translates("QLinearMatMul", _RUNTIME + "QLinearAdd", _RUNTIME + "QLinearMul")
+@translates("QLinearMatMul", RUNTIME + "QLinearAdd", RUNTIME + "QLinearMul")
 def quantized_binary(
     b: Builder,
     call: Call,
@@ -178,12 +151,12 @@ def quantized_binary(
     scale: Tensor,
     zero_point: Tensor | None = None,
 ) -> Tensor:
-    result = _in_float(b, call, _real(b, x, x_scale, x_zero, axis=-2), _real(b, y, y_scale, y_zero, axis=-1))
+    result = _in_float(b, call, real(b, x, x_scale, x_zero, axis=-2), real(b, y, y_scale, y_zero, axis=-1))
     return _requantized(b, result, scale, zero_point, x)
 
 
 @translates(
-    *(f"{_RUNTIME}QLinear{name}" for name in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"))
+    *(f"{RUNTIME}QLinear{name}" for name in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax"))
 )
 def quantized_unary(
     b: Builder,
@@ -196,10 +169,10 @@ def quantized_unary(
 ) -> Tensor:
     call.require_default("channels_last", 0)
     call.opset = call.integer("opset", call.opset)
-    return _requantized(b, _in_float(b, call, _real(b, x, x_scale, x_zero)), scale, zero_point, x)
+    return _requantized(b, _in_float(b, call, real(b, x, x_scale, x_zero)), scale, zero_point, x)
 
 
-@translates(_RUNTIME + "QLinearConcat")
+@translates(RUNTIME + "QLinearConcat")
 def quantized_concat(b: Builder, call: Call, scale: Tensor, zero_point: Tensor, *triples: Tensor) -> Tensor:
-    pieces = [_real(b, *triple) for triple in zip(triples[0::3], triples[1::3], triples[2::3], strict=True)]
+    pieces = [real(b, *triple) for triple in zip(triples[0::3], triples[1::3], triples[2::3], strict=True)]
     return _requantized(b, b.concatenate(pieces, call.integer("axis")), scale, zero_point, zero_point)

@@ -7,24 +7,23 @@ ONNX has channels first, and edgerun has them last. So each of these is wrapped 
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgerun.formats.onnx.builder import Builder, check_size, constant, integers
 from edgerun.formats.onnx.call import Call, translates
 from edgerun.formats.onnx.operators.elementwise import floats
-from edgerun.formats.onnx.operators.products import dense
 from edgerun.graph import FLOAT32, Array, Tensor
 from edgerun.integers import ceil_div
 from edgerun.ops import Unsupported
 from edgerun.ops.base import require
 from edgerun.ops.convolution import Conv2D, Conv3D, DepthwiseConv2D
+from edgerun.ops.onnx_only import GroupedConv3D, GroupedTransposeConv
 from edgerun.ops.pooling import AveragePool2D, MaxPool2D
 from edgerun.ops.transposed import TransposeConv
 from edgerun.ops.window import MAX_REACH, Padding
 
-_LEAST_FRAME_TAPS = 64  # A convolution's kernel has code for each tap at the edges, which is too much from here on.
 # With SAME padding and more inputs than this left after the last window, ONNX Runtime 1.32 starts its windows later.
 _MAX_UNREAD_BY_POOL = 1
 _MAX_UNREAD_BY_CONVOLUTION = 2
@@ -98,13 +97,13 @@ def _padding_mode(call: Call) -> str:
     return mode
 
 
-def _to_images(b: Builder, x: Tensor) -> Tensor:
+def to_images(b: Builder, x: Tensor) -> Tensor:
     """Move the channels last. A signal becomes an image of one row."""
     pixels = b.move_axis(x, 1, -1)
     return b.reshape(pixels, (x.shape[0], 1, *pixels.shape[1:])) if x.rank == 3 else pixels
 
 
-def _from_images(b: Builder, images: Tensor, rank: int) -> Tensor:
+def from_images(b: Builder, images: Tensor, rank: int) -> Tensor:
     return b.move_axis(b.reshape(images, (images.shape[0], *images.shape[2:])) if rank == 3 else images, -1, 1)
 
 
@@ -121,44 +120,45 @@ def _padded(
     return b.pad(images, [(0, 0), *((window.before, window.after) for window in windows), (0, 0)], fill), Padding.VALID
 
 
-@translates("Conv")
-def convolve(b: Builder, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+def windows_of(call: Call, x: Tensor, weights: Tensor) -> list[_Window]:
+    """Check a convolution's node, and return its window along each of at least two axes."""
     call.ignore("kernel_shape")  # The weights have it.
-    windows = _at_least_two(_windows(call, floats(x), floats(weights).shape[2:]))
     groups = call.integer("group", 1)
+    windows = _at_least_two(_windows(call, x, weights.shape[2:]))
     require(weights.shape[1] * groups == x.shape[1], f"weights {weights} do not fit {groups} groups of tensor {x}")
-    if x.rank == 3 and groups == 1 and windows[-1].taps >= _LEAST_FRAME_TAPS:
-        return _by_frames(b, x, weights, bias, windows[-1])
-    images, padding = _padded(b, _to_images(b, x), windows)
-    filters = _to_images(b, weights)
+    return windows
+
+
+def filter_of(
+    b: Builder, call: Call, weights: Tensor, windows: Sequence[_Window], padding: Padding
+) -> tuple[Conv2D | Conv3D | DepthwiseConv2D, Tensor]:
+    """Return the operator for a convolution's node, and the weights in the order that it takes."""
+    groups = call.integer("group", 1)
+    filters = to_images(b, weights)
     rows, columns = windows[-2:]
-    geometry = {
+    geometry: dict[str, Any] = {
         "stride_h": rows.stride,
         "stride_w": columns.stride,
         "dilation_h_factor": rows.dilation,
         "dilation_w_factor": columns.dilation,
     }
-    op: Conv2D | Conv3D | DepthwiseConv2D
-    if len(windows) == 3 and groups == 1:
-        op = Conv3D(padding, stride_d=windows[0].stride, dilation_d_factor=windows[0].dilation, **geometry)  # type: ignore[arg-type]
-        filters = b.move_axis(filters, 0, -1)
-    elif len(windows) > 2:
-        raise Unsupported("more than three spatial axes, or three with groups")
-    elif groups > 1 and weights.shape[1] == 1:
-        op = DepthwiseConv2D(padding, depth_multiplier=weights.shape[0] // groups, **geometry)  # type: ignore[arg-type]
-        filters = b.transpose(filters, (3, 1, 2, 0))
-    else:
-        op = Conv2D(padding, **geometry)  # type: ignore[arg-type]
-    return _from_images(b, b.emit(op, images, filters, bias), x.rank)
+    if len(windows) > 3:
+        raise Unsupported("more than three spatial axes")
+    if len(windows) == 3:
+        op = GroupedConv3D(padding, stride_d=windows[0].stride, dilation_d_factor=windows[0].dilation, **geometry)
+        return op, b.move_axis(filters, 0, -1)
+    if groups > 1 and weights.shape[1] == 1:
+        depthwise = DepthwiseConv2D(padding, depth_multiplier=weights.shape[0] // groups, **geometry)
+        return depthwise, b.transpose(filters, (3, 1, 2, 0))
+    return Conv2D(padding, **geometry), filters
 
 
-def _by_frames(b: Builder, x: Tensor, weights: Tensor, bias: Tensor | None, window: _Window) -> Tensor:
-    """Convolve a signal with a long window, such as a Fourier transform's, as a product of its frames and a matrix."""
-    count, taps = check_size([window.count(x.shape[2]), window.taps])
-    signal = b.pad(b.move_axis(x, 1, -1), [(0, 0), (window.before, window.after), (0, 0)])
-    frames = b.take(signal, np.arange(count)[:, None] * window.stride + np.arange(taps) * window.dilation, axis=1)
-    matrix = b.reshape(b.move_axis(weights, 1, -1), (weights.shape[0], -1))
-    return b.move_axis(dense(b, b.reshape(frames, (x.shape[0], count, -1)), matrix, bias), -1, 1)
+@translates("Conv")
+def convolve(b: Builder, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    windows = windows_of(call, floats(x), floats(weights))
+    images, padding = _padded(b, to_images(b, x), windows)
+    op, filters = filter_of(b, call, weights, windows, padding)
+    return from_images(b, b.emit(op, images, filters, bias), x.rank)
 
 
 @translates("ConvTranspose")
@@ -169,20 +169,21 @@ def convolve_transposed(b: Builder, call: Call, x: Tensor, weights: Tensor, bias
         raise Unsupported("more than two spatial axes")
     windows = _at_least_two(_transposed_windows(call, floats(x), floats(weights).shape[2:]))
     rows, columns = windows
-    images = _to_images(b, x)
-    filters = _spread(b, b.transpose(_to_images(b, weights), (3, 1, 2, 0)), windows)  # [output, row, column, input]
+    images = to_images(b, x)
+    filters = _spread(b, b.transpose(to_images(b, weights), (3, 1, 2, 0)), windows)  # [output, row, column, input]
     groups = call.integer("group", 1)
     require(0 < groups <= x.shape[1], f"tensor {x} cannot have {groups} groups")
-    if groups > 1:
-        filters = _ungrouped(b, filters, groups)
+    if groups > 1:  # Each group's outputs get the weights of its own inputs.
+        by_group = b.reshape(filters, (*filters.shape[:3], groups, -1))
+        filters = b.reshape(b.move_axis(by_group, 3, 0), (-1, *filters.shape[1:3], by_group.shape[-1]))
     sizes = [(size - 1) * window.stride + window.span for size, window in zip(images.shape[1:3], windows, strict=True)]
     shape = integers(check_size([x.shape[0], *sizes, filters.shape[0]]))
     is_extended = min(rows.before, rows.after, columns.before, columns.after) < 0
 
-    op = TransposeConv(Padding.VALID, columns.stride, rows.stride)
+    op = (GroupedTransposeConv if groups > 1 else TransposeConv)(Padding.VALID, columns.stride, rows.stride)
     whole = b.emit(op, shape, filters, images, None if is_extended else bias)
     fitted = b.pad(whole, [(0, 0), (-rows.before, -rows.after), (-columns.before, -columns.after), (0, 0)])
-    return _from_images(b, b.add(fitted, bias) if is_extended and bias is not None else fitted, x.rank)
+    return from_images(b, b.add(fitted, bias) if is_extended and bias is not None else fitted, x.rank)
 
 
 def _transposed_windows(call: Call, x: Tensor, taps: Sequence[int]) -> list[_Window]:
@@ -211,14 +212,6 @@ def _spread(b: Builder, filters: Tensor, windows: Sequence[_Window]) -> Tensor:
             with_zeros = b.pad(filters, [(0, int(i == axis)) for i in range(4)])
             filters = b.take(with_zeros, sources, axis)
     return filters
-
-
-def _ungrouped(b: Builder, filters: Tensor, groups: int) -> Tensor:
-    """Make one dense filter of those of all the groups, with zeros between different groups."""
-    depth = filters.shape[3]
-    check_size([groups, filters.type.size])
-    is_own = np.arange(depth) // (depth // groups) == np.arange(groups).reshape(-1, 1, 1, 1, 1)
-    return b.reshape(b.select(constant(is_own), filters, 0), (-1, *filters.shape[1:]))
 
 
 def _pool_windows(call: Call, x: Tensor) -> tuple[list[_Window], list[_Window]]:
@@ -267,8 +260,8 @@ def max_pool(b: Builder, call: Call, x: Tensor) -> Tensor:
     if not _is_plain_pool(windows):
         return _pool_by_slices(b, x, windows, lowest, b.maximum)
     windows = _at_least_two(windows)
-    images, padding = _padded(b, _to_images(b, x), windows, lowest)
-    return _from_images(b, _pool(b, MaxPool2D, images, padding, windows), x.rank)
+    images, padding = _padded(b, to_images(b, x), windows, lowest)
+    return from_images(b, _pool(b, MaxPool2D, images, padding, windows), x.rank)
 
 
 @translates("AveragePool")
@@ -281,12 +274,12 @@ def average_pool(b: Builder, call: Call, x: Tensor) -> Tensor:
     if not _is_plain_pool(windows):
         return b.div(_pool_by_slices(b, x, windows, constant(0.0), b.add), constant(divisors, FLOAT32))
     plane = _at_least_two(windows)
-    images, padding = _padded(b, _to_images(b, x), plane)
+    images, padding = _padded(b, to_images(b, x), plane)
     own_divisors = _divisors(windows, windows, sizes, counts_padding=False) if padding is Padding.SAME else taps
     if np.all(own_divisors == divisors):
-        return _from_images(b, _pool(b, AveragePool2D, images, padding, plane), x.rank)
+        return from_images(b, _pool(b, AveragePool2D, images, padding, plane), x.rank)
     # edgerun's pool would divide by other counts, and a correction afterwards would round a second time.
-    sums = _from_images(b, _window_sums(b, images, padding, plane), x.rank)
+    sums = from_images(b, _window_sums(b, images, padding, plane), x.rank)
     return b.div(sums, constant(divisors, FLOAT32))
 
 
