@@ -68,6 +68,10 @@ class ModelOptions(Options, frozen=True, kw_only=True):
     gpu_mlgo_file: Annotated[str | None, Meta(description="Trees that choose matrix-multiply tiles.", extra=PATH)] = (
         None
     )
+    sha256: Annotated[
+        Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None,
+        Meta(description="The hash that the model's file must have. An address needs it."),
+    ] = None
     cpu_target: Annotated[str | None, Meta(description="The CPU to compile for, in place of the detected one.")] = None
     backend_path: Annotated[str | None, Meta(description="A folder of backend plug-ins.", extra=PATH)] = None
     parse_unsupported: Annotated[

@@ -14,7 +14,7 @@ from edgerun.errors import ConfigError, EdgerunError, InputError, ModelError
 from edgerun.options import SEVERITIES
 
 _COMMANDS = (
-    *("predict", "run", "batch", "check", "events"),
+    *("predict", "models", "run", "batch", "check", "events"),
     *("compile", "quantize", "diff", "delegate", "serve"),
     *("exec", "inspect", "bench", "compare", "devices"),
 )

@@ -1,6 +1,7 @@
 """From a caller's path and keywords to a loaded network or task. Files are read off the event loop."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from edgerun.actors.concurrency import HelperThread
@@ -23,7 +24,7 @@ async def load_session(
     if not isinstance(model, ModelFile):
         checked = from_keywords(ModelOptions, options)
         async with HelperThread("load") as thread:
-            model = await thread.call(open_model, model, checked, options)
+            model = await thread.call(partial(open_model, model, checked, options, may_stay_open=True))
     return await scheduler.load(model, name)
 
 

@@ -7,9 +7,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import trio
+
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.actors.limits import Admission
-from edgerun.actors.request import PRIORITIES, Request, check_timeout, rank_of
+from edgerun.actors.request import PRIORITIES, Request, check_timeout, late, rank_of
 from edgerun.engine.asynchronous import Engine
 from edgerun.engine.loading import load_feeder, load_session
 from edgerun.engine.loop_thread import LoopThread
@@ -111,6 +113,8 @@ class ThreadedNetwork:
         self._session.check_open()
         rank = rank_of(priority)
         deadline = self._loop.now() + check_timeout(timeout)
+        if self._session.interface.other_shapes(inputs, self._session.open_shapes) is not None:
+            return self._submit_other_shape(self._session.interface.copy_of(inputs), rank, deadline)
         request = Request(self._session.interface.accept(inputs, copy=True), rank, deadline)
         self._admissions[rank].enter()
         future: Future[Outputs] = LoopFuture()
@@ -118,6 +122,25 @@ class ThreadedNetwork:
         future.add_done_callback(
             partial(_if_cancelled, self._loop, self._session.service.abandon_if_unanswered, weakref.ref(request))
         )
+        return future
+
+    def _submit_other_shape(self, inputs: Inputs, rank: int, deadline: float) -> Future[Outputs]:
+        """Submit inputs for which the model may have to be loaded first."""
+        scope = trio.CancelScope()
+
+        async def outcome() -> Outputs:
+            try:
+                with scope:
+                    session = await self._session.for_inputs(inputs, deadline)
+                    return await session.run(Request(session.interface.accept(inputs), rank, deadline))
+                raise late()
+            finally:
+                self._admissions[rank].leave()
+
+        self._admissions[rank].enter()
+        future: Future[Outputs] = LoopFuture()
+        self._loop.soon(self._loop.start_task, future, outcome)
+        future.add_done_callback(partial(_if_cancelled, self._loop, trio.CancelScope.cancel, lambda: scope))
         return future
 
     def reset(self) -> None:

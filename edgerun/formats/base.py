@@ -6,11 +6,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from edgerun.errors import ConfigError
 from edgerun.graph import Graph, Module, Shape
 
 if TYPE_CHECKING:
     from edgerun.formats.metadata import Metadata
     from edgerun.ops import Operator
+
+
+class OpenDimensions(ConfigError):
+    """The file leaves lengths open, and nothing says what they should be."""
 
 
 class Parsed(NamedTuple):

@@ -35,10 +35,9 @@ class Onnx(Format):
 
     def parse(self, data: bytes, keeps_unsupported: bool = False) -> Parsed:
         from edgerun.formats.onnx import reading, walk
-        from edgerun.formats.onnx.input_shapes import settle_shapes
 
         model = reading.parse(data)
-        return Parsed(reading.declarations(model), lambda _, given: walk.translate(model, settle_shapes(model, given)))
+        return Parsed(reading.declarations(model), lambda _, given: walk.translate(model, given))
 
     def metadata(self, module: Module[Operator], data: bytes) -> Metadata:
         from edgerun.formats.metadata import from_properties

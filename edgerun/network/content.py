@@ -7,14 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from edgerun.cache import Cache
 from edgerun.errors import ModelError
 from edgerun.formats import format_of
+from edgerun.graph import Shape
 from edgerun.graph.integer_layer import IntegerLayer
+from edgerun.network import archives
 from edgerun.network.bundle import Bundle, BundleCache, decode_bundle, fill_options, is_bundle
+from edgerun.network.catalogue import CATALOGUE, entry_for
+from edgerun.network.fetching import MAX_FILE_BYTES, fetch, shown
 from edgerun.options import ModelOptions
 
-MAX_FILE_BYTES = 1 << 31
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -36,6 +41,12 @@ class Content:
         return BundleCache(self.options.cache, self.options.cached_network, self.bundle, self.name)
 
 
+def with_shapes(content: Content, shapes: Sequence[Shape]) -> Content:
+    """Return the same model, to be loaded for inputs of these shapes."""
+    options = msgspec.structs.replace(content.options, input_shapes=tuple(shapes), cached_network=None)
+    return Content(content.name, options, content.data, content.data_hash, content.bundle, content.integer_layers)
+
+
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
     """Put the model's name in front of what is wrong with it."""
@@ -51,18 +62,34 @@ def read_content(model: ModelLike, options: ModelOptions, given: Collection[str]
     """`given` names the options that the user set, which a bundle's own do not replace."""
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise ModelError(f"a model is a path or the file's bytes, not a {type(model).__name__}")
-    name = os.fspath(model) if isinstance(model, str | os.PathLike) else "model"
+    name = shown(os.fspath(model)) if isinstance(model, str | os.PathLike) else "model"
     with blaming(name):
-        data, bundle = unpack(_read_whole(Path(model)) if isinstance(model, str | os.PathLike) else bytes(model))
+        data, bundle = unpack(_read_source(model, options.sha256))
     if bundle is None:
         return Content(name, options, data, hashlib.sha256(data).digest(), None, ())
     return Content(name, fill_options(options, given, bundle), data, bundle.model_hash, bundle, bundle.integer_layers)
 
 
-def _read_whole(path: Path) -> bytes:
-    """Read a model, with whatever it keeps in other files."""
-    data = read_file(path)
+def _read_source(model: ModelLike, sha256: str | None) -> bytes:
+    """Read a model, with whatever it keeps in other files. Download it first if it has a name or an address."""
+    if not isinstance(model, str | os.PathLike):
+        return _checked(bytes(model), sha256)
+    if (entry := entry_for(model)) is not None:
+        model, sha256 = entry.address, entry.sha256
+    is_fetched = isinstance(model, str) and "://" in model
+    path, member = (fetch(str(model), sha256), None) if is_fetched else archives.split_path(Path(model))
+    data = _checked(read_file(path), sha256)
+    if path.suffix == archives.SUFFIX:
+        data = archives.model_in(data, member)
+    if is_fetched and is_bundle(data):
+        raise ModelError("a bundle holds machine code, so it is not taken from an address; download it yourself")
     return format_of(data).complete(data, path.parent)
+
+
+def _checked(data: bytes, sha256: str | None) -> bytes:
+    if sha256 is not None and (found := hashlib.sha256(data).hexdigest()) != sha256.lower():
+        raise ModelError(f"the file's SHA-256 is {found}, and not {sha256}")
+    return data
 
 
 def read_file(path: Path) -> bytes:
@@ -73,7 +100,9 @@ def read_file(path: Path) -> bytes:
             raise ModelError(f"the file is past the limit of {MAX_FILE_BYTES >> 30} GiB")
         return path.read_bytes()
     except OSError as error:
-        raise ModelError(f"cannot read the file: {error.strerror}") from None
+        is_name = isinstance(error, FileNotFoundError) and not path.suffix
+        advice = f"; the models with a name are {', '.join(CATALOGUE)}" if is_name else ""
+        raise ModelError(f"cannot read the file: {error.strerror}{advice}") from None
     except ValueError as error:  # No file can have such a name.
         raise ModelError(f"cannot read the file: {error}") from None
 

@@ -20,7 +20,11 @@ _TRIAL_ROUNDS = 3
 
 def plan_by_preference(planner: Planner) -> Plan:
     """Compile for the listed backends in their order, or with none listed for the device that measures faster."""
-    if _has_chosen(planner.model.options) or not all(name in planner.backends for name in _RIVALS):
+    if (
+        _has_chosen(planner.model.options)
+        or planner.model.is_open
+        or not all(name in planner.backends for name in _RIVALS)
+    ):
         return planner.preferring()
 
     plans: dict[str, Plan] = {}

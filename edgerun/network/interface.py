@@ -11,6 +11,8 @@ from edgerun.backends import Buffer
 from edgerun.errors import InputError, suggest
 from edgerun.graph import FLOAT32, Array, DType, Shape, Tensor
 
+OPEN = -1  # In place of a length that the model leaves open.
+MOST_SHAPES = 16  # That stay loaded of one model. Past this, the one that was used longest ago is unloaded.
 Input = Array | Buffer
 Inputs = Input | Sequence[Input] | Mapping[str, Input]
 
@@ -90,11 +92,25 @@ class Interface:
             arrays += (x,)
         return arrays
 
-    def position(self, key: int | str) -> int:
-        """Return the position of the input with this index or name."""
+    def other_shapes(self, given: Inputs, open_shapes: Sequence[Shape] | None) -> tuple[Shape, ...] | None:
+        """Return the shapes of the inputs if they are not the present ones, but fit these. Else return None."""
+        if open_shapes is None:
+            return None
+        shapes = tuple(np.shape(as_array(x)) if isinstance(x, ndarray | Buffer) else () for x in self._in_order(given))
+        fits = len(shapes) == len(open_shapes) and all(map(fits_open_shape, shapes, open_shapes))
+        return shapes if fits and shapes != tuple(spec.shape for spec in self.inputs) else None
+
+    def copy_of(self, given: Inputs) -> list[Array]:
+        """Return copies of the inputs in their order, without checking them."""
+        return [np.array(as_array(x)) for x in self._in_order(given)]
+
+    def position_for_buffer(self, key: int | str) -> int:
+        """Return the position of the input with this index or name, whose shape must be settled."""
         found = self.input_positions.get(key, -1) if isinstance(key, str) else key
         if not 0 <= found < len(self.inputs):
             raise InputError(f"there is no input {key!r}. {suggest(str(key), self.input_positions)}")
+        if any(OPEN in spec.shape for spec in self.inputs):
+            raise InputError("the model has open dimensions, so a buffer for it needs input_shapes")
         return found
 
     def name(self, arrays: Sequence[Array]) -> Outputs:
@@ -124,6 +140,10 @@ class Interface:
         if absent := [spec.name for i, spec in enumerate(self.inputs) if i not in found]:
             raise InputError(f"no array was given for input {', '.join(map(repr, absent))}")
         return [found[i] for i in range(len(found))]
+
+
+def fits_open_shape(shape: Shape, open_shape: Shape) -> bool:
+    return len(shape) == len(open_shape) and all(b in (a, OPEN) for a, b in zip(shape, open_shape, strict=True))
 
 
 def _convert(spec: TensorSpec, x: object, copy: bool) -> Input:

@@ -10,11 +10,13 @@ import msgspec
 
 from edgerun.errors import ConfigError, ModelError, suggest
 from edgerun.formats import format_of
+from edgerun.formats.base import OpenDimensions
 from edgerun.graph import Graph, Module, Shape, Signature, Tensor
 from edgerun.graph.integer_layer import IntegerLayer
 from edgerun.graph.shades import Shades
+from edgerun.graph.sharing import with_shared_constants
 from edgerun.network.content import Content, ModelLike, blaming, read_content
-from edgerun.network.interface import Interface
+from edgerun.network.interface import OPEN, Interface
 from edgerun.ops import Operator
 from edgerun.options import ModelOptions
 from edgerun.passes.integer_layers import use_integer_layers
@@ -43,6 +45,22 @@ class ModelFile(Content):
         with blaming(self.name):
             return format_of(self.data).metadata(self.module, self.data)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it has no graph, since its inputs' shapes are not known yet."""
+        return any(OPEN in spec.shape for spec in self.interface.inputs)
+
+    @property
+    def open_shapes(self) -> list[Shape] | None:
+        """The inputs' shapes with -1 for each open length, if the model takes other shapes than its present ones."""
+        declared = self.module.subgraphs[self.subgraph].inputs
+        is_fixed = (
+            self.options.input_shapes is not None or self.graph.state or len(declared) != len(self.interface.inputs)
+        )
+        return (
+            None if is_fixed or not any(x.dynamic_axes for x in declared) else [_left_open(x).shape for x in declared]
+        )
+
     def operator_names(self) -> dict[int, str]:
         """Return what the file calls each operator, by its index. One may have become several nodes of the graph."""
         return {node.index: node.op.name for node in self.module.subgraphs[self.subgraph].nodes}
@@ -58,12 +76,15 @@ def with_integer_layers(file: ModelFile, integer_layers: Sequence[IntegerLayer])
     return parse(Content(file.name, file.options, file.data, data_hash, None, integer_layers))
 
 
-def open_model(model: ModelLike, options: ModelOptions, given: Collection[str] = ()) -> ModelFile:
-    """Read and parse a model or a bundle. The arguments are those of `read_content`."""
-    return parse(read_content(model, options, given))
+def open_model(
+    model: ModelLike, options: ModelOptions, given: Collection[str] = (), may_stay_open: bool = False
+) -> ModelFile:
+    """Read and parse a model or a bundle. The arguments are those of `read_content` and `parse`."""
+    return parse(read_content(model, options, given), may_stay_open)
 
 
-def parse(content: Content) -> ModelFile:
+def parse(content: Content, may_stay_open: bool = False) -> ModelFile:
+    """With `may_stay_open`, a model whose dimensions cannot be settled gets an empty graph, and lengths of -1."""
     options = content.options
     data = content.data
     with blaming(content.name):
@@ -73,7 +94,24 @@ def parse(content: Content) -> ModelFile:
         input_positions = _positions(declared.inputs, entry.inputs)
         output_positions = _positions(declared.outputs, entry.outputs)
         given = _given_shapes(len(declared.inputs), input_positions, options)
-        graph, built_in_shapes = _build_at_size(partial(build_graph, entry.subgraph), given)
+        try:
+            graph, built_in_shapes = _build_at_size(partial(build_graph, entry.subgraph), given)
+        except OpenDimensions:
+            if given or not may_stay_open:
+                raise
+            empty: Graph[Operator] = Graph((), (), (), origin=content.data_hash)
+            ends = [*map(_left_open, declared.inputs)], [*map(_left_open, declared.outputs)]
+            interface = Interface(*ends, input_positions, output_positions)
+            return ModelFile(
+                **vars(content),
+                module=module,
+                subgraph=entry.subgraph,
+                original=empty,
+                graph=empty,
+                interface=interface,
+            )
+    if given and any(x.dynamic_axes for x in declared.inputs):
+        graph = with_shared_constants(graph)
 
     shapes = [x.shape for x in graph.inputs[: len(declared.inputs)]]
     origin = content.data_hash + repr((entry.subgraph, shapes, _keeps_unsupported(options))).encode()
@@ -92,6 +130,10 @@ def parse(content: Content) -> ModelFile:
         graph=graph,
         interface=Interface(inputs, outputs, input_positions, output_positions, graph.varying),
     )
+
+
+def _left_open(x: Tensor) -> Tensor:
+    return Tensor(x.name, x.type.with_shape(OPEN if axis in x.dynamic_axes else n for axis, n in enumerate(x.shape)))
 
 
 def _build_at_size(

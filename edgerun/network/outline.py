@@ -14,7 +14,7 @@ from edgerun.backends import default_backends
 from edgerun.backends.cpu_acc import CpuAcc
 from edgerun.cache import Cache
 from edgerun.codegen.targets import Target, runnable_targets
-from edgerun.graph import Graph, Quant, Tensor, TensorType
+from edgerun.graph import Graph, Quant, Shape, Tensor, TensorType
 from edgerun.graph.digest import digest
 from edgerun.network.content import Content
 from edgerun.network.interface import Interface
@@ -44,6 +44,7 @@ class _Outline(msgspec.Struct, frozen=True):
     state: list[bytes]
     operators: tuple[str, ...]
     stage_digest: bytes  # By which its program is found.
+    open_shapes: list[Shape] | None
 
 
 def keep_outline(
@@ -65,12 +66,13 @@ def keep_outline(
         state=[array.tobytes() for array in graph.state],
         operators=tuple(node.op.name for node in stage.nodes),
         stage_digest=digest(stage),
+        open_shapes=model.open_shapes,
     )
     cache.remember(_recipe(model, CpuAcc(model.options, cache, target)), lambda: msgspec.msgpack.encode(outline))
 
 
-def load_outlined(content: Content, cache: Cache) -> tuple[Interface, Plan] | None:
-    """Return the model ready to run, or None if the cache lacks its outline or its program."""
+def load_outlined(content: Content, cache: Cache) -> tuple[Interface, Plan, list[Shape] | None] | None:
+    """Return the model ready to run, and its `open_shapes`. Return None if the cache lacks its outline or program."""
     if not (_has_plain_backends(content) and runnable_targets()):
         return None
     backend = CpuAcc(content.options, cache)
@@ -93,7 +95,7 @@ def load_outlined(content: Content, cache: Cache) -> tuple[Interface, Plan] | No
     interface = Interface(
         inputs[:input_count], outputs[:output_count], outline.input_positions, outline.output_positions
     )
-    return interface, Plan(graph, [stage], content.options.memory_import)
+    return interface, Plan(graph, [stage], content.options.memory_import), outline.open_shapes
 
 
 def _has_plain_backends(content: Content) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
 from edgerun.config.where import Where
+from edgerun.network.catalogue import entry_for
 from edgerun.options import FilePath, Priority, TaskOptions
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.processing import AnyDecoder, Processing, build_processing, open_for_task
@@ -74,5 +75,6 @@ def _open(name: str, config: ModelConfig, where: Where) -> Processing:
         for key, value in msgspec.structs.asdict(config.input).items()
         if value is not None and (where / "input" / key).is_written
     }
-    output_keys = msgspec.to_builtins(config.output)
+    is_settled = entry_for(config.path) is not None and not (where / "output").is_written
+    output_keys = {} if is_settled else msgspec.to_builtins(config.output)
     return build_processing(name, file, input_keys, output_keys, lambda key: (where / key).blamed())

@@ -41,7 +41,6 @@ class Answerer:
     """A model, with its task if it is given pictures."""
 
     def __init__(self, file: ModelFile, processing: Processing | None) -> None:
-        self.file = file
         self.clear_score = 0.0  # From which a detector's object counts.
         self._as_given = processing
         if processing is not None:
@@ -52,6 +51,7 @@ class Answerer:
                 decoder = DECODERS.build(msgspec.structs.replace(config, threshold=lowered), decoder.model)
             processing = assemble_processing(processing.name, file, processing.preprocessor.config, decoder)
         self.processing = processing
+        self.file = file if processing is None else processing.model
         self._network = file if processing is None else processing.network
 
     def with_file(self, file: ModelFile) -> "Answerer":

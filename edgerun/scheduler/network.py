@@ -47,7 +47,8 @@ class Network:
         But with state, a request that has begun runs to its end, and updates the state all the same.
         """
         await trio.lowlevel.checkpoint_if_cancelled()
-        return await self._session.run(self._new_request(inputs, rank_of(priority), check_timeout(timeout)))
+        session, request = await self._new_request(inputs, rank_of(priority), check_timeout(timeout))
+        return await session.run(request)
 
     def stream(
         self,
@@ -63,17 +64,17 @@ class Network:
         seconds = check_timeout(timeout)
 
         async def start(inputs: Inputs, nursery: trio.Nursery) -> _PendingRequest:
-            request = self._new_request(inputs, rank, seconds, copy)
+            session, request = await self._new_request(inputs, rank, seconds, copy)
             request.prefers_throughput = timeout is None
-            self._session.submit(request)
-            return _PendingRequest(self._session, request)
+            session.submit(request)
+            return _PendingRequest(session, request)
 
         return open_stream(frames, start, self._service.window())
 
     def input_buffer(self, key: int | str = 0) -> Buffer:
         """Return memory to fill and pass as that input. A GPU that shares the CPU's memory reads it without a copy."""
         self._session.check_open()
-        x = self._service.model.graph.inputs[self._session.interface.position(key)]
+        x = self._service.model.graph.inputs[self._session.interface.position_for_buffer(key)]
         plans = self._service.plans
         return plans[0].allocate(x) if plans else Buffer(np.zeros(x.shape, x.dtype))
 
@@ -94,12 +95,13 @@ class Network:
         """
         await self._session.aclose()
 
-    def _new_request(self, inputs: Inputs, rank: int, timeout: float, copy: bool = False) -> Request:
-        self._session.check_open()
+    async def _new_request(
+        self, inputs: Inputs, rank: int, timeout: float, copy: bool = False
+    ) -> tuple[Session, Request]:
         deadline = trio.current_time() + timeout
+        session = await self._session.for_inputs(inputs, deadline)
         # A stateful request runs on after its caller has left, and must not see the caller's next use of the array.
-        arrays = self._session.interface.accept(inputs, copy or self._session.is_stateful)
-        return Request(arrays, rank, deadline)
+        return session, Request(session.interface.accept(inputs, copy or session.is_stateful), rank, deadline)
 
 
 class _PendingRequest(NamedTuple):

@@ -23,6 +23,7 @@ from edgerun.scheduler.placement import place
 from edgerun.scheduler.service import Service
 from edgerun.scheduler.session import Session, check_process
 from edgerun.scheduler.statistics import Statistics
+from edgerun.scheduler.variants import Variants
 from edgerun.trace import Trace
 
 log = logging.getLogger("edgerun")
@@ -74,12 +75,16 @@ class Scheduler:
 
     async def load(self, model: ModelFile, name: str | None) -> Session:
         """Compile a model off the event loop, start its service, and return the session that owns it."""
+        return Session(await self._start(model, name or Path(model.name).stem), owns_service=True)
+
+    async def _start(self, model: ModelFile, name: str) -> Service:
         plans = await self._plan(model)
         self.check_open()
-        service = Service(self._unused_name(name or Path(model.name).stem), model, plans, self.devices, self.options)
+        service = Service(self._unused_name(name), model, plans, self.devices, self.options)
+        service.variants = Variants(service, self._start, self._nursery)
         self.services[service.name] = service
         self._nursery.start_soon(self._run, service)
-        return Session(service, owns_service=True)
+        return service
 
     def statistics(self) -> Statistics:
         check_process(self._pid)

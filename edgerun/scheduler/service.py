@@ -29,6 +29,7 @@ from edgerun.options import EngineOptions
 from edgerun.scheduler.devices import Devices
 from edgerun.scheduler.dumps import dump
 from edgerun.scheduler.statistics import RequestCounts
+from edgerun.scheduler.variants import Variants
 
 _SMOOTHING = 0.1  # The weight of the newest request in a replica's running time.
 _numbers = itertools.count()
@@ -57,6 +58,8 @@ class _Replica:
 
 class Service:
     """Answers for every request from `accept` until `retire`. All but `observe` runs on the event loop."""
+
+    variants: Variants  # The scheduler sets this.
 
     def __init__(
         self, name: str, model: ModelFile, plans: Sequence[Plan], devices: Devices, options: EngineOptions

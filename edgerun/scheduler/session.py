@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import trio
 
-from edgerun.actors.request import Request
+from edgerun.actors.request import Request, late
 from edgerun.errors import BackendError
 from edgerun.graph import Array
 from edgerun.network.camera_state import CameraState
-from edgerun.network.interface import Outputs
+from edgerun.network.interface import Inputs, Outputs
 from edgerun.scheduler.service import Service
 
 _RESET = None  # In the line of requests, this stands for going back to the initial state.
@@ -38,6 +38,7 @@ class Session:
         """
         self.service = service
         self.interface = service.model.interface
+        self.open_shapes = service.model.open_shapes
         self._owns_service = owns_service
         self._pid = os.getpid()
         self._closed = False
@@ -69,6 +70,15 @@ class Session:
             self._join_line(request)
         else:
             self.service.dispatch(request)
+
+    async def for_inputs(self, inputs: Inputs, deadline: float) -> "Session":
+        """Return this session, or one for the other shapes that the inputs have, once that has been loaded."""
+        self.check_open()
+        if (shapes := self.interface.other_shapes(inputs, self.open_shapes)) is None:
+            return self
+        with trio.move_on_at(deadline):
+            return Session(await self.service.variants.get(shapes))
+        raise late()
 
     async def run(self, request: Request) -> Outputs:
         """Submit the request and return its outputs. Cancellation gives it up."""
@@ -105,11 +115,15 @@ class Session:
         """Finish the requests that were made, or abort them if cancelled."""
         check_process(self._pid)
         if self._owns_service:
-            self.service.close()
+            services = [self.service, *self.service.variants.services]
+            for service in services:
+                service.close()
             try:
-                await self.service.stopped.wait()
+                for service in services:
+                    await service.stopped.wait()
             finally:
-                self.service.abort()
+                for service in services:
+                    service.abort()
             return
         self._closed = True
         try:

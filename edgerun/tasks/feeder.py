@@ -7,9 +7,10 @@ from collections import defaultdict
 import trio
 
 from edgerun.actors.limits import pictures_in_flight
-from edgerun.actors.request import Request, rank_of
+from edgerun.actors.request import Request, late, rank_of
 from edgerun.backends import Buffer
 from edgerun.errors import DeadlineExceeded
+from edgerun.graph import Shape
 from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Outputs
 from edgerun.options import Priority
@@ -42,13 +43,15 @@ class Feeder:
         self.network = network
         self.processing = processing
         self._picture_size = (0, 0)  # The latest.
+        self._sized: dict[tuple[Shape, ...], Feeder] = {}  # For other sizes of picture.
         self._spare_inputs: list[Buffer] = []
         self._room: defaultdict[Priority, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(pictures_in_flight()))
 
     @property
-    def camera(self) -> CameraState | None:
-        """What an incremental model keeps of this feeder's pictures."""
-        return self.network._session.camera
+    def cameras(self) -> list[CameraState]:
+        """What an incremental model keeps of this feeder's pictures, at each size that it has run."""
+        states = (feeder.network._session.camera for feeder in (self, *self._sized.values()))
+        return [state for state in states if state is not None and state.size]
 
     def session(self, is_camera: bool = True) -> "Feeder":
         """Return a feeder with a fresh state of its own, which shares this one's network and inputs.
@@ -59,7 +62,27 @@ class Feeder:
         session.check_open()
         twin = copy.copy(self)
         twin.network = Network(Session(session.service, is_camera=is_camera))
+        twin._sized = {}
         return twin
+
+    async def for_size(self, width: float, height: float, deadline: float = math.inf) -> "Feeder":
+        """Return the feeder for a picture, or a part of one, of this size. That may have to load the model for it."""
+        if (shapes := self.processing.shapes_for(width, height)) is None:
+            return self
+        if shapes not in self._sized:
+            session = self.network._session
+            with trio.move_on_at(deadline) as waiting:
+                service = await session.service.variants.get(shapes, lambda: self.processing.at_shapes(shapes).network)
+            if waiting.cancelled_caught:
+                raise late()
+            network = Network(Session(service, is_camera=session.camera is not None))
+            self._sized.setdefault(shapes, Feeder(network, self.processing.at_shapes(shapes)))
+        return self._sized[shapes]
+
+    def forget(self) -> None:
+        """Have an incremental model compute the next picture whole."""
+        for feeder in (self, *self._sized.values()):
+            feeder.network.reset()
 
     async def run(
         self,

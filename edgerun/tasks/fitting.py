@@ -1,12 +1,11 @@
 """Telling when a detector spends its work on a letterbox's bars, and which `input_shapes` would spare that."""
 
+from dataclasses import replace
 from typing import NamedTuple
-
-import msgspec
 
 from edgerun.errors import EdgerunError
 from edgerun.integers import round_up
-from edgerun.network.content import Content
+from edgerun.network.content import with_shapes
 from edgerun.network.model_file import parse
 from edgerun.tasks.processing import Processing, model_facts
 from edgerun.vision.decoders.base import DECODERS
@@ -48,9 +47,8 @@ def better_fit(processing: Processing, width: int, height: int) -> Fit | None:
 
 def _takes(processing: Processing, shape: list[int]) -> bool:
     file = processing.model
-    options = msgspec.structs.replace(file.options, input_shapes=[tuple(shape)])
     try:
-        refitted = parse(Content(file.name, options, file.data, file.data_hash, None, ()))
+        refitted = parse(replace(with_shapes(file, [tuple(shape)]), integer_layers=()))
         DECODERS.build(processing.decoder.config, model_facts(refitted, processing.name))
     except EdgerunError:
         return False

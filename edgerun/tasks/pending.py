@@ -71,6 +71,7 @@ class PendingResult:
                 raise self._backlog.closed_error()
             with self._scope:
                 await self._turn.wait()
+                feeder = await feeder.for_size(self._picture.width, self._picture.height)
                 window = feeder.processing.whole(self._picture, Details())
                 outputs = await feeder.run(self._picture, window, self._priority, self._deadline)
                 decoded = feeder.processing.decoder.decode(outputs, window)

@@ -3,17 +3,21 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError, suggest
-from edgerun.network.content import ModelLike
+from edgerun.graph import Shape
+from edgerun.network.catalogue import entry_for
+from edgerun.network.content import ModelLike, with_shapes
 from edgerun.network.interface import Interface, TensorSpec
-from edgerun.network.model_file import ModelFile, open_model
+from edgerun.network.model_file import ModelFile, open_model, parse
 from edgerun.options import ModelOptions, TaskOptions, from_keywords
 from edgerun.passes.integer_layers import with_rounded_input
+from edgerun.tasks.size_inputs import with_size_given
+from edgerun.tasks.sizes import Sizes
 from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
 from edgerun.vision.decoders.origins import Ancestry
 from edgerun.vision.pictures.picture import Picture
@@ -41,6 +45,24 @@ class Processing:
     network: ModelFile  # What the task runs: the same, but for work that the warp does or the decoder ignores.
     preprocessor: Preprocessor
     decoder: Decoder
+    sizes: Sizes | None = None  # If the model takes pictures of any size.
+    _others: dict[tuple[Shape, ...], "Processing"] = field(default_factory=dict)
+
+    def shapes_for(self, width: float, height: float) -> tuple[Shape, ...] | None:
+        """Return the inputs' shapes for a picture of this size, or None if they are the present ones."""
+        if self.sizes is None:
+            return None
+        shapes = self.sizes.fitting(width, height, self.decoder.long_sides)
+        return None if shapes == self.model.options.input_shapes else shapes
+
+    def at_shapes(self, shapes: tuple[Shape, ...]) -> "Processing":
+        """Return the same task for other shapes. The first call for each parses the model, which takes a while."""
+        if shapes not in self._others:
+            file = with_size_given(parse(with_shapes(self.model, shapes)))
+            file = replace(file, is_incremental=self.model.is_incremental)
+            decoder = DECODERS.build(self.decoder.config, model_facts(file, self.name))
+            self._others[shapes] = assemble_processing(self.name, file, self.preprocessor.config, decoder)
+        return self._others[shapes]
 
     def whole(self, picture: Picture, details: Details) -> Window:
         """Return the window that shows the model the whole picture."""
@@ -62,7 +84,7 @@ def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | N
 def open_for_task(model: ModelLike, options: TaskOptions, given: Collection[str]) -> ModelFile:
     """Read and parse a model or a bundle. `given` names the options that the user set."""
     model_options = ModelOptions(**{key: getattr(options, key) for key in ModelOptions.__struct_fields__})
-    file = open_model(model, model_options, given)
+    file = open_model(model, model_options, given, may_stay_open=True)
     return made_incremental(file) if options.incremental else file
 
 
@@ -87,19 +109,25 @@ def build_processing(
 ) -> Processing:
     """Check the keys that the user gave against the model, and add those that follow from it."""
     with blame("input"):
+        sizes = Sizes(file.open_shapes or ()) if file.is_open else None
+        if sizes is not None:
+            file = replace(parse(with_shapes(file, sizes.usual())), is_incremental=file.is_incremental)
+        file = with_size_given(file)
         facts = model_facts(file, name)
     with blame("output"):
-        keys = dict(output_keys)
+        entry = entry_for(file.name)
+        keys = {**entry.output, **output_keys} if entry and output_keys.get("type", AUTO) == AUTO else dict(output_keys)
         kind = keys.pop("type", AUTO)
         if kind == AUTO:
             kind = recognize(facts, keys)
         decoder = DECODERS.build(decoder_config(kind, keys), facts)
     with blame("input"):
         config = from_keywords(InputConfig, {**usual_input(decoder, file, input_keys), **input_keys})
-        return assemble_processing(name, file, config, decoder)
+        return replace(assemble_processing(name, file, config, decoder), sizes=sizes)
 
 
 def assemble_processing(name: str, file: ModelFile, config: InputConfig, decoder: Decoder) -> Processing:
+    file = with_size_given(file)
     target = choose_target(file.options.cpu_target)
     cache = file.with_options(cached_network=None).open_cache()  # That file holds a network alone.
     network = task_network(file, decoder)
@@ -109,6 +137,7 @@ def assemble_processing(name: str, file: ModelFile, config: InputConfig, decoder
 
 def usual_task_network(file: ModelFile) -> ModelFile:
     """Return the model as a task with the default `output` runs it. It must take a picture."""
+    file = with_size_given(file)
     facts = model_facts(file, file.name)
     try:
         decoder = DECODERS.build(decoder_config(recognize(facts, {}), {}), facts)
@@ -149,7 +178,9 @@ def model_facts(model: ModelFile, name: str) -> ModelFacts:
     if model.built_in_shapes:
         exported = layout_of(replace(_picture_input(model), shape=model.built_in_shapes[0]))
         exported_size = exported.width, exported.height
-    return ModelFacts(name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry, exported_size)
+    return ModelFacts(
+        name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry, exported_size, model.original
+    )
 
 
 def _picture_input(model: ModelFile) -> TensorSpec:

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgerun.backends import Buffer
+from edgerun.graph import Shape
 from edgerun.model import Model, plan_without_engine
 from edgerun.network.camera_state import CameraState
 from edgerun.network.content import ModelLike
 from edgerun.tasks.processing import Processing, open_processing
 from edgerun.tasks.result import Result
 from edgerun.vision.pictures.given_picture import Color, PictureLike, to_picture
+from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Details
 
 
@@ -45,11 +47,25 @@ class Task:
         self._processing = processing
         self._picture_size = (0, 0)  # The latest.
         self._spare_inputs: list[Buffer] = []
+        self._compiled: dict[tuple[Shape, ...], Task] = {}  # For other sizes of picture. Its sessions share these...
+        self._sized: dict[tuple[Shape, ...], Task] = {}  # ...and have their own sessions of them.
 
     def __call__(self, picture: PictureLike, *, color: Color = "rgb") -> Result:
         """Run on a uint8 array, a Pillow image, a PyAV frame or an image file. OpenCV's arrays need `color="bgr"`."""
-        processing = self._processing
         opened = to_picture(picture, color)
+        return self._for_size(opened.width, opened.height)._run(opened)
+
+    def _for_size(self, width: float, height: float) -> "Task":
+        if (shapes := self._processing.shapes_for(width, height)) is None:
+            return self
+        if shapes not in self._sized:
+            if shapes not in self._compiled:
+                self._compiled[shapes] = Task(self._processing.at_shapes(shapes))
+            self._sized[shapes] = self._compiled[shapes].session()
+        return self._sized[shapes]
+
+    def _run(self, opened: Picture) -> Result:
+        processing = self._processing
         window = processing.whole(opened, Details())
         if processing.network.is_incremental and self._picture_size != (opened.width, opened.height):
             self._picture_size = opened.width, opened.height
@@ -67,4 +83,5 @@ class Task:
         """Return a handle for another camera. It shares this task's code and weights, and has a state of its own."""
         twin = copy.copy(self)
         twin.model = self.model.session()
+        twin._sized = {}
         return twin

@@ -12,6 +12,7 @@ from edgerun.network.model_file import ModelFile
 from edgerun.options import Options
 from edgerun.vision.decoders import ultralytics
 from edgerun.vision.decoders.base import DECODERS, Decoder, ModelFacts, ScoresLost
+from edgerun.vision.decoders.yolo_layout import has_sigmoid_boxes
 
 AUTO = "auto"
 _LEVEL_KEYS = ("range", "mean", "std")
@@ -31,7 +32,13 @@ def auto_config() -> type[Options]:
 def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> str:
     """Return the one `type` that the model unmistakably is. `given` are the user's keys."""
     if facts.ultralytics is not None and facts.ultralytics.task is not None:
-        return ultralytics.decoder_for(facts.ultralytics.task)
+        # Some exports do not say that they are of RT-DETR, but its boxes come out of a sigmoid.
+        is_detr = ultralytics.is_rt_detr(facts.ultralytics) or has_sigmoid_boxes(facts.origins[0])
+        return (
+            "detr"
+            if facts.ultralytics.task == "detect" and is_detr
+            else ultralytics.decoder_for(facts.ultralytics.task)
+        )
 
     unlabelled = replace(facts, packed_labels=None)  # Faulty labels are reported later, as what they are.
     fitting: dict[str, Decoder] = {}
@@ -49,9 +56,10 @@ def recognize(facts: ModelFacts, given: Mapping[str, Any]) -> str:
     if len(certain) == 1:
         return certain[0]
     shapes = ", ".join(str(list(spec.shape)) for spec in facts.outputs)
+    plausible = sorted(kind for kind, decoder in fitting.items() if decoder.is_plausible())
     raise ConfigError(
         f"neither the file of {facts.name} nor its outputs ({shapes}) tell what kind of model it is; "
-        f"give `output` a `type`. These fit its shapes: {', '.join(sorted(fitting))}"
+        f"give `output` a `type`. These fit its shapes: {', '.join(plausible)}"
     )
 
 

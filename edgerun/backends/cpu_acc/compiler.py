@@ -5,6 +5,7 @@ The result depends on the graph and the settings alone, so any machine can compi
 
 import hashlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from edgerun.codegen.jit import compile_library
 from edgerun.codegen.simd import byte_type
 from edgerun.codegen.values import BF16, F16
 from edgerun.graph import Graph, Tensor
+from edgerun.graph.sharing import LEAST_SHARED_BYTES
 from edgerun.lowering.fusion import fold_pads, fuse
 from edgerun.lowering.layers import Filter
 from edgerun.lowering.lower import lower
@@ -85,12 +87,19 @@ def assemble(
     return Program(
         code=kernels.code,
         constants=memoryview(constants),
+        weights=_large_constants(constants, offsets),
         buffers=buffers,
         kernels=kernels.names,
         layers=[(step.layer.description, step.layer.origin) for step in steps],
         notes=_precision_notes(steps),
         schedules={threads: _lay_out(steps, of_threads, fixed) for threads, of_threads in phases.items()},
     )
+
+
+def _large_constants(constants: bytearray, offsets: Mapping[Tensor, int]) -> list[tuple[int, int, bytes]]:
+    spans = pairwise(sorted({*offsets.values(), len(constants)}))
+    large = [(start, stop) for start, stop in spans if stop - start >= LEAST_SHARED_BYTES]
+    return [(start, stop, hashlib.sha256(constants[start:stop]).digest()) for start, stop in large]
 
 
 def _precision_notes(steps: Sequence[LayerCode]) -> list[str]:

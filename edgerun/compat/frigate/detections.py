@@ -2,35 +2,33 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from edgerun.errors import ConfigError, InputError
 from edgerun.formats.metadata import Metadata
 from edgerun.graph import Array, Shape
-from edgerun.network.interface import TensorSpec
+from edgerun.network.interface import OPEN, TensorSpec, fits_open_shape
 from edgerun.tasks.processing import decoder_config
 from edgerun.vision.decoders.base import DECODERS, ModelFacts
-from edgerun.vision.decoders.detector import MOST_CANDIDATES, Candidates, Detector, corners
-from edgerun.vision.geometry.shapes import suppress
+from edgerun.vision.decoders.detector import Candidates, Detector
+from edgerun.vision.decoders.yolo_heads import V7_ANCHORS
 from edgerun.vision.warp.preprocess import InputConfig, input_levels, layout_of
 
 TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best first, as fractions of the input.
 # These are those of Frigate's own detectors.
 _THRESHOLD = 0.4
 _IOU_THRESHOLD = 0.4
-# YOLOv7-tiny's anchors, in pixels, at strides of 8, 16 and 32. Frigate assumes them for any YOLO with three outputs.
-_ANCHORS = np.array(
-    [
-        [(12, 16), (19, 36), (40, 28)],
-        [(36, 75), (76, 55), (72, 146)],
-        [(142, 110), (192, 243), (459, 401)],
-    ]
-)
-_ANCHORS_A_CELL = _ANCHORS.shape[1]
-_FEWEST_VALUES = 6  # For an anchor: a box, an objectness and one class.
-
-_DECODER_TYPES = {"ssd": "ssd", "yolox": "yolox", "yologeneric": "yolo"}
+_DECODER_TYPES = {
+    "ssd": "ssd",
+    "yolox": "yolox",
+    "yologeneric": "yolo",
+    "yolonas": "yolo",
+    "dfine": "detr",
+    "rfdetr": "detr",
+}
 _TO_PLANES = (0, 3, 1, 2)
 _FROM_PLANES = (0, 2, 3, 1)
 
@@ -41,6 +39,19 @@ def _axes_for(shape: Shape, spec: TensorSpec) -> tuple[int, ...] | None:
     """Return how to transpose a tensor of this shape for the input, or None if it cannot be that."""
     orders = (tuple(range(len(shape))), *([_TO_PLANES, _FROM_PLANES] if len(shape) == 4 else []))
     return next((axes for axes in orders if tuple(shape[axis] for axis in axes) == spec.shape), None)
+
+
+def shapes_for(sent: Shape, open_shapes: Sequence[Shape]) -> tuple[Shape, ...] | None:
+    """Return the shapes at which a model with open dimensions takes Frigate's pictures, or None if it cannot."""
+    if len(sent) != 4:
+        return None
+    settled = [tuple(1 if length == OPEN else length for length in shape) for shape in open_shapes]
+    for axes in (range(4), _TO_PLANES, _FROM_PLANES):
+        shape = tuple(sent[axis] for axis in axes)
+        for position, open_shape in enumerate(open_shapes):
+            if fits_open_shape(shape, open_shape):
+                return (*settled[:position], shape, *settled[position + 1 :])
+    return None
 
 
 class InputFitter:
@@ -96,15 +107,16 @@ def require_decoder(model: ModelFacts) -> None:
 
 def finder_for(model_type: str, model: ModelFacts) -> Finder:
     if model_type not in _DECODER_TYPES:
-        raise ConfigError(f"model_type {model_type!r:.40} is not supported; choose from ssd, yolox and yolo-generic")
-    if model_type == "yologeneric" and [len(spec.shape) for spec in model.outputs] == [4] * len(_ANCHORS):
-        return _Heads(model)
-    keys = {"threshold": _THRESHOLD, "max_objects": TABLE_SHAPE[0]}
+        choices = ", ".join(_DECODER_TYPES).replace("yologeneric", "yolo-generic")
+        raise ConfigError(f"model_type {model_type!r:.40} is not supported; choose from {choices}")
+    keys: dict[str, Any] = {"threshold": _THRESHOLD, "max_objects": TABLE_SHAPE[0]}
+    if model_type == "yologeneric" and [len(spec.shape) for spec in model.outputs] == [4, 4, 4]:
+        keys["anchors"] = V7_ANCHORS  # Frigate assumes them for any YOLO with three outputs.
     if model_type != "ssd":
         keys["iou_threshold"] = _IOU_THRESHOLD
     decoder = DECODERS.build(decoder_config(_DECODER_TYPES[model_type], keys), model)
     assert isinstance(decoder, Detector)
-    return decoder.candidates
+    return partial(_counting_from_one, decoder.candidates) if model_type == "rfdetr" else decoder.candidates
 
 
 def as_table(found: Candidates | None, size: tuple[int, int]) -> Array:
@@ -117,29 +129,10 @@ def as_table(found: Candidates | None, size: tuple[int, int]) -> Array:
     return table
 
 
-class _Heads:
-    """A YOLO that ends in a sigmoid for each stride, of the shape [1, anchors * (5 + classes), rows, columns]."""
-
-    def __init__(self, model: ModelFacts) -> None:
-        self._model = model
-        for spec in model.outputs:
-            values, spare = divmod(spec.shape[1], _ANCHORS_A_CELL)
-            if spec.shape[0] != 1 or spare or values < _FEWEST_VALUES or spec.scale:
-                shape = "[1, 3 * (5 + classes), rows, columns]"
-                raise ConfigError(f"a YOLO with three outputs needs each as floats of {shape}")
-
-    def __call__(self, outputs: Sequence[Array]) -> Candidates | None:
-        finest_first = sorted(outputs, key=lambda output: -output.shape[2])
-        boxes, scores, classes = map(np.concatenate, zip(*map(self._promising, finest_first, _ANCHORS), strict=True))
-        best = (-scores).argsort(kind="stable")[: min(np.count_nonzero(scores >= _THRESHOLD), MOST_CANDIDATES)]
-        kept = best[suppress(boxes[best], classes[best], _IOU_THRESHOLD, TABLE_SHAPE[0])]
-        return Candidates(boxes[kept], scores[kept], classes[kept])
-
-    def _promising(self, output: Array, anchors: Array) -> tuple[Array, Array, Array]:
-        grid = output[0].reshape(len(anchors), -1, *output.shape[2:])
-        anchor, row, column = np.nonzero(grid[:, 4] >= _THRESHOLD)
-        cells = grid[anchor, :, row, column]
-        stride = self._model.size[0] / output.shape[3]
-        centres = (2 * cells[:, :2] - 0.5 + np.column_stack([column, row])) * stride
-        sizes = (2 * cells[:, 2:4]) ** 2 * anchors[anchor]
-        return corners(np.hstack([centres, sizes])), cells[:, 4] * cells[:, 5:].max(axis=1), cells[:, 5:].argmax(axis=1)
+def _counting_from_one(finder: Finder, outputs: Sequence[Array]) -> Candidates | None:
+    """RF-DETR's first class is 1, which Frigate's labels have as 0."""
+    found = finder(outputs)
+    if found is None:
+        return None
+    is_named = found.classes > 0
+    return Candidates(found.boxes[is_named], found.scores[is_named], found.classes[is_named] - 1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from onnx import ModelProto
 
 from edgerun.errors import ConfigError
+from edgerun.formats.base import OpenDimensions
 from edgerun.formats.metadata import from_properties
 from edgerun.formats.onnx.reading import declarations, dimensions, text, true_inputs
 from edgerun.graph import Shape
@@ -45,7 +46,7 @@ def settle_shapes(model: ModelProto, given: Mapping[int, Shape]) -> list[Shape]:
             problems.append(f"{text(info.name)!r} is {_spelt(declared)}")
         shapes.append(given.get(position, settled))
     if problems:
-        raise ConfigError(
+        raise OpenDimensions(
             f"the model has dynamic dimensions: {', '.join(problems)}; give their lengths with input_shapes"
         )
     return shapes

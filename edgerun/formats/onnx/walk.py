@@ -2,7 +2,7 @@
 
 import inspect
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -18,6 +18,7 @@ from edgerun.formats.onnx import control_flow
 from edgerun.formats.onnx.builder import MAX_OPERATORS, Builder, constant
 from edgerun.formats.onnx.call import TRANSLATORS, Call
 from edgerun.formats.onnx.exactness import choose_exactness
+from edgerun.formats.onnx.input_shapes import settle_shapes
 from edgerun.formats.onnx.quantization import fresh_copy
 from edgerun.formats.onnx.reading import declarations, operator_name, opset_of, subgraphs, text, to_array
 from edgerun.formats.onnx.varying import VaryingLengths
@@ -43,10 +44,11 @@ class _Frame(NamedTuple):
     absent: set[str]  # The function's inputs that the call left out.
 
 
-def translate(model: ModelProto, input_shapes: Sequence[Shape]) -> Graph[Operator]:
-    """Return the model's graph for inputs of these shapes. An operator's `index` is that of the node it came from."""
+def translate(model: ModelProto, given_shapes: Mapping[int, Shape]) -> Graph[Operator]:
+    """Return the model's graph with these inputs' shapes. An operator's `index` is that of the node it came from."""
     walk = _Walk(model)
     walk.require_known_operators()
+    input_shapes = settle_shapes(model, given_shapes)
     builder = walk.builder
     [interface] = declarations(model).subgraphs
     with _blaming("the inputs"):

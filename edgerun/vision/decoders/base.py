@@ -11,13 +11,14 @@ from msgspec import Meta
 
 from edgerun.errors import ConfigError, suggest
 from edgerun.formats.metadata import Ultralytics
-from edgerun.graph import Array, Graph, Shape
+from edgerun.graph import Array, Graph, Node, Shape
 from edgerun.network.interface import TensorSpec
 from edgerun.notices import Notices
 from edgerun.ops import Operator
 from edgerun.options import FilePath, Options
 from edgerun.registry import Registry
-from edgerun.vision.decoders.labels import parse_labels, read_labels
+from edgerun.vision.decoders.coco import coco_labels
+from edgerun.vision.decoders.labels import is_built_in, parse_labels, read_labels
 from edgerun.vision.decoders.origins import Ancestry, Origin
 from edgerun.vision.geometry.shapes import Affine
 from edgerun.vision.records import Details, Record
@@ -55,6 +56,11 @@ class ModelFacts:
     ultralytics: Ultralytics | None = None
     ancestry: Sequence[Ancestry] = ()  # For each output, if the graph is at hand.
     exported_size: tuple[int, int] | None = None  # The size that is built into the file, if `input_shapes` differs.
+    graph: Graph[Operator] | None = None
+
+    def nodes_named(self, *names: str) -> list[Node[Operator]]:
+        """Return the operators of these types. They tell apart families whose outputs look alike."""
+        return [node for node in self.graph.nodes if node.op.name in names] if self.graph else []
 
     @property
     def unit_size(self) -> tuple[int, int]:
@@ -105,6 +111,7 @@ class Decoder:
 
     finds_objects = False  # Whether its result may be a record's `objects`.
     usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with.
+    long_sides: Sequence[int] = (320, 640)  # Pixels: the sizes at which to run a model that takes any.
 
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:
         """`roles` are the names that the `outputs` key may give to the model's outputs."""
@@ -142,6 +149,10 @@ class Decoder:
     def is_unmistakable(self, has_labels: bool) -> bool:
         """Whether the model, which fits this decoder, can be no other kind. `output: auto` chooses by this."""
         return False
+
+    def is_plausible(self) -> bool:
+        """Whether to suggest this decoder for the model, which fits it."""
+        return True
 
     def found(self, result: Record) -> bool:
         """Whether a result counts as a find, for a later step's `when`."""
@@ -205,10 +216,17 @@ class Decoder:
                 "set the output's `activation` to sigmoid or softmax, or to none for the values as they are"
             )
 
-    def load_labels(self, config: LabelledConfig, count: int | None, default: Sequence[str] = ()) -> None:
-        """Set `labels` and `wanted`. `count` is the number of classes, if the shapes tell it."""
+    def load_labels(
+        self, config: LabelledConfig, count: int | None, default: Sequence[str] = (), may_have_spare: bool = False
+    ) -> None:
+        """Set `labels` and `wanted`. `count` is the number of classes, if the shapes tell it.
+
+        With `may_have_spare`, the last of them need have no label.
+        """
         self.class_count = count
-        if config.labels is not None:
+        if config.labels is not None and is_built_in(config.labels, "coco"):
+            self.labels = coco_labels(count)
+        elif config.labels is not None:
             self.labels = read_labels(config.labels)
         elif self.model.ultralytics is not None and not default:
             self.labels = self.model.ultralytics.names
@@ -216,14 +234,20 @@ class Decoder:
             self.labels = dict(enumerate(default))
         else:
             self.labels = parse_labels(self.model.packed_labels, "the labels packed in the model")
+        if not self.labels and self.may_be_coco(count):
+            self.labels = coco_labels(count)
         listed = max(self.labels, default=-1) + 1
         has_gaps = len(self.labels) < listed
         # A list without gaps that is one short, or one long, would shift every name.
-        if count is not None and self.labels and (listed > count or (listed < count and not has_gaps)):
+        if count is not None and self.labels and (listed > count or (listed + may_have_spare < count and not has_gaps)):
             origin = config.labels or "the list packed in the model"
             raise ConfigError(f"labels: {origin} goes from class 0 to {listed - 1}, but the model has {count} classes")
         if config.classes is not None:
             self.wanted = np.array(self.class_numbers(config.classes), int)
+
+    def may_be_coco(self, count: int | None) -> bool:
+        """Whether a model with no labels gets COCO's names. `count` is as for `load_labels`."""
+        return False
 
     def class_numbers(self, classes: Classes) -> list[int]:
         """Look up a list of labels and class numbers. An accent matches whether or not it is a character of its own."""

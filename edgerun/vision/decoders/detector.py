@@ -9,12 +9,15 @@ import numpy as np
 from edgerun.graph import Array
 from edgerun.options import Count, Fraction
 from edgerun.vision.decoders.base import Decoder, LabelledConfig, ModelFacts, Output, ScoresLost, Window, rounded
+from edgerun.vision.geometry.shapes import suppress
 from edgerun.vision.records import Record
 
 MOST_CANDIDATES = 3000  # That enter suppression, whose time grows with their square.
 _MOST_OBJECTS = 100
 _MOST_ULTRALYTICS_OBJECTS = 300  # Its own `max_det`.
 _COARSEST_SCORE_STEP = 0.25  # With a coarser quantisation, a score has four values at most.
+# For pixels of 0 to 255, in the order red, green and blue.
+IMAGENET_LEVELS = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
 _WHOLE_NUMBER_SLACK = 1e-3  # For a class number that is stored as a float.
 
 
@@ -62,6 +65,12 @@ class Detector(Decoder):
             passing &= np.isin(classes, self.wanted)
         kept = np.flatnonzero(passing)
         return kept[(-scores[kept]).argsort(kind="stable")]
+
+    def best_of(self, boxes: Array, scores: Array, classes: Array, iou_threshold: float) -> Candidates | None:
+        """Return the boxes that pass the threshold, and that no better one of their class overlaps."""
+        kept = self.keeps(scores, classes)[:MOST_CANDIDATES]
+        kept = kept[suppress(boxes[kept], classes[kept], iou_threshold, self.max_objects)]
+        return Candidates(boxes[kept], scores[kept], classes[kept]) if len(kept) else None
 
     def require_fine_scores(self, output: Output, scores_of: Callable[[Array], Array]) -> None:
         """Refuse scores that share a quantisation with boxes in pixels. `scores_of` picks them from the output."""

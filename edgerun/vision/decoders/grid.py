@@ -28,3 +28,8 @@ def grid_boxes(offsets: Array, top_lefts: Array, sides: Array) -> Array:
     """Turn rows of a shift and the logarithm of a size, both counted in cells, into centres and sizes in pixels."""
     with np.errstate(over="ignore"):
         return np.concatenate([top_lefts + offsets[:, :2] * sides, np.exp(offsets[:, 2:4]) * sides], axis=1)
+
+
+def around_cells(points: Array, distances: Array) -> Array:
+    """Turn the distances from points to the left, top, right and bottom into boxes."""
+    return np.hstack([points - distances[:, :2], points + distances[:, 2:]])

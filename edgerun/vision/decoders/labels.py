@@ -23,6 +23,11 @@ _CELL_SEPARATORS = ",;\t"
 _HEADING = re.compile(r"(class|label|category|display)?[ _]?(id|index|number|names?|labels?|class|classes|#)", re.I)
 
 
+def is_built_in(path: str, name: str) -> bool:
+    """Return whether `labels` names this built-in list. In a deployment, it has been made a path by then."""
+    return Path(path).name == name and not Path(path).is_file()
+
+
 def read_labels(path: str) -> dict[int, str]:
     try:
         with Path(path).open("rb") as file:

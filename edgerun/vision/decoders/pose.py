@@ -11,6 +11,7 @@ from edgerun.vision.decoders.detector import Candidates, Detector, DetectorConfi
 from edgerun.vision.records import Record
 
 _BOX_AND_SCORE = 5  # With several people, each row ends in top, left, bottom, right and a score.
+_MOST_PEOPLE = 20
 _MOVENET_SHAPES = ((1, 1, 17, 3), (1, 6, 56))
 
 
@@ -46,6 +47,10 @@ class Pose(Detector):
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         return len(self.outputs) == 1 and self._people.spec.shape in _MOVENET_SHAPES
+
+    def is_plausible(self) -> bool:
+        """A detector's scores for 80 classes also fit, as 25 joints and a box for each of its many cells."""
+        return len(self.outputs) == 1 and self._people.spec.shape[1] <= _MOST_PEOPLE
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         people = self._people.real(outputs)[0]

@@ -34,7 +34,8 @@ class Ssd(Detector):
             raise ConfigError(f"labels: {config.labels} starts with {self.label(0)!r}; {advice}")
 
     def is_unmistakable(self, has_labels: bool) -> bool:
-        return len(self.outputs) == 4 and self._count is not None
+        is_yolo_nas = self._count is self.outputs[0] and bool(self.model.nodes_named("SUPPRESS"))
+        return len(self.outputs) == 4 and self._count is not None and not is_yolo_nas
 
     def _find_classes_and_scores(self, slots: int) -> None:
         """The two have one shape, so they are told apart by what produces them, or else by their order."""

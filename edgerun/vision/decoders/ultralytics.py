@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from edgerun.errors import ConfigError
 from edgerun.formats.metadata import Ultralytics
+from edgerun.vision.decoders.detector import IMAGENET_LEVELS
 
 DETECTOR_INPUT = {"resize": "letterbox", "fill": 114, "range": (0, 1)}
 _RT_DETR_INPUT = {"resize": "stretch", "range": (0, 1)}
 _CLASSIFIER_INPUT = {"resize": "crop", "range": (0, 1)}
-# ImageNet's statistics, for pixels of 0 to 255.
-_V5_CLASSIFIER_INPUT = {"resize": "crop", "mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
+_V5_CLASSIFIER_INPUT = {"resize": "crop", **IMAGENET_LEVELS}
 
 _DECODER_BY_TASK = {"detect": "yolo", "pose": "yolo", "segment": "yolo", "obb": "yolo", "classify": "classify"}
 
@@ -30,4 +30,4 @@ def input_for(export: Ultralytics, decoder: str) -> Mapping[str, object]:
     """Return the `input` keys with which Ultralytics runs this model."""
     if decoder == "classify":
         return _V5_CLASSIFIER_INPUT if export.task is None else _CLASSIFIER_INPUT
-    return _RT_DETR_INPUT if is_rt_detr(export) else DETECTOR_INPUT
+    return _RT_DETR_INPUT if decoder == "detr" or is_rt_detr(export) else DETECTOR_INPUT

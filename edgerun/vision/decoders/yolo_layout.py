@@ -74,6 +74,11 @@ def objectness_of(output: Output, layout: Layout, extras: int = 0) -> Literal["c
     return "learnt" if is_apart else None
 
 
+def has_sigmoid_boxes(origins: Array) -> bool:
+    """Return whether the rows of a table start with a box from a sigmoid. That is a DETR's, as a centre and a size."""
+    return origins.ndim == 3 and bool((origins[..., :BOX_VALUES] == Origin.PROBABILITY).all())
+
+
 def expected_shapes(size: tuple[int, int], extras: int) -> str:
     cells = cell_count(size, YOLO_STRIDES[0])
     more = f" + {extras}" if extras else ""

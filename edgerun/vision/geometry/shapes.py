@@ -50,6 +50,18 @@ def _overlapping(sides: Array, classes: Array, rows: Array, columns: Array, thre
     return (shared > threshold * (first_area + second_area - shared)) & (classes[rows, np.newaxis] == classes[columns])
 
 
+class Rectangle(NamedTuple):
+    """A part of a picture, which may be turned."""
+
+    centre: Point
+    extent: Point  # Its width and height.
+    turn: float = 0  # Clockwise, in radians.
+
+    @classmethod
+    def of_box(cls, left: float, top: float, right: float, bottom: float) -> "Rectangle":
+        return cls(((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
+
+
 class Affine(NamedTuple):
     """The map from (x, y) to (a x + b y + c, d x + e y + f)."""
 

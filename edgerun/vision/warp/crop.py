@@ -7,9 +7,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from edgerun.options import Number, Options
-from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.geometry.shapes import Rectangle
 from edgerun.vision.records import Record
-from edgerun.vision.warp.preprocess import Preprocessor
 
 KeypointIndex = Annotated[int, Meta(ge=0)]
 
@@ -30,8 +29,8 @@ class Crop(Options, frozen=True, kw_only=True):
     align: Align | None = None
 
 
-def crop_around(found: Record, box: Sequence[float], crop: Crop, preprocessor: Preprocessor) -> Affine:
-    """Return the map from a model's input to the crop around an object, whose box before clipping is given."""
+def crop_around(found: Record, box: Sequence[float], crop: Crop) -> Rectangle:
+    """Return the crop around an object, whose box before clipping is given."""
     left, top, right, bottom = box
     width = right - left
     height = bottom - top
@@ -45,4 +44,4 @@ def crop_around(found: Record, box: Sequence[float], crop: Crop, preprocessor: P
     y = (top + bottom) / 2 + across * math.sin(turn) + down * math.cos(turn)
     if crop.square:
         width = height = max(width, height)
-    return preprocessor.fit((x, y), (width * crop.scale, height * crop.scale), turn)
+    return Rectangle((x, y), (width * crop.scale, height * crop.scale), turn)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgerun.backends.base import Control, LayerTime
+from edgerun.backends.cpu_acc.runtime.constants import Constants
 from edgerun.backends.cpu_acc.runtime.driver import JobField
 from edgerun.backends.cpu_acc.runtime.loaded_driver import Runtime, allocate
 from edgerun.backends.cpu_acc.runtime.program import ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
@@ -41,20 +42,19 @@ class Executable:
         self.layers = program.layers
         self.runtime = runtime
         self._library = Library(program.code)
-        self._constants = allocate(len(program.constants))
-        self._constants[:] = program.constants
+        self._constants = Constants(program)
 
         kernel_addresses = [self._library.address(name) for name in program.kernels]
-        self.serial = _LoadedSchedule(program.schedules[1], kernel_addresses)
+        self.serial = _LoadedSchedule(self._constants.relocated(program.schedules[1]), kernel_addresses)
         self.arena_bytes = self.serial.arena_bytes
         self.blank_job = [0] * (_FIRST_BUFFER_FIELD + program.buffers)
         self.blank_job[JobField.SERIAL] = self.serial.address
-        self.blank_job[JobField.BASES + CONSTANTS] = self._constants.ctypes.data
+        self.blank_job[JobField.BASES + CONSTANTS] = self._constants.address
 
         self._team_cores: frozenset[int] | None = None  # Where a thread must stay while helpers wait for it.
         if program.schedules[threads].threads > 1:
             self._team_cores = topology().cores_for(0)
-            self._parallel = _LoadedSchedule(program.schedules[threads], kernel_addresses)
+            self._parallel = _LoadedSchedule(self._constants.relocated(program.schedules[threads]), kernel_addresses)
             self.arena_bytes = max(self.arena_bytes, self._parallel.arena_bytes)
             helpers = self._parallel.threads - 1
             runtime.hire(helpers)

@@ -37,9 +37,9 @@ def _compile(target: Target) -> bytes:
     return compile_driver(target)
 
 
-def allocate(size: int) -> Array:
+def allocate(size: int, may_use_huge_pages: bool = True) -> Array:
     """Return zeroed bytes on a page boundary. Large ones get huge pages, which spares the TLB thousands of entries."""
-    huge = size >= _HUGE_PAGE_BYTES // 4
+    huge = may_use_huge_pages and size >= _HUGE_PAGE_BYTES // 4
     # One more page leaves room to start on a huge page's boundary.
     padded = (ceil_div(size, _HUGE_PAGE_BYTES) + 1) * _HUGE_PAGE_BYTES if huge else max(size, 1)
     try:

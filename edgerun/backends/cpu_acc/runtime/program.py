@@ -25,6 +25,7 @@ class Program(msgspec.Struct, frozen=True):
 
     code: bytes  # For `Library`.
     constants: memoryview  # The packed weights and tables.
+    weights: list[tuple[int, int, bytes]]  # The start, the stop and the hash of each large one of those, in order.
     buffers: int  # How many inputs and outputs there are.
     kernels: list[str]  # The name of each step's function.
     layers: list[tuple[str, tuple[int, ...]]]  # What each step does, and for which operators of the file.

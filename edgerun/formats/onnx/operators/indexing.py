@@ -104,9 +104,9 @@ def _scatter(b: Builder, call: Call, rows: Tensor, positions: Tensor, updates: T
     if not updates.type.size:
         return rows
     numbers = constant(np.arange(positions.shape[0]) + 1, INT32)  # A row that no update names gets 0.
-    sources = b.emit(ScatterLast(), positions, numbers, integers(rows.shape[:1]), out=INT32)
-    placed = b.take(updates, b.maximum(b.sub(sources, 1), 0))
-    return b.select(b.reshape(b.less(0, sources), (-1, *[1] * (rows.rank - 1))), placed, rows)
+    latest = b.emit(ScatterLast(), positions, numbers, integers(rows.shape[:1]), out=INT32)
+    placed = b.take(updates, b.maximum(b.sub(latest, 1), 0))
+    return b.select(b.reshape(b.less(0, latest), (-1, *[1] * (rows.rank - 1))), placed, rows)
 
 
 @translates("OneHot")

@@ -21,7 +21,7 @@ from edgerun.tasks.feeder import Feeder
 from edgerun.vision.decoders.base import Window
 from edgerun.vision.decoders.detector import Detector
 from edgerun.vision.decoders.python import PythonDecoder
-from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.geometry.shapes import Rectangle
 from edgerun.vision.records import Record
 from edgerun.vision.tiles import Tiles, lay_tiles, merge_tiles
 from edgerun.vision.warp.crop import Crop, crop_around
@@ -109,7 +109,9 @@ class Infer(Step):
         if self.config.tiles is not None:
             result: Record | None = await self._on_tiles(item, self.config.tiles, deadline)
         else:
-            [result] = await self._on_parts(item, [self._model.preprocessor.whole(item.frame.picture)], deadline)
+            [result] = await self._on_parts(
+                item, [Rectangle.of_box(0, 0, item.frame.width, item.frame.height)], deadline
+            )
         if result is None or not (self.makes_objects and "objects" in result):
             return self._keep(result, item.record)
         item.record["objects"] += result["objects"]
@@ -118,37 +120,33 @@ class Infer(Step):
     async def close(self) -> None:
         await self.memory.decoder_thread.aclose()
 
-    async def _on_parts(self, item: Item, maps: Sequence[Affine], deadline: float) -> list[Record | None]:
+    async def _on_parts(self, item: Item, parts: Sequence[Rectangle], deadline: float) -> list[Record | None]:
         """Run on the whole frame or on its tiles, which are in the same places in every frame."""
         camera = self._camera
-        feeders = [self._feeder] * len(maps) if camera is None else camera.for_frame(item.frame, len(maps))
-        parts = zip(feeders, maps, strict=True)
-        results = await _all([partial(self._find, feeder, item, to_picture, deadline) for feeder, to_picture in parts])
+        feeders = [self._feeder] * len(parts) if camera is None else camera.for_frame(item.frame, len(parts))
+        pairs = zip(feeders, parts, strict=True)
+        results = await _all([partial(self._find, feeder, item, part, deadline) for feeder, part in pairs])
         if camera is not None:
             self.savings = camera.note_frame_done()
         return results
 
     async def _find(
-        self, feeder: Feeder, item: Item, to_picture: Affine, deadline: float, is_crop: bool = False
+        self, feeder: Feeder, item: Item, part: Rectangle, deadline: float, is_crop: bool = False
     ) -> Record | None:
-        """Return what the decoder makes of the part of the frame that `to_picture` maps the model's input to."""
+        """Return what the decoder makes of a part of the frame."""
         picture = item.frame.picture
-        window = Window(to_picture, picture.width, picture.height, item.details)
+        feeder = await feeder.for_size(*part.extent, deadline)
+        window = Window(feeder.processing.preprocessor.fit(*part), picture.width, picture.height, item.details)
         outputs = await feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait)
-        decoder = self._model.decoder
+        decoder = feeder.processing.decoder
         if isinstance(decoder, PythonDecoder):
             decode = partial(decoder.decode_with, outputs=outputs, window=window)
             return await self.memory.decoder_thread.call(decoder.code, self._engine, decode)
         return decoder.decode_crop(outputs, window) if is_crop else decoder.decode(outputs, window)
 
     async def _on_tiles(self, item: Item, config: Tiles, deadline: float) -> Record:
-        preprocessor = self._model.preprocessor
-        tiles = lay_tiles(config, preprocessor.size, item.frame.width, item.frame.height)
-        maps = [
-            preprocessor.fit(((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
-            for left, top, right, bottom in tiles
-        ]
-        results = await self._on_parts(item, maps, deadline)
+        tiles = lay_tiles(config, self._model.preprocessor.size, item.frame.width, item.frame.height)
+        results = await self._on_parts(item, [Rectangle.of_box(*tile) for tile in tiles], deadline)
         objects = merge_tiles(tiles, [result["objects"] if result else [] for result in results])
         assert isinstance(self._model.decoder, Detector)
         return {"objects": objects[: self._model.decoder.max_objects]}
@@ -157,7 +155,7 @@ class Infer(Step):
         align = self._crop.align
         if align is not None and any(len(one.get("keypoints", ())) <= max(align.keypoints) for one in targets):
             raise InputError(f"`crop.align` needs keypoint {max(align.keypoints)}, which an object does not have")
-        crops = (crop_around(one, item.details.box_of(one), self._crop, self._model.preprocessor) for one in targets)
+        crops = (crop_around(one, item.details.box_of(one), self._crop) for one in targets)
         results = await _all([partial(self._find, self._feeder, item, crop, deadline, is_crop=True) for crop in crops])
         finds = [self._keep(result, target) for result, target in zip(results, targets, strict=True)]
         return any(finds)

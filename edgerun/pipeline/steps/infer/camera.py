@@ -25,11 +25,11 @@ class CameraFeeders:
             self._feeders = [self._shared.session() for _ in range(count)]
         elif frame.media_time < self._media_time:  # The camera has connected again, or the file has looped.
             for feeder in self._feeders:
-                feeder.network.reset()
+                feeder.forget()
         self._media_time = frame.media_time
         return self._feeders
 
     def note_frame_done(self) -> Savings:
-        cameras = [feeder.camera for feeder in self._feeders if feeder.camera is not None]
-        self._shares.append(statistics.fmean(camera.share for camera in cameras))
+        cameras = [camera for feeder in self._feeders for camera in feeder.cameras]
+        self._shares.append(statistics.fmean([camera.share for camera in cameras] or [1]))
         return Savings(statistics.fmean(self._shares), sum(camera.size for camera in cameras))
