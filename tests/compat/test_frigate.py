@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -21,6 +22,7 @@ from edgerun.engine.asynchronous import Engine
 from edgerun.formats.metadata import Metadata, Ultralytics
 from edgerun.network.interface import TensorSpec
 from edgerun.options import ModelOptions
+from tests.onnx.models import parse
 from tests.support.command import command
 from tests.support.footage import PATIENCE
 from tests.support.servers import HOST
@@ -146,7 +148,7 @@ def test_malformed_requests_get_replies(endpoint, ssd):
         ([fine | {"shape": [-1]}, b""], "shape"),
         ([fine | {"shape": [1, 2, 2, 3]}, bytes(48)], "correct the model's width and height"),
         ([fine | {"dtype": "uint8"}, bytes(PICTURE.size)], "set input_dtype"),
-        ([fine | {"model_type": "dfine"}, PICTURE.tobytes()], "'dfine' is not supported"),
+        ([fine | {"model_type": "other"}, PICTURE.tobytes()], "'other' is not supported"),
         ([fine | {"model_type": "yolox"}, PICTURE.tobytes()], "yolox needs"),
     ]:
         header, table = client.ask(*request)
@@ -227,7 +229,7 @@ def test_a_client_from_before_a_restart_gets_no_other_clients_model(endpoint, ss
 
 
 def test_a_model_that_cannot_be_decoded_is_not_called_loaded(endpoint, constant_model):
-    answer = Client(endpoint).upload("detr", constant_model(np.zeros((1, 300, 4)), np.zeros((1, 300, 91))))
+    answer = Client(endpoint).upload("classifier", constant_model(np.zeros((1, 1000))))
     assert (answer["model_loaded"], "cannot be decoded" in answer["error"]) == (False, True)
 
 
@@ -247,3 +249,39 @@ def test_a_socket_file_is_taken_only_from_the_dead(tmp_path, monkeypatch):
         process.terminate()
         assert process.wait(PATIENCE) == 0
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_the_detrs_and_yolo_nas(endpoint, constant_model):
+    box = [0.125, 0.25, 0.5, 0.75]  # Top, left, bottom and right.
+    logits = np.full((1, 3, 91), -9.0)
+    logits[0, 1, 3] = 0
+    client = Client(endpoint)
+    for model_type, outputs in {
+        "dfine": [[[2, 5]], [[[16, 8, 48, 32], [0, 0, 9, 9]]], [[0.5, 0.1]]],
+        "rfdetr": [[[[0.5, 0.3125, 0.5, 0.375]] * 3], logits],
+        "yolonas": [[[0, 16, 8, 48, 32, 0.5, 2]]],
+    }.items():
+        assert client.upload(model_type, constant_model(*outputs))["model_loaded"]
+        found = client.detect(PICTURE, model_type)
+        assert (found[0].tolist(), found[1:].any()) == (pytest.approx([2, 0.5, *box]), False), model_type
+
+
+def test_a_model_with_open_dimensions_is_sized_to_the_frames(endpoint):
+    """Its one box is as wide and as high as half of the picture that it is given."""
+    graph = """net (float[n, 3, h, w] x) => (float[1, 7] rows) {
+        sides = Shape <start = 2> (x)
+        real = Cast <to = 1> (sides)
+        half = Mul(real, factor)
+        score = ReduceMax <keepdims = 0, axes = [1, 2, 3]> (x)
+        row = Concat <axis = 0> (start, half, score, number)
+        rows = Unsqueeze(row, zero)
+    }"""
+    numbers = {"factor": np.float32(0.5), "start": np.zeros(3, np.float32), "number": np.float32([4]), "zero": [0]}
+    client = Client(endpoint)
+    assert client.upload("open", parse(graph, **numbers).SerializeToString())["model_loaded"]
+    for side in (64, 96):
+        picture = np.full((1, 3, side, side), 0.75, np.float32)
+        deadline = time.monotonic() + PATIENCE
+        while not client.detect(picture, "yolonas").any():  # It finds nothing until it has been compiled.
+            assert time.monotonic() < deadline
+        assert client.detect(picture, "yolonas")[0] == pytest.approx([4, 0.75, 0, 0, 0.5, 0.5])

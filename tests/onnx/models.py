@@ -8,7 +8,9 @@ import onnxruntime
 def parse(graph, opset=17, functions="", **constants):
     """Return the model of this graph. A constant is an array, or the shape of a random one."""
     rng = np.random.default_rng(0)
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}, "local": 1]> {graph} {functions}')
+    model = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]> {graph} {functions}'
+    )
     for name, value in constants.items():
         if isinstance(value, tuple):
             value = rng.normal(0, 1 / np.sqrt(np.prod(value[1:]) if value[1:] else 9), value).astype(np.float32)
@@ -33,7 +35,7 @@ def oracle(data, feed, quiet=False):
 
 def random_feed(model, seed=0):
     rng = np.random.default_rng(seed)
-    return {spec.name: rng.uniform(0, 1, spec.shape).astype(spec.dtype) for spec in model.inputs}
+    return {spec.name: rng.uniform(0, 1, np.abs(spec.shape).astype(int)).astype(spec.dtype) for spec in model.inputs}
 
 
 def convolutional():

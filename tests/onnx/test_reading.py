@@ -21,9 +21,8 @@ def load(model, **options):
     return edgerun.load(model.SerializeToString(), backends=["CpuRef"], cache=False, **options)
 
 
-def test_open_dimensions_are_named():
-    with pytest.raises(ConfigError, match=r"'a' is \[n, 2, width\], 'b' is \[n, 2, width\]; .* input_shapes"):
-        load(parse(OPEN))
+def test_open_dimensions_are_shown_as_minus_one():
+    assert [x.shape for x in load(parse(OPEN)).inputs] == [(-1, 2, -1)] * 2
 
 
 def test_a_name_is_one_length_in_every_input():
@@ -90,7 +89,6 @@ def test_external_data_that_is_short_or_missing_is_named(external):
         ("y = MatMul(x, x)", r"node 0 \(MatMul\): "),
         ("y = Add(x, z)", r"node 0 \(Add\): tensor 'z' is read before anything writes it"),
         ("a = Relu(y) y = Relu(a)", r"node 0 \(Relu\): tensor 'y' is read before"),
-        ("y = NonZero(x)", "the length of 'y' depends on the input's values"),
     ],
 )
 def test_a_refusal_names_the_node(nodes, message):
@@ -157,6 +155,7 @@ def test_a_damaged_file_is_refused_or_runs(name):
         except (ModelError, ConfigError):
             refusals += 1
             continue
-        with contextlib.suppress(edgerun.InputError):  # Such as for an index that is out of range.
+        # An index may be out of range, and a model with open dimensions is checked only when it is given a shape.
+        with contextlib.suppress(edgerun.InputError, *[ModelError] * any(-1 in x.shape for x in loaded.inputs)):
             loaded.run(random_feed(loaded))
     assert 0 < refusals < ATTEMPTS

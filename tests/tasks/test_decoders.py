@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 
+import edgerun
 from edgerun import ConfigError, TensorSpec
 from edgerun.config.document import read_document
 from edgerun.tasks.processing import AnyDecoder
@@ -379,3 +380,48 @@ def test_real_pose_and_segmentation_find_the_same_person(tmp_path, corpus):
     shoulder, hip, knee = (pose["keypoints"][i] for i in (5, 11, 13))
     assert pose["label"] == "person" and shoulder[1] < hip[1] < knee[1]
     assert all(holds(outline["box"], *joint) for joint in (shoulder, hip, knee))
+
+
+def found_boxes(result):
+    return [(one["label"], one["box"]) for one in result["objects"]]
+
+
+def test_detr_in_each_form(decode):
+    centres = [[[0.5, 0.25, 0.5, 0.25], [0.1, 0.1, 0.1, 0.1]]]
+    expected = [("fish", [48, 16, 144, 48])]
+    finished = [[2, 1]], [[[24.0, 8, 72, 24], [0, 0, 9, 9]]], [[0.9, 0.1]]
+    raw = [[[-5.0, -5, 3], [-5, -4, -9]]], centres
+    with_no_object_class = centres, [[[0.0, 0, 9, 4], [0, 0, 0, 9]]]
+    for outputs in (finished, raw, with_no_object_class, [np.dstack([centres, [[[0, 0, 0.9], [0.1, 0, 0]]]])]):
+        assert found_boxes(decode("detr, labels: pets.txt", *outputs)) == expected
+
+
+def test_yolo_nas_in_each_form(decode):
+    box = [24.0, 8, 72, 24]
+    boxes, scores = np.zeros((1, CELLS, 4)), np.zeros((1, CELLS, 3))
+    boxes[0, 7], scores[0, 7, 2] = box, 0.9
+    batch = [[1]], [[box, [0, 0, 9, 9]]], [[0.9, 0.8]], [[2, 1]]
+    for outputs in ([boxes, scores], [[[0, *box, 0.9, 2]]], [[[0, *box, 2, 0.9]]]):
+        assert found_boxes(decode("yolo, labels: pets.txt", *outputs)) == [("fish", [48, 16, 144, 48])]
+    batch = (*batch[:2], batch[3], batch[2])  # Without a graph, their order tells the classes from the scores.
+    assert found_boxes(decode("yolo, labels: pets.txt", *batch)) == [("fish", [48, 16, 144, 48])]
+
+
+def test_a_yolo_with_raw_heads_and_its_own_anchors(decode):
+    heads = [np.zeros((1, 64 // stride, 96 // stride, 8)) for stride in (16, 32)]
+    heads[1][0, 1, 2] = [0.25, 0.5, 0.5, 0.5, 1, 0, 0.9, 0]
+    found = decode("yolo, labels: pets.txt, anchors: [[4, 4], [20, 10]]", *heads)
+    assert found_boxes(found) == [("dog", [108, 86, 148, 106])]
+
+
+@pytest.mark.parametrize(
+    ("model", "picture", "label", "box"),
+    [
+        ("deimv2_atto.onnx", "chelsea.png", "cat", [0, 0, 420, 298]),
+        ("nanodet_m_320.onnx", "astronaut.png", "person", [20, 15, 365, 510]),
+        ("scrfd_500m_kps.onnx", "astronaut.png", "face", [180, 60, 272, 177]),
+    ],
+)
+def test_a_trained_detector_needs_only_its_path(corpus, model, picture, label, box):
+    best = edgerun.load_task(corpus / "trained" / model)(corpus / "images" / picture).objects[0]
+    assert (best.label, best.box) == (label, pytest.approx(box, abs=0.12 * (box[2] - box[0])))

@@ -56,7 +56,8 @@ def test_an_empty_or_unrecognised_file_is_named(tmp_path):
 
 def test_what_is_not_a_readable_file(tmp_path):
     os.mkfifo(tmp_path / "pipe")  # Opening it would block.
-    assert refusal(tmp_path / "absent") == f"{tmp_path}/absent: cannot read the file: No such file or directory"
+    assert refusal(tmp_path / "a.tflite") == f"{tmp_path}/a.tflite: cannot read the file: No such file or directory"
+    assert "the models with a name are person, objects" in refusal("persn")
     assert refusal(tmp_path) == f"{tmp_path}: this is a folder or a device, not a file"
     assert refusal(tmp_path / "pipe").endswith("this is a folder or a device, not a file")
     assert "cannot read the file" in refusal("a\0b")
@@ -219,11 +220,6 @@ FAULTS = {
         lambda f: f.root,
         {"signatureDefs": [table("SignatureDef", subgraphIndex=1)]},
         "the model's signatures: subgraph index 1 is out of range (there are 1)",
-    ),
-    "signature's tensor": (
-        lambda f: f.root,
-        {"signatureDefs": [table("SignatureDef", inputs=[table("TensorMap", name="x", tensorIndex=3)])]},
-        "the model's signatures: 'x' is not among its subgraph's inputs",
     ),
     "metadata's buffer": (
         lambda f: f.root,

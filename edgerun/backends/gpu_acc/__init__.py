@@ -10,7 +10,7 @@ from edgerun.backends.gpu_acc.mlgo import read_mlgo
 from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
 from edgerun.errors import ConfigError
-from edgerun.graph import Graph, Node
+from edgerun.graph import FLOAT16, Graph, Node
 from edgerun.options import ModelOptions
 
 if TYPE_CHECKING:  # A start from compiled code does without the operators.
@@ -38,6 +38,8 @@ class GpuAcc:
         from edgerun.lowering.lower import try_node  # Not at the top: looking for a GPU imports this package.
         from edgerun.ops import Unsupported
 
+        if any(x is not None and x.dtype == FLOAT16 for x in (*node.inputs, *node.outputs)):
+            return "no kernel takes float16 tensors"
         try:
             return self._compiler.why_unsupported(try_node(node))
         except Unsupported as reason:

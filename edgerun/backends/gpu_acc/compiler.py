@@ -17,7 +17,7 @@ from edgerun.backends.gpu_acc.steps import Generator, LayerSource
 from edgerun.backends.gpu_acc.tuner import tile_key, tune
 from edgerun.backends.gpu_acc.tuning_file import TuningFile
 from edgerun.cache import Cache
-from edgerun.graph import FLOAT16, FLOAT32, INT64, Graph, Node, Tensor
+from edgerun.graph import FLOAT32, INT64, Graph, Node, Tensor
 from edgerun.lowering.fusion import fold_pads, fuse
 from edgerun.lowering.layers import Compute, Layer, Windowed
 from edgerun.lowering.lower import lower
@@ -94,8 +94,6 @@ class Compiler:
             if type(layer) not in generate.registry:
                 return "it has no kernel"
             dtypes = {node.dtype for node in layer.value.walk()} | {x.dtype for x in layer.operands}
-            if FLOAT16 in dtypes:
-                return "no kernel takes float16 tensors"
             if INT64 in dtypes and not self._device.has_long:
                 return "the device has no 64-bit integers"
         return None

@@ -49,6 +49,9 @@ class YoloScores(_Listed):
         super().__init__(config, model)
         self._boxes = self._require_boxes()
         cells = self._boxes.spec.shape[1]
+        grids = [cell_count(model.size, strides) for strides in YOLO_STRIDES]
+        if all(cells % grid for grid in grids):  # An SSD without its post-processing has such outputs too.
+            raise self.misfit(f"boxes for each cell of its grids, such as [1, {grids[0]}, 4]")
 
         def fits(shape: Shape) -> bool:
             return len(shape) == 3 and shape[0] == 1 and cells in shape[1:]
@@ -58,9 +61,8 @@ class YoloScores(_Listed):
         self.load_labels(config, self._scores.spec.shape[1 + self._class_axis])
 
     def is_unmistakable(self, has_labels: bool) -> bool:
-        is_grid = self._boxes.spec.shape[1] in (cell_count(self.model.size, strides) for strides in YOLO_STRIDES)
         is_finished = not self._boxes.is_all(Origin.LAYER) and not self._boxes.is_all(Origin.PROBABILITY)
-        return is_grid and is_finished and self._scores.is_all(Origin.PROBABILITY)
+        return is_finished and self._scores.is_all(Origin.PROBABILITY)
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         chances = np.moveaxis(self._scores.real(outputs)[0], self._class_axis, 1)

@@ -54,9 +54,12 @@ def attention(
     mask: Tensor | None = None,
     past_keys: Tensor | None = None,
     past_values: Tensor | None = None,
+    key_counts: Tensor | None = None,
 ) -> list[Tensor]:
     """Return the result, and then the keys and the values with those of the past."""
     call.ignore("softmax_precision", "qk_matmul_output_mode")  # The second concerns an output that is refused.
+    if key_counts is not None:
+        raise Unsupported("a count of keys for each item")
     has_joined_heads = queries.rank == 3
     query_heads, key_heads = call.integer("q_num_heads", 0), call.integer("kv_num_heads", 0)
     if has_joined_heads:
