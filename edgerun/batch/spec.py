@@ -16,6 +16,7 @@ from edgerun.pipeline.models import DeployedModel, ModelConfig
 from edgerun.pipeline.pipeline import AnyStep, PipelineConfig
 from edgerun.pipeline.sources.base import SourceConfig
 from edgerun.pipeline.steps.infer import InferConfig
+from edgerun.pipeline.steps.listen import ListenConfig
 from edgerun.vision.decoders.python import PythonDecoder
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class BatchSpec:
         self.history = config.history
         self._source = config.pipelines[self.name].source
         self._steps = tuple(map(_without_deadline, config.pipelines[self.name].steps))
-        used = {step.model for step in self._steps if isinstance(step, InferConfig)}
+        used = {step.model for step in self._steps if isinstance(step, InferConfig | ListenConfig)}
         names = [name for name in config.models if name in used or not used <= config.models.keys()]
         self.models = {name: DeployedModel(name, config.models[name], top / "models" / name) for name in names}
         self.digest = self._digest(Chain(self._steps, self.where, self.models))
@@ -84,7 +85,7 @@ class BatchSpec:
         """Return a hash of all that the records depend on, apart from the recording."""
         digest = hashlib.sha256(msgspec.json.encode([self.name, self._source, self._steps]))
         for name, model in sorted(self.models.items()):
-            settings = name, model.file.options, model.preprocessor.config, model.decoder.config, model.decoder.labels
+            settings = name, model.file.options, model.input_config, model.decoder.config, model.decoder.labels
             digest.update(model.file.data_hash + msgspec.json.encode(settings))
         decoders = (model.decoder for model in self.models.values())
         modules = {file for step in chain.steps for file in step.reads}

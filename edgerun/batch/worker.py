@@ -22,7 +22,6 @@ from edgerun.files import make_private_folder, replacing
 from edgerun.media.start_times import Basis, Recording
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.tasks.feeder import Feeder
 from edgerun.vision.records import encode
 
 DAMAGED_SUFFIX = ".damaged"
@@ -65,7 +64,7 @@ async def open_worker(spec: BatchSpec, cores: int | None = None) -> AsyncIterato
             with (spec.top / "models" / name).blamed():
                 # Many frames are in flight, which fill the cores better than the threads of one request would.
                 network = await engine.load(model.file.with_options(threads=model.file.options.threads or 1), name=name)
-            model.feeder = Feeder(network, model.processing)
+            model.attach(network)
         async with open_to_threads(engine) as threaded_engine:
             yield Worker(spec, threaded_engine)
 

@@ -14,6 +14,7 @@ from edgerun.network.planner import Planner
 from edgerun.pipeline.sources.base import Source, SourceSession
 from edgerun.pipeline.steps.infer import InferConfig
 from edgerun.tasks.fitting import better_fit
+from edgerun.tasks.processing import Processing
 
 _USUAL_CAMERA = (16, 9)  # Its proportions.
 
@@ -47,7 +48,9 @@ def _suggest_fit(checked: CheckedDeployment, name: str) -> None:
         if steps:
             sources.append(pipeline.reader.source)
     sizes = {_frame_size(source) for source in sources}
-    fits = [better_fit(checked.models[name].processing, *size or _USUAL_CAMERA) for size in sizes]
+    if not isinstance(processing := checked.models[name].processing, Processing):
+        return
+    fits = [better_fit(processing, *size or _USUAL_CAMERA) for size in sizes]
     if fits and (fit := fits[0]) is not None and fits.count(fit) == len(fits):
         condition = "If its frames are 16:9, model" if None in sizes else "Model"
         advice = f"{condition} {name} needs {fit.saving:.0%} less work with `input_shapes: [{fit.shape}]`"

@@ -15,6 +15,7 @@ import click
 
 from edgerun.cli.common import console, printable, table
 from edgerun.config.document import read_document
+from edgerun.deployment.history import queries
 from edgerun.deployment.history.config import HistoryConfig
 from edgerun.deployment.history.queries import Query, Row, column_names, find
 from edgerun.deployment.history.tables import open_for_reading
@@ -58,6 +59,13 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
         ) from None
 
 
+def _patterns(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(name.strip() and equals for name, equals, _ in pairs):
+        raise click.BadParameter("write it as NAME=PATTERN, such as 'plate=KX19*'")
+    return tuple((name.strip(), pattern) for name, _, pattern in pairs)
+
+
 @click.command("events")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option(
@@ -68,14 +76,27 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
 @click.option("--label", "labels", help="Only this label.", **_ANY_OF)
 @click.option("--zone", "zones", help="Only this zone.", **_ANY_OF)
 @click.option("--line", "lines", help="Only this line.", **_ANY_OF)
-@click.option("--type", "types", help="Only events of this type: enter, exit, cross, or a step's own.", **_ANY_OF)
+@click.option(
+    "--type", "types", help="Only events of this type: enter, exit, cross, sound, or a step's own.", **_ANY_OF
+)
+@click.option(
+    "--where",
+    "attributes",
+    metavar="NAME=PATTERN",
+    multiple=True,
+    callback=_patterns,
+    help="Only tracks with this attribute, and their events. * is any text.",
+)
+@click.option("--count-by", metavar="KEYS", help="Print counts for each of these, such as day,direction.")
 @click.option("--tracks", is_flag=True, help="List the tracks, and not the events.")
 @click.option(
     "--limit", type=click.IntRange(1, 10**9), help=f"Only the latest so many. A table has {_ROWS_IN_A_TABLE}."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: bool, **filters: Any) -> None:
+def command(
+    file: Path, tracks: bool, count_by: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
+) -> None:
     """List what a deployment's history holds, oldest first. The deployment may be running."""
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both.")
@@ -85,13 +106,20 @@ def command(file: Path, tracks: bool, limit: int | None, as_json: bool, as_csv: 
     path = _history_path(file)
     try:
         with closing(open_for_reading(path)) as connection:
-            if as_json:
-                sys.stdout.buffer.writelines(encode(row) + b"\n" for row in find(connection, query, limit))
-            elif as_csv:
-                _print_csv(column_names(query.table), find(connection, query, limit))
+            may_be_cut = not (as_json or as_csv or limit or count_by)
+            if count_by is None:
+                names = column_names(query.table)
+                rows: Iterable[Row] = find(connection, query, _ROWS_IN_A_TABLE + 1 if may_be_cut else limit)
             else:
-                rows = list(find(connection, query, limit or _ROWS_IN_A_TABLE + 1))
-                _print_table(column_names(query.table), rows, may_be_cut=limit is None)
+                keys = list(dict.fromkeys(key.strip() for key in count_by.split(",")))
+                names = [*keys, "count"]
+                rows = queries.count_by(connection, query, keys)[-(limit or 0) :]
+            if as_json:
+                sys.stdout.buffer.writelines(encode(row) + b"\n" for row in rows)
+            elif as_csv:
+                _print_csv(names, rows)
+            else:
+                _print_table(names, list(rows), may_be_cut)
     except sqlite3.Error as error:
         raise BackendError(f"cannot read {path}: {error}") from None
 

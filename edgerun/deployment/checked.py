@@ -15,6 +15,7 @@ from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sinks.file_pattern import FilePattern
 from edgerun.tasks.processing import Processing
+from edgerun.tasks.sound import SoundProcessing
 
 _CORES_FOR_THREADS = 3  # With fewer to spare, splitting a request over threads only takes time from the decoders.
 
@@ -26,7 +27,7 @@ class CheckedDeployment:
         self,
         config: DeploymentConfig,
         where: Where,
-        opened: Mapping[str, Processing] | None = None,
+        opened: Mapping[str, Processing | SoundProcessing] | None = None,
         running: Mapping[str, DeployedModel] | None = None,
     ) -> None:
         """`opened` has any models that the caller has read already. Those of `running` are used again if unchanged."""

@@ -26,7 +26,6 @@ from edgerun.pipeline.notifications import Reloading
 from edgerun.pipeline.pipeline import Pipeline
 from edgerun.pipeline.sequencer import Sequencer
 from edgerun.pipeline.sinks.worker import SinkWorker
-from edgerun.tasks.feeder import Feeder
 
 T = TypeVar("T")
 _NEEDING_A_RESTART = ("engine", "history", "monitor")
@@ -46,7 +45,7 @@ async def load_models(engine: Engine, checked: CheckedDeployment, running: Colle
             if model not in running:
                 with (checked.where / "models" / name).blamed():
                     network = await engine.load(checked.model_to_load(name), name=name)
-                model.feeder = Feeder(network, model.processing)
+                model.attach(network)
                 loaded.append(model)
     except BaseException:
         with trio.CancelScope(shield=True):
@@ -56,7 +55,7 @@ async def load_models(engine: Engine, checked: CheckedDeployment, running: Colle
 
 async def unload_models(models: Collection[DeployedModel]) -> None:
     for model in models:
-        await model.feeder.network.aclose()
+        await model.network.aclose()
 
 
 async def switch_pipelines(

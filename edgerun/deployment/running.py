@@ -203,7 +203,7 @@ class Deployment:
         self._has_reported_failure = False
         await unload_models(leaving)
         for name, model in wanted.models.items():
-            self.engine._scheduler.rename(model.feeder.network.name, name)
+            self.engine._scheduler.rename(model.network.name, name)
 
     @contextmanager
     def _kept_running(self) -> Iterator[None]:

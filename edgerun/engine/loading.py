@@ -14,6 +14,7 @@ from edgerun.scheduler.session import Session
 
 if TYPE_CHECKING:
     from edgerun.tasks.feeder import Feeder
+    from edgerun.tasks.sound_feeder import SoundFeeder
 
 
 async def load_session(
@@ -28,11 +29,16 @@ async def load_session(
     return await scheduler.load(model, name)
 
 
-async def load_feeder(scheduler: Scheduler, model: ModelLike, name: str | None, options: Mapping[str, Any]) -> "Feeder":
+async def load_feeder(
+    scheduler: Scheduler, model: ModelLike, name: str | None, options: Mapping[str, Any]
+) -> "Feeder | SoundFeeder":
     from edgerun.tasks.feeder import Feeder  # A program that passes only tensors does without tasks.
-    from edgerun.tasks.processing import open_processing
+    from edgerun.tasks.processing import Processing, describe
+    from edgerun.tasks.sound import build_any_processing
+    from edgerun.tasks.sound_feeder import SoundFeeder
 
     scheduler.check_open()
     async with HelperThread("load") as thread:
-        processing = await thread.call(open_processing, model, options, name)
-    return Feeder(Network(await scheduler.load(processing.network, name)), processing)
+        processing = await thread.call(lambda: build_any_processing(describe(model, options, name)))
+    network = Network(await scheduler.load(processing.network, name))
+    return Feeder(network, processing) if isinstance(processing, Processing) else SoundFeeder(network, processing)

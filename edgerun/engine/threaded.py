@@ -29,6 +29,7 @@ from edgerun.scheduler.statistics import Statistics
 if TYPE_CHECKING:
     from edgerun.tasks.feeder import Feeder
     from edgerun.tasks.result import Result
+    from edgerun.tasks.sound_feeder import SoundFeeder
     from edgerun.vision.pictures.given_picture import PictureLike
 
 T = TypeVar("T")
@@ -179,7 +180,7 @@ class ThreadedNetwork:
 class ThreadedTask:
     """A model with its pre- and post-processing in a threaded engine, made by `ThreadedEngine.load_task`."""
 
-    def __init__(self, loop: Portal[Scheduler], feeder: "Feeder", admissions: list[Admission]) -> None:
+    def __init__(self, loop: Portal[Scheduler], feeder: "Feeder | SoundFeeder", admissions: list[Admission]) -> None:
         from edgerun.tasks.pending import Backlog  # A program that passes only tensors does without tasks.
 
         self._loop = loop
@@ -199,13 +200,12 @@ class ThreadedTask:
         Under asyncio, await `asyncio.wrap_future(task.submit(picture))`.
         """
         from edgerun.tasks.pending import PendingResult
-        from edgerun.vision.pictures.given_picture import to_picture
 
         if self._backlog.is_closed:
             raise self._backlog.closed_error()
         rank = rank_of(priority)
         deadline = self._loop.now() + check_timeout(timeout)
-        pending = PendingResult(self._backlog, to_picture(picture, color, copy=True), priority, deadline)
+        pending = PendingResult(self._backlog, self._backlog.feeder.open(picture, color, copy=True), priority, deadline)
 
         async def outcome() -> "Result":
             await pending.run()

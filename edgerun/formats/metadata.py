@@ -42,10 +42,13 @@ class Metadata:
     std: tuple[float, ...] = ()
     labels: bytes | None = None  # The first label file.
     ultralytics: Ultralytics | None = None
+    characters: bytes | None = None  # Of a model that reads text, one on each line.
 
 
 def from_properties(properties: Mapping[str, memoryview]) -> Metadata:
     """Read ONNX's `metadata_props`, in which Ultralytics keeps each value as Python would print it."""
+    if "character" in properties:  # As PP-OCR's recognisers have.
+        return Metadata(characters=bytes(properties["character"]))
     texts = {key: str(value, "utf-8") for key, value in properties.items() if key in Ultralytics.__struct_fields__}
     if "names" not in texts or not ("stride" in properties or "task" in texts):
         return Metadata()

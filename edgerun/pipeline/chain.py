@@ -104,5 +104,7 @@ class Chain:
 
     def add_sink(self, config: SinkConfig, context: SinkContext) -> None:
         if config.emit == "events" and not any(step.makes_events for step in self.steps):
-            raise (context.where / "emit").error("no step makes events; they need `track` and then `zones` or `lines`")
+            raise (context.where / "emit").error(
+                "no step makes events; they need `track` and then `zones` or `lines`, or `listen`"
+            )
         self.sinks.append(SinkWorker(SINKS.build(config, context), context.pipeline))

@@ -31,6 +31,7 @@ class Frame:
     arrival: float = 0.0  # When it arrived, by the monotonic clock.
     path: str | None = None  # The file of an image.
     is_last: bool = False  # Whether a file ends with it.
+    sound_packets: int = 0  # How many the source had decoded when it gave this frame.
 
     @property
     def width(self) -> int:
@@ -66,6 +67,7 @@ class Item:
     unsearched: set[str | None] = field(default_factory=set)  # The detectors that were skipped...
     unwatched: set[str | None] = field(default_factory=set)  # ...and those of them that a tracker cannot call back.
     unwritten: set[str] = field(default_factory=set)  # The keys that the skipped steps would have written.
+    withdrawn: set[tuple[str, int]] = field(default_factory=set)  # Attributes that no longer hold, with track ids.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
     # The corners of the zones and the ends of the lines, as fractions of the frame.
     zones: dict[str, Sequence[Point]] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """A deployment's models. Each is checked against its `input` and `output` before anything is compiled."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -8,12 +9,21 @@ from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
 from edgerun.config.where import Where
 from edgerun.network.catalogue import entry_for
-from edgerun.options import FilePath, Priority, TaskOptions
+from edgerun.options import FilePath, Options, Positive, Priority, TaskOptions
+from edgerun.scheduler.network import Network
 from edgerun.tasks.feeder import Feeder
-from edgerun.tasks.processing import AnyDecoder, Processing, build_processing, open_for_task
+from edgerun.tasks.processing import AnyDecoder, Description, Processing, open_for_task
+from edgerun.tasks.sound import Rate, SoundProcessing, build_any_processing, takes_sound
 from edgerun.vision.decoders.python import PythonDecoder
 from edgerun.vision.decoders.raw import RawConfig
 from edgerun.vision.warp.preprocess import InputConfig
+
+
+class _AnyInput(InputConfig, frozen=True, kw_only=True):
+    """The keys of a model's `input`: those for pictures, and those for sound."""
+
+    rate: Rate | None = None
+    hop: Positive | None = None
 
 
 class ModelConfig(TaskOptions, frozen=True, kw_only=True):
@@ -21,16 +31,20 @@ class ModelConfig(TaskOptions, frozen=True, kw_only=True):
 
     path: FilePath
     priority: Priority = "medium"
-    input: InputConfig = InputConfig()
+    input: _AnyInput = _AnyInput()
     output: AnyDecoder = RawConfig()
 
 
 class DeployedModel:
     """One of a deployment's models. Every pipeline that names it shares it, so its weights exist once."""
 
-    feeder: Feeder  # Set once the engine has loaded the model.
+    # `attach` sets these, once the engine has loaded the model.
+    network: Network
+    feeder: Feeder  # If it takes pictures.
 
-    def __init__(self, name: str, config: ModelConfig, where: Where, processing: Processing | None = None) -> None:
+    def __init__(
+        self, name: str, config: ModelConfig, where: Where, processing: Processing | SoundProcessing | None = None
+    ) -> None:
         """`processing` is the model, if it has been opened already."""
         self.config = config
         with (where / "backends").blamed():
@@ -40,14 +54,24 @@ class DeployedModel:
             choose_target(config.cpu_target)
         self.processing = processing or _open(name, config, where)
         self.file = self.processing.network
-        self.preprocessor = self.processing.preprocessor
         self.decoder = self.processing.decoder
+        self.shared: dict[object, Any] = {}  # What the steps of all cameras have in common, by keys of their own.
+
+    @property
+    def input_config(self) -> Options:
+        processing = self.processing
+        return processing.preprocessor.config if isinstance(processing, Processing) else processing.config
+
+    def attach(self, network: Network) -> None:
+        self.network = network
+        if isinstance(self.processing, Processing):
+            self.feeder = Feeder(network, self.processing)
 
     def is_like(self, other: "DeployedModel") -> bool:
         """Whether it gives just what the other does, so that a reload may keep that one."""
 
         def settings(model: DeployedModel) -> tuple[object, ...]:
-            return model.config, model.file.data_hash, model.preprocessor.config, model.decoder.labels
+            return model.config, model.file.data_hash, model.input_config, model.decoder.labels
 
         return settings(self) == settings(other)
 
@@ -66,7 +90,7 @@ class DeployedModel:
         return [*(Path(file) for file in named if file), *plugins, *modules]
 
 
-def _open(name: str, config: ModelConfig, where: Where) -> Processing:
+def _open(name: str, config: ModelConfig, where: Where) -> Processing | SoundProcessing:
     with (where / "path").blamed():
         given = [key for key in TaskOptions.__struct_fields__ if (where / key).is_written]
         file = open_for_task(config.path, config, given)
@@ -75,6 +99,6 @@ def _open(name: str, config: ModelConfig, where: Where) -> Processing:
         for key, value in msgspec.structs.asdict(config.input).items()
         if value is not None and (where / "input" / key).is_written
     }
-    is_settled = entry_for(config.path) is not None and not (where / "output").is_written
+    is_settled = (entry_for(config.path) is not None or takes_sound(file)) and not (where / "output").is_written
     output_keys = {} if is_settled else msgspec.to_builtins(config.output)
-    return build_processing(name, file, input_keys, output_keys, lambda key: (where / key).blamed())
+    return build_any_processing(Description(name, file, input_keys, output_keys, lambda key: (where / key).blamed()))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import trio
+
 from edgerun.engine.threaded import ThreadedEngine
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sources.base import Source
@@ -15,6 +17,7 @@ class Started(NamedTuple):
     second_stream: Source | None  # That of `record_uri`.
     engine: ThreadedEngine
     is_reload: bool
+    nursery: trio.Nursery | None = None  # For work that frames do not wait for. The pipeline ends when that has.
 
 
 class Delivering(NamedTuple):

@@ -66,11 +66,13 @@ class Pipeline:
     Building it checks its source, steps and sinks, and touches nothing.
     """
 
+    _nursery: trio.Nursery  # It has one while it runs.
+
     def __init__(self, name: str, config: PipelineConfig, where: Where, models: Mapping[str, DeployedModel]) -> None:
         self.name = name
         self.config = config
         self.chain = Chain(config.steps, where, models)
-        self.reader = open_reader(name, config.source, where / "source")
+        self.reader = open_reader(name, config.source, where / "source", any(step.hears for step in self.chain.steps))
         for i, sink in enumerate(config.sinks):
             self.chain.add_sink(sink, SinkContext(where / "sinks" / i, name, self.source.live, self.chain.steps))
         if self.reader.second_stream and not any(worker.sink.reads_packets for worker in self.chain.sinks):
@@ -144,9 +146,9 @@ class Pipeline:
         self._origin = origin
         self._before_first_frame = before_first_frame
         try:
-            async with bare_nursery() as nursery:
+            async with bare_nursery() as self._nursery:
                 self._start_chain(is_reload=False)
-                nursery.start_soon(self.reader.run)
+                self._nursery.start_soon(self.reader.run)
                 try:
                     async with self.sink_group.running(self.source.is_camera):
                         await self._run_steps(publish)
@@ -188,7 +190,7 @@ class Pipeline:
         await self.sink_group.close_all(but=self.chain.sinks, seconds=STOP_SECONDS)
 
     def _start_chain(self, is_reload: bool) -> None:
-        started = Started(self.source, self.reader.second_stream, self._engine, is_reload)
+        started = Started(self.source, self.reader.second_stream, self._engine, is_reload, self._nursery)
         for step in self.chain.steps:
             step.listen(started)
         self._open_steps += self.chain.steps

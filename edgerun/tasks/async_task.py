@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 
 import trio
 
@@ -13,7 +14,8 @@ from edgerun.scheduler.stream import may_reuse_items, open_stream
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.pending import Backlog, PendingResult
 from edgerun.tasks.result import Result
-from edgerun.vision.pictures.given_picture import Color, PictureLike, takes_long_to_open, to_picture
+from edgerun.tasks.sound_feeder import SoundFeeder
+from edgerun.vision.pictures.given_picture import Color, PictureLike
 
 
 class AsyncTask:
@@ -22,7 +24,7 @@ class AsyncTask:
     network: Network
     """The loaded network, with its name, inputs, outputs and plan."""
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, feeder: Feeder | SoundFeeder) -> None:
         self.network = feeder.network
         self._backlog = Backlog(feeder)
 
@@ -74,10 +76,9 @@ class AsyncTask:
         self, picture: PictureLike, color: Color, priority: Priority, timeout: float, copy: bool
     ) -> PendingResult:
         deadline = trio.current_time() + timeout
-        if takes_long_to_open(picture):
-            opened = await trio.to_thread.run_sync(to_picture, picture, color, copy)
-        else:
-            opened = to_picture(picture, color, copy)
+        feeder = self._backlog.feeder
+        opening = partial(feeder.open, picture, color, copy)
+        opened = await trio.to_thread.run_sync(opening) if feeder.takes_long_to_open(picture) else opening()
         pending = PendingResult(self._backlog, opened, priority, deadline)
         pending.enqueue()
         return pending

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections import defaultdict
+from typing import Any
 
 import trio
 
@@ -17,9 +18,12 @@ from edgerun.options import Priority
 from edgerun.scheduler.network import Network
 from edgerun.scheduler.session import Session
 from edgerun.tasks.processing import Processing
+from edgerun.tasks.result import Result
 from edgerun.vision.decoders.base import Window
 from edgerun.vision.geometry.shapes import Affine
+from edgerun.vision.pictures.given_picture import Color, takes_long_to_open, to_picture
 from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.records import Details
 from edgerun.vision.warp.preprocess import Preprocessor
 
 
@@ -84,6 +88,19 @@ class Feeder:
         for feeder in (self, *self._sized.values()):
             feeder.network.reset()
 
+    def takes_long_to_open(self, given: object) -> bool:
+        return takes_long_to_open(given)
+
+    def open(self, given: Any, color: Color, copy: bool) -> Picture:
+        return to_picture(given, color, copy)
+
+    async def answer(self, picture: Picture, priority: Priority, deadline: float) -> Result:
+        """Return what is found in a whole picture."""
+        feeder = await self.for_size(picture.width, picture.height)
+        window = feeder.processing.whole(picture, Details())
+        outputs = await feeder.run(picture, window, priority, deadline)
+        return Result(picture, self.processing.name, feeder.processing.decoder.decode(outputs, window), window.details)
+
     async def run(
         self,
         picture: Picture,
@@ -108,6 +125,8 @@ class Feeder:
         try:
             buffer = self._spare_inputs.pop() if self._spare_inputs else self.network.input_buffer()
             await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, repeat_edge)
+            if window.covered is not None:
+                self.processing.preprocessor.pad(buffer.array, window.covered)
             session = self.network._session
             session.check_open()
             if session.camera is not None and self._picture_size != (picture.width, picture.height):

@@ -1,5 +1,7 @@
 """Pictures on their way through a task in an engine."""
 
+from typing import Any
+
 import trio
 
 from edgerun.actors.request import late
@@ -7,14 +9,13 @@ from edgerun.errors import BackendError
 from edgerun.options import Priority
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.result import Result
-from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Details
+from edgerun.tasks.sound_feeder import SoundFeeder
 
 
 class Backlog:
     """The pictures that one task has been given and has not finished, in the order that they came."""
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, feeder: Feeder | SoundFeeder) -> None:
         self.feeder = feeder
         self.is_closed = False
         self._is_stateful = feeder.network._session.is_stateful
@@ -46,9 +47,12 @@ class Backlog:
 
 
 class PendingResult:
-    """One picture. Any thread may make it; `enqueue`, and then `run`, are called on the event loop."""
+    """One picture or sound, as its feeder has opened it.
 
-    def __init__(self, backlog: Backlog, picture: Picture, priority: Priority, deadline: float) -> None:
+    Any thread may make it; `enqueue`, and then `run`, are called on the event loop.
+    """
+
+    def __init__(self, backlog: Backlog, picture: Any, priority: Priority, deadline: float) -> None:
         self._backlog = backlog
         self._picture = picture
         self._priority = priority
@@ -71,11 +75,7 @@ class PendingResult:
                 raise self._backlog.closed_error()
             with self._scope:
                 await self._turn.wait()
-                feeder = await feeder.for_size(self._picture.width, self._picture.height)
-                window = feeder.processing.whole(self._picture, Details())
-                outputs = await feeder.run(self._picture, window, self._priority, self._deadline)
-                decoded = feeder.processing.decoder.decode(outputs, window)
-                self._outcome.append(Result(self._picture, feeder.processing.name, decoded, window.details))
+                self._outcome.append(await feeder.answer(self._picture, self._priority, self._deadline))
         except Exception as error:
             self._outcome.append(error)
         finally:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgerun.codegen.targets import choose_target
 from edgerun.errors import ConfigError, suggest
@@ -20,6 +20,7 @@ from edgerun.tasks.size_inputs import with_size_given
 from edgerun.tasks.sizes import Sizes
 from edgerun.vision.decoders.base import DECODERS, Decoder, DecoderConfig, ModelFacts, Window
 from edgerun.vision.decoders.origins import Ancestry
+from edgerun.vision.geometry.shapes import Rectangle
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.recognition import AUTO, auto_config, recognize, usual_input
 from edgerun.vision.records import Details
@@ -66,10 +67,30 @@ class Processing:
 
     def whole(self, picture: Picture, details: Details) -> Window:
         """Return the window that shows the model the whole picture."""
-        return Window(self.preprocessor.whole(picture), picture.width, picture.height, details)
+        return self.window(picture, Rectangle.of_box(0, 0, picture.width, picture.height), details)
+
+    def window(self, picture: Picture, part: Rectangle, details: Details) -> Window:
+        """Return the window that shows the model a part of the picture."""
+        covered = self.preprocessor.covered(part.extent)
+        return Window(self.preprocessor.fit(*part), picture.width, picture.height, details, covered)
+
+
+class Description(NamedTuple):
+    """A model, and what the user has said of it."""
+
+    name: str
+    file: ModelFile
+    input_keys: Mapping[str, Any]
+    output_keys: Mapping[str, Any]
+    blame: Blame
 
 
 def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | None = None) -> Processing:
+    """Open a model that takes pictures. The arguments are those of `describe`."""
+    return build_processing(describe(model, keywords, name))
+
+
+def describe(model: ModelLike, keywords: Mapping[str, Any], name: str | None = None) -> Description:
     """Open a model by the keywords of `load_task`: `input`, `output`, `incremental` and the model options."""
     given = {key: value for key, value in keywords.items() if key not in ("input", "output")}
     file = open_for_task(model, from_keywords(TaskOptions, given), given)
@@ -78,7 +99,7 @@ def open_processing(model: ModelLike, keywords: Mapping[str, Any], name: str | N
     with _blaming("output"):
         output = keywords.get("output") or AUTO
         output_keys = {"type": output} if isinstance(output, str) else _as_mapping(output)
-    return build_processing(name or Path(file.name).stem, file, input_keys, output_keys, _blaming)
+    return Description(name or Path(file.name).stem, file, input_keys, output_keys, _blaming)
 
 
 def open_for_task(model: ModelLike, options: TaskOptions, given: Collection[str]) -> ModelFile:
@@ -104,10 +125,9 @@ def made_incremental(file: ModelFile) -> ModelFile:
     return replace(file.with_options(backends=backends), is_incremental=True)
 
 
-def build_processing(
-    name: str, file: ModelFile, input_keys: Mapping[str, Any], output_keys: Mapping[str, Any], blame: Blame
-) -> Processing:
+def build_processing(description: Description) -> Processing:
     """Check the keys that the user gave against the model, and add those that follow from it."""
+    name, file, input_keys, output_keys, blame = description
     with blame("input"):
         sizes = Sizes(file.open_shapes or ()) if file.is_open else None
         if sizes is not None:
@@ -178,9 +198,8 @@ def model_facts(model: ModelFile, name: str) -> ModelFacts:
     if model.built_in_shapes:
         exported = layout_of(replace(_picture_input(model), shape=model.built_in_shapes[0]))
         exported_size = exported.width, exported.height
-    return ModelFacts(
-        name, size, outputs, origins, metadata.labels, metadata.ultralytics, ancestry, exported_size, model.original
-    )
+    known = metadata.labels, metadata.ultralytics, ancestry, exported_size, model.original, metadata.characters
+    return ModelFacts(name, size, outputs, origins, *known)
 
 
 def _picture_input(model: ModelFile) -> TensorSpec:

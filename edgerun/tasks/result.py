@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from edgerun.errors import ConfigError, missing_extra
+from edgerun.errors import ConfigError, InputError, missing_extra
+from edgerun.graph import Array
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Details, Record, plain_copy
 
@@ -58,20 +59,32 @@ class Result:
     """A classifier's classes, best first, or a segmenter's, largest first."""
     keypoints: Points
     """A landmark model's points: (x, y) or (x, y, z), in pixels."""
+    text: str
+    """What a line of text says."""
+    vector: Array | None
+    """An embedding, with a length of 1."""
 
-    def __init__(self, picture: Picture, model_name: str, decoded: Record | None, details: Details) -> None:
+    def __init__(self, picture: Picture | None, model_name: str, decoded: Record | None, details: Details) -> None:
+        """A result for sound has no picture."""
         decoded = decoded or {}
         self.objects = tuple(_found_object(one) for one in decoded.get("objects", ()))
         self.classes = tuple(_found_class(one) for one in decoded.get("classes", ()))
         self.keypoints = _points(decoded.get("keypoints", ()))
+        self.text = decoded.get("text", "")
+        self.vector = details.array_of(decoded) if "dimensions" in decoded else None
         self._picture = picture
         self._masks = details.masks
-        self._record: Record = {"width": picture.width, "height": picture.height, "objects": decoded.get("objects", [])}
+        self._record: Record = {"width": picture.width, "height": picture.height} if picture else {}
+        self._record["objects"] = decoded.get("objects", [])
         if decoded and "objects" not in decoded:
             self._record["results"] = {model_name: decoded}
 
     def __repr__(self) -> str:
-        found = (f"{name}={value}" for name in ("objects", "classes", "keypoints") if (value := getattr(self, name)))
+        found = (
+            f"{name}={value!r}"
+            for name in ("objects", "classes", "keypoints", "text")
+            if (value := getattr(self, name))
+        )
         return f"Result({', '.join(found)})"
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,6 +93,8 @@ class Result:
 
     def draw(self) -> "Image":
         """Return a Pillow image of the picture, with what was found drawn on it."""
+        if self._picture is None:
+            raise InputError("a result for sound has no picture to draw on")
         try:
             from edgerun.vision.drawing.annotation import draw
         except ImportError:

@@ -9,8 +9,10 @@ from edgerun.graph import Shape
 from edgerun.model import Model, plan_without_engine
 from edgerun.network.camera_state import CameraState
 from edgerun.network.content import ModelLike
-from edgerun.tasks.processing import Processing, open_processing
+from edgerun.sound.given_sound import SoundLike, to_samples
+from edgerun.tasks.processing import Processing, describe
 from edgerun.tasks.result import Result
+from edgerun.tasks.sound import Hearing, SoundProcessing, build_any_processing
 from edgerun.vision.pictures.given_picture import Color, PictureLike, to_picture
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Details
@@ -31,7 +33,9 @@ def load_task(
     With `incremental`, calls are taken for the frames of one fixed camera, and only what has changed is computed.
     The other keywords are model options.
     """
-    return Task(open_processing(model, {"input": input, "output": output, "incremental": incremental, **options}))
+    keywords = {"input": input, "output": output, "incremental": incremental, **options}
+    processing = build_any_processing(describe(model, keywords))
+    return Task(processing) if isinstance(processing, Processing) else _SoundTask(processing)
 
 
 class Task:
@@ -50,8 +54,11 @@ class Task:
         self._compiled: dict[tuple[Shape, ...], Task] = {}  # For other sizes of picture. Its sessions share these...
         self._sized: dict[tuple[Shape, ...], Task] = {}  # ...and have their own sessions of them.
 
-    def __call__(self, picture: PictureLike, *, color: Color = "rgb") -> Result:
-        """Run on a uint8 array, a Pillow image, a PyAV frame or an image file. OpenCV's arrays need `color="bgr"`."""
+    def __call__(self, picture: "PictureLike | SoundLike", *, color: Color = "rgb") -> Result:
+        """Run on a uint8 array, a Pillow image, a PyAV frame or an image file. OpenCV's arrays need `color="bgr"`.
+
+        A model for sound takes a file, an array of samples, or such an array and its rate.
+        """
         opened = to_picture(picture, color)
         return self._for_size(opened.width, opened.height)._run(opened)
 
@@ -85,3 +92,18 @@ class Task:
         twin.model = self.model.session()
         twin._sized = {}
         return twin
+
+
+class _SoundTask(Task):
+    """A model that takes sound. Each call starts from its initial state."""
+
+    def __init__(self, processing: SoundProcessing) -> None:
+        file = processing.network
+        self.model = Model(file.name, file.interface, plan_without_engine(file))
+        self._sound = processing
+
+    def __call__(self, picture: "PictureLike | SoundLike", *, color: Color = "rgb") -> Result:
+        model = self.model.session()
+        hearing = Hearing(self._sound)
+        windows = hearing.all_windows(to_samples(picture, self._sound.config.rate))
+        return hearing.result([one for window in windows for one in hearing.classes(model.run(hearing.inputs(window)))])

@@ -3,8 +3,10 @@
 A user's step may have put anything under any key, so the functions that read a record take nothing for granted.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import msgspec
@@ -37,6 +39,16 @@ class Details:
 
     masks: list[Mask] = field(default_factory=list)
     _whole_boxes: dict[int, _WholeBox] = field(default_factory=dict)  # By the `id` of an object's dict.
+    _arrays: dict[int, tuple[Record, Array]] = field(default_factory=dict)  # By the `id` of a result's dict.
+    # Each object's embedding, by the name of the step that made it and the `id` of the object's dict.
+    vectors: dict[tuple[str, int], Array] = field(default_factory=dict)
+
+    def note_array(self, result: Record, array: Array) -> None:
+        """Keep the numbers behind a result: an embedding's vector, or the score of each character of a text."""
+        self._arrays[id(result)] = result, array
+
+    def array_of(self, result: Record | None) -> Array | None:
+        return self._arrays[id(result)][1] if id(result) in self._arrays else None
 
     def note_whole_box(self, found: Record, box: list[float]) -> None:
         self._whole_boxes[id(found)] = _WholeBox(found, found["box"].copy(), box)
@@ -76,8 +88,28 @@ def results_of(owner: Record) -> Record:
     return results if isinstance(results, dict) else {}
 
 
+def attributes_of(found: Record) -> Record:
+    attributes = found.get("attributes")
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def has_attributes(found: Record, patterns: Mapping[str, str]) -> bool:
+    """Whether each named attribute fits its pattern, in which * is any text. Case and spaces do not count."""
+
+    def plain(value: object) -> str:
+        return str(value).replace(" ", "").casefold()
+
+    attributes = attributes_of(found)
+    return all(
+        name in attributes and fnmatchcase(plain(attributes[name]), re.sub(r"[\[?]", r"[\g<0>]", plain(pattern)))
+        for name, pattern in patterns.items()
+    )
+
+
 def best_label(result: Any) -> Any:
-    """Return the top class of a classifier's or a segmenter's result, and None for any other."""
+    """Return the top class of a classifier's or a segmenter's result, or the text that was read, or else None."""
+    if isinstance(result, dict) and "text" in result:
+        return result["text"]
     return next((one.get("label") for one in listed(result, "classes")), None)
 
 

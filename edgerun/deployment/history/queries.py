@@ -3,9 +3,11 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from edgerun.errors import ConfigError, suggest
 
 Table = Literal["events", "tracks"]
 Row = dict[str, Any]
@@ -13,13 +15,16 @@ Row = dict[str, Any]
 _TIMES = {"events": "time", "tracks": "first_seen"}
 _COLUMNS = {
     "events": "e.id, e.time, e.camera, e.type, e.label, e.zone, e.line, e.direction, e.dwell, "
-    "t.track_id, e.clip, e.recording, e.fields",
+    "t.track_id, e.clip, e.recording, e.fields, t.attributes",
     "tracks": "t.id, t.first_seen, t.last_seen, t.camera, t.label, t.score, t.zones, t.lines, "
     "t.track_id, t.clip, t.recording, t.attributes",
 }
 _SOURCES = {"events": "events AS e LEFT JOIN tracks AS t ON t.id = e.track", "tracks": "tracks AS t"}
 _JSON_COLUMNS = ("zones", "lines", "fields", "attributes")  # A row leaves out one that is empty.
+_TRACK_IDS = {"events": "e.track", "tracks": "t.id"}
 _SECONDS_AN_HOUR = 3600
+_PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "month": "%Y-%m"}
+_COUNTABLE = {"events": ("camera", "type", "label", "zone", "line", "direction"), "tracks": ("camera", "label")}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Query:
     zones: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    # Names, each with a pattern in which * is any text. A track must fit them all. No name stands for any.
+    attributes: tuple[tuple[str | None, str], ...] = ()
 
     @property
     def time_column(self) -> str:
@@ -53,6 +60,10 @@ class Query:
             terms.append((f"e.{column} IN ({_marks(values)})" if self.table == "events" else in_list, values))
         if self.table == "events":
             terms.append((f"e.type IN ({_marks(self.types)})", self.types))
+        for name, pattern in self.attributes:
+            fitting = f"SELECT track FROM attribute_index WHERE {'name = ? AND ' * bool(name)}value LIKE ? ESCAPE '!'"
+            like = re.sub("[!%_]", r"!\g<0>", pattern.replace(" ", "")).replace("*", "%")
+            terms.append((f"{_TRACK_IDS[self.table]} IN ({fitting})", (name, like) if name else (like,)))
         condition = " AND ".join(sql for sql, values in terms if values) or "1"
         return condition, [value for _, values in terms for value in values]
 
@@ -84,6 +95,29 @@ def find(connection: sqlite3.Connection, query: Query, latest: int | None = None
             else:
                 row[key] = json.loads(row[key])
         yield row
+
+
+def count_by(connection: sqlite3.Connection, query: Query, keys: Sequence[str]) -> list[Row]:
+    """Count the rows for each combination of these periods, columns and attributes. One that lacks any is left out."""
+    own = query.table[0]
+    groups = []
+    names = []
+    for key in keys:
+        if key in _PERIODS:
+            groups.append(f"strftime('{_PERIODS[key]}', {query.time_column}, 'unixepoch', 'localtime')")
+        elif key in _COUNTABLE[query.table]:
+            groups.append(f"{own}.{key}")
+        elif connection.execute("SELECT 1 FROM attribute_index WHERE name = ?", [key]).fetchone():
+            groups.append(f"(SELECT value FROM attribute_index WHERE track = {_TRACK_IDS[query.table]} AND name = ?)")
+            names.append(key)
+        else:
+            hint = suggest(key, [*_PERIODS, *_COUNTABLE[query.table]])
+            raise ConfigError(f"cannot count {query.table} by {key!r}, and no track has such an attribute. {hint}")
+    condition, values = query.where()
+    positions = ", ".join(str(i + 1) for i in range(len(keys)))
+    sql = f"SELECT {', '.join(groups)}, count(*) FROM {query.table} AS {own} WHERE {condition}"
+    rows = connection.execute(f"{sql} GROUP BY {positions} ORDER BY {positions}", [*names, *values])
+    return [dict(zip([*keys, "count"], cells, strict=True)) for cells in rows if None not in cells]
 
 
 def count_by_hour(connection: sqlite3.Connection, query: Query) -> dict[int, int]:

@@ -10,9 +10,10 @@ from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, TrackR
 from edgerun.pipeline.frame import UNSEEN_SECONDS, Item, as_jpeg
 from edgerun.storage.steady_clock import SteadyClock
 from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Record, listed
+from edgerun.vision.records import Record, attributes_of, listed
 
 _REFRESH_SECONDS = 60  # A track that goes on without news is written again this often.
+_NEWS_SECONDS = 1  # And one whose attributes change, at most this often.
 _BETTER = 1.25  # A thumbnail is replaced by one whose quality is this many times its own.
 _SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
 _THUMBNAIL_SIZE = (192, 192)
@@ -47,6 +48,7 @@ class _OpenTrack:
     row: TrackRow
     written: float = -math.inf
     quality: float = 0.0  # Of its thumbnail.
+    has_news: bool = False  # Whether its attributes have changed since it was written.
 
 
 class RowMaker:
@@ -71,11 +73,19 @@ class RowMaker:
         for one in listed(item.record, "objects"):
             if isinstance(one.get("track_id"), int) and abs(one["track_id"]) <= _LARGEST_INTEGER:
                 track = self._sight(one, now)
+                attributes = track.row.attributes | attributes_of(one)
+                attributes = {
+                    name: it for name, it in attributes.items() if (name, one["track_id"]) not in item.withdrawn
+                }
+                if attributes != track.row.attributes:
+                    track.row.attributes = attributes
+                    track.has_news = True
                 track.row.clip = track.row.clip or clip
                 if takes_thumbnails and (quality := _quality(one, item)) > _BETTER * track.quality:
                     track.quality = quality
                     jobs.append(ThumbnailJob(track.row, item.frame.picture, one["box"]))
-                if now - track.written >= _REFRESH_SECONDS:
+                if now - track.written >= (_NEWS_SECONDS if track.has_news else _REFRESH_SECONDS):
+                    track.has_news = False
                     track.written = now
                     rows.tracks[track.row] = None
         for event in listed(item.record, "events"):
@@ -104,8 +114,6 @@ class RowMaker:
         row.label = _text(found.get("track_label", found.get("label")))
         if (score := _number(found.get("score"))) is not None:
             row.score = max(score, row.score or score)
-        if isinstance(attributes := found.get("attributes"), dict):
-            row.attributes = row.attributes | attributes
         row.zones += [zone for zone in found.get("zones", ()) if zone not in row.zones]
         return self._open[number]
 

@@ -7,13 +7,18 @@ from pathlib import Path
 
 from edgerun.errors import ConfigError
 
-VERSION = 2
+VERSION = 3
 BUSY_SECONDS = 2.0  # How long to wait for another program's lock.
 _APPLICATION_ID = int.from_bytes(b"EDGE")
 _CHECK_SECONDS = 5.0  # The longest that a start spends on looking for damage. Any further in shows when it is written.
 _STEPS_BETWEEN_CHECKS = 1000  # Of SQLite's virtual machine.
 
-# The statements that lead to each version from the one before.
+# What `attribute_index` holds: a row for each attribute of each track, without spaces.
+_ATTRIBUTE_ROWS = (
+    "SELECT key AS name, replace(value, ' ', '') AS value, tracks.id AS track "
+    "FROM tracks, json_each(tracks.attributes) WHERE key IS NOT NULL"
+)
+# The statements that lead to each version from the one before. Each ends with a semicolon at the end of a line.
 # Ids are never used twice, since the monitor serves pictures and clips by them.
 _MIGRATIONS = {
     1: f"""
@@ -67,6 +72,18 @@ DROP INDEX events_by_recording;
 CREATE INDEX tracks_by_recording ON tracks (recording_id) WHERE recording_id IS NOT NULL;
 CREATE INDEX events_by_recording ON events (recording_id) WHERE recording_id IS NOT NULL
 """,
+    3: f"""
+CREATE TABLE attribute_index (
+    name TEXT, value TEXT COLLATE NOCASE, track INTEGER, PRIMARY KEY (track, name)
+) WITHOUT ROWID;
+INSERT OR REPLACE INTO attribute_index {_ATTRIBUTE_ROWS};
+CREATE INDEX attributes_by_value ON attribute_index (name, value);
+CREATE INDEX events_by_track ON events (track) WHERE track IS NOT NULL;
+CREATE TRIGGER index_attributes AFTER INSERT ON tracks BEGIN
+    DELETE FROM attribute_index WHERE track = new.id; INSERT INTO attribute_index
+    SELECT key, replace(value, ' ', ''), new.id FROM json_each(new.attributes) WHERE key IS NOT NULL; END;
+CREATE TRIGGER forget_attributes AFTER DELETE ON tracks BEGIN DELETE FROM attribute_index WHERE track = old.id; END
+""",
 }
 # A reader changes nothing, so it sees a file of version 1 through these views.
 _VIEWS_OF_VERSION_1 = """
@@ -112,8 +129,11 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     mode = "mode=ro" if log.exists() or os.access(path.parent, os.W_OK) or not _is_in_wal_mode(path) else "immutable=1"
     connection = connect(f"{path.absolute().as_uri()}?{mode}", StoredPaths(path))
     try:
-        if version_of(connection, path) == 1:
+        version = version_of(connection, path)
+        if version == 1:
             connection.executescript(_VIEWS_OF_VERSION_1)
+        if version in (1, 2):
+            connection.execute(f"CREATE TEMP VIEW attribute_index AS {_ATTRIBUTE_ROWS}")
     except BaseException:
         connection.close()
         raise
@@ -169,7 +189,7 @@ def migrate(connection: sqlite3.Connection) -> None:
         connection.execute("BEGIN IMMEDIATE")
         [[version]] = connection.execute("PRAGMA user_version")  # Another process may have been quicker.
         for later in range(version + 1, VERSION + 1):
-            for statement in _MIGRATIONS[later].split(";"):
+            for statement in _MIGRATIONS[later].split(";\n"):
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {VERSION}")
 

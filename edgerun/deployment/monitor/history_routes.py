@@ -35,13 +35,20 @@ class _Parameters(msgspec.Struct):
     zone: str | None = None
     line: str | None = None
     type: str | None = None
+    search: Annotated[str, Meta(max_length=200)] | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
 
     def query(self) -> Query:
-        lists = [
-            () if value is None else (value,) for value in (self.camera, self.label, self.zone, self.line, self.type)
-        ]
-        return Query(self.table, self.since, self.until, *lists)
+        values = self.camera, self.label, self.zone, self.line, self.type
+        cameras, labels, zones, lines, types = (() if value is None else (value,) for value in values)
+        return Query(self.table, self.since, self.until, cameras, labels, zones, lines, types, self._attributes())
+
+    def _attributes(self) -> tuple[tuple[str | None, str], ...]:
+        """A search is NAME=PATTERN, or else a text that any attribute may contain."""
+        if not self.search:
+            return ()
+        name, equals, pattern = self.search.partition("=")
+        return ((name.strip(), pattern) if equals else (None, f"*{self.search}*"),)
 
 
 class HistoryRoutes:

@@ -42,7 +42,7 @@ def _facts(record: Record) -> Facts:
 
 
 def _aspects(found: Record) -> dict[object, object]:
-    marks: dict[object, object] = {key: found[key] for key in ("track_id", "zones") if key in found}
+    marks: dict[object, object] = {key: found[key] for key in ("track_id", "zones", "attributes") if key in found}
     return {_PRESENCE: None, **marks, **{name: _gist(result) for name, result in results_of(found).items()}}
 
 

@@ -7,9 +7,9 @@ from edgerun.pipeline.sources.push import Push, PushReader
 from edgerun.pipeline.sources.reader import SourceReader
 
 
-def open_reader(pipeline: str, config: SourceConfig, where: Where) -> SourceReader:
-    """Check a source, and return its reader, which has not started."""
+def open_reader(pipeline: str, config: SourceConfig, where: Where, is_heard: bool) -> SourceReader:
+    """Check a source, and return its reader, which has not started. With `is_heard`, it may be sound alone."""
     if config.uri == PUSH:  # The other kinds need an extra, even to be looked for.
         return PushReader(pipeline, Push(config, where))
-    source = open_source(config, where)
+    source = open_source(config, where, is_heard=is_heard)
     return SourceReader(pipeline, source, open_second_stream(source, where))

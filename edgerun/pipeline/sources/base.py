@@ -16,6 +16,7 @@ from edgerun.config.where import Where
 from edgerun.errors import ConfigError, InputError, missing_extra
 from edgerun.media.clock import StreamClock
 from edgerun.media.packets import PacketBuffer
+from edgerun.media.sound_feed import SoundFeed
 from edgerun.media.start_times import Recording
 from edgerun.notices import Notices
 from edgerun.options import Count, FilePath, Options, Positive
@@ -63,7 +64,7 @@ class SourceSession:
 class Source:
     """Something that yields frames. Only the source itself writes its attributes.
 
-    The constructor checks the source. It reads the start of a file, but does not contact a camera.
+    The constructor and `check` check the source. They read the start of a file, but do not contact a camera.
 
     | Source                          | live | is_camera | drops | may_drop | tries_again |
     | ------------------------------- | ---- | --------- | ----- | -------- | ----------- |
@@ -83,6 +84,7 @@ class Source:
     may_stall = False  # Whether `timeout` applies to it.
     recording: Recording | None = None  # What is known of a file.
     packets: PacketBuffer | None = None  # Its packets and sound, on the clock of its frames, for whoever subscribes.
+    sound: SoundFeed | None = None  # Its decoded sound, on the same clock, for whoever subscribes.
     has_packets = False  # Whether those are of a kind that can be copied, which is known once it has been open.
     decoder = ""  # What decodes it just now...
     decoder_note = ""  # ...and why that is not hardware.
@@ -98,6 +100,9 @@ class Source:
     def is_camera(self) -> bool:
         """Whether it goes on by itself for ever, so that a fault must not end its pipeline."""
         return self.live or (self.config.realtime and self.config.loop is True)
+
+    def check(self, is_heard: bool) -> None:
+        """Raise `InputError` if it has nothing to give. `is_heard` says whether a step takes its sound."""
 
     def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
@@ -136,7 +141,7 @@ def open_second_stream(first: Source, where: Where) -> Source | None:
     return second
 
 
-def open_source(config: SourceConfig, where: Where, key: str = "uri") -> Source:
+def open_source(config: SourceConfig, where: Where, key: str = "uri", is_heard: bool = False) -> Source:
     with (where / key).blamed():
         if Address.parse(config.uri) is None and _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):
             # It is not quoted, since it may hold a password.
@@ -146,4 +151,6 @@ def open_source(config: SourceConfig, where: Where, key: str = "uri") -> Source:
         except ModuleNotFoundError:
             raise ConfigError(missing_extra("reading video and images", "video")) from None
         kind = next((kind for claims, kind in _KINDS.items() if claims and claims(config.uri)), _KINDS[None])
-        return kind(config, where)
+        opened = kind(config, where)
+        opened.check(is_heard)
+        return opened

@@ -21,9 +21,11 @@ from edgerun.media.decoding import decode_alone
 from edgerun.media.options import option_names
 from edgerun.media.packets import PacketBuffer
 from edgerun.media.playback import Playback, PlaybackSettings
+from edgerun.media.sound_feed import SoundFeed
 from edgerun.notices import log
 from edgerun.pipeline.frame import Frame
 from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession
+from edgerun.pipeline.sources.sound_alone import blank_frames
 from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, View
 from edgerun.vision.pictures.video_picture import VideoPicture, differences_from_a_player, view_of
 
@@ -54,7 +56,12 @@ class FFmpegSource(Source):
     def __init__(self, config: SourceConfig, where: Where) -> None:
         super().__init__(config, where)
         self.packets: PacketBuffer = PacketBuffer()
+        self.sound: SoundFeed = SoundFeed()
+        self._is_heard = False
         _report_unknown_options(config.options, where / "options")
+
+    def check(self, is_heard: bool) -> None:
+        self._is_heard = is_heard
 
     def open(self, session: SourceSession) -> InputContainer:
         raise NotImplementedError
@@ -73,6 +80,10 @@ class FFmpegSource(Source):
 
     def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         with self._opened(session) as container:
+            if self._is_heard and (sound := _sound_stream(container)) and not _moving_streams(container):
+                with closing(self.demux(container, session)) as packets:
+                    yield from blank_frames((one for one in packets if one.stream is sound), self, session)
+                return
             stream = self._choose_stream(container)
             self._report_stream(stream)
             interval = self._start_clock(container, stream, session)
@@ -80,6 +91,7 @@ class FFmpegSource(Source):
                 for frame, stamp in stamped if self.live else spread_bursts(stamped, interval):
                     frame.clock = session.clock.place_frame(stamp)
                     frame.media_time = session.clock.media_time(frame.clock)
+                    frame.sound_packets = self.sound.packets
                     if self.recording is not None:
                         frame.taken = self.recording.start + frame.media_time
                     yield frame
@@ -125,9 +137,7 @@ class FFmpegSource(Source):
         self, container: InputContainer, video: VideoStream, session: SourceSession, interval: float
     ) -> Packets:
         """Yield the video's packets, moved onto the clock. They and the sound are copied for `packets` on the way."""
-        sound = next(
-            (one for one in container.streams.audio if one.codec_context and one.codec_context.sample_rate), None
-        )
+        sound = _sound_stream(container)
         self.has_packets = can_copy(video)
         copier = None
         if self.has_packets:
@@ -146,9 +156,16 @@ class FFmpegSource(Source):
                         if copier is not None:
                             copier.add_video(packet, times)
                     yield packet
-                elif packet.stream is sound and copier is not None and packet.size and self.packets.is_wanted:
-                    copier.add_sound(packet, session.clock.place_sound(packet))
+                elif packet.stream is sound and packet.size:
+                    self._pass_sound_on(packet, session, copier)
         self._report_if_cut_short(container, reached)
+
+    def _pass_sound_on(self, packet: Any, session: SourceSession, copier: PacketCopier | None) -> None:
+        times = session.clock.place_sound(packet)
+        if copier is not None and self.packets.is_wanted:
+            copier.add_sound(packet, times)
+        if self.sound.is_wanted:
+            self.sound.add(packet, times.pts if times else None)
 
     def _stamped_frames(
         self, container: InputContainer, stream: VideoStream, session: SourceSession, interval: float
@@ -192,7 +209,7 @@ class FFmpegSource(Source):
         """Take the stream that a player would: never a cover picture if there is video, and the default if marked."""
         if not container.streams.video or container.format.name in _TEXT_FORMATS:
             raise InputError(f"{self.name} has no video in it")
-        moving = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+        moving = _moving_streams(container)
         streams = moving or list(container.streams.video)
         stream = next((stream for stream in streams if stream.disposition & Disposition.default), streams[0])
         if len(moving) > 1:
@@ -275,6 +292,14 @@ class FFmpegSource(Source):
         if is_trusted and 0 < reached < stated - _LENGTH_SLACK:
             self.damage = f"{self.name} is cut short: it ends at {reached:.1f} s of {stated:.1f} s"
             self.notices.warn(self.damage)
+
+
+def _moving_streams(container: InputContainer) -> list[VideoStream]:
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+
+
+def _sound_stream(container: InputContainer) -> Any:
+    return next((one for one in container.streams.audio if one.codec_context and one.codec_context.sample_rate), None)
 
 
 def _report_unknown_options(options: Mapping[str, str], where: Where) -> None:

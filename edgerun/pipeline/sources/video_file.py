@@ -31,11 +31,14 @@ class VideoFile(FFmpegSource):
         if os.path.exists(config.uri) and self.reads[0].is_fifo():  # Checking it would eat its start, or hang.
             raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
         self._demuxer: str | None = None
+
+    def check(self, is_heard: bool) -> None:
+        super().check(is_heard)
         with closing(self.frames(SourceSession())) as frames:
             if next(frames, None) is None:
                 raise InputError(f"{self.name} has no frame that can be decoded")
         if self._demuxer in _PLAYLISTS:
-            self.reads += _files_named_in(self.reads[0])
+            self.reads = [*self.reads, *_files_named_in(self.reads[0])]
 
     def open(self, session: SourceSession) -> InputContainer:
         # An absolute path, since FFmpeg would read the start of "front: door.mp4" as a protocol.

@@ -38,6 +38,16 @@ class StepContext:
         if not any(step.makes_objects for step in self.earlier):
             raise self.where.error("no earlier step finds objects; put an `infer` step with a detector before this one")
 
+    def require_tracks(self, what: str) -> None:
+        if not (self.has_tracks or any(step.runs_user_code for step in self.earlier)):
+            raise self.where.error(f"{what}; put a `track` step before this one")
+
+    def model(self, name: str) -> DeployedModel:
+        """Return the model that the step's key `model` names."""
+        if name not in self.models:
+            raise (self.where / "model").unknown("model", name, self.models)
+        return self.models[name]
+
     def require_unused(self, name: str, but: Sequence["Step"] = ()) -> None:
         """Refuse a name that an earlier step has, since the second would overwrite the first one's result."""
         if any(step.name == name and step not in but for step in self.earlier):
@@ -57,6 +67,7 @@ class Step:
     ordered = False  # A step with memory sees one frame at a time, in order; others see several at once.
     makes_objects = False  # Whether it may add to the record's `objects`.
     makes_tracks = False
+    hears = False  # Whether it takes the source's sound.
     finds_change = False  # Whether what it finds is change, so that finding none says nothing of who is there.
     makes_events = False  # Whether it may add to the record's `events`.
     runs_user_code = False  # Whether it may leave anything at all in the record, and keep hold of it.

@@ -64,8 +64,7 @@ class Lines(Step):
 
     def __init__(self, config: LinesConfig, context: StepContext) -> None:
         super().__init__(config, context)
-        if not (context.has_tracks or any(step.runs_user_code for step in context.earlier)):
-            raise context.where.error("a line is crossed by tracks; put a `track` step before this one")
+        context.require_tracks("a line is crossed by tracks")
         context.require_unused(self.name)
         for name, (start, end) in config.lines.items():
             if start == end:

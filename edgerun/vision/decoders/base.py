@@ -18,6 +18,7 @@ from edgerun.ops import Operator
 from edgerun.options import FilePath, Options
 from edgerun.registry import Registry
 from edgerun.vision.decoders.coco import coco_labels
+from edgerun.vision.decoders.imagenet import imagenet_labels
 from edgerun.vision.decoders.labels import is_built_in, parse_labels, read_labels
 from edgerun.vision.decoders.origins import Ancestry, Origin
 from edgerun.vision.geometry.shapes import Affine
@@ -57,6 +58,7 @@ class ModelFacts:
     ancestry: Sequence[Ancestry] = ()  # For each output, if the graph is at hand.
     exported_size: tuple[int, int] | None = None  # The size that is built into the file, if `input_shapes` differs.
     graph: Graph[Operator] | None = None
+    characters: bytes | None = None  # As in `Metadata`.
 
     def nodes_named(self, *names: str) -> list[Node[Operator]]:
         """Return the operators of these types. They tell apart families whose outputs look alike."""
@@ -75,6 +77,7 @@ class Window(NamedTuple):
     picture_width: int
     picture_height: int
     details: Details
+    covered: tuple[int, int] | None = None  # The input's columns and rows that show it, if the rest is padding.
 
 
 @dataclass(frozen=True)
@@ -226,6 +229,8 @@ class Decoder:
         self.class_count = count
         if config.labels is not None and is_built_in(config.labels, "coco"):
             self.labels = coco_labels(count)
+        elif config.labels is not None and is_built_in(config.labels, "imagenet"):
+            self.labels = imagenet_labels(count)
         elif config.labels is not None:
             self.labels = read_labels(config.labels)
         elif self.model.ultralytics is not None and not default:

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgerun.graph import Array, Shape
 from edgerun.options import Count, Number
+from edgerun.vision.decoders import imagenet
 from edgerun.vision.decoders.base import (
     DECODERS,
     Activation,
@@ -19,8 +20,6 @@ from edgerun.vision.decoders.base import (
 )
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.records import Record
-
-_IMAGENET_CLASSES = (1000, 1001)  # Without and with a background.
 
 
 class ClassifyConfig(LabelledConfig, frozen=True, kw_only=True, tag="classify"):
@@ -52,7 +51,7 @@ class Classify(Decoder):
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         """An embedding has the same shape, but has no labels and is no probability."""
-        is_imagenet = self.class_count in _IMAGENET_CLASSES
+        is_imagenet = self.class_count in imagenet.CLASS_COUNTS
         gives_probabilities = self._scores.is_all(Origin.PROBABILITY) and self.class_count != 1
         return has_labels or is_imagenet or gives_probabilities
 

@@ -124,7 +124,10 @@ class _Joined(_Detr):
         self.load_labels(config, None if self._has_classes else columns - BOX_VALUES)
 
     def is_unmistakable(self, has_labels: bool) -> bool:
-        return has_sigmoid_boxes(self._table.origins) and bool(self.model.nodes_named("BATCH_MATMUL"))
+        """Its boxes and its scores come from different layers, where a model that reads text has one."""
+        ancestry = self._table.ancestry
+        is_joined = ancestry is not None and len(np.unique(ancestry.producers()[0, 0])) > 1
+        return is_joined and has_sigmoid_boxes(self._table.origins) and bool(self.model.nodes_named("BATCH_MATMUL"))
 
     def is_plausible(self) -> bool:
         return self.is_unmistakable(has_labels=False)

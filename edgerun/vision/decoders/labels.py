@@ -29,6 +29,10 @@ def is_built_in(path: str, name: str) -> bool:
 
 
 def read_labels(path: str) -> dict[int, str]:
+    return parse_labels(read_label_file(path), path)
+
+
+def read_label_file(path: str) -> bytes:
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_LABELS_BYTES + 1)
@@ -36,7 +40,7 @@ def read_labels(path: str) -> dict[int, str]:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_LABELS_BYTES:
         raise ConfigError(f"{path} is past the limit of {MAX_LABELS_BYTES >> 20} MiB for labels")
-    return parse_labels(data, path)
+    return data
 
 
 def parse_labels(data: bytes, file_name: str) -> dict[int, str]:

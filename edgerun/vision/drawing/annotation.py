@@ -2,7 +2,7 @@
 
 import colorsys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from edgerun.vision.drawing.lettering import render_caption
 from edgerun.vision.geometry.shapes import Point
 from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Mask, Record, best_label, listed, results_of
+from edgerun.vision.records import Mask, Record, attributes_of, best_label, listed, results_of
 
 Color = tuple[int, int, int]
 
@@ -108,7 +108,9 @@ class _Pen:
             words.append(f"#{found['track_id']}")
         if isinstance(found.get("score"), Real):
             words.append(f"{found['score']:.2f}")
-        words += self.results(results_of(found), _CROP_RESULT_COLOR)
+        attributes = attributes_of(found)
+        words += map(str, attributes.values())
+        words += self.results(results_of(found), _CROP_RESULT_COLOR, but=attributes)
         self._outlines(found.get("outlines"), color)
         self._keypoints(found, color)
         corners = _points(found.get("corners"))
@@ -122,14 +124,15 @@ class _Pen:
             self._draw.rectangle([left, top, right, bottom], None, color, self._stroke)
             self.caption(" ".join(words), left, top, color)
 
-    def results(self, results: Record, color: Color) -> list[str]:
-        """Draw the results that have a place, and return the top labels of those that do not."""
+    def results(self, results: Record, color: Color, but: Collection[str] = ()) -> list[str]:
+        """Draw the results that have a place, and return the top labels of those that do not and are not in `but`."""
         for result in results.values():
             if isinstance(result, dict):
                 self._keypoints(result, color)
             for found in listed(result, "objects"):
                 self.object(found)
-        return [str(label) for label in map(best_label, results.values()) if label is not None]
+        labels = (best_label(result) for name, result in results.items() if name not in but)
+        return [str(label) for label in labels if label is not None]
 
     def caption(self, text: str, x: float, y: float, color: Color, above: bool = True) -> int:
         """Write above or below (x, y), but within the picture, and return the caption's height."""

@@ -61,6 +61,23 @@ class Rectangle(NamedTuple):
     def of_box(cls, left: float, top: float, right: float, bottom: float) -> "Rectangle":
         return cls(((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
 
+    @classmethod
+    def of_corners(cls, corners: Sequence[Sequence[float]]) -> "Rectangle":
+        """Return the rectangle whose top left, top right, bottom right and bottom left are about these points."""
+        first, second, third, fourth = (complex(*corner[:2]) for corner in corners)
+        centre = (first + second + third + fourth) / 4
+        along = (second - first + third - fourth) / 2
+        across = (fourth - first + third - second) / 2
+        return cls((centre.real, centre.imag), (abs(along), abs(across)), math.atan2(along.imag, along.real))
+
+    def contains(self, x: float, y: float) -> bool:
+        offset = complex(x - self.centre[0], y - self.centre[1]) * complex(math.cos(self.turn), -math.sin(self.turn))
+        return 2 * abs(offset.real) <= self.extent[0] and 2 * abs(offset.imag) <= self.extent[1]
+
+    def corners(self) -> Array:
+        """Return its top left, top right, bottom right and bottom left."""
+        return Affine.onto((1, 1), *self).points(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]))
+
 
 class Affine(NamedTuple):
     """The map from (x, y) to (a x + b y + c, d x + e y + f)."""

@@ -30,7 +30,7 @@ def takes_long_to_open(given: object) -> bool:
     return not (is_plain_array or _is_a(given, "av", "VideoFrame"))
 
 
-def to_picture(given: PictureLike, color: Color, copy: bool = False) -> Picture:
+def to_picture(given: object, color: Color, copy: bool = False) -> Picture:
     """`color` is the order of an array's channels. With `copy`, the caller may reuse the array at once."""
     if color not in ("rgb", "bgr"):
         raise InputError(f"color is 'rgb' or 'bgr', not {color!r}")

@@ -30,18 +30,16 @@ class Crop(Options, frozen=True, kw_only=True):
 
 
 def crop_around(found: Record, box: Sequence[float], crop: Crop) -> Rectangle:
-    """Return the crop around an object, whose box before clipping is given."""
-    left, top, right, bottom = box
-    width = right - left
-    height = bottom - top
-    turn = 0.0
+    """Return the crop around an object, whose box before clipping is given. A turned box is straightened."""
+    is_turned = len(found.get("corners", ())) == 4
+    (x, y), (width, height), turn = Rectangle.of_corners(found["corners"]) if is_turned else Rectangle.of_box(*box)
     if crop.align is not None:
         start, end = (found["keypoints"][i] for i in crop.align.keypoints)
         turn = math.radians(crop.align.angle) + math.atan2(end[1] - start[1], end[0] - start[0])
     across = crop.shift[0] * width
     down = crop.shift[1] * height
-    x = (left + right) / 2 + across * math.cos(turn) - down * math.sin(turn)
-    y = (top + bottom) / 2 + across * math.sin(turn) + down * math.cos(turn)
+    x += across * math.cos(turn) - down * math.sin(turn)
+    y += across * math.sin(turn) + down * math.cos(turn)
     if crop.square:
         width = height = max(width, height)
     return Rectangle((x, y), (width * crop.scale, height * crop.scale), turn)

@@ -39,7 +39,7 @@ _loading_warps = threading.Lock()  # Cameras that start together would otherwise
 class InputConfig(Options, frozen=True, kw_only=True):
     """The keys of a model's `input`."""
 
-    resize: Literal["stretch", "letterbox", "crop"] = "stretch"
+    resize: Literal["stretch", "letterbox", "pad", "crop"] = "stretch"
     range: tuple[Number, Number] | None = None
     mean: PerChannel | None = None
     std: PerChannel | None = None
@@ -86,10 +86,30 @@ class Preprocessor:
         """Return the map from the model's input to a rectangle of the picture, by the `resize` setting."""
         if self._resize != "stretch":
             width, height = self.size
-            choose = max if self._resize == "letterbox" else min
+            choose = min if self._resize == "crop" else max
             scale = choose(extent[0] / width, extent[1] / height)
+            if self._resize == "pad":  # The rectangle's top left corner is the input's.
+                grown = Affine.onto(self.size, centre, (width * scale, height * scale), turn)
+                corner = Affine.onto(self.size, centre, extent, turn)
+                return grown._replace(c=corner.c, f=corner.f)
             extent = width * scale, height * scale
         return Affine.onto(self.size, centre, extent, turn)
+
+    def covered(self, extent: Point) -> tuple[int, int] | None:
+        """With `resize: pad`, return how many of the input's columns and rows show a rectangle of this size."""
+        if self._resize != "pad" or min(extent) <= 0:
+            return None
+        scale = max(extent[0] / self.size[0], extent[1] / self.size[1])
+        return round(extent[0] / scale), round(extent[1] / scale)
+
+    def pad(self, out: Array, covered: tuple[int, int]) -> None:
+        """Set all of the input but its first columns and rows to the `fill` grey."""
+        width, height, channels, is_planar, _ = self.layout
+        pixels = (
+            out.reshape(channels, height, width).transpose(1, 2, 0) if is_planar else out.reshape(height, width, -1)
+        )
+        grey = np.array(self._levels[-3:][:channels])
+        pixels[:, covered[0] :] = pixels[covered[1] :] = grey if out.dtype.kind == "f" else grey.round()
 
     def whole(self, picture: Picture) -> Affine:
         """Return the map from the model's input to the whole picture."""

@@ -40,9 +40,9 @@ function firstHour() {
 }
 
 async function refresh() {
-  const { table, camera, label, place, day } = Object.fromEntries(new FormData(form));
+  const { table, camera, label, search, place, day } = Object.fromEntries(new FormData(form));
   const [, placeKind, placeName] = place?.match(/^(\w+):(.*)$/s) ?? [];
-  const filters = { table, camera, label: label.trim(), ...(placeKind && { [placeKind]: placeName }) };
+  const filters = { table, camera, label: label.trim(), search: search.trim(), ...(placeKind && { [placeKind]: placeName }) };
   const since = firstHour();
   const wholeDay = { since, until: since + HOURS * HOUR };
   const period = chosenHour ? { since: chosenHour, until: chosenHour + HOUR } : day ? wholeDay : {};
@@ -76,7 +76,8 @@ function note(rows) {
 }
 
 function sentence(row) {
-  const who = [row.label, row.track_id == null ? null : `#${row.track_id}`].filter(word => word != null).join(" ");
+  const id = row.track_id == null ? null : `#${row.track_id}`;
+  const who = [row.label, id, ...Object.values(row.attributes ?? {})].filter(word => word != null).join(" ");
   if (row.type === undefined) {
     const places = [...row.zones, ...row.lines].join(", ");
     return `${who} was seen for ${(row.last_seen - row.first_seen).toFixed(0)} s${places && ` at ${places}`}`;
@@ -84,6 +85,7 @@ function sentence(row) {
   if (row.type === "enter") return `${who} entered ${row.zone}`;
   if (row.type === "exit") return `${who} left ${row.zone}${row.dwell == null ? "" : ` after ${row.dwell.toFixed(1)} s`}`;
   if (row.type === "cross") return `${who} crossed ${row.line} to the ${row.direction}`;
+  if (row.type === "sound") return `${who} was heard`;
   return `${who} ${row.type}`;
 }
 

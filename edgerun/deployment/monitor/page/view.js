@@ -17,7 +17,7 @@ const COCO_BONES = [
 // A user's step may have left anything in a record.
 const list = value => (Array.isArray(value) ? value : []);
 const points = value => list(value).filter(point => Number.isFinite(point?.[0]) && Number.isFinite(point?.[1]));
-const topClass = result => list(result?.classes)[0]?.label;
+const topClass = result => result?.text ?? list(result?.classes)[0]?.label;
 
 /** A layer over a picture. It takes points in the frame's pixels, or as fractions if its size is 1 by 1. */
 export class Overlay {
@@ -82,7 +82,8 @@ export class Overlay {
     this.polygon(corners, color);
     this.keypoints(found, color);
     const id = found.track_id == null ? null : `#${found.track_id}`;
-    const words = [found.track_label ?? found.label, id, found.score?.toFixed?.(2), ...this.results(found.results, color)];
+    const answers = new Set([...Object.values(found.attributes ?? {}), ...this.results(found.results, color)]);
+    const words = [found.track_label ?? found.label, id, found.score?.toFixed?.(2), ...answers];
     if (corners.length) this.caption(words.filter(word => word != null).join(" "), corners[0], color);
   }
 

@@ -1,6 +1,9 @@
 """`each`: which of a record's objects a model runs on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from typing import Annotated
+
+from msgspec import Meta
 
 from edgerun.options import Options
 from edgerun.pipeline.steps.base import StepContext
@@ -15,6 +18,8 @@ class Each(Options, frozen=True, kw_only=True):
 
     model: str | None = None
     classes: Classes | None = None
+    where: dict[str, str] = {}
+    per_track: Annotated[int, Meta(ge=1, le=1000)] | None = None
 
 
 class Targets:
@@ -49,8 +54,8 @@ class Targets:
             problem = f"{name!r} gives {detector.keypoint_count} keypoints, numbered from 0"
             raise (context.where / "crop" / "align" / "keypoints").error(problem)
 
-    def among(self, objects: Sequence[Record]) -> list[Record]:
-        return [one for one in objects if self._has_model(one.get("model")) and self._has_label(one.get("label"))]
+    def has(self, found: Record) -> bool:
+        return self._has_model(found.get("model")) and self._has_label(found.get("label"))
 
     def _has_model(self, model: str | None) -> bool:
         return self._model in (None, model) or (self._names_a_step and model not in self._deployed)
