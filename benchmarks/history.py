@@ -6,10 +6,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from edgerun.deployment.history.database import Database
-from edgerun.deployment.history.queries import Query, count_by_hour, find
+from edgerun.deployment.history.queries import Query, count_by, count_by_hour, find
 from edgerun.deployment.history.rows import EventRow, Rows, TrackRow
 
 EVENTS = 1_000_000
@@ -28,6 +29,7 @@ def fill(database: Database) -> None:
             when = (day + i / tracks_a_day) * DAY
             camera, label = f"cam{rng.randrange(8)}", rng.choice(["person", "car", "dog"])
             rows.tracks[track := TrackRow(camera, i, when, when + 9, label, thumbnail=bytes(THUMBNAIL_BYTES))] = None
+            track.attributes = {"plate": f"{''.join(rng.choices('KLXY', k=2))}{rng.randrange(100):02} {i}"}
             rows.events += [
                 EventRow(camera, when + n, "enter", track, label, f"zone{n}") for n in range(EVENTS_A_TRACK)
             ]
@@ -52,6 +54,13 @@ def main() -> None:
             report(f"all {len(list(find(connection, day)))} events of a day", lambda: list(find(connection, day)))
             report("one camera, label and zone of that day", lambda: list(find(connection, narrow)))
             report("its counts by hour", lambda: count_by_hour(connection, day))
+            report("its counts by day and zone", lambda: count_by(connection, day, ["day", "zone"]))
+            for name, query in {
+                "tracks of all days with plate=KX19*": Query("tracks", attributes=(("plate", "KX19*"),)),
+                "their events": Query(attributes=(("plate", "KX19*"),)),
+                "the page's search for X19": Query("tracks", attributes=((None, "*X19*"),)),
+            }.items():
+                report(name, partial(lambda query: list(find(connection, query, latest=100)), query))
 
 
 if __name__ == "__main__":

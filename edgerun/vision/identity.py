@@ -1,7 +1,4 @@
-"""Who an embedding is of: somebody with a name, or a stranger who has been seen before.
-
-All vectors have a length of 1, so the product of two is their cosine similarity.
-"""
+"""Who an embedding is of: somebody with a name, or a stranger who has been seen before."""
 
 import itertools
 from collections.abc import Mapping
@@ -11,9 +8,48 @@ from typing import NamedTuple
 import numpy as np
 
 from edgerun.graph import Array
+from edgerun.vision.voting import unit_vector
 
-_MARGIN = 0.05  # Of similarity. A name must beat every other by this, and a stranger must miss every name by this.
+# As a share of the way from the threshold to 1. A name must beat every other by this, and a stranger miss all by this.
+_MARGIN = 0.15
+# Two different people's cosine similarity is about 0 for most embedders of faces, and 0.8 for some of bodies. Taking
+# the average individual from each vector brings it to 0 for all. The thresholds are from `benchmarks.identity`.
+_ENOUGH_INDIVIDUALS = 6  # For that average.
+_MOST_INDIVIDUALS = 200  # Past this, earlier ones count for less and less.
+_CENTRED_THRESHOLD = 0.65
+_CAUTIOUS_THRESHOLD = 0.96  # Until the average is known.
+_SHORTEST_VECTOR = 1e-9
 _MOST_STRANGERS = 2000  # Tracks. Past this, those that were seen longest ago are forgotten.
+
+
+class Measure(NamedTuple):
+    """How alike two vectors are, and how alike they must be."""
+
+    threshold: float
+    centre: Array | float = 0.0
+
+    def similarities(self, vectors: Array, vector: Array) -> Array:
+        """Compare each row of `vectors` with `vector`, by the cosine of their angle as seen from the centre."""
+        rows = vectors - self.centre
+        return rows @ unit_vector(vector - self.centre) / np.maximum(np.linalg.norm(rows, axis=1), _SHORTEST_VECTOR)
+
+
+class Population:
+    """The average of the individuals that an embedder has seen, which gives a measure that suits it."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._average: Array | float = 0.0
+
+    def add(self, vector: Array) -> None:
+        """Add one who is known to differ from some others, so that a single frequent visitor is never the average."""
+        self._count = min(self._count + 1, _MOST_INDIVIDUALS)
+        self._average = self._average + (vector - self._average) / self._count
+
+    @property
+    def measure(self) -> Measure:
+        is_known = self._count >= _ENOUGH_INDIVIDUALS
+        return Measure(_CENTRED_THRESHOLD, self._average) if is_known else Measure(_CAUTIOUS_THRESHOLD)
 
 
 class Likeness(NamedTuple):
@@ -24,12 +60,15 @@ class Likeness(NamedTuple):
     is_stranger: bool  # Whether it is certainly none of them.
 
 
-def compare(vector: Array, gallery: Mapping[str, Array], threshold: float) -> Likeness:
-    """`gallery` has a vector for each picture of each name."""
-    scores = sorted(((float((vectors @ vector).max()), name) for name, vectors in gallery.items()), reverse=True)
+def compare(vector: Array, gallery: Mapping[str, Array], measure: Measure) -> Likeness:
+    """`gallery` has a vector for each picture of each name, and one for their mean."""
+    threshold = measure.threshold
+    scores = [(float(measure.similarities(vectors, vector).max()), name) for name, vectors in gallery.items()]
+    scores.sort(reverse=True)
     (best, name), (second, _) = [*scores, (-np.inf, ""), (-np.inf, "")][:2]
-    is_certain = best >= threshold and best - second >= _MARGIN
-    return Likeness(name if is_certain else None, best, best < threshold - _MARGIN)
+    margin = _MARGIN * (1 - threshold)
+    is_certain = best >= threshold and best - second >= margin
+    return Likeness(name if is_certain else None, best, best < threshold - margin)
 
 
 @dataclass(eq=False)
@@ -58,7 +97,7 @@ class Strangers:
     def __len__(self) -> int:
         return len(self._known)
 
-    def identify(self, one: Appearance, threshold: float) -> None:
+    def identify(self, one: Appearance, measure: Measure) -> None:
         """Give a track the number of the earlier one that it is most like, or else a number of its own.
 
         It is called again when the track's vector has changed, which may change its number.
@@ -69,12 +108,11 @@ class Strangers:
             self._known.remove(min(self._known, key=lambda other: other.last_seen))
         taken = {other.number for other in self._known if other is not one and one.excludes(other)}
         earlier_ones = list(itertools.takewhile(lambda other: other is not one, self._known))
-        scores = [
-            (float(other.vector @ one.vector), other.number) for other in earlier_ones if other.number not in taken
-        ]
-        similarity, number = max(scores, default=(-np.inf, None))
-        if similarity >= threshold:
-            one.number = number
+        candidates = [other for other in earlier_ones if other.number not in taken]
+        vectors = np.reshape([other.vector for other in candidates], (-1, len(one.vector)))
+        similarities = measure.similarities(vectors, one.vector)
+        if similarities.max(initial=-np.inf) >= measure.threshold:
+            one.number = candidates[similarities.argmax()].number
         elif one.number is None or any(other.number == one.number for other in earlier_ones):
             one.number = next(self._numbers)
 

@@ -26,7 +26,8 @@ def combine(readings: Sequence[Reading]) -> Any:
     """Return the text or the label that the readings agree on most, or their mean vector, or None."""
     if texts := [reading for reading in readings if isinstance(reading.result.get("text"), str)]:
         return _vote_by_character(texts)
-    if vectors := [weight * array for _, array, weight in readings if array is not None]:
+    vectors = [weight * array for _, array, weight in readings if array is not None]
+    if vectors:
         return unit_vector(np.sum(vectors, axis=0))
     votes: defaultdict[str, float] = defaultdict(float)
     for result, _, weight in readings:
@@ -45,7 +46,7 @@ def _certainty(score: float) -> float:
 
 
 def _vote_by_character(readings: Sequence[Reading]) -> str:
-    """Take the text that has most support. Then let the others vote on each character that lines up with it."""
+    """Vote on the length, and take the most typical text of that length. Then vote on each of its characters."""
     texts = [reading.result["text"] for reading in readings]
     weights = [reading.weight * _certainty(reading.result.get("score", 1)) for reading in readings]
 
@@ -53,7 +54,10 @@ def _vote_by_character(readings: Sequence[Reading]) -> str:
         ratios = (SequenceMatcher(None, text, other).ratio() for other in texts)
         return sum(weight * ratio for weight, ratio in zip(weights, ratios, strict=True))
 
-    chosen = max(texts, key=support)
+    lengths: defaultdict[int, float] = defaultdict(float)
+    for text, weight in zip(texts, weights, strict=True):
+        lengths[len(text)] += weight
+    chosen = max(texts, key=lambda text: (lengths[len(text)], support(text)))
     votes: list[defaultdict[str, float]] = [defaultdict(float) for _ in chosen]
     for text, (result, scores, weight) in zip(texts, readings, strict=True):
         for _, start, end, own_start, own_end in SequenceMatcher(None, chosen, text).get_opcodes():

@@ -14,6 +14,8 @@ from ruamel.yaml import YAML
 from edgerun.config.document import read_document
 from edgerun.deployment.checked import CheckedDeployment
 from edgerun.deployment.schema import DeploymentConfig, json_schema
+from edgerun.network.catalogue import CATALOGUE
+from edgerun.network.fetching import stored_path
 from edgerun.options import ModelOptions
 from tests.support.vision import FACE_CLIP, records_of
 
@@ -75,6 +77,37 @@ def test_cameras(configs, monkeypatch):
         assert [step.name for step in one.chain.steps] == ["face", "track", "zones"]
         assert one.chain.sinks[0].sink.target.endswith(f"edgerun/{one.name}")
     assert len(pipelines) == 3
+
+
+@pytest.fixture
+def catalogue(corpus, assets, tmp_path, monkeypatch):
+    """The models that have names, as if they had been downloaded."""
+    monkeypatch.setenv("EDGERUN_MODELS", str(tmp_path))
+    for name, file in {
+        "objects": corpus / "onnx/yolox_nano_416.onnx",
+        "sound": corpus / "models/yamnet_int8.tflite",
+        "text-boxes": assets / "rapidocr/models/PP-OCRv6_det_small.onnx",
+        "text": assets / "rapidocr/models/PP-OCRv6_rec_small.onnx",
+    }.items():
+        stored_path(CATALOGUE[name].address, CATALOGUE[name].sha256).symlink_to(file)
+
+
+@pytest.mark.usefixtures("catalogue")
+def test_plates(configs, corpus, monkeypatch):
+    monkeypatch.setenv("VIDEO", str(corpus / "video/cars_432p.mp4"))
+    [gate] = CheckedDeployment.read(configs / "plates.yaml").pipelines
+    assert [step.model.decoder.kind for step in gate.chain.steps if step.name != "track"] == [
+        "yolox",
+        "text_boxes",
+        "text",
+    ]
+
+
+@pytest.mark.usefixtures("catalogue")
+def test_sound(configs, corpus, monkeypatch):
+    monkeypatch.setenv("VIDEO", str(corpus / "audio/yes_16k.wav"))
+    events = [one for record in records_of(configs / "sound.yaml") for one in record.get("events", [])]
+    assert [(one["type"], one["label"]) for one in events] == [("sound", "Speech")]
 
 
 def test_gpu_is_faces_on_two_devices(configs):

@@ -425,3 +425,10 @@ def test_a_yolo_with_raw_heads_and_its_own_anchors(decode):
 def test_a_trained_detector_needs_only_its_path(corpus, model, picture, label, box):
     best = edgerun.load_task(corpus / "trained" / model)(corpus / "images" / picture).objects[0]
     assert (best.label, best.box) == (label, pytest.approx(box, abs=0.12 * (box[2] - box[0])))
+
+
+@pytest.mark.parametrize("count", [1000, 1001])
+def test_imagenets_names_are_built_in(decode, count):
+    scores = np.zeros((1, count))
+    scores[0, count - 1000 + 281] = 1
+    assert labels(decode("classify, labels: imagenet, top_k: 1", scores)["classes"]) == ["tabby"]

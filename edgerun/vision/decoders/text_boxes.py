@@ -60,8 +60,9 @@ class TextBoxes(Detector):
         rows = np.flatnonzero(chances.max(axis=1) > _PIXEL_THRESHOLD)
         if not len(rows):
             return None
-        outlines = trace_outlines(chances[rows[0] : rows[-1] + 1] - _PIXEL_THRESHOLD)
-        offset = np.array([0.5, rows[0] + 0.5])
+        top = max(rows[0] - 1, 0)
+        outlines = trace_outlines(chances[top : rows[-1] + 2] - _PIXEL_THRESHOLD)
+        offset = np.array([0.5, top + 0.5])
         cores = [_smallest_rectangle(outline + offset) for outline in outlines if signed_area(outline) > 0]
         scored = [(_score(core, chances), core) for core in cores if min(core.extent) >= _THINNEST]
         best = sorted((pair for pair in scored if pair[0] >= self.threshold), reverse=True)[: self.max_objects]

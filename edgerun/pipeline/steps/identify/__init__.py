@@ -17,14 +17,14 @@ from edgerun.pipeline.steps.infer import Infer
 from edgerun.pipeline.steps.places import Sightings
 from edgerun.vision.decoders.embedding import Embedding
 from edgerun.vision.geometry.shapes import Rectangle
-from edgerun.vision.identity import Appearance, Likeness, Strangers, compare
+from edgerun.vision.identity import Appearance, Likeness, Measure, Population, Strangers, compare
 from edgerun.vision.pictures.picture import Picture
 from edgerun.vision.records import Record, listed, results_of
 from edgerun.vision.voting import unit_vector
 
 _ATTRIBUTE = "identity"
 _NO_GALLERY: dict[str, Array] = {}
-_SAME_VECTOR = 0.995  # A track is identified again once its vector is less like the earlier one than this.
+_SAME_VECTOR = 0.9995  # A track is identified again once its vector is less like the earlier one than this.
 
 
 class IdentifyConfig(StepConfig, frozen=True, kw_only=True, tag="identify"):
@@ -32,7 +32,7 @@ class IdentifyConfig(StepConfig, frozen=True, kw_only=True, tag="identify"):
 
     model: str | None = None
     gallery: FilePath | None = None
-    threshold: Fraction = 0.6
+    threshold: Fraction | None = None
     forget: Positive = 600
 
 
@@ -44,6 +44,7 @@ class _Track:
     total: Array  # Of its vectors, if there is one for each frame.
     likeness: Likeness | None = None
     gallery: object = None  # The version that `likeness` is from.
+    is_counted: bool = False  # Whether it is in the population's average.
 
     @property
     def identity(self) -> str | int | None:
@@ -78,12 +79,13 @@ class Identify(Step):
         self._detectors = [step for step in infers if step.makes_objects and not step.model.is_stateful]
         shared = self._embedder.model.shared
         self._strangers: Strangers = shared.setdefault(Strangers, Strangers())
+        self._population: Population = shared.setdefault(Population, Population())
         self._gallery: Gallery | None = None
         if config.gallery is not None:
             folder = Path(config.gallery)
             _check_gallery(folder, context)
             self.reads = [file.path for file in list_pictures(folder)]
-            self._gallery = shared.setdefault((Gallery, folder), Gallery(folder))
+            self._gallery = shared.setdefault((Gallery, folder), Gallery(folder, self._population))
         self._refreshing = trio.CancelScope()
         self.memory = _Memory()
 
@@ -136,9 +138,14 @@ class Identify(Step):
             return
         track.gallery = gallery
         track.appearance.vector = vector
-        track.likeness = compare(vector, gallery, self._config.threshold)
+        others = (other for other in self.memory.tracks.values() if other is not track)
+        if not track.is_counted and any(other.appearance.last_seen == now for other in others):
+            track.is_counted = True
+            self._population.add(vector)
+        measure = self._population.measure if self._config.threshold is None else Measure(self._config.threshold)
+        track.likeness = compare(vector, gallery, measure)
         if track.likeness.is_stranger:
-            self._strangers.identify(track.appearance, self._config.threshold)
+            self._strangers.identify(track.appearance, measure)
         else:
             self._strangers.drop(track.appearance)
 

@@ -13,8 +13,10 @@ import trio
 from edgerun.errors import EdgerunError
 from edgerun.graph import Array
 from edgerun.notices import Notices
+from edgerun.vision.identity import Population
 from edgerun.vision.pictures.given_picture import to_picture
 from edgerun.vision.pictures.picture import Picture
+from edgerun.vision.voting import unit_vector
 
 _SECONDS_BETWEEN_CHECKS = 2.0
 MOST_PICTURES = 10_000
@@ -37,7 +39,8 @@ def list_pictures(folder: Path) -> list[GalleryFile]:
 class Gallery:
     """Follows the folder as it changes. Only new and changed pictures are run again."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, population: Population) -> None:
+        self._population = population
         self.by_name: dict[str, Array] | None = None  # It is replaced at each change, and is None until it is read.
         self.is_refreshing = trio.Lock()
         self._folder = folder
@@ -64,7 +67,10 @@ class Gallery:
             if self.by_name is None or files != list(self._vectors):
                 known = self._vectors
                 self._vectors = {one: known[one] if one in known else await self._read(one, embed) for one in files}
-                self.by_name = self._grouped()
+                by_name = self._grouped()
+                for name in by_name.keys() - (self.by_name or {}):
+                    self._population.add(by_name[name][-1])
+                self.by_name = by_name
             self._checked = time.monotonic()
 
     async def _read(self, file: GalleryFile, embed: Callable[[Picture], Awaitable[Array]]) -> Array | None:
@@ -77,8 +83,9 @@ class Gallery:
         return await embed(picture)
 
     def _grouped(self) -> dict[str, Array]:
+        """Return each name's vectors, followed by their mean."""
         groups = defaultdict(list)
         for file, vector in self._vectors.items():
             if vector is not None:
                 groups[file.path.parent.name.encode(errors="replace").decode()].append(vector)
-        return {name: np.stack(vectors) for name, vectors in groups.items()}
+        return {name: np.stack([*vectors, unit_vector(np.sum(vectors, axis=0))]) for name, vectors in groups.items()}

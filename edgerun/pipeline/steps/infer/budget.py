@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
-
-# The runs between a track's first and its last are due at ages that are spread by ratio over these seconds.
-_EARLIEST = 0.4
-_LATEST = 20.0
+# The runs between a track's first and its last are due at ever greater ages, since its life may be short or long.
+_EARLIEST = 0.4  # Seconds.
+_AGE_RATIO = 4.0  # Of each age to the one before. It is less if they would not all be due by...
+_LATEST = 120.0  # ...this many seconds.
 _WHOLE_GROWTH = 8  # How many times better a sighting gets as an object comes near. The runs are to last for all of it.
 _LEAST_GAIN = 1.4
 _GOOD_SHARE = 0.85  # Of the best recent quality. A run that is due waits for a sighting this good.
@@ -19,7 +18,9 @@ class Budget:
     def __init__(self, runs: int, now: float) -> None:
         self.spent = 0
         self._runs = runs
-        self._due = (now + np.geomspace(_EARLIEST, _LATEST, max(runs - 2, 0))).tolist()
+        timed = max(runs - 2, 0)
+        ratio = min(_AGE_RATIO, (_LATEST / _EARLIEST) ** (1 / max(timed - 1, 1)))
+        self._due = [now + _EARLIEST * ratio**i for i in range(timed)]
         self._gain = max(_WHOLE_GROWTH ** (1 / runs), _LEAST_GAIN)
         self._best_used = 0.0
         self._peak = 0.0

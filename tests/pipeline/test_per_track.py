@@ -1,0 +1,137 @@
+"""`each.per_track`: which sightings get a run, how the runs are combined, and where the answer goes."""
+
+import csv
+import json
+import sqlite3
+
+import av
+import numpy as np
+import pytest
+import trio
+from click.testing import CliRunner
+from PIL import Image, ImageFilter
+
+import edgerun
+from edgerun.cli import main
+from edgerun.pipeline.steps.infer import Infer
+from edgerun.pipeline.steps.infer.budget import Budget
+from edgerun.pipeline.steps.infer.quality import QualityMeter
+from edgerun.vision.pictures.given_picture import to_picture
+from edgerun.vision.records import has_attributes
+from edgerun.vision.voting import Reading, combine
+from tests.support.footage import pipeline, take, write_clip, write_deployment
+from tests.support.scenes import BLUE, GREEN, RED, attributes, colour_model, scene, tracking_steps
+
+
+def document(folder, *more_steps, runs=4, uri="push:", **source):
+    steps = [*tracking_steps(folder), {"type": "infer", "model": "colour", "each": {"per_track": runs}}, *more_steps]
+    cam = pipeline(uri, steps=steps, **source)
+    return write_deployment(folder, cam, models={"colour": colour_model(folder, "classify")}, history={"path": "h.db"})
+
+
+def records_for(path, pictures):
+    with edgerun.start_deployment(path) as deployment:
+        return [deployment.push("cam", picture, media_time=i / 10) for i, picture in enumerate(pictures)]
+
+
+def runs_at(runs, quality, seconds):
+    budget, moments = Budget(runs, 0), []
+    for now in np.arange(0, seconds, 0.1):
+        if not budget.is_used_up and budget.wants(quality(now), now):
+            budget.spend(quality(now))
+            moments.append(round(now, 1))
+    return moments
+
+
+def test_runs_are_spread_and_the_last_is_kept_for_a_better_sighting():
+    assert runs_at(5, lambda now: 1 if now < 100 else 2, 200) == [0, 0.4, 1.6, 6.4, 100]
+    assert runs_at(1, lambda now: 1 + now, 60) == [0]
+    assert runs_at(4, lambda now: 1 + now, 10)[-1] > 3
+
+
+def test_a_run_that_is_due_waits_for_a_good_sighting():
+    assert runs_at(3, lambda now: 0.5 if 0.3 < now < 0.85 else 1, 5) == [0, 0.9]
+
+
+async def test_a_sighting_is_better_if_it_is_large_sharp_and_whole():
+    stripes = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)).resize((320, 240), 0)
+    sharp, blurred = (to_picture(one, "rgb") for one in (stripes, stripes.filter(ImageFilter.GaussianBlur(4))))
+    meter = QualityMeter()
+    best = await meter.rate(sharp, [50, 50, 150, 150])
+    for picture, box in [(blurred, [50, 50, 150, 150]), (sharp, [50, 50, 100, 100]), (sharp, [-20, 50, 80, 150])]:
+        assert await meter.rate(picture, box) < 0.7 * best
+
+
+def test_text_is_voted_on_by_character():
+    def reading(text, score=0.9, weight=1):
+        return Reading({"text": text, "score": score}, np.full(len(text), score), weight)
+
+    assert combine([reading("KX19A8Z"), reading("KXI9ABZ"), reading("K419ABZ"), reading("X19ABZ")]) == "KX19ABZ"
+    assert combine([reading("MAL", 0.6), reading("MAL", 0.6), reading("KX19", 0.999)]) == "KX19"
+    assert combine([reading("KX19", 0.999, weight=0.3), reading("KX19ABZ", 0.99)]) == "KX19ABZ"
+
+
+def test_a_wrong_first_answer_is_outvoted_and_the_answer_stays(tmp_path):
+    records = records_for(document(tmp_path), [scene((50 + i, GREEN if i == 0 else RED, 60 + i)) for i in range(60)])
+    answers = [attributes(record, "colour") for record in records]
+    assert (answers[0], answers[20:]) == (["green"], [["red"]] * 40)
+    assert 2 <= sum("results" in record["objects"][0] for record in records) <= 4
+
+
+def test_a_later_step_takes_only_objects_with_an_attribute(tmp_path):
+    again = {"type": "infer", "model": "colour", "name": "again", "each": {"where": {"colour": "BL*"}}}
+    [record] = records_for(document(tmp_path, again), [scene((50, RED), (150, BLUE))])
+    assert ["again" in one["results"] for one in record["objects"]] == [False, True]
+    assert not has_attributes({"attributes": {"plate": "A1"}}, {"plate": "[A]?"})
+
+
+def test_per_track_needs_tracks(tmp_path):
+    steps = [{"type": "infer", "model": "c", "each": {"per_track": 2}}]
+    with pytest.raises(edgerun.ConfigError, match="no earlier step finds objects"):
+        records_for(
+            write_deployment(
+                tmp_path, pipeline("push:", steps=steps), models={"c": colour_model(tmp_path, "classify")}
+            ),
+            [],
+        )
+
+
+async def test_a_cameras_frames_do_not_wait_for_a_second_model(tmp_path, monkeypatch):
+    may_run = trio.Event()
+    run_on = Infer.run_on
+
+    async def held_up(*arguments):
+        await may_run.wait()
+        return await run_on(*arguments)
+
+    monkeypatch.setattr(Infer, "run_on", held_up)
+    pictures = [av.VideoFrame.from_ndarray(scene((50, RED), (150, BLUE)), "rgb24") for _ in range(10)]
+    path = document(tmp_path, uri=write_clip(tmp_path / "a.mp4", pictures), realtime=True, loop=True)
+    async with edgerun.open_deployment(path) as deployment:
+        records = deployment.records()
+        assert [attributes(record, "colour") for record in await take(records, 10)] == [[None, None]] * 10
+        may_run.set()
+        assert attributes((await take(records, 25))[-1], "colour") == ["red", "blue"]
+
+
+def test_the_history_is_asked_by_attribute_and_counted(tmp_path):
+    line = {"type": "lines", "lines": {"door": [[0.5, 1], [0.5, 0]]}}
+    walks = [scene((left, colour)) for colour in (RED, BLUE, RED) for left in [*range(100, 220, 10), *[400] * 15]]
+    path = document(tmp_path, line)
+    records_for(path, walks)
+
+    def ask(*flags):
+        result = CliRunner().invoke(main, ["events", str(path), *flags])
+        return result.stdout.splitlines() if result.exit_code == 0 else result.stderr
+
+    assert [json.loads(row)["track_id"] for row in ask("--tracks", "--where", "colour=R E*", "--json")] == [1, 3]
+    assert [json.loads(row)["attributes"] for row in ask("--where", "colour=blue", "--json")] == [{"colour": "blue"}]
+    assert ask("--where", "colour=r_d", "--json") == ask("--where", "colour=%", "--json") == []
+    table = list(csv.reader(ask("--count-by", "colour,direction,day", "--csv")))
+    assert [[*row[:2], row[3]] for row in table[1:]] == [["blue", "right", "1"], ["red", "right", "2"]]
+    assert "Did you mean 'direction'" in ask("--count-by", "directon")
+    assert "NAME=PATTERN" in ask("--where", "red")
+    with sqlite3.connect(tmp_path / "h.db") as history:
+        history.execute("DELETE FROM tracks")
+        assert history.execute("SELECT * FROM attribute_index").fetchall() == []
+    history.close()
