@@ -12,6 +12,7 @@ from edgerun.deployment.history.config import HistoryConfig
 from edgerun.errors import ConfigError, suggest
 from edgerun.options import EngineOptions, Options, Positive
 from edgerun.pipeline.chain import Chain
+from edgerun.pipeline.hide import HideConfig
 from edgerun.pipeline.models import DeployedModel, ModelConfig
 from edgerun.pipeline.pipeline import AnyStep, PipelineConfig
 from edgerun.pipeline.sources.base import SourceConfig
@@ -38,6 +39,7 @@ class _Pipeline(Options, frozen=True, kw_only=True):
 
     source: _Source = _Source()
     steps: tuple[AnyStep, ...] = ()
+    hide: HideConfig | None = None
     passed_over: ClassVar = ("sinks",)
 
 
@@ -72,6 +74,7 @@ class BatchSpec:
         self.engine = config.engine
         self.history = config.history
         self._source = config.pipelines[self.name].source
+        self._hide = config.pipelines[self.name].hide
         self._steps = tuple(map(_without_deadline, config.pipelines[self.name].steps))
         used = {step.model for step in self._steps if isinstance(step, InferConfig | ListenConfig)}
         names = [name for name in config.models if name in used or not used <= config.models.keys()]
@@ -79,11 +82,14 @@ class BatchSpec:
         self.digest = self._digest(Chain(self._steps, self.where, self.models))
 
     def pipeline_for(self, path: str) -> PipelineConfig:
-        return PipelineConfig(source=SourceConfig(uri=path, **msgspec.structs.asdict(self._source)), steps=self._steps)
+        source = SourceConfig(uri=path, **msgspec.structs.asdict(self._source))
+        return PipelineConfig(source=source, steps=self._steps, hide=self._hide)
 
     def _digest(self, chain: Chain) -> str:
         """Return a hash of all that the records depend on, apart from the recording."""
         digest = hashlib.sha256(msgspec.json.encode([self.name, self._source, self._steps]))
+        if self._hide is not None:
+            digest.update(msgspec.json.encode(self._hide))
         for name, model in sorted(self.models.items()):
             settings = name, model.file.options, model.input_config, model.decoder.config, model.decoder.labels
             digest.update(model.file.data_hash + msgspec.json.encode(settings))

@@ -116,7 +116,9 @@ class Worker:
             outcome.frames += 1
             lines.extend(encode(item.record) + b"\n")
             if outcome.rows.recordings:
-                for thumbnail in row_maker.note(item, outcome.rows, takes_thumbnails=True):
+                for thumbnail in row_maker.note(
+                    item, outcome.rows, takes_thumbnails=self._spec.history is None or self._spec.history.thumbnails
+                ):
                     await trio.to_thread.run_sync(thumbnail.take)
             if len(lines) > _BUFFER_BYTES:
                 try:

@@ -77,7 +77,7 @@ def _patterns(context: click.Context, parameter: click.Parameter, texts: Sequenc
 @click.option("--zone", "zones", help="Only this zone.", **_ANY_OF)
 @click.option("--line", "lines", help="Only this line.", **_ANY_OF)
 @click.option(
-    "--type", "types", help="Only events of this type: enter, exit, cross, sound, or a step's own.", **_ANY_OF
+    "--type", "types", help="Only events of this type: enter, exit, cross, alert, sound, or a step's own.", **_ANY_OF
 )
 @click.option(
     "--where",

@@ -1,11 +1,13 @@
 """A place in a deployment file."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgerun.errors import ConfigError, EdgerunError, suggest
+from edgerun.files import decode_text
 
 Keys = tuple[str | int, ...]
 
@@ -36,6 +38,14 @@ class Where:
         """Whether the file has this key, as opposed to leaving it at its default."""
         return self.keys in self.lines
 
+    def list_indent(self) -> int | None:
+        """Return how many spaces come before the dash of the list item that is here, if the file has one."""
+        if not (self.is_written and self.file.is_file()):
+            return None
+        lines = decode_text(self.file.read_bytes(), str(self.file)).split("\n")[: self.lines[self.keys]]
+        dash = re.match(r"( *)-\s", "".join(lines[-1:]))
+        return len(dash[1]) if dash else None
+
     def error(self, problem: str) -> ConfigError:
         return ConfigError(f"{self}: {problem}")
 
@@ -55,6 +65,9 @@ class Where:
 
 class InMemory(Where):
     """A place in a deployment that a program gave as a dict, which has no lines."""
+
+    def list_indent(self) -> None:
+        return None
 
     def __str__(self) -> str:
         return f"{self.file}{self._key_path}"

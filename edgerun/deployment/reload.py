@@ -3,8 +3,8 @@
 `Deployment.apply` goes through these stages. The cameras run on throughout.
 
 1. The new file is checked, and its new models are compiled. A fault here changes nothing.
-2. A pipeline whose source is unchanged is *kept*. Between two frames it switches to the new steps and sinks, each of
-   which takes over the `memory` of the one that it replaces. A sink that is unchanged is not replaced at all.
+2. A pipeline whose source and `hide` are unchanged is *kept*. Between two frames it switches to the new steps and
+   sinks, each of which takes over the `memory` of the one that it replaces. A sink that is unchanged is not replaced.
 3. All that is gone ends: the other pipelines, and the replaced steps and sinks, once their frames are through.
 4. Only then do the new pipelines and sinks start, since a device or a file may pass from an old one to a new one.
    Meanwhile, the records for the new sinks have waited in their queues.
@@ -97,7 +97,7 @@ def _is_kept(old: Pipeline | None, new: Pipeline) -> bool:
 
     A file that has finished stays finished unless its pipeline has changed. One that has failed starts again.
     """
-    if old is None or old.failure or old.config.source != new.config.source:
+    if old is None or old.failure or (old.config.source, old.config.hide) != (new.config.source, new.config.hide):
         return False
     return old.takes_frames or old.config == new.config
 

@@ -105,7 +105,7 @@ def status_of(pipeline: Pipeline, history_problem: str) -> PipelineStatus:
         dropped=reader.queue.dropped + pipeline.recovery.failures,
         reconnects=reader.reconnects,
         fps=pipeline.recent.rate() if is_watching else 0.0,
-        latency=percentiles(delivery.latency for delivery in pipeline.recent),
+        latency=percentiles(pipeline.recent.latencies()),
         decoder=reader.source.decoder,
         decoder_note=reader.source.decoder_note,
         parts=tuple(parts),

@@ -11,7 +11,7 @@ import av
 
 from edgerun.media.copying import probed
 from edgerun.media.decoding import second_decoder
-from edgerun.media.media_file import MediaFile
+from edgerun.media.media_file import START_TAG, START_WORDS, MediaFile
 from edgerun.media.packets import Packet, Sound
 
 _VIDEO_TICKS = 90_000  # A second has this many, as in RTP and MPEG-TS.
@@ -24,9 +24,11 @@ _HEADER_BYTES = 4096  # The description of the video is within this much of the 
 class ClipFile:
     """An MP4 file that takes packets of one format, starting with a key frame."""
 
-    def __init__(self, path: Path, first: Packet, mark: str) -> None:
+    def __init__(self, path: Path, first: Packet, mark: str, shift: float = 0.0) -> None:
+        """`shift` leads from the clock of the source's frames to that of these packets."""
         self.format = first.format
         self.file = MediaFile(path, mark)
+        self.file.container.metadata[START_TAG] = f"{START_WORDS}{first.pts - shift:.3f}"
         self._start = first.pts
         self._latest_pts = -math.inf
         self._first_sets = first.parameter_sets

@@ -228,7 +228,7 @@ class ClipRecorder:
                 if (first := _first_key_frame(packets, clip)) is None:
                     return
                 number, packets = number + first, packets[first:]
-                clip.output = ClipFile(clip.path, packets[0], clip.mark)
+                clip.output = ClipFile(clip.path, packets[0], clip.mark, clip.shift)
             written = clip.output.add(packets, end)
             clip.next_packet = number + written
             if written == len(packets):

@@ -13,6 +13,9 @@ from edgerun.files import SYNC_SECONDS, create_private, sync
 # Each container is written in fragments, so what is there plays even if the process is killed.
 _FRAGMENTED = {"movflags": "empty_moov+delay_moov+default_base_moof", "frag_duration": "500000"}
 _OPTIONS = {".mp4": _FRAGMENTED, ".mov": _FRAGMENTED, ".mkv": {"cluster_time_limit": "1000"}, ".ts": {}}
+# Where a clip says when it starts, in seconds on its source's clock.
+START_TAG = "description"
+START_WORDS = "clock "
 _LONGEST_WAIT_FOR_SOUND = "500000"  # Microseconds. The video is otherwise held back for a silent track.
 
 

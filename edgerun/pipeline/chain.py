@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from edgerun.config.where import Where
 from edgerun.errors import DeadlineExceeded
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.sequencer import Sequencer
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
+from edgerun.pipeline.sinks.only import check_only
 from edgerun.pipeline.sinks.worker import SinkWorker
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 
@@ -35,6 +38,7 @@ class StepRunner:
         self.step = step
         self.order = Sequencer() if step.ordered else None
         self.timing = Timing()
+        self.waits_for_change = False  # Whether its `when` names a step that finds change.
         self.tracker: StepRunner | None = None  # A later step that may call this one back while nothing moves.
 
     @property
@@ -58,6 +62,8 @@ class StepRunner:
         step = self.step
         item.unwritten.update([step.name, *step.marks])
         item.unsearched |= step.models
+        if is_gated and self.waits_for_change and step.when not in item.unwritten:
+            item.still.add(step.name)
         if is_gated and self.tracker is None:
             item.unwatched |= step.models
         step.skip(item)
@@ -78,6 +84,7 @@ class StepRunner:
                 item.found.add(self.step.name)
         except DeadlineExceeded:
             is_late = True
+            item.late.add(self.step.name)
             item.record.setdefault("late", []).append(self.step.name)
         timing = self.timing
         timing.calls += 1
@@ -91,6 +98,8 @@ class Chain:
     """The steps and sinks that one version of a pipeline has. Building it checks them, and touches nothing."""
 
     def __init__(self, configs: Sequence[StepConfig], where: Where, models: Mapping[str, DeployedModel]) -> None:
+        self.indent = (where / "steps" / max(len(configs) - 1, 0)).list_indent()  # For YAML that is pasted after them.
+        self.hidden_labels: set[str] = set()  # Those of `hide`, as these steps give them.
         self.steps: list[Step] = []
         for i, config in enumerate(configs):
             self.steps.append(STEPS.build(config, StepContext(where / "steps" / i, models, self.steps)))
@@ -99,12 +108,20 @@ class Chain:
         self.runs_user_code = any(step.runs_user_code for step in self.steps)
         about_change = {step.name for step in self.steps if step.finds_change}
         for i, runner in enumerate(self.runners):
-            if runner.step.makes_objects and runner.step.when in about_change:
+            runner.waits_for_change = runner.step.when in about_change
+            if runner.step.makes_objects and runner.waits_for_change:
                 runner.tracker = next((later for later in self.runners[i + 1 :] if later.step.makes_tracks), None)
 
     def add_sink(self, config: SinkConfig, context: SinkContext) -> None:
+        if config.only is not None:
+            if config.emit != "events" and (context.where / "emit").is_written:
+                raise (context.where / "emit").error(
+                    "`only` chooses among events, so it goes with `emit: events` alone"
+                )
+            check_only(config.only, self.steps, context.where / "only")
+            config = replace(config, emit="events")
         if config.emit == "events" and not any(step.makes_events for step in self.steps):
             raise (context.where / "emit").error(
-                "no step makes events; they need `track` and then `zones` or `lines`, or `listen`"
+                "no step makes events; they need `track` and then `zones`, `lines` or `alert`; or `listen`"
             )
         self.sinks.append(SinkWorker(SINKS.build(config, context), context.pipeline))

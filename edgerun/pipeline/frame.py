@@ -69,6 +69,11 @@ class Item:
     unwritten: set[str] = field(default_factory=set)  # The keys that the skipped steps would have written.
     withdrawn: set[tuple[str, int]] = field(default_factory=set)  # Attributes that no longer hold, with track ids.
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
+    moved_tracks: set[int] = field(default_factory=set)  # The ids in this frame whose objects have ever really moved.
+    late: set[str] = field(default_factory=set)  # The steps that were skipped for their `timeout`...
+    still: set[str] = field(default_factory=set)  # ...and those that were skipped because nothing has moved.
+    best: "Item | None" = None  # An earlier item that shows this one's alert better.
+    is_delivered: bool = False  # Whether it has gone to the sinks, and so has had `hide` applied.
     # The corners of the zones and the ends of the lines, as fractions of the frame.
     zones: dict[str, Sequence[Point]] = field(default_factory=dict)
     lines: dict[str, Sequence[Point]] = field(default_factory=dict)
@@ -82,6 +87,11 @@ class Item:
         earlier = self.record["results"].get(step, {})
         if isinstance(earlier, dict):
             self.record["results"][step] = earlier | by_name
+
+    @property
+    def illustration(self) -> "Item":
+        """The item whose picture goes with this one's events."""
+        return self.best if self.best is not None and self.best.is_delivered else self
 
     def draw(self) -> "Image":
         """Return the frame with the record drawn on it."""

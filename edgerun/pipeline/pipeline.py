@@ -18,6 +18,7 @@ from edgerun.notices import log
 from edgerun.options import Options
 from edgerun.pipeline.chain import Chain, StepRunner
 from edgerun.pipeline.frame import Frame, Item
+from edgerun.pipeline.hide import HideConfig, Hider, hidden_labels
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.notifications import Started, StateChanged
 from edgerun.pipeline.recovery import Recovery
@@ -51,6 +52,7 @@ class PipelineConfig(Options, frozen=True, kw_only=True):
     source: SourceConfig
     steps: tuple[AnyStep, ...] = ()
     sinks: tuple[AnySink, ...] = ()
+    hide: HideConfig | None = None
 
 
 class _Wait(NamedTuple):
@@ -73,8 +75,18 @@ class Pipeline:
         self.config = config
         self.chain = Chain(config.steps, where, models)
         self.reader = open_reader(name, config.source, where / "source", any(step.hears for step in self.chain.steps))
+        self._hider = None if config.hide is None else Hider(config.hide)
+        if config.hide is not None:
+            self.chain.hidden_labels = hidden_labels(config.hide, self.chain.steps, where / "hide")
+            if self.reader.second_stream:
+                raise (where / "source" / "record_uri").error(
+                    "its video is copied as it comes, so `hide` cannot cover it"
+                )
         for i, sink in enumerate(config.sinks):
-            self.chain.add_sink(sink, SinkContext(where / "sinks" / i, name, self.source.live, self.chain.steps))
+            context = SinkContext(
+                where / "sinks" / i, name, self.source.live, self.chain.steps, config.hide is not None
+            )
+            self.chain.add_sink(sink, context)
         if self.reader.second_stream and not any(worker.sink.reads_packets for worker in self.chain.sinks):
             raise (where / "source" / "record_uri").error("only a `clip` sink reads this, and the pipeline has none")
 
@@ -305,6 +317,10 @@ class Pipeline:
     async def _deliver(self, item: Item, chain: Chain, publish: Publish) -> None:
         if chain.runs_user_code:  # The sinks get plain values, which the user's code cannot change under them.
             item.record = plain_copy(item.record)
+        frame = item.frame
+        if self._hider is not None:
+            self._hider.cover(item, chain.steps, chain.hidden_labels)
+        item.is_delivered = True
         self.recovery.note_delivery(item)
         is_too_late = any(worker.is_finished for worker in chain.sinks)  # A reload has stopped waiting for it.
         sinks = self.chain.sinks if is_too_late else chain.sinks
@@ -313,10 +329,10 @@ class Pipeline:
         self.recent.append(Delivery(now, now - item.frame.arrival))
         self.frames += 1
         self.objects += len(listed(item.record, "objects"))
-        self.scene.update(item)
+        self.scene.update(item, [step.name for step in chain.steps if step.makes_objects])
         for worker, is_chosen in zip(sinks, chosen, strict=True):
             worker.offer(item, is_chosen, self.reader.drops)
-        self.reader.note_record(item.frame, item.record)
+        self.reader.note_record(frame, item.record)
         await publish(item, self.reader.drops)
         for worker in sinks:
             # The few frames from before a switch may overfill a queue, so that the reload need not wait for room.

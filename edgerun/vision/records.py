@@ -3,6 +3,7 @@
 A user's step may have put anything under any key, so the functions that read a record take nothing for granted.
 """
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -91,6 +92,15 @@ def results_of(owner: Record) -> Record:
 def attributes_of(found: Record) -> Record:
     attributes = found.get("attributes")
     return attributes if isinstance(attributes, dict) else {}
+
+
+def sighting_quality(found: Record, width: int, height: int) -> float:
+    """Return how good a picture an object makes in a frame of this size: large, certain, and not cut by the edge."""
+    left, top, right, bottom = found["box"]
+    is_cut = left <= 0 or top <= 0 or right >= width or bottom >= height
+    size = math.sqrt(max(min(right - left, width), 0) * max(min(bottom - top, height), 0))
+    score = found.get("score")
+    return size * ((isinstance(score, int | float) and score) or 1) * (0.5 if is_cut else 1)
 
 
 def has_attributes(found: Record, patterns: Mapping[str, str]) -> bool:

@@ -26,13 +26,12 @@ def combine(readings: Sequence[Reading]) -> Any:
     """Return the text or the label that the readings agree on most, or their mean vector, or None."""
     if texts := [reading for reading in readings if isinstance(reading.result.get("text"), str)]:
         return _vote_by_character(texts)
-    vectors = [weight * array for _, array, weight in readings if array is not None]
-    if vectors:
+    if vectors := [weight * array for _, array, weight in readings if array is not None]:
         return unit_vector(np.sum(vectors, axis=0))
     votes: defaultdict[str, float] = defaultdict(float)
     for result, _, weight in readings:
         for one in listed(result, "classes") or listed(result, "objects"):
-            votes[str(one.get("label"))] += weight * one.get("score", one.get("area", 1))
+            votes[str(one.get("label"))] += weight * (one.get("score") or one.get("area") or 1)
     return max(votes, key=votes.__getitem__, default=None)
 
 

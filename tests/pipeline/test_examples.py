@@ -17,6 +17,7 @@ from edgerun.deployment.schema import DeploymentConfig, json_schema
 from edgerun.network.catalogue import CATALOGUE
 from edgerun.network.fetching import stored_path
 from edgerun.options import ModelOptions
+from tests.support.servers import web_server
 from tests.support.vision import FACE_CLIP, records_of
 
 ROOT = Path(__file__).parents[2]
@@ -108,6 +109,19 @@ def test_sound(configs, corpus, monkeypatch):
     monkeypatch.setenv("VIDEO", str(corpus / "audio/yes_16k.wav"))
     events = [one for record in records_of(configs / "sound.yaml") for one in record.get("events", [])]
     assert [(one["type"], one["label"]) for one in events] == [("sound", "Speech")]
+
+
+@pytest.mark.usefixtures("catalogue")
+def test_driveway(configs, corpus, monkeypatch):
+    posts = []
+    with web_server(lambda handler: posts.append(handler.body) or handler.head(Content_Length=0)) as url:
+        monkeypatch.setenv("VIDEO", str(corpus / "video/person_432p.mp4"))
+        monkeypatch.setenv("NTFY", url)
+        path = configs / "driveway.yaml"
+        path.write_text(path.read_text().replace("8080", "0"))
+        events = [one for record in records_of(path) for one in record.get("events", [])]
+    assert [one["label"] for one in events if one["type"] == "alert"] == ["person"]
+    assert (len(posts), len(list(configs.parent.glob("out/arrivals/*.mp4")))) == (1, 1)
 
 
 def test_gpu_is_faces_on_two_devices(configs):

@@ -213,8 +213,10 @@ async def test_status_tells_which_step_limits_a_camera_and_keeps_what_a_skipped_
         ([0, 0.2, 0.4, *(30 + n / 5 for n in range(90))], 5),
         ([0, 10, 20], 0.1),
         ([5.2 + n / 5 for n in range(90)], 2.5),
+        ([1.7 + n // 10 * 2 + n % 10 / 1000 for n in range(90)], 5),
+        ([n // 10 * 2 + n % 10 / 1000 for n in range(7, 90)], 5),
     ],
-    ids=["steady", "after an outage", "slow", "overdue"],
+    ids=["steady", "after an outage", "slow", "overdue", "between bursts", "in a burst"],
 )
 def test_the_rate(ago, rate):
     deliveries = Deliveries()

@@ -1,13 +1,16 @@
 """The monitor's page in a real browser, at the sizes of a desktop and of a phone."""
 
 import os
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 from ruamel.yaml import YAML
 from selenium import webdriver
+from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 from selenium.webdriver.support.select import Select
@@ -167,8 +170,8 @@ def test_an_event_has_its_thumbnail_and_its_clip_plays_behind_a_password(tmp_pat
 
 @pytest.mark.parametrize(("size", "pointer"), [("desktop", "mouse"), ("phone", "touch")])
 def test_drawn_zones_and_lines_give_yaml_that_edgerun_takes(tmp_path, page, size, pointer):
-    steps = [python_step(tmp_path, WALKER), {"type": "track"}]
-    with running({"a": camera(steps=[*steps, DOOR])}) as deployment:
+    steps = [python_step(tmp_path, WALKER), {"type": "track"}, DOOR | {"anchor": "center"}]
+    with running({"a": camera(steps=steps)}) as deployment:
         page.open(deployment.monitor_url, size)
         page.find("article img[src]")
         page.find("article .picture").click()
@@ -183,6 +186,104 @@ def test_drawn_zones_and_lines_give_yaml_that_edgerun_takes(tmp_path, page, size
         assert page.texts("#copy") == ["Copied"]
         zones, lines = drawn = YAML(typ="safe").load(page.find("#yaml").get_property("value"))
         np.testing.assert_allclose(zones["polygons"]['no: "till" #1'], [(0.2, 0.2), (1, 0.2), (0.5, 0.8)], atol=0.01)
-        assert list(lines["lines"]) == ["gate", "line1"]
+        assert list(lines["lines"]) == ["line1"]
+        assert (lines["name"], lines["anchor"], zones["anchor"]) == ("lines2", "center", "center")
         deployment.apply({"pipelines": {"a": camera(steps=steps + drawn)}, "monitor": {"port": 0}})
         page.until(lambda: "line1: " in page.texts("article .counts")[0])
+
+
+def test_drawn_yaml_can_be_pasted_into_the_file(tmp_path, page):
+    path = tmp_path / "d.yaml"
+    python_step(tmp_path, WALKER)
+    path.write_text("""monitor: {port: 0}
+pipelines:
+    a:
+        source: {uri: movie.mp4, loop: true, realtime: true}
+        steps:
+        - {type: python, call: "step.py:step"}
+        - type: zones
+          polygons: {hall: [[0, 0], [1, 0], [1, 1]]}
+""")
+    with edgerun.start_deployment(path) as deployment:
+        page.open(deployment.monitor_url)
+        page.find("article img[src]")
+        page.find("article .picture").send_keys("\n")
+        page.find("#enlarged[open] img[src]")
+        page.find("#shape-name").send_keys("hall")
+        page.find("#draw-zone").click()
+        for place in [(0.2, 0.2), (0.9, 0.2), (0.5, 0.8), (0.2, 0.2)]:
+            page.tap(*place, "mouse")
+        path.write_text(path.read_text() + page.find("#yaml").get_property("value"))
+        deployment.apply(path)
+        page.until(lambda: page.texts("article .counts bdi") == ["hall", "hall2"])
+        page.find("#yaml[hidden]")
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_row_opens_at_its_moment_in_a_long_clip_with_its_box(tmp_path, page, codec):
+    write_movie(tmp_path / "long.mp4", frames=1500, codec=codec, sound="aac")
+    box = "[(n - 1000) / 2, 9, (n - 1000) / 2 + 16, 40]"
+    walker = python_step(tmp_path, f"n = record['frame']; record['objects'] += [{{'box': {box}}}] * (1000 <= n < 1090)")
+    door = pipeline(
+        "long.mp4", {"type": "clip", "path": "{time}.mp4", "emit": "frames"}, steps=[walker, {"type": "track"}, DOOR]
+    )
+    with running({"door": door, "yard": camera()}, history={"path": "h.db"}) as deployment:
+        page.until(lambda: deployment.status().pipelines["door"].state == "finished")
+        page.open(deployment.monitor_url)
+        page.find("#rows li p").click()
+        if codec == "libx265" and not page.value(
+            "document.querySelector('video').canPlayType('video/mp4; codecs=hvc1.1.6.L93.B0')"
+        ):
+            page.until(lambda: "H.265" in page.texts("#player .problem")[0])
+            return
+        # The walker is in the middle 42.2 s into the clip, and the excerpt starts at the key frame at 40 s.
+        page.until(lambda: page.value("document.querySelector('video').currentTime") > 0.3)
+        assert page.value("document.querySelector('video').duration") < 20
+        page.value("(video => { video.pause(); video.currentTime = 1.92; })(document.querySelector('video'))")
+        page.until(lambda: page.value("Math.abs(document.querySelector('#player path')?.getBBox().x - 0.375) < 0.01"))
+
+
+def test_a_long_day_has_all_its_events_and_the_filters_last(tmp_path, page):
+    """London's clocks go back on that day."""
+    midnight = datetime(2026, 10, 24, 23, tzinfo=UTC).timestamp()
+    times = [midnight - 1, *[midnight] * 150, midnight + 25 * 3600 - 1, midnight + 25 * 3600]
+    page.browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Europe/London"})
+    with running({"a": camera()}, history={"path": "h.db"}) as deployment, closing(sqlite3.connect("h.db")) as history:
+        insert = "INSERT INTO events (camera, time, type, label) VALUES ('a', ?, 'sound', 'Barking dog')"
+        with history:
+            history.executemany(insert, [[time] for time in times])
+        page.open(deployment.monitor_url)
+        page.value("document.querySelector('[name=day]').value = '2026-10-25'")
+        page.find("[name=label]").send_keys("DOG")
+        page.browser.refresh()
+        page.until(lambda: page.texts("#hours span:first-child") == ["150", *[""] * 23, "1"])
+        assert page.find("[name=label]").get_property("value") == "DOG"
+
+        ActionChains(page.browser, duration=0).move_to_element(page.find("#rows li")).perform()
+        before = page.texts("#rows li")
+        with history:
+            history.execute(insert, [midnight + 7200])
+        page.until(lambda: page.texts("#hours span:first-child")[2] == "1")
+        assert page.texts("#rows li") == before
+
+        for count in (120, 151):
+            page.find("#more").click()
+            page.until(lambda count=count: len(page.texts("#rows li")) == count)
+        page.find("#more[hidden]")
+
+
+def test_captions_keep_apart_and_cameras_out_of_sight_are_not_fetched(tmp_path, page):
+    crowd = python_step(
+        tmp_path, "record['objects'] += [{'label': 'a long label', 'box': [x, 20, 64, 40]} for x in (50, 52, 60)]"
+    )
+    with running({str(i): camera(steps=[crowd]) for i in range(5)}) as deployment:
+        page.open(deployment.monitor_url, "phone")
+        fetches = "performance.getEntriesByType('resource').filter(one => one.name.includes('frame?camera={}')).length"
+        page.until(lambda: page.value(fetches.format(0)) > 5)
+        assert page.value(fetches.format(4)) == 1
+        boxes = page.value(
+            "[...document.querySelectorAll('article:first-child .caption')]"
+            ".map(one => one.getBoundingClientRect().toJSON())"
+        )
+        assert max(box["right"] for box in boxes) <= page.box("article .picture")["right"] + 1
+        assert len(boxes) == 3 and np.diff(sorted(box["top"] for box in boxes)).min() > 17

@@ -205,12 +205,16 @@ class Camera:
 
 @contextlib.contextmanager
 def web_server(respond, identity=None):
-    """Gives its URL. `respond(handler)` answers each GET."""
+    """Gives its URL. `respond(handler)` answers each GET or POST."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             with contextlib.suppress(ConnectionError):
                 respond(self)
+
+        def do_POST(self):
+            self.body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
 
         def log_message(self, *_):
             pass

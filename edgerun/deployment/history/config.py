@@ -9,3 +9,4 @@ class HistoryConfig(Options, frozen=True, kw_only=True):
 
     path: FilePath
     keep: Keep | None = None
+    thumbnails: bool = True

@@ -205,6 +205,7 @@ class Database:
         return columns | {
             "zones": _json(row.zones),
             "lines": _json(row.lines),
+            "places": _json(row.places if row.clip else None),
             "attributes": _json(row.attributes or None),
         }
 

@@ -41,6 +41,8 @@ class Query:
     types: tuple[str, ...] = ()
     # Names, each with a pattern in which * is any text. A track must fit them all. No name stands for any.
     attributes: tuple[tuple[str | None, str], ...] = ()
+    label_part: str | None = None  # A text that the label must contain.
+    before: tuple[float, int] | None = None  # A row's time and id. Only rows that come before it are found.
 
     @property
     def time_column(self) -> str:
@@ -60,12 +62,19 @@ class Query:
             terms.append((f"e.{column} IN ({_marks(values)})" if self.table == "events" else in_list, values))
         if self.table == "events":
             terms.append((f"e.type IN ({_marks(self.types)})", self.types))
+        terms.append((f"({self.time_column}, {own}.id) < (?, ?)", self.before or ()))
+        terms.append((f"{own}.label LIKE ? ESCAPE '!'", (_like(f"*{self.label_part}*"),) if self.label_part else ()))
         for name, pattern in self.attributes:
             fitting = f"SELECT track FROM attribute_index WHERE {'name = ? AND ' * bool(name)}value LIKE ? ESCAPE '!'"
-            like = re.sub("[!%_]", r"!\g<0>", pattern.replace(" ", "")).replace("*", "%")
+            like = _like(pattern.replace(" ", ""))
             terms.append((f"{_TRACK_IDS[self.table]} IN ({fitting})", (name, like) if name else (like,)))
         condition = " AND ".join(sql for sql, values in terms if values) or "1"
         return condition, [value for _, values in terms for value in values]
+
+
+def _like(pattern: str) -> str:
+    """Return what SQL's LIKE takes for a pattern in which * is any text. Its escape character is !."""
+    return re.sub("[!%_]", r"!\g<0>", pattern).replace("*", "%")
 
 
 def _marks(values: tuple[str, ...]) -> str:
@@ -134,3 +143,10 @@ def attachment(connection: sqlite3.Connection, table: Table, row_id: int, column
     value = thumbnail if column == "thumbnail" else f"full_path({table[0]}.clip)"
     found = connection.execute(f"SELECT {value} FROM {_SOURCES[table]} WHERE {table[0]}.id = ?", [row_id]).fetchone()
     return found and found[0]
+
+
+def place_in_clip(connection: sqlite3.Connection, table: Table, row_id: int) -> tuple[float | None, list[list[float]]]:
+    """Return a row's time on its source's clock, and its track's places. The history must be of the latest version."""
+    sql = f"SELECT {table[0]}.clock, t.places FROM {_SOURCES[table]} WHERE {table[0]}.id = ?"
+    clock, places = connection.execute(sql, [row_id]).fetchone() or (None, None)
+    return clock, json.loads(places or "[]")

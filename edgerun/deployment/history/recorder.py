@@ -20,8 +20,7 @@ from edgerun.errors import BackendError, ConfigError
 from edgerun.notices import Notices, Outage, log
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.pipeline import Pipeline
-from edgerun.pipeline.steps.lines import DIRECTIONS, Lines
-from edgerun.storage.retention import Keep
+from edgerun.pipeline.steps.lines import Lines
 
 MOST_WAITING_ROWS = 10_000  # While the file cannot be written. Past this, a camera's oldest go, and a file waits.
 ROWS_IN_MEMORY = 500  # Of each table, when there is no file.
@@ -37,7 +36,7 @@ async def open_recorder(config: HistoryConfig | None, deployment_folder: Path) -
     """Record for the length of the block. Without a config, the latest rows are kept in memory for the monitor."""
     with closing(Database(None if config is None else Path(config.path), deployment_folder)) as database:
         async with HelperThread("history") as writer, HelperThread("thumbnails") as thumbnail_thread:
-            recorder = Recorder(database, config.keep if config else None, writer, thumbnail_thread)
+            recorder = Recorder(database, config, writer, thumbnail_thread)
             await recorder.read_totals()  # So that a file which is no history is refused before anything runs.
             try:
                 async with bare_nursery() as nursery:
@@ -54,9 +53,11 @@ async def open_recorder(config: HistoryConfig | None, deployment_folder: Path) -
 class Recorder:
     """Turns the pipelines' records into rows, and writes those in batches on a thread."""
 
-    def __init__(self, database: Database, keep: Keep | None, writer: HelperThread, thumbnails: HelperThread) -> None:
+    def __init__(
+        self, database: Database, config: HistoryConfig | None, writer: HelperThread, thumbnails: HelperThread
+    ) -> None:
         self.database = database
-        self._keep = keep
+        self._keep = config.keep if config else None
         self._writer = writer
         self._thumbnail_thread = thumbnails
         self._row_makers: dict[str, RowMaker] = {}
@@ -65,7 +66,7 @@ class Recorder:
         self._writing = trio.Lock()
         self._thumbnail_jobs: deque[list[ThumbnailJob]] = deque()  # For each frame that waits.
         self._jobs_changed = trio.lowlevel.ParkingLot()
-        self._can_draw = importlib.util.find_spec("PIL") is not None
+        self._can_draw = importlib.util.find_spec("PIL") is not None and (config is None or config.thumbnails)
         self._kept = -math.inf
         self._outage = Outage()
         self._lost = 0  # Rows of cameras that have been dropped in this outage.
@@ -98,7 +99,7 @@ class Recorder:
         await self._write()
         for (camera, line, direction, label), count in (await self.read_totals(is_starting=False)).items():
             for step in steps:
-                if camera == pipeline.name and line in step.lines and direction in DIRECTIONS:
+                if camera == pipeline.name and line in step.lines and direction in step.directions:
                     step.memory.totals |= {(line, direction, label): count}
 
     async def note(self, pipeline: Pipeline, item: Item, may_drop: bool) -> None:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from edgerun.deployment.history.rows import EventRow, RecordingRow, Rows, TrackRow
-from edgerun.pipeline.frame import UNSEEN_SECONDS, Item, as_jpeg
+from edgerun.pipeline.frame import UNSEEN_SECONDS, Frame, Item, as_jpeg
 from edgerun.storage.steady_clock import SteadyClock
 from edgerun.vision.pictures.picture import Picture
-from edgerun.vision.records import Record, attributes_of, listed
+from edgerun.vision.records import Record, attributes_of, listed, sighting_quality
 
 _REFRESH_SECONDS = 60  # A track that goes on without news is written again this often.
 _NEWS_SECONDS = 1  # And one whose attributes change, at most this often.
+_SECONDS_BETWEEN_PLACES = 0.19  # Of a track, which the page draws over its clip.
+_MOST_PLACES = 200
 _BETTER = 1.25  # A thumbnail is replaced by one whose quality is this many times its own.
 _SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
 _THUMBNAIL_SIZE = (192, 192)
@@ -49,6 +51,17 @@ class _OpenTrack:
     written: float = -math.inf
     quality: float = 0.0  # Of its thumbnail.
     has_news: bool = False  # Whether its attributes have changed since it was written.
+    place_seconds: float = _SECONDS_BETWEEN_PLACES
+
+    def note_place(self, box: list[float], frame: Frame) -> None:
+        """Add to the track's places. When there are too many, every second one goes."""
+        places = self.row.places
+        if not places or frame.clock - places[-1][0] >= self.place_seconds:
+            sides = (side / length for side, length in zip(box, (frame.width, frame.height) * 2, strict=True))
+            places.append([round(number, 3) if math.isfinite(number) else 0 for number in (frame.clock, *sides)])
+        if len(places) > _MOST_PLACES:
+            self.row.places = places[::2]
+            self.place_seconds *= 2
 
 
 class RowMaker:
@@ -80,8 +93,13 @@ class RowMaker:
                 if attributes != track.row.attributes:
                     track.row.attributes = attributes
                     track.has_news = True
-                track.row.clip = track.row.clip or clip
-                if takes_thumbnails and (quality := _quality(one, item)) > _BETTER * track.quality:
+                track.note_place(one["box"], frame)
+                if clip and not track.row.clip:
+                    track.row.clip, track.row.clock = clip, frame.clock
+                if (
+                    takes_thumbnails
+                    and (quality := sighting_quality(one, frame.width, frame.height)) > _BETTER * track.quality
+                ):
                     track.quality = quality
                     jobs.append(ThumbnailJob(track.row, item.frame.picture, one["box"]))
                 if now - track.written >= (_NEWS_SECONDS if track.has_news else _REFRESH_SECONDS):
@@ -90,6 +108,7 @@ class RowMaker:
                     rows.tracks[track.row] = None
         for event in listed(item.record, "events"):
             rows.events.append(row := self._event(event, now, clip))
+            row.clock = frame.clock if clip else None
             if row.track is not None:
                 rows.tracks[row.track] = None
             elif takes_thumbnails and now - self._latest_scene >= _SECONDS_BETWEEN_SCENES:
@@ -134,14 +153,6 @@ class RowMaker:
             track.clip = track.clip or clip
             track.lines += [row.line] if row.line is not None and row.line not in track.lines else []
         return row
-
-
-def _quality(found: Record, item: Item) -> float:
-    """Return how good a thumbnail this sighting would make: large, certain, and not cut by the frame's edge."""
-    left, top, right, bottom = found["box"]
-    is_cut = left <= 0 or top <= 0 or right >= item.frame.width or bottom >= item.frame.height
-    size = math.sqrt(max(min(right - left, item.frame.width), 0) * max(min(bottom - top, item.frame.height), 0))
-    return size * (_number(found.get("score")) or 1) * (0.5 if is_cut else 1)
 
 
 def _text(value: Any) -> str | None:

@@ -59,6 +59,8 @@ class TrackRow:
     clip: str | None = None
     recording: RecordingRow | None = None  # The file that it was found in.
     attributes: dict[str, Any] = field(default_factory=dict)
+    clock: float | None = None  # When it is first in its clip, in seconds on its source's clock.
+    places: list[list[float]] = field(default_factory=list)  # Each a time on that clock, and a box in fractions.
     thumbnail: bytes | None = None
     id: int | None = None  # It has none until it has been written.
 
@@ -78,6 +80,7 @@ class EventRow:
     dwell: float | None = None
     clip: str | None = None
     recording: RecordingRow | None = None
+    clock: float | None = None  # If it has a clip: its time on its source's clock.
     fields: dict[str, Any] = field(default_factory=dict)  # Whatever else the event carries.
     thumbnail: bytes | None = None  # Of the whole frame, for an event without a track.
     id: int | None = None  # It has none until it has been written.

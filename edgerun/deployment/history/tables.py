@@ -73,6 +73,9 @@ CREATE INDEX tracks_by_recording ON tracks (recording_id) WHERE recording_id IS 
 CREATE INDEX events_by_recording ON events (recording_id) WHERE recording_id IS NOT NULL
 """,
     3: f"""
+ALTER TABLE events ADD COLUMN clock REAL;
+ALTER TABLE tracks ADD COLUMN clock REAL;
+ALTER TABLE tracks ADD COLUMN places TEXT;
 CREATE TABLE attribute_index (
     name TEXT, value TEXT COLLATE NOCASE, track INTEGER, PRIMARY KEY (track, name)
 ) WITHOUT ROWID;

@@ -59,6 +59,8 @@ class Monitor:
             "/events/hours": history.hours,
             "/{table}/{id:int}/thumbnail": history.thumbnail,
             "/{table}/{id:int}/clip": history.clip,
+            "/{table}/{id:int}/playback": history.playback,
+            "/{table}/{id:int}/excerpt": history.excerpt,
         }
         self._app: ASGIApp = Starlette(routes=[Route(path, endpoint) for path, endpoint in routes.items()])
         if isinstance(config.password, str):

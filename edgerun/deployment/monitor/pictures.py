@@ -15,7 +15,7 @@ from edgerun.pipeline.pipeline import Pipeline
 from edgerun.vision.records import Record, encode
 
 _LARGEST_PICTURE = (960, 960)
-_LARGEST_ENLARGED = (1920, 1920)
+_SIZES = {"small": (480, 480), "large": (1920, 1920)}  # That the page may ask for.
 
 
 class Pictures:
@@ -42,8 +42,8 @@ class Pictures:
         scene = next((pipeline.scene for pipeline in self._pipelines if pipeline.name == name), None)
         if scene is None or (item := scene.item) is None:
             return Response(status_code=404)
-        overlay = {"objects": scene.objects, "results": scene.results, "zones": item.zones, "lines": item.lines}
-        size = _LARGEST_ENLARGED if "large" in request.query_params else _LARGEST_PICTURE
+        overlay = {"objects": scene.objects_to_draw, "results": scene.results, "zones": item.zones, "lines": item.lines}
+        size = _SIZES.get(request.query_params.get("size", ""), _LARGEST_PICTURE)
         return await self._respond(item, str(size), partial(_framed, item, overlay, size), "application/json")
 
     async def _respond(self, item: Item, way: str, draw: Callable[[], bytes], media_type: str) -> Response:

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgerun.deployment.history.recorder import Recorder
-from edgerun.deployment.status import DeploymentStatus, PipelineStatus
+from edgerun.deployment.status import DeploymentStatus
 from edgerun.pipeline.pipeline import Pipeline
+from edgerun.pipeline.steps.infer import Infer
 
 _WINDOW_SECONDS = 5.0  # Rates and times are over about this long.
 _SECONDS_BETWEEN_READINGS = 1.0
 _LEAST_LOSS = 0.02  # The share of a camera's frames that must be dropped for something else to count as its limit.
+_LEAST_LOST_FRAMES = 3  # And the number of them.
+_NEARLY_ALL = 0.85  # Of `max_fps`, or of a device's time.
 
 
 class _Work(NamedTuple):
@@ -46,7 +49,7 @@ class StatusReport:
             for name, model in status.engine.models.items()
         ]
         history = {"is_kept": self._recorder.database.path is not None, "problem": self._recorder.problem}
-        cameras = [self._camera(pipeline, status.pipelines[pipeline.name]) for pipeline in self._pipelines]
+        cameras = [self._camera(pipeline, status) for pipeline in self._pipelines]
         return {"pipelines": cameras, "devices": devices, "models": models, "history": history}
 
     def _measure(self, status: DeploymentStatus) -> None:
@@ -68,7 +71,8 @@ class StatusReport:
     def _rate(self, *key: object) -> float:
         return self._recent[key].items / self._span
 
-    def _camera(self, pipeline: Pipeline, status: PipelineStatus) -> dict[str, Any]:
+    def _camera(self, pipeline: Pipeline, whole: DeploymentStatus) -> dict[str, Any]:
+        status = whole.pipelines[pipeline.name]
         item = pipeline.scene.item
         stages = []
         for i, part in enumerate(status.parts):
@@ -93,25 +97,47 @@ class StatusReport:
             "decoder": status.decoder,
             "decoder_note": status.decoder_note,
             "stages": stages,
-            "limit": self._limit(pipeline, stages) if status.state in ("running", "degraded") else None,
-            "finds_objects": any(step.makes_objects for step in steps),
+            "limit": self._limit(pipeline, stages, whole) if status.state in ("running", "degraded") else None,
+            "has_looked": pipeline.scene.has_looked,
+            "steps": [{"name": one.name, "anchor": one.anchor, "has_lines": bool(one.lines)} for one in steps],
+            "indent": pipeline.chain.indent,
             "zones": {zone: _look_up(pipeline, step.name, zone) for step in steps for zone in step.zones},
             "lines": {line: _look_up(pipeline, step.name, line) for step in steps for line in step.lines},
         }
 
-    def _limit(self, pipeline: Pipeline, stages: Sequence[dict[str, Any]]) -> dict[str, str]:
+    def _limit(self, pipeline: Pipeline, stages: Sequence[dict[str, Any]], status: DeploymentStatus) -> dict[str, str]:
         """Return what keeps the rate from being higher."""
         if self._rate("skipped", pipeline.name):
             return {"kind": "decode", "name": "decoding"}
-        is_losing = self._rate("dropped", pipeline.name) > _LEAST_LOSS * stages[0]["rate"]
+        if late := [runner.step.name for runner in pipeline.chain.runners if runner.problem]:
+            return {"kind": "step", "name": late[0]}
+        dropped = self._recent["dropped", pipeline.name].items
+        is_losing = dropped >= _LEAST_LOST_FRAMES and dropped / self._span > _LEAST_LOSS * stages[0]["rate"]
         if pipeline.reader.drops and not is_losing:
-            return {"kind": "source", "name": "max_fps" if pipeline.config.source.max_fps else "the camera"}
+            max_fps = pipeline.config.source.max_fps
+            is_capped = max_fps is not None and stages[0]["rate"] + 1 / self._span >= _NEARLY_ALL * max_fps
+            return {"kind": "source", "name": "max_fps" if is_capped else "the camera"}
         if pipeline.source.live and not pipeline.reader.drops:
             return {"kind": "source", "name": "the program"}
         # A camera waits for neither its decoder nor its sinks.
         suspects = [stage for stage in stages if stage["kind"] == "step" or not pipeline.reader.drops] or stages
         slowest = max(suspects, key=lambda stage: stage["rate"] * (stage["seconds"] or 0))
+        if device := self._crowded_device(pipeline, slowest, status):
+            return {"kind": "device", "name": f"{device}, which other work keeps busy"}
         return {"kind": slowest["kind"], "name": slowest["name"]}
+
+    def _crowded_device(self, pipeline: Pipeline, stage: dict[str, Any], status: DeploymentStatus) -> str | None:
+        """Return the device for which a step's model waits, if that is full and the step takes little of it."""
+        step = next((step for step in pipeline.chain.steps if step.name == stage["name"]), None)
+        if not isinstance(step, Infer) or (model := status.engine.models.get(step.model.network.name)) is None:
+            return None
+        for name in {one.backend for one in step.model.network.plan} & status.engine.devices.keys():
+            capacity = status.engine.devices[name].workers * self._span
+            is_full = self._recent["device", name].seconds >= _NEARLY_ALL * capacity
+            own_seconds = min(stage["rate"], self._rate("model", step.model.network.name)) * model.run.p50 * self._span
+            if is_full and own_seconds < capacity / 2 and model.queue.p50 > model.run.p50:
+                return name
+        return None
 
 
 def _since(earlier: _Work | None, now: _Work) -> _Work:

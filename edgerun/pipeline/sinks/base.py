@@ -11,6 +11,7 @@ from edgerun.options import Options
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.notifications import Notification
 from edgerun.pipeline.sinks.file_pattern import FilePattern
+from edgerun.pipeline.sinks.only import Only
 from edgerun.pipeline.steps.base import Step
 from edgerun.registry import Registry
 from edgerun.vision.records import Record, encode, without
@@ -23,6 +24,7 @@ class SinkConfig(Options, frozen=True, kw_only=True, tag_field="type"):
     """The keys that every sink has."""
 
     emit: Emit = "frames"
+    only: Only | None = None
 
 
 class RecordSinkConfig(SinkConfig, frozen=True, kw_only=True):
@@ -39,6 +41,7 @@ class SinkContext:
     pipeline: str
     live: bool  # What an earlier run of a live source wrote cannot be made again, and must be kept.
     steps: Sequence[Step]
+    hides: bool = False  # Whether the pipeline has `hide`, so that the source's own packets must not be kept.
 
 
 class Sink(Generic[T]):

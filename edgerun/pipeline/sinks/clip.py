@@ -47,9 +47,10 @@ class _Progress(NamedTuple):
 class _Footage:
     """A camera's latest seconds and its open clips, which outlast a reload."""
 
-    def __init__(self, source: Source, second_stream: Source | None) -> None:
+    def __init__(self, source: Source, second_stream: Source | None, hides: bool) -> None:
         self.source = source
-        self.packets = source.packets or PacketBuffer()
+        self._hides = hides
+        self.packets = PacketBuffer() if hides or source.packets is None else source.packets
         self.recorder = ClipRecorder(
             self.packets, second_stream.packets if second_stream else None, lambda: source.live
         )
@@ -57,8 +58,8 @@ class _Footage:
 
     @property
     def needs_pictures(self) -> bool:
-        """Whether no stream has packets that can be copied. Any frame may come just before an event, so all count."""
-        return not (self.source.has_packets or self.recorder.uses_second_stream)
+        """Whether no stream has packets that may be copied. Any frame may come just before an event, so all count."""
+        return self._hides or not (self.source.has_packets or self.recorder.uses_second_stream)
 
     def encode(self, picture: Picture, seconds: float) -> None:
         from edgerun.media.encoder import PacketEncoder  # It needs an extra.
@@ -92,6 +93,7 @@ class Clip(Sink[_Progress]):
         self.target = config.path
         self._before = config.before
         self._after = config.after
+        self._hides = context.hides
         folder = self._pattern.path.parent
         mark = mark_for(where.file, context.pipeline, folder)
         self._retention = Retention(config.keep, folder, self._pattern.names.fullmatch, mark)
@@ -107,7 +109,7 @@ class Clip(Sink[_Progress]):
     def listen(self, notification: Notification) -> None:
         match notification:
             case Started(source, second_stream) if self.memory is None:
-                self.memory = _Footage(source, second_stream)
+                self.memory = _Footage(source, second_stream, self._hides)
             case Delivering(item, is_chosen=True) if self.problem:
                 self._count_unplanned(item)
             case Delivering(item, is_chosen=True):

@@ -53,7 +53,7 @@ class Snapshot(PictureSink):
         path = self._pattern.path_for(item)
         self._retention.sweep()
         require_room(path, FOOTAGE)
-        image = item.draw()
+        image = (item.illustration if self.config.emit == "events" else item).draw()
         exif = image.getexif()
         exif[_SOFTWARE_TAG] = self._retention.mark
         with replacing(path, is_synced=self._is_synced, is_private=True) as file:  # Nobody sees half a picture.

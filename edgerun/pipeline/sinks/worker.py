@@ -17,6 +17,7 @@ from edgerun.pipeline.frame import Item
 from edgerun.pipeline.notifications import Delivering
 from edgerun.pipeline.sinks.base import Sink
 from edgerun.pipeline.sinks.changes import Changes
+from edgerun.pipeline.sinks.only import EventFilter
 
 # A file's records are written in batches: nobody waits on them, and waking a thread costs as much as writing one.
 _BATCH_SECONDS = 0.25
@@ -38,6 +39,7 @@ class SinkWorker:
         self.successor: SinkWorker | None = None  # The one that replaces it at a reload.
         self._pipeline = pipeline
         self._changes = Changes() if sink.config.emit == "changes" else None
+        self._filter = None if sink.config.only is None else EventFilter(sink.config.only)
         self._queue: deque[Any] = deque()  # The event loop appends to it, and the sink's thread takes from it.
         self._arrived = trio.Event()
         self._batch_is_due = trio.Event()
@@ -74,13 +76,16 @@ class SinkWorker:
     def announce(self, item: Item) -> bool:
         """Tell the sink of the next item, and return whether that passes its `emit`."""
         has_changed = self._changes is not None and self._changes.is_new(item)
-        is_chosen = has_changed or self.sink.config.emit == "frames" or bool(item.record.get("events"))
+        has_events = bool(item.record.get("events")) if self._filter is None else self._filter.note(item)
+        is_chosen = has_changed or has_events or self.sink.config.emit == "frames"
         self.sink.listen(Delivering(item, is_chosen))
         return is_chosen
 
     def offer(self, item: Item, is_chosen: bool, may_drop: bool) -> None:
         """Queue the item. This never waits, so a cancellation cannot fall between one sink's copy and another's."""
         self._may_drop = may_drop
+        if is_chosen and self._filter is not None:
+            item = self._filter.narrowed(item)
         if (selected := self.sink.select(item, is_chosen)) is None:
             return
         if self.is_finished:

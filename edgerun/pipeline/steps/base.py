@@ -1,9 +1,9 @@
 """What a step is."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from edgerun.config.where import Where
 from edgerun.options import Count, Options
@@ -48,6 +48,14 @@ class StepContext:
             raise (self.where / "model").unknown("model", name, self.models)
         return self.models[name]
 
+    def require_new_places(self, names: Iterable[str], key: Literal["polygons", "lines"]) -> None:
+        """Refuse a zone or a line that has the name of an earlier one, since the history would count both as one."""
+        for name in names:
+            if any(name in (step.zones if key == "polygons" else step.lines) for step in self.earlier):
+                raise (self.where / key / name).error(
+                    "an earlier step has this name too; remove one of them, or rename it"
+                )
+
     def require_unused(self, name: str, but: Sequence["Step"] = ()) -> None:
         """Refuse a name that an earlier step has, since the second would overwrite the first one's result."""
         if any(step.name == name and step not in but for step in self.earlier):
@@ -70,11 +78,16 @@ class Step:
     hears = False  # Whether it takes the source's sound.
     finds_change = False  # Whether what it finds is change, so that finding none says nothing of who is there.
     makes_events = False  # Whether it may add to the record's `events`.
+    makes_alerts = False
+    classes: Mapping[int, str] = {}  # The labels that its objects can have, by class number, if those are known.
+    labels: Sequence[str] = ()  # Those that the user has picked out for it.
     runs_user_code = False  # Whether it may leave anything at all in the record, and keep hold of it.
     models: Set[str | None] = frozenset()  # What the objects that it adds give as their `model`.
     marks: Sequence[str] = ()  # The keys that it sets on objects.
     zones: Mapping[str, Sequence[Point]] = {}  # The zones whose counts are its result...
     lines: Mapping[str, Sequence[Point]] = {}  # ...or the lines whose totals are.
+    directions: Sequence[str] = ()  # Of its lines: the names of left and of right.
+    anchor: str | None = None  # The point of a box that its zones or lines go by.
     reads: Sequence[Path] = ()  # Files that no sink may write.
     savings: Savings | None = None  # If it computes only what has changed.
     memory: Any = None  # All that it knows of earlier frames. At a reload, the step of the same name takes it over.

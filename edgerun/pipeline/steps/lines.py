@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from edgerun.options import Options
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.pipeline.steps.places import (
@@ -22,8 +23,14 @@ from edgerun.pipeline.steps.places import (
 from edgerun.vision.geometry.shapes import Point
 from edgerun.vision.records import Record
 
-DIRECTIONS = ("left", "right")
 Totals = Counter[tuple[str, str, str | None]]  # Crossings by line, direction and label.
+
+
+class Directions(Options, frozen=True, kw_only=True):
+    """The keys of `directions`."""
+
+    left: Annotated[str, Meta(min_length=1)] = "left"
+    right: Annotated[str, Meta(min_length=1)] = "right"
 
 
 class LinesConfig(StepConfig, frozen=True, kw_only=True, tag="lines"):
@@ -31,6 +38,7 @@ class LinesConfig(StepConfig, frozen=True, kw_only=True, tag="lines"):
 
     lines: Annotated[dict[str, tuple[Corner, Corner]], Meta(min_length=1)]
     anchor: Anchor = "bottom"
+    directions: Directions = Directions()
 
 
 @dataclass
@@ -60,6 +68,7 @@ class Lines(Step):
 
     ordered = True
     makes_events = True
+    anchor: Anchor
     memory: _Memory
 
     def __init__(self, config: LinesConfig, context: StepContext) -> None:
@@ -69,9 +78,13 @@ class Lines(Step):
         for name, (start, end) in config.lines.items():
             if start == end:
                 raise (context.where / "lines" / name).error("its two points are the same")
+        context.require_new_places(config.lines, "lines")
+        self.directions = config.directions.left, config.directions.right
+        if len({*self.directions, "labels"}) < 3:
+            raise (context.where / "directions").error("the two need different names, and neither can be `labels`")
         self.lines = config.lines
         self.memory = _Memory()
-        self._anchor = config.anchor
+        self.anchor = config.anchor
 
     def skip(self, item: Item) -> None:
         if self._finish(item):
@@ -90,7 +103,7 @@ class Lines(Step):
         """Follow a track to its new place, and say whether it has crossed a line."""
         width, height = item.frame.width, item.frame.height
         walk = self.memory.walks.get(found["track_id"]) or self.memory.walks.setdefault(found["track_id"], _Walk())
-        anchor = anchor_point(walk.box.take(found["box"], item.frame), self._anchor, width, height)
+        anchor = anchor_point(walk.box.take(found["box"], item.frame), self.anchor, width, height)
         place = anchor.point[0] / width, anchor.point[1] / height
         walk.label = found.get("track_label", found.get("label"))
         clear = []
@@ -107,7 +120,7 @@ class Lines(Step):
         walk = self.memory.walks[track]
         crossed = {name: passes for name in lines if (passes := walk.passes.pop(name, 0))}
         for name, passes in crossed.items():
-            direction = DIRECTIONS[passes > 0]
+            direction = self.directions[passes > 0]
             label = None if walk.label is None else str(walk.label)
             self.memory.totals[name, direction, label] += 1
             item.add_event({"type": "cross", "line": name, "direction": direction, "track_id": track, "label": label})
@@ -124,10 +137,10 @@ class Lines(Step):
         return found
 
     def _summary(self) -> Record:
-        summary: Record = {name: {**dict.fromkeys(DIRECTIONS, 0), "labels": {}} for name in self.lines}
+        summary: Record = {name: {**dict.fromkeys(self.directions, 0), "labels": {}} for name in self.lines}
         for (name, direction, label), count in self.memory.totals.items():
-            if name in summary:
+            if name in summary and direction in self.directions:
                 summary[name][direction] += count
                 if label is not None:
-                    summary[name]["labels"].setdefault(label, dict.fromkeys(DIRECTIONS, 0))[direction] = count
+                    summary[name]["labels"].setdefault(label, dict.fromkeys(self.directions, 0))[direction] = count
         return summary

@@ -26,6 +26,7 @@ class _Memory:
 
     tracker: Tracker = field(default_factory=Tracker)
     ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    latest_look: float = 0.0  # When all its detectors last ran, on the frames' clock.
 
 
 @STEPS.add(TrackConfig)
@@ -34,7 +35,7 @@ class TrackStep(Step):
 
     ordered = True
     makes_tracks = True
-    marks = ("track_id", "track_label")
+    marks = ("track_id", "track_label", "stationary")
     memory: _Memory
 
     def __init__(self, config: TrackConfig, context: StepContext) -> None:
@@ -47,7 +48,12 @@ class TrackStep(Step):
     def wants_another_look(self, models: Set[str | None], now: float) -> bool:
         """One miss must not end a track, and one that is never looked for must not last for ever."""
         tracks = (track for track in self.memory.tracker.tracks if track.model in models)
-        return any(track.missed is not None or now - track.seen >= _SECONDS_BETWEEN_LOOKS for track in tracks)
+        return any(self._wants_look(track, now) for track in tracks)
+
+    def _wants_look(self, track: Track, now: float) -> bool:
+        if track.is_hidden:
+            return now - self.memory.latest_look >= _SECONDS_BETWEEN_LOOKS
+        return track.missed is not None or now - track.seen >= _SECONDS_BETWEEN_LOOKS
 
     def skip(self, item: Item) -> None:
         """Tracks still age, or under `when: detector` none would ever end."""
@@ -70,10 +76,16 @@ class TrackStep(Step):
                 one["track_id"] = track.id = track.id or next(self.memory.ids)
                 if (label := track.usual_label) is not None:
                     one["track_label"] = label
+                if track.rest.is_stationary:
+                    one["stationary"] = True
+                if track.rest.has_moved:
+                    item.moved_tracks.add(track.id)
         self._report(item)
         return any("track_id" in one for one in objects)
 
     def _report(self, item: Item) -> None:
+        if not item.unsearched:
+            self.memory.latest_look = item.frame.clock
         item.live_tracks = {track.id for track in self.memory.tracker.tracks if track.id and not track.is_left_behind}
 
 

@@ -58,14 +58,16 @@ class Zones(Step):
 
     ordered = True
     marks = ("zones",)
+    anchor: Anchor
     memory: _Memory
 
     def __init__(self, config: ZonesConfig, context: StepContext) -> None:
         super().__init__(config, context)
         context.require_objects()
         self.makes_events = context.has_tracks
+        context.require_new_places(config.polygons, "polygons")
         self.zones = config.polygons
-        self._anchor = config.anchor
+        self.anchor = config.anchor
         self.memory = _Memory()
 
     def skip(self, item: Item) -> None:
@@ -82,7 +84,7 @@ class Zones(Step):
         for one in item.record["objects"]:
             track = one.get("track_id")
             box = one["box"] if track is None else self.memory.boxes[track].take(one["box"], item.frame)
-            place = anchor_point(box, self._anchor, *size)
+            place = anchor_point(box, self.anchor, *size)
             zones = [name for name, polygon in polygons.items() if contains(polygon, place.point)]
             if track is not None:
                 if track not in moved:

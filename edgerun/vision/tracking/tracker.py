@@ -8,6 +8,7 @@ from typing import Any
 from edgerun.vision.records import Record
 from edgerun.vision.tracking.kalman import Box, Estimate, centred, cornered
 from edgerun.vision.tracking.matching import Detected, Expected, match, originals
+from edgerun.vision.tracking.rest import Rest
 
 _CLOCK_ERROR = 1e-6  # Seconds. A file's clock is a sum of rounded intervals.
 # Seconds. Frames that come closer than this came in a burst, from a network or a program, and were taken further apart.
@@ -23,6 +24,11 @@ _OUTAGE_SECONDS = 2.0
 _OUTAGE_INTERVALS = 4  # Of the longest of the recent ones.
 _RECENT_INTERVALS = 3
 _LONGEST_OUTAGE = 30.0  # Seconds. After a shorter one, what is still in the same place keeps its track.
+_LONGEST_HIDDEN = 300.0  # Seconds for which the track of a stationary object outlasts being missed.
+# A box shows a stationary object again if this share of it lies in the object's place, and it covers enough of that.
+_LEAST_INSIDE = 0.7
+_LEAST_COVER = 0.25  # If it has the same label...
+_LEAST_COVER_ACROSS_LABELS = 0.7  # ...and if not.
 
 
 @dataclass(eq=False)
@@ -33,6 +39,7 @@ class Track:
     estimate: Estimate  # As of when it was last seen.
     last_box: Box
     seen: float
+    rest: Rest
     latest_label: Any = None
     labels: Counter[Any] = field(default_factory=Counter)  # How often it has had each.
     id: int | None = None  # It has none until it has been seen often enough.
@@ -45,6 +52,16 @@ class Track:
     def is_left_behind(self) -> bool:
         """Whether it was not where it had been, at the first look after an outage."""
         return self.predates_outage and self.missed is not None
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it is stationary and is being missed. Only a sighting in its own place continues it then."""
+        return self.rest.is_stationary and self.missed is not None and not self.predates_outage
+
+    def is_shown_by(self, found: Detected) -> bool:
+        inside, cover = self.rest.shares_with(found.box)
+        least_cover = _LEAST_COVER if found.label == self.usual_label else _LEAST_COVER_ACROSS_LABELS
+        return found.model == self.model and inside >= _LEAST_INSIDE and cover >= least_cover
 
     @property
     def hits(self) -> int:
@@ -60,6 +77,7 @@ class Tracker:
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
+        self._hidden: list[Track] = []  # Those that were hidden before this frame.
         self._now: float | None = None
         self._max_age = 0.0
         self._size = (0, 0)  # Of the picture.
@@ -74,9 +92,10 @@ class Tracker:
         self._note_interval(0.0 if self._now is None else now - self._now, max_age)
         self._now = now
         self._max_age = max_age
-        oldest = now - max_age - _CLOCK_ERROR
+        self._hidden = [track for track in self.tracks if track.is_hidden]
         kept = []
         for track in self.tracks:
+            oldest = now - (max(max_age, _LONGEST_HIDDEN) if track.is_hidden else max_age) - _CLOCK_ERROR
             has_ended = track.is_left_behind or (track.missed is not None and track.missed < oldest)
             if not has_ended:
                 if track.missed is not None:
@@ -85,6 +104,7 @@ class Tracker:
                 if track.missed is None and is_looked_for(track):
                     track.missed = now
         self.tracks = kept
+        self._hidden = [track for track in self._hidden if track in kept]
 
     def follow(self, objects: Sequence[Record], boxes: Sequence[Sequence[float]], size: tuple[int, int]) -> list[Track]:
         """Return each object's track, which may be new.
@@ -96,15 +116,42 @@ class Tracker:
         firsts = originals(found)
         distinct = [i for i, first in enumerate(firsts) if first == i]
         tracks: dict[int, Track] = {}
+        in_sight = [track for track in self.tracks if track not in self._hidden]
         for follows_outage in (True, False):
-            if candidates := [track for track in self.tracks if track.predates_outage is follows_outage]:
+            if candidates := [track for track in in_sight if track.predates_outage is follows_outage]:
                 tracks |= self._continue(candidates, found, [i for i in distinct if i not in tracks], follows_outage)
         for i in distinct:
+            if self._hidden and (hidden := self._uncover(found[i], tracks.get(i))):
+                tracks[i] = hidden
             if i not in tracks:
-                tracks[i] = Track(found[i].model, Estimate.starting_at(found[i].values), found[i].box, 0.0)
+                rest = Rest(found[i].box, self._now or 0.0)
+                tracks[i] = Track(found[i].model, Estimate.starting_at(found[i].values), found[i].box, 0.0, rest)
                 self.tracks.append(tracks[i])
             self._sight(tracks[i], found[i])
         return [tracks[first] for first in firsts]
+
+    def _uncover(self, found: Detected, rival: Track | None) -> Track | None:
+        """Return the hidden track that a detection shows again. `rival` is the track that it has been matched with.
+
+        A rival that has moved is passing in front, or has taken the place. Any other is a part of the same object.
+        """
+        hidden = next((track for track in self._hidden if track.is_shown_by(found)), None)
+        if hidden is None:
+            return None
+        if rival is not None and (rival.rest.has_moved or rival.rest.is_stationary):
+            if (
+                rival.rest.is_stationary
+                and rival.rest.has_moved
+                and hidden.rest.shares_with(found.box)[1] >= _LEAST_INSIDE
+            ):
+                self._hidden.remove(hidden)
+                self.tracks.remove(hidden)
+            return None
+        if rival is not None:
+            self.tracks.remove(rival)
+        self._hidden.remove(hidden)
+        hidden.estimate = Estimate.starting_at(found.values)
+        return hidden
 
     def _continue(
         self, tracks: list[Track], found: list[Detected], indices: list[int], follows_outage: bool
@@ -149,6 +196,7 @@ class Tracker:
         track.missed = None
         track.predates_outage = False
         track.last_box = found.box
+        track.rest.see(found.box, self._now, self._size)
         track.latest_label = found.label
         track.labels[found.label] += 1
         track.evidence += found.score

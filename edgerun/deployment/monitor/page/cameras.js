@@ -1,10 +1,15 @@
 // A card for each camera, which is known by its name and never by its position.
 
-import { arrange, byId, fill, milliseconds, moment } from "./dom.js";
+import { arrange, byId, fill, fillParts, milliseconds, moment } from "./dom.js";
 import { enlarge, followEnlarged } from "./editor.js";
 import { View } from "./view.js";
 
+const MOST_FETCHES = 2; // At once. More would share a slow link until none arrived.
 const cards = new Map();
+const inSight = new WeakSet();
+const watcher = new IntersectionObserver(entries => {
+  for (const { target, isIntersecting } of entries) isIntersecting ? inSight.add(target) : inSight.delete(target);
+});
 
 class Card {
   constructor(name) {
@@ -12,7 +17,12 @@ class Card {
     const picture = this.element.querySelector(".picture");
     this.view = new View(picture, name);
     picture.onclick = () => enlarge(name);
-    picture.onkeydown = event => event.key === "Enter" && enlarge(name);
+    picture.onkeydown = event => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault(); // Or the same key would press the dialog's Close.
+      enlarge(name);
+    };
+    watcher.observe(this.element);
   }
 
   show(camera) {
@@ -26,29 +36,41 @@ class Card {
       name: camera.name,
       state: camera.state,
       problem: camera.problem || pictureProblem,
-      labels: isCurrent ? inView(camera) : "",
-      counts: isCurrent ? counts(camera) : "",
       fps: isRunning ? camera.fps.toFixed(1) : "–",
       latency: isRunning ? milliseconds(camera.latency) : "–",
       frames: camera.frames,
       dropped: camera.dropped,
       limit: isRunning ? `The rate is set by ${limit(camera)}.` : lastFrame,
     });
-    this.view.follow(camera);
+    fillParts(this.element.querySelector(".labels"), isCurrent ? inView(camera) : [], ", ");
+    fillParts(this.element.querySelector(".counts"), isCurrent ? counts(camera) : [], " · ");
+    if (camera.last_frame == null) this.view.clear();
+  }
+}
+
+/** Fetch pictures for the cards that can be seen or have none yet, and first for those that have waited longest. */
+function fetchPictures() {
+  const all = [...cards.values()];
+  const isWanted = card => card.view.shown === null || (inSight.has(card.element) && !document.querySelector("dialog[open]"));
+  const waiting = all.filter(card => card.view.wants(card.camera) && isWanted(card)).sort((a, b) => a.view.askedAt - b.view.askedAt);
+  const room = MOST_FETCHES - all.filter(card => card.view.isFetching).length;
+  for (const card of waiting.slice(0, Math.max(room, 0))) {
+    card.view.follow(card.camera).then(() => card.view.shown === card.camera.last_frame && fetchPictures());
   }
 }
 
 function inView(camera) {
   const numbers = new Map();
   for (const label of camera.labels) numbers.set(label, (numbers.get(label) ?? 0) + 1);
-  const listed = [...numbers].map(([label, number]) => (number > 1 ? `${label} × ${number}` : label));
-  return listed.join(", ") || (camera.finds_objects ? "No objects" : "");
+  const listed = [...numbers].map(([label, number]) => [label, number > 1 ? ` × ${number}` : ""]);
+  return listed.length || !camera.has_looked ? listed : [["No objects", ""]];
 }
 
 function counts(camera) {
-  const zones = Object.entries(camera.zones).map(([name, count]) => `${name}: ${count ?? "–"}`);
-  const lines = Object.entries(camera.lines).map(([name, total]) => `${name}: ${total?.left ?? "–"} left, ${total?.right ?? "–"} right`);
-  return [...zones, ...lines].join(" · ");
+  const zones = Object.entries(camera.zones).map(([name, count]) => [name, `: ${count ?? "–"}`]);
+  const ways = total => Object.entries(total ?? {}).filter(([key]) => key !== "labels").map(([way, count]) => `${count} ${way}`);
+  const lines = Object.entries(camera.lines).map(([name, total]) => [name, `: ${ways(total).join(", ") || "–"}`]);
+  return [...zones, ...lines];
 }
 
 function limit(camera) {
@@ -59,13 +81,17 @@ function limit(camera) {
 
 export function showCameras(cameras) {
   for (const name of cards.keys()) {
-    if (!cameras.some(camera => camera.name === name)) cards.delete(name);
+    if (!cameras.some(camera => camera.name === name)) {
+      watcher.unobserve(cards.get(name).element);
+      cards.delete(name);
+    }
   }
   for (const camera of cameras) {
     if (!cards.has(camera.name)) cards.set(camera.name, new Card(camera.name));
     cards.get(camera.name).show(camera);
   }
   arrange(byId("cameras"), cameras.map(camera => cards.get(camera.name).element));
+  fetchPictures();
   followEnlarged(cameras);
 }
 

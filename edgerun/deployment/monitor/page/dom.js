@@ -18,6 +18,12 @@ export function fill(parent, texts) {
   }
 }
 
+/** Fill an element with parts between separators. Each part keeps its own direction of writing, and leaves the order alone. */
+export function fillParts(target, entries, separator) {
+  const nodes = entries.flatMap(([name, rest], i) => [i ? separator : "", element("bdi", {}, name), rest]);
+  if (target.textContent !== nodes.map(node => node.textContent ?? node).join("")) target.replaceChildren(...nodes);
+}
+
 /** Make the parent hold just these children in this order, and leave it alone if it does. */
 export function arrange(parent, children) {
   const isSame = parent.children.length === children.length && children.every((one, i) => parent.children[i] === one);
@@ -31,8 +37,8 @@ export function address(path, parameters = {}) {
   return url;
 }
 
-export async function getJson(path, parameters) {
-  const response = await fetch(address(path, parameters), { signal: AbortSignal.timeout(PATIENCE_MS) });
+export async function getJson(path, parameters, patienceMs = PATIENCE_MS) {
+  const response = await fetch(address(path, parameters), { signal: AbortSignal.timeout(patienceMs) });
   if (!response.ok) throw new Error(`${response.status} ${await response.text()}`);
   return response.json();
 }

@@ -6,10 +6,11 @@ import { Overlay, View } from "./view.js";
 const DRAWN_COLOR = "#4de0d8";
 const SNAP = 0.015; // A point this near the picture's edge goes onto it, as a share of the side.
 const SAME_POINT_PX = 14;
+const USUAL_INDENT = 6; // Spaces before a step's dash.
 const HINTS = {
   zone: "Tap each corner. Then tap the first again, or Finish.",
   line: "Tap its two ends, or drag from one to the other.",
-  done: "Put this among the pipeline's steps, after its track step, and reload edgerun.",
+  done: "Paste this at the start of a new line below the pipeline's last step, and reload edgerun. Its other zones and lines stay.",
 };
 
 const dialog = byId("enlarged");
@@ -18,14 +19,15 @@ const drawings = new Map(); // By camera: its shapes, each a kind, a name and co
 let view = null;
 let overlay = null;
 let draft = null; // The shape that is being drawn.
+let pipeline = null; // Its status.
 
 const shapes = () => drawings.get(view.name);
 
 export function enlarge(name) {
   if (!drawings.has(name)) drawings.set(name, []);
-  view = new View(picture, name, { large: 1 });
+  view = new View(picture, name, { size: "large" });
   overlay = new Overlay(picture);
-  draft = null;
+  draft = pipeline = null;
   dialog.querySelector("h2").textContent = name;
   dialog.showModal();
   redraw();
@@ -36,7 +38,14 @@ export function followEnlarged(cameras) {
   const camera = cameras.find(one => one.name === view.name);
   dialog.dataset.state = camera?.state ?? "removed";
   fill(dialog, { state: view.isStuck && ["running", "degraded"].includes(camera?.state) ? "no picture" : dialog.dataset.state });
-  if (camera) view.follow(camera);
+  if (!camera) return;
+  pipeline = camera;
+  view.follow(camera);
+  const isDeployed = shape => Object.hasOwn(camera[`${shape.kind}s`], shape.name);
+  if (shapes().some(isDeployed)) {
+    drawings.set(view.name, shapes().filter(shape => !isDeployed(shape)));
+    redraw();
+  } else if (byId("yaml").value !== yaml()) redraw();
 }
 
 function start(kind) {
@@ -44,12 +53,18 @@ function start(kind) {
   redraw();
 }
 
-/** A name that is in use replaces that shape. */
+/** Return the name, or else the first free one with a number after it. */
+function freeName(name, taken, isNumbered = false) {
+  let number = isNumbered ? 1 : 2;
+  if (!isNumbered && !taken.includes(name)) return name;
+  while (taken.includes(`${name}${number}`)) number += 1;
+  return `${name}${number}`;
+}
+
 function finish() {
-  const taken = new Set(allShapes().map(shape => shape.name));
-  let number = 1;
-  while (taken.has(`${draft.kind}${number}`)) number += 1;
-  shapes().push({ ...draft, name: byId("shape-name").value.trim() || `${draft.kind}${number}` });
+  const taken = [...Object.keys({ ...pipeline?.zones, ...pipeline?.lines }), ...shapes().map(shape => shape.name)];
+  const typed = byId("shape-name").value.trim();
+  shapes().push({ ...draft, name: freeName(typed || draft.kind, taken, !typed) });
   byId("shape-name").value = "";
   draft = null;
   redraw();
@@ -73,21 +88,24 @@ function addCorner(event) {
   redraw();
 }
 
-/** Return the shapes that the pipeline has, and then those that were drawn. */
-function allShapes() {
-  const existing = kind => Object.entries(view.frame?.[`${kind}s`] ?? {}).map(([name, corners]) => ({ kind, name, corners }));
-  return [...existing("zone"), ...existing("line"), ...shapes()];
-}
-
-/** Return a step for each kind of shape that has been drawn. Names are quoted as in JSON, which YAML reads too. */
+/** Return a further step for each kind of shape that has been drawn. Names are quoted as in JSON, which YAML reads too. */
 function yaml() {
-  const steps = [["zone", "zones", "polygons"], ["line", "lines", "lines"]].map(([kind, type, key]) => {
-    if (!shapes().some(shape => shape.kind === kind)) return "";
-    const byName = new Map(allShapes().filter(shape => shape.kind === kind).map(shape => [shape.name, shape.corners]));
-    const entries = [...byName].map(([name, corners]) => `    ${JSON.stringify(name)}: ${JSON.stringify(corners).replaceAll(",", ", ")}\n`);
-    return `- type: ${type}\n  ${key}:\n${entries.join("")}`;
+  const existing = pipeline?.steps ?? [];
+  const lines = [["zone", "zones", "polygons"], ["line", "lines", "lines"]].flatMap(([kind, type, key]) => {
+    const drawn = shapes().filter(shape => shape.kind === kind);
+    if (!drawn.length) return [];
+    const name = freeName(type, existing.map(step => step.name));
+    const placed = existing.filter(step => step.anchor);
+    const anchor = (placed.findLast(step => step.has_lines === (kind === "line")) ?? placed.at(-1))?.anchor;
+    return [
+      `- type: ${type}`,
+      ...(name === type ? [] : [`  name: ${name}`]),
+      ...(anchor ? [`  anchor: ${anchor}`] : []),
+      `  ${key}:`,
+      ...drawn.map(shape => `    ${JSON.stringify(shape.name)}: ${JSON.stringify(shape.corners).replaceAll(",", ", ")}`),
+    ];
   });
-  return steps.join("");
+  return lines.map(line => `${" ".repeat(pipeline?.indent ?? USUAL_INDENT)}${line}\n`).join("");
 }
 
 function redraw() {

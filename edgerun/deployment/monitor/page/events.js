@@ -1,22 +1,26 @@
-// What happened: the history's rows with their thumbnails, filters, counts by hour, and a player for clips.
+// What happened: the history's rows with their thumbnails, filters, and counts by hour.
 
 import { address, arrange, byId, element, getJson, moment, repeat } from "./dom.js";
+import { show } from "./player.js";
 
 const PAUSE_MS = 2000;
-const ROWS_AT_FIRST = 24;
-const MOST_ROWS = 1000;
+const ROWS_AT_ONCE = 24;
+const ROWS_MORE = 96;
 const HOUR = 3600;
 const HOURS = 24;
+const AIMING_MS = 4000; // After a touch or a scroll, the rows stay where they are for this long.
 
 const form = byId("filters");
-const player = byId("player");
-const video = player.querySelector("video");
 const knownLabels = new Set();
+const saved = JSON.parse(sessionStorage.getItem("filters") ?? "{}"); // From before the page was loaded again.
 let items = new Map(); // By their content, so that an unchanged one keeps its picture.
-let limit = ROWS_AT_FIRST;
-let chosenHour = null; // Its start, in Unix seconds.
+let shown = [];
+let isPaging = false; // Whether older rows have been asked for. The list then stays as it is.
+let isPointedAt = false;
+let aimedAt = -AIMING_MS;
+let chosenHour = saved.chosenHour ?? null; // Its start, in Unix seconds.
 let history = { is_kept: true, problem: "" };
-let hasChosenTable = false;
+let hasChosenTable = "table" in saved;
 let asked = 0;
 
 export function offerFilters(status) {
@@ -33,32 +37,74 @@ function offer(select, choices) {
   select.replaceChildren(...all.map(([value, text]) => new Option(text, value, false, value === chosen)));
 }
 
-/** Return where the chart begins: at the chosen day's start, or so that it ends with this hour. */
-function firstHour() {
+/** Return the chart's period: the chosen day, which may have 23 or 25 hours, or else the hours that end with this one. */
+function chartPeriod() {
   const day = form.elements.day.value;
-  return day ? new Date(`${day}T00:00`) / 1000 : new Date().setMinutes(0, 0, 0) / 1000 - (HOURS - 1) * HOUR;
+  if (!day) {
+    const now = new Date();
+    const until = Math.floor(now / 1000) - 60 * now.getMinutes() - now.getSeconds() + HOUR;
+    return { since: until - HOURS * HOUR, until };
+  }
+  const start = new Date(`${day}T00:00`);
+  return { since: start / 1000, until: new Date(start.getFullYear(), start.getMonth(), start.getDate() + 1) / 1000 };
+}
+
+function filters() {
+  const { table, camera, label, search, place } = Object.fromEntries(new FormData(form));
+  const [, placeKind, placeName] = place?.match(/^(\w+):(.*)$/s) ?? [];
+  return { table, camera, label_part: label.trim(), search: search.trim(), ...(placeKind && { [placeKind]: placeName }) };
+}
+
+function rowsPeriod() {
+  const chart = chartPeriod();
+  if (chosenHour) return { since: chosenHour, until: Math.min(chosenHour + HOUR, chart.until) };
+  return form.elements.day.value ? chart : {};
+}
+
+/** Whether the rows must not move, since somebody may be about to choose one. */
+function isHeld() {
+  const isAiming = isPointedAt || byId("rows").querySelector(":focus-visible") || performance.now() - aimedAt < AIMING_MS;
+  return shown.length > 0 && (isPaging || isAiming || byId("player").open);
 }
 
 async function refresh() {
-  const { table, camera, label, search, place, day } = Object.fromEntries(new FormData(form));
-  const [, placeKind, placeName] = place?.match(/^(\w+):(.*)$/s) ?? [];
-  const filters = { table, camera, label: label.trim(), search: search.trim(), ...(placeKind && { [placeKind]: placeName }) };
-  const since = firstHour();
-  const wholeDay = { since, until: since + HOURS * HOUR };
-  const period = chosenHour ? { since: chosenHour, until: chosenHour + HOUR } : day ? wholeDay : {};
-  const turn = ++asked;
+  const [wanted, chart, turn] = [filters(), chartPeriod(), ++asked];
   try {
     const [rows, counts] = await Promise.all([
-      getJson("events", { ...filters, ...period, limit }),
-      getJson("events/hours", { ...filters, ...wholeDay }),
+      getJson("events", { ...wanted, ...rowsPeriod(), limit: ROWS_AT_ONCE }),
+      getJson("events/hours", { ...wanted, ...chart }),
     ]);
     if (turn !== asked) return;
-    showRows(table, rows);
-    showHours(since, counts);
+    if (!isHeld()) showRows(wanted.table, rows, rows.length === ROWS_AT_ONCE);
+    showHours(chart, counts);
     byId("history-note").textContent = note(rows);
-    if (!rows.length && !hasChosenTable) await fallBackOnTracks(table);
+    if (!rows.length && !hasChosenTable) await fallBackOnTracks(wanted.table);
   } catch {
     byId("history-note").textContent = history.problem || "The events cannot be read just now, and may be out of date.";
+  }
+}
+
+async function showOlder() {
+  isPaging = true;
+  const [wanted, before, last] = [filters(), shown, shown.at(-1)];
+  const onward = { until: last.time ?? last.first_seen, before_id: last.id, limit: ROWS_MORE };
+  const older = await getJson("events", { ...wanted, ...rowsPeriod(), ...onward });
+  if (shown === before) showRows(wanted.table, [...shown, ...older], older.length === ROWS_MORE);
+}
+
+function startAfresh() {
+  shown = [];
+  isPaging = false;
+  hasChosenTable = true;
+  sessionStorage.setItem("filters", JSON.stringify({ ...Object.fromEntries(new FormData(form)), chosenHour }));
+  refresh();
+}
+
+function restoreFilters() {
+  for (const field of form.elements) {
+    const value = saved[field.name];
+    if (value && field.options?.length === 0) field.append(new Option(value, value)); // Until the status brings the choices.
+    if (value) field.value = value;
   }
 }
 
@@ -84,31 +130,39 @@ function sentence(row) {
   }
   if (row.type === "enter") return `${who} entered ${row.zone}`;
   if (row.type === "exit") return `${who} left ${row.zone}${row.dwell == null ? "" : ` after ${row.dwell.toFixed(1)} s`}`;
-  if (row.type === "cross") return `${who} crossed ${row.line} to the ${row.direction}`;
+  if (row.type === "cross") return `${who} crossed ${row.line} ${/^(left|right)$/.test(row.direction) ? "to the" : "going"} ${row.direction}`;
+  if (row.type === "alert") return `${who} arrived${row.zone == null ? "" : ` at ${row.zone}`}`;
   if (row.type === "sound") return `${who} was heard`;
   return `${who} ${row.type}`;
 }
 
 function item(table, row) {
-  const where = [row.camera, moment(row.time ?? row.first_seen), row.recording].filter(Boolean).join(" · ");
-  const made = element("li", {}, element("div", {}, element("p", {}, sentence(row)), element("p", { className: "note" }, where)));
+  const where = [row.camera, moment(row.time ?? row.first_seen), row.recording].filter(Boolean);
+  const text = element("div", {}, element("p", {}, sentence(row)), element("p", { className: "note" }));
+  text.lastChild.append(...where.flatMap((part, i) => [i ? " · " : "", element("bdi", {}, part)]));
+  const made = element("li", { onclick: () => show(`${table}/${row.id}`, row, where.join(" · ")) }, text);
   if (row.has_thumbnail) made.prepend(element("img", { src: address(`${table}/${row.id}/thumbnail`), alt: "", loading: "lazy" }));
-  if (row.has_clip) made.append(element("button", { onclick: () => play(address(`${table}/${row.id}/clip`), where) }, "Play"));
+  made.append(element("button", {}, row.has_clip ? "Play" : "Show"));
   return made;
 }
 
-function showRows(table, rows) {
+function showRows(table, rows, mayHaveMore) {
+  shown = rows;
   items = new Map(rows.map(row => [JSON.stringify(row), items.get(JSON.stringify(row)) ?? item(table, row)]));
   arrange(byId("rows"), [...items.values()]);
-  byId("more").hidden = rows.length < limit || limit === MOST_ROWS;
+  byId("more").hidden = !mayHaveMore;
   for (const { label } of rows) {
     if (label != null && !knownLabels.has(label)) byId("labels").append(new Option(label));
     knownLabels.add(label);
   }
 }
 
-function showHours(since, counts) {
+function showHours({ since, until }, counts) {
   const most = Math.max(1, ...Object.values(counts));
+  const length = Math.ceil((until - since) / HOUR);
+  if (byId("hours").children.length !== length) {
+    byId("hours").replaceChildren(...Array.from({ length }, () => element("button", {}, element("span"), element("i"), element("span"))));
+  }
   [...byId("hours").children].forEach((button, hour) => {
     const start = since + hour * HOUR;
     const clockHour = new Date(1000 * start).getHours();
@@ -120,35 +174,19 @@ function showHours(since, counts) {
     button.ariaPressed = start === chosenHour;
     button.onclick = () => {
       chosenHour = chosenHour === start ? null : start;
-      refresh();
+      startAfresh();
     };
   });
 }
 
-function play(url, title) {
-  player.querySelector("h2").textContent = title;
-  player.querySelector(".problem").replaceChildren();
-  video.src = url;
-  player.showModal();
-  video.play().catch(() => {}); // The controls are there if the browser wants a tap first.
-}
-
-video.onerror = () => {
-  const download = element("a", { href: video.src, download: "clip.mp4" }, "Download it");
-  player.querySelector(".problem").replaceChildren("This clip has been deleted, or this browser lacks its codec. ", download);
-};
-player.onclose = () => video.pause();
-player.querySelector(".close").onclick = () => player.close();
 form.onsubmit = event => event.preventDefault();
 form.oninput = () => {
-  limit = ROWS_AT_FIRST;
   chosenHour = null;
-  hasChosenTable = true;
-  refresh();
+  startAfresh();
 };
-byId("more").onclick = () => {
-  limit = Math.min(2 * limit, MOST_ROWS);
-  refresh();
-};
-byId("hours").append(...Array.from({ length: HOURS }, () => element("button", {}, element("span"), element("i"), element("span"))));
+byId("more").onclick = showOlder;
+byId("rows").onpointerenter = event => (isPointedAt = event.pointerType === "mouse");
+byId("rows").onpointerleave = () => (isPointedAt = false);
+for (const type of ["touchstart", "scroll"]) addEventListener(type, () => (aimedAt = performance.now()), { passive: true });
+restoreFilters();
 repeat(refresh, PAUSE_MS);

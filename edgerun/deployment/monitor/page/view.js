@@ -3,8 +3,11 @@
 import { element, getJson } from "./dom.js";
 
 export const SHAPE_COLOR = "#ffdc00";
-const CAPTION_HEIGHT = "18px";
+const CAPTION_PX = 18;
 const STUCK_MS = 3000;
+const PICTURE_PATIENCE_MS = 20000; // A picture takes seconds on a slow link.
+const SMALL_PICTURE_PX = 480;
+const SLOW_FETCH_MS = 600; // After one that took longer, small pictures are asked for.
 const LEAST_KEYPOINT_SCORE = 0.3;
 const MOST_BOLD_KEYPOINTS = 100;
 const GOLDEN_ANGLE = 222.5; // Degrees. Steps of this keep the colours of neighbouring ids far apart.
@@ -29,7 +32,7 @@ export class Overlay {
   }
 
   clear(width, height) {
-    Object.assign(this, { width, height });
+    Object.assign(this, { width, height, taken: [] });
     this.svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.svg.replaceChildren();
     this.captions.replaceChildren();
@@ -52,14 +55,21 @@ export class Overlay {
     if (places.length) this.path(places.map(([x, y]) => `M${x},${y}h0`).join(""), color, className);
   }
 
-  /** Write above a point, but within the picture. */
+  /** Write above a point, or as near as there is room, within the picture. In a crowd, some are left out. */
   caption(text, [x, y], color) {
     const caption = element("span", { className: "caption" }, text);
-    const across = 100 * Math.min(Math.max(x / this.width, 0), 1);
     caption.style.background = color;
-    caption.style.top = `clamp(0px, ${(100 * y) / this.height}% - ${CAPTION_HEIGHT}, 100% - ${CAPTION_HEIGHT})`;
-    caption.style[across < 70 ? "left" : "right"] = `${across < 70 ? across : 100 - across}%`;
     this.captions.append(caption);
+    const { clientWidth: width, clientHeight: height } = this.captions;
+    const left = Math.max(Math.min((x / this.width) * width, width - caption.offsetWidth), 0);
+    const right = left + caption.offsetWidth;
+    const wanted = Math.max(Math.min((y / this.height) * height, height) - CAPTION_PX, 0);
+    const isFree = top => !this.taken.some(other => left < other.right && other.left < right && Math.abs(top - other.top) < CAPTION_PX - 0.5);
+    const rows = [0, 1, -1, 2, -2, 3, -3, 4, -4].map(row => wanted + row * CAPTION_PX);
+    const top = rows.find(top => top >= 0 && top <= height - CAPTION_PX + 0.5 && isFree(top));
+    if (top === undefined) return caption.remove();
+    this.taken.push({ left, right, top });
+    Object.assign(caption.style, { left: `${(100 * left) / width}%`, top: `${(100 * top) / height}%` });
   }
 
   /** Draw a zone or a line whose corners are fractions of the picture. A line's caption stands on its right. */
@@ -115,6 +125,16 @@ export class View {
     this.shown = null; // The time of the frame that is shown.
     this.isFetching = false;
     this.wantedSince = null;
+    this.askedAt = 0;
+    this.isLinkSlow = false;
+  }
+
+  get size() {
+    return this.isLinkSlow || this.picture.clientWidth * devicePixelRatio <= SMALL_PICTURE_PX ? "small" : "";
+  }
+
+  wants(camera) {
+    return !this.isFetching && camera.last_frame !== this.shown && camera.state !== "no answer";
   }
 
   get isStuck() {
@@ -124,11 +144,13 @@ export class View {
   /** Fetch the camera's latest frame, unless it is shown or on its way. A request that hangs is given up. */
   async follow(camera) {
     if (camera.last_frame == null) this.clear();
-    if (this.isFetching || camera.last_frame === this.shown || camera.state === "no answer") return;
+    if (!this.wants(camera)) return;
+    this.askedAt = performance.now();
     this.isFetching = true;
     this.wantedSince ??= performance.now();
     try {
-      const frame = await getJson("frame", { camera: this.name, ...this.parameters });
+      const frame = await getJson("frame", { camera: this.name, size: this.size, ...this.parameters }, PICTURE_PATIENCE_MS);
+      this.isLinkSlow = performance.now() - this.askedAt > SLOW_FETCH_MS / (this.isLinkSlow ? 4 : 1);
       if (this.image.isConnected) this.draw(frame);
       this.shown = camera.last_frame;
       this.wantedSince = null;

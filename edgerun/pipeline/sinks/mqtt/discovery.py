@@ -34,6 +34,7 @@ class Discovery:
         self._broker = broker
         self._states: dict[str, bytes] = {}
         self._changes: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
+        self._alerts: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._snapshot: Item | None = None
         self._must_announce = threading.Event()
         self._has_tried = threading.Event()
@@ -46,7 +47,8 @@ class Discovery:
     def note(self, item: Item) -> None:
         changed = [self._set(topic, state) for topic, state in self.device.states(item).items()]
         if self.device.takes_snapshot(has_news=any(changed) or bool(item.record.get("events"))):
-            self._snapshot = item
+            self._snapshot = item.illustration
+        self._alerts.extend(self.device.alerts(item))
 
     def set_available(self, is_available: bool) -> None:
         self._set(self.device.availability_topic, _ONLINE if is_available else _OFFLINE)
@@ -56,7 +58,7 @@ class Discovery:
         self._client.loop_start()
 
     def publish(self) -> None:
-        """Send what has changed. While the broker is away nothing is kept, since all is sent again on its return."""
+        """Send what has changed. While the broker is away only alerts are kept, since all else is sent again later."""
         if (item := self._snapshot) is not None:
             self._snapshot = None
             with contextlib.suppress(InputError):  # A large JPEG that is damaged leaves the earlier snapshot standing.
@@ -71,6 +73,8 @@ class Discovery:
             messages = [*self.announcements.items(), *unchanged, *messages]
         for topic, payload in messages:
             self._client.publish(topic, payload, retain=True)
+        while self._alerts:
+            self._client.publish(self.device.alert_topic, self._alerts.popleft(), qos=1)
 
     def close(self) -> None:
         """Say that the camera is gone for now, or remove it from Home Assistant if it is gone for good."""

@@ -74,6 +74,10 @@ class Infer(Step):
         self.runs_per_track = config.each.per_track if config.each else None
         self.makes_objects = config.each is None and self.model.decoder.finds_objects
         self.models = {config.model} if self.makes_objects else set()
+        if self.makes_objects and isinstance(decoder := self.model.decoder, Detector):
+            numbers = decoder.labels if decoder.wanted is None else decoder.wanted.tolist()
+            self.classes = {number: decoder.label(number) for number in numbers}
+            self.labels = () if decoder.wanted is None else [*self.classes.values()]
         self._has_state = self.model.is_stateful or isinstance(self.model.decoder, PythonDecoder)
         self._is_incremental = self.model.file.is_incremental and config.each is None
         self._camera: CameraFeeders | None = None  # It is not in `memory`, so that a reload starts afresh.
