@@ -7,7 +7,7 @@ STRICT := PYTHONWARNINGS=error::DeprecationWarning
 # Every nth operator case, for the suites that are slow under an emulator.
 EVERY ?= 1
 
-.PHONY: demo test test-newest lint test-arm test-oclgrind
+.PHONY: demo test test-newest lint test-arm test-board test-oclgrind
 
 demo: $(VENV)/video assets
 	$(BIN)/edgerun run configs/faces.yaml
@@ -32,6 +32,13 @@ test-arm: test-cortex-a53 test-cortex-a76
 test-cortex-%: .qemu/ready
 	qemu-aarch64-static -cpu cortex-$* -L .qemu/root -E PYTHONPATH=.qemu/packages .qemu/root/usr/bin/python3 \
 		-m pytest -q tests/backends/test_operators.py --cpu-target cortex-$* --every $(EVERY)
+
+# Boots a whole Arm system, which is slow. Needs Debian's qemu-system-arm, cpio, e2fsprogs and kmod.
+test-board: $(VENV)/dev assets .qemu/board/disk
+	$(BIN)/pytest -v tests/board/on_board.py
+
+.qemu/board/disk: tests/board/make-image pyproject.toml | $(BIN)/pip
+	tests/board/make-image .qemu/board $(BIN)/pip
 
 # Needs Debian's oclgrind, whose simulated device reports stray accesses and races into the log.
 # Optimised, it would miscompute a comparison that is widened to an integer.

@@ -56,7 +56,9 @@ def test_the_commands_run_but_for_those_that_need_a_camera(page, folder):
     for name, content in re.findall(r"^```yaml\n# (\S+)\n(.*?)^```", text, re.S | re.M):
         (folder / name).write_text(content)
     lines = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M)).splitlines()
-    commands = [line for line in lines if re.match(r"(edgerun|export|cat) (?!.*(/dev/video|run camera))", line)]
+    commands = [
+        line for line in lines if re.match(r"(edgerun|export|cat) (?!.*(/dev/video|run camera|driveway))", line)
+    ]
     assert commands
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(

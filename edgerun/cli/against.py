@@ -25,22 +25,24 @@ _ROUNDS = 5
 _HEADINGS = ("Model", "Backends", "Threads", "edgerun ms", "LiteRT ms", "Speed-up")
 
 
-def report_against_litert(paths: Sequence[str], seconds: float, options: dict[str, Any]) -> None:
+def report_against_litert(
+    paths: Sequence[str], seconds: float, options: dict[str, Any], names_board: bool = True
+) -> None:
     """Time one model after another on both engines, and print each row as it is measured."""
     runtime.require()
     files = [open_model(path, from_keywords(ModelOptions, options), options) for path in paths]
 
-    click.echo(f"**{board_name()}**: {describe_cores()}, Linux {platform.release()}")
-    click.echo()
+    if names_board:
+        print_board()
     settings = ", ".join(f"{name}={value}" for name, value in options.items()) or "default options"
     click.echo(f"edgerun {version('edgerun')} with {settings}; LiteRT {version('ai-edge-litert')} as installed.")
     click.echo("Median time of one request, on made-up inputs.")
     click.echo()
-    _print_row(_HEADINGS)
-    _print_row(["---"] * 2 + ["---:"] * 4)
+    print_row(_HEADINGS)
+    print_row(["---"] * 2 + ["---:"] * 4)
     gains = [gain for file in files if (gain := _compare(file, seconds)) is not None]
     if len(gains) > 1:
-        _print_row(["Geometric mean", "", "", "", "", f"{statistics.geometric_mean(gains):.2f}x"])
+        print_row(["Geometric mean", "", "", "", "", f"{statistics.geometric_mean(gains):.2f}x"])
 
 
 def _compare(file: ModelFile, seconds: float) -> float | None:
@@ -64,13 +66,18 @@ def _compare(file: ModelFile, seconds: float) -> float | None:
     times = median_seconds(runs, seconds, _ROUNDS)
     ours = f"{1e3 * times['edgerun']:.3f}"
     if "LiteRT" not in times:
-        _print_row([*start, ours, "fails", ""])
+        print_row([*start, ours, "fails", ""])
         return None
     gain = times["LiteRT"] / times["edgerun"]
-    _print_row([*start, ours, f"{1e3 * times['LiteRT']:.3f}", f"{gain:.2f}x"])
+    print_row([*start, ours, f"{1e3 * times['LiteRT']:.3f}", f"{gain:.2f}x"])
     return gain
 
 
-def _print_row(cells: Sequence[str]) -> None:
+def print_board() -> None:
+    click.echo(f"**{board_name()}**: {describe_cores()}, Linux {platform.release()}")
+    click.echo()
+
+
+def print_row(cells: Sequence[str]) -> None:
     escaped = (re.sub(r"([\\|`*<\[])", r"\\\1", " ".join(cell.split())) for cell in cells)
     click.echo(f"| {' | '.join(escaped)} |")

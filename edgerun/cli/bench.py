@@ -26,7 +26,10 @@ _PROFILE_RUNS = 15
 
 
 @click.command("bench")
-@click.argument("models", nargs=-1, required=True)
+@click.argument("models", nargs=-1)
+@click.option(
+    "--report", is_flag=True, help="With no model: check this board's answers, and print a table of its speed."
+)
 @click.option("--seconds", type=click.FloatRange(0, 86400, min_open=True), default=2.0, help="How long to measure.")
 @click.option(
     "--concurrency", type=click.IntRange(1, 1024), help="Requests in flight for each model, through the engine."
@@ -38,7 +41,9 @@ _PROFILE_RUNS = 15
 )
 @flags()
 @flags(EngineOptions)
-def command(models: Sequence[str], seconds: float, concurrency: int | None, against: str | None, **values: Any) -> None:
+def command(
+    models: Sequence[str], report: bool, seconds: float, concurrency: int | None, against: str | None, **values: Any
+) -> None:
     """Measure latency and throughput on made-up inputs.
 
     One model is called directly, and its layers are timed too. Several models, a concurrency, a placement or an engine
@@ -47,9 +52,15 @@ def command(models: Sequence[str], seconds: float, concurrency: int | None, agai
     options = given(values)
     engine_options = given(values, EngineOptions)
     needs_engine = concurrency or engine_options or "placement" in options
+    if report == bool(models) or (report and (against or needs_engine)):
+        raise click.UsageError("Give a model, or --report alone.")
     if against and needs_engine:
         raise ConfigError("--against times one request at a time: leave out concurrency, placement and engine options")
-    if against:
+    if report:
+        from edgerun.cli.board_report import report_on_board  # It imports the quantiser.
+
+        report_on_board(seconds, options)
+    elif against:
         report_against_litert(models, seconds, options)
     elif len(models) > 1 or needs_engine:
         trio.run(partial(_through_engine, models, seconds, concurrency or 1, options, engine_options))

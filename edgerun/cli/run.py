@@ -16,6 +16,7 @@ from rich.table import Table
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
 from edgerun.cli.reloading import ReloadSignals
+from edgerun.cli.service import report_to_systemd
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
 from edgerun.config.syntax import PUSH
 from edgerun.deployment.checked import CheckedDeployment
@@ -55,6 +56,7 @@ async def _run(checked: CheckedDeployment, live: Live, signalled: threading.Even
         nursery.start_soon(reloads.reload, deployment, checked.where.file)
         gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
         stop_on_signal(deployment, signalled)
+        nursery.start_soon(report_to_systemd, deployment)
         if deployment.monitor_url:
             errors.print(f"Monitor: {deployment.monitor_url}")
         if errors.is_terminal and not (_prints_records(deployment.status()) and console().is_terminal):

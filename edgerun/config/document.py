@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from edgerun.config.syntax import MAX_DEPTH, MICROPHONE, PUSH, QUOTE, parse, read_text
+from edgerun.config.syntax import CAMERA_MODULE, MAX_DEPTH, MICROPHONE, PUSH, QUOTE, parse, read_text
 from edgerun.config.where import InMemory, Keys, Where
 from edgerun.errors import ConfigError
 from edgerun.options import PATH, SECRET, plain_value
@@ -89,7 +89,7 @@ def _text_of(node: ScalarNode, where: Where) -> str:
 
 def _resolve_path(text: str, where: Where) -> str:
     """Start the path from the file's folder, and drop its `..` parts unless a symbolic link makes them matter."""
-    if text in ("", "-", PUSH) or text.startswith(MICROPHONE) or "://" in text:
+    if text in ("", "-", PUSH) or text.startswith((MICROPHONE, CAMERA_MODULE)) or "://" in text:
         return text
     path = str(where.file.parent / os.path.expanduser(text))
     if os.path.realpath(os.path.normpath(path)) == os.path.realpath(path):

@@ -17,6 +17,7 @@ MAX_DEPTH = 32
 
 PUSH = "push:"  # The `uri` of a source that takes the program's own pictures.
 MICROPHONE = "alsa:"  # The start of the `uri` of a microphone.
+CAMERA_MODULE = "picamera:"  # And of a Raspberry Pi's camera module.
 _BARE_PUSH = re.compile(r"(\buri: +)push:(?=[\s,}]|$)")  # Without quotes, YAML would take it for a key.
 QUOTE = "put quotes around a value that starts with punctuation"
 # As text that is copied from a web page has, in its indentation or after a key.

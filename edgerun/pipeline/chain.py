@@ -15,6 +15,7 @@ from edgerun.pipeline.sequencer import Sequencer
 from edgerun.pipeline.sinks.base import SINKS, SinkConfig, SinkContext
 from edgerun.pipeline.sinks.only import check_only
 from edgerun.pipeline.sinks.worker import SinkWorker
+from edgerun.pipeline.sources.base import Needs
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 
 _RECENT_CALLS = 10  # A step counts as failing while it was late on over half of this many, or on all that it has had.
@@ -106,6 +107,8 @@ class Chain:
         self.runners = [StepRunner(step) for step in self.steps]
         self.sinks: list[SinkWorker] = []
         self.runs_user_code = any(step.runs_user_code for step in self.steps)
+        pixels = max((step.pixels for step in self.steps), default=0)
+        self.needs = Needs(any(step.hears for step in self.steps), pixels)
         about_change = {step.name for step in self.steps if step.finds_change}
         for i, runner in enumerate(self.runners):
             runner.waits_for_change = runner.step.when in about_change

@@ -74,7 +74,7 @@ class Pipeline:
         self.name = name
         self.config = config
         self.chain = Chain(config.steps, where, models)
-        self.reader = open_reader(name, config.source, where / "source", any(step.hears for step in self.chain.steps))
+        self.reader = open_reader(name, config.source, where / "source", self.chain.needs)
         self._hider = None if config.hide is None else Hider(config.hide)
         if config.hide is not None:
             self.chain.hidden_labels = hidden_labels(config.hide, self.chain.steps, where / "hide")

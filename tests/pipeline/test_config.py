@@ -72,7 +72,12 @@ MISTAKES = [
     ("clip.mp4", "clip.mp4, rotate: 45", "8: pipelines.entrée.source.rotate: ", "Choose from: 0, 90, 180, 270."),
     ("clip.mp4", '"C:\\clips"', "8: ", "use single quotes"),
     ("    path: face.tflite\n", "", "2: models.face: ", "the key 'path' is missing"),
-    ("type: infer, ", "", "10: pipelines.entrée.steps[0]: the key 'type' is missing", "Choose from: infer, lines"),
+    (
+        "type: infer, ",
+        "",
+        "10: pipelines.entrée.steps[0]: the key 'type' is missing",
+        "Choose from: alert, identify, infer",
+    ),
     ("- {type: infer, model: face}", "- infer", "10: pipelines.entrée.steps[0]: ", "write it like {type: ...}"),
     ("    input:", "    path: b\n    input:", "4: models.face.path: ", "already given on line 3"),
     ("    input:", "\tinput:", "4: ", "indent with spaces"),
@@ -290,7 +295,7 @@ def test_the_schema_accepts_what_loads(text, monkeypatch):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("threshold", "treshold"), ("0.5", "50"), ("0.5", "half"), ("letterbox", "pad"), ("track", "trak")],
+    [("threshold", "treshold"), ("0.5", "50"), ("0.5", "half"), ("letterbox", "fit"), ("track", "trak")],
 )
 def test_the_schema_finds_mistakes(old, new):
     assert schema_errors(GOOD.replace(old, new))

@@ -137,7 +137,7 @@ def test_the_manual_names_every_key_and_type():
     words = set(re.findall(r"\w+", " ".join(re.findall(r"(?<!`)`([^`\n]+)`(?!`)", MANUAL.read_text()))))
     structs = [struct["properties"] for struct in json_schema()["$defs"].values()]
     names = {key for struct in structs for key in struct} - set(ModelOptions.__struct_fields__)
-    names |= {struct["type"]["enum"][0] for struct in structs if "type" in struct}
+    names |= {name for struct in structs for name in struct.get("type", {}).get("enum", [])}
     assert names - words == set()
 
 

@@ -63,7 +63,7 @@ async def test_a_row_for_each_track_and_event(tmp_path, door):
     ]
     for [thumbnail] in ask(tmp_path, "SELECT thumbnail FROM tracks"):
         assert Image.open(io.BytesIO(thumbnail)).width >= 25
-    assert ask(tmp_path, "PRAGMA user_version") == [(2,)]
+    assert ask(tmp_path, "PRAGMA user_version") == [(3,)]
 
 
 def crossings(records):
@@ -207,7 +207,7 @@ async def test_rows_wait_while_the_file_is_locked_and_the_camera_does_not(tmp_pa
     [
         (None, "is not a history"),
         ("CREATE TABLE mine (x)", "another program's"),
-        ("PRAGMA user_version = 3", "later edgerun"),
+        ("PRAGMA user_version = 4", "later edgerun"),
     ],
 )
 async def test_a_file_that_is_something_else_is_left_alone(tmp_path, door, sql, message):

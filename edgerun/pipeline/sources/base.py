@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -42,6 +42,13 @@ class SourceConfig(Options, frozen=True, kw_only=True):
     decode: Literal["auto", "all", "keyframes"] = "auto"
     hardware: bool | str = "auto"
     record_uri: FilePath | None = None
+
+
+class Needs(NamedTuple):
+    """What a pipeline's steps want of its source."""
+
+    sound: bool = False
+    pixels: int = 0  # On a picture's longer side.
 
 
 class SourceSession:
@@ -101,8 +108,8 @@ class Source:
         """Whether it goes on by itself for ever, so that a fault must not end its pipeline."""
         return self.live or (self.config.realtime and self.config.loop is True)
 
-    def check(self, is_heard: bool) -> None:
-        """Raise `InputError` if it has nothing to give. `is_heard` says whether a step takes its sound."""
+    def check(self, needs: Needs) -> None:
+        """Take note of what is wanted, and raise `InputError` if it has nothing to give."""
 
     def frames(self, session: SourceSession) -> Generator[Frame, None, None]:
         """Yield the frames of one session. The calling thread owns whatever this opens, and closes it."""
@@ -141,7 +148,7 @@ def open_second_stream(first: Source, where: Where) -> Source | None:
     return second
 
 
-def open_source(config: SourceConfig, where: Where, key: str = "uri", is_heard: bool = False) -> Source:
+def open_source(config: SourceConfig, where: Where, key: str = "uri", needs: Needs | None = None) -> Source:
     with (where / key).blamed():
         if Address.parse(config.uri) is None and _MISTYPED_URL.search(config.uri) and not os.path.exists(config.uri):
             # It is not quoted, since it may hold a password.
@@ -152,5 +159,5 @@ def open_source(config: SourceConfig, where: Where, key: str = "uri", is_heard: 
             raise ConfigError(missing_extra("reading video and images", "video")) from None
         kind = next((kind for claims, kind in _KINDS.items() if claims and claims(config.uri)), _KINDS[None])
         opened = kind(config, where)
-        opened.check(is_heard)
+        opened.check(needs or Needs())
         return opened

@@ -24,7 +24,7 @@ from edgerun.media.playback import Playback, PlaybackSettings
 from edgerun.media.sound_feed import SoundFeed
 from edgerun.notices import log
 from edgerun.pipeline.frame import Frame
-from edgerun.pipeline.sources.base import Source, SourceConfig, SourceSession
+from edgerun.pipeline.sources.base import Needs, Source, SourceConfig, SourceSession
 from edgerun.pipeline.sources.sound_alone import blank_frames
 from edgerun.vision.pictures.picture import MOST_PIXEL_ASPECT, View
 from edgerun.vision.pictures.video_picture import VideoPicture, differences_from_a_player, view_of
@@ -60,8 +60,8 @@ class FFmpegSource(Source):
         self._is_heard = False
         _report_unknown_options(config.options, where / "options")
 
-    def check(self, is_heard: bool) -> None:
-        self._is_heard = is_heard
+    def check(self, needs: Needs) -> None:
+        self._is_heard = needs.sound
 
     def open(self, session: SourceSession) -> InputContainer:
         raise NotImplementedError

@@ -6,7 +6,7 @@ from edgerun.config.syntax import MICROPHONE
 from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
 from edgerun.errors import InputError
-from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
+from edgerun.pipeline.sources.base import Needs, SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
 
@@ -21,9 +21,9 @@ class Microphone(FFmpegSource):
         super().__init__(config, where)
         check_tls_keys(config.tls_verify, config.ca_file, False, where)
 
-    def check(self, is_heard: bool) -> None:
-        super().check(is_heard)
-        if not is_heard:
+    def check(self, needs: Needs) -> None:
+        super().check(needs)
+        if not needs.sound:
             raise InputError("a microphone gives sound alone, so the pipeline needs a `listen` step")
 
     def open(self, session: SourceSession) -> InputContainer:

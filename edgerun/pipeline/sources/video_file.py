@@ -12,7 +12,7 @@ from edgerun.config.tls import check_tls_keys
 from edgerun.config.where import Where
 from edgerun.errors import InputError
 from edgerun.media.start_times import describe_recording
-from edgerun.pipeline.sources.base import SourceConfig, SourceSession, source
+from edgerun.pipeline.sources.base import Needs, SourceConfig, SourceSession, source
 from edgerun.pipeline.sources.ffmpeg import FFmpegSource, open_container
 
 _PLAYLISTS = ("hls", "concat")
@@ -32,8 +32,8 @@ class VideoFile(FFmpegSource):
             raise InputError(f"{self.name} is a pipe; send the stream over tcp:// or rtsp:// instead")
         self._demuxer: str | None = None
 
-    def check(self, is_heard: bool) -> None:
-        super().check(is_heard)
+    def check(self, needs: Needs) -> None:
+        super().check(needs)
         with closing(self.frames(SourceSession())) as frames:
             if next(frames, None) is None:
                 raise InputError(f"{self.name} has no frame that can be decoded")

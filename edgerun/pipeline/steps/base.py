@@ -78,6 +78,7 @@ class Step:
     hears = False  # Whether it takes the source's sound.
     finds_change = False  # Whether what it finds is change, so that finding none says nothing of who is there.
     makes_events = False  # Whether it may add to the record's `events`.
+    pixels = 0  # How many it can make use of, on a frame's longer side.
     makes_alerts = False
     classes: Mapping[int, str] = {}  # The labels that its objects can have, by class number, if those are known.
     labels: Sequence[str] = ()  # Those that the user has picked out for it.

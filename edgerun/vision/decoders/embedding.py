@@ -29,7 +29,7 @@ class Embedding(Decoder):
         self._vector = self.require("vector", "[1, dimensions]", _fits)
 
     def is_plausible(self) -> bool:
-        return not self._vector.is_all(Origin.PROBABILITY)
+        return len(self.outputs) == 1 and not self._vector.is_all(Origin.PROBABILITY)
 
     def decode(self, outputs: Sequence[Array], window: Window) -> Record:
         vector = unit_vector(self._vector.real(outputs).astype(np.float32).ravel())

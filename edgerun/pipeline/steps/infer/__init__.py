@@ -30,6 +30,8 @@ from edgerun.vision.tiles import Tiles, lay_tiles, merge_tiles
 from edgerun.vision.voting import Reading, best_score, joined_lines
 from edgerun.vision.warp.crop import Crop, crop_around
 
+_PIXELS_FOR_PARTS = 1920  # The width of frame that crops and tiles ask of a camera that can choose.
+
 
 class InferConfig(StepConfig, frozen=True, kw_only=True, tag="infer"):
     """The keys of an `infer` step."""
@@ -66,6 +68,7 @@ class Infer(Step):
             problem = f"{config.model!r} takes sound, which is not one picture, so it needs a `listen` step"
             raise (context.where / "model").error(problem)
         self._size = self.model.processing.preprocessor.size
+        self.pixels = max(self._size) if config.each is None and config.tiles is None else _PIXELS_FOR_PARTS
         self._crop = config.crop or Crop()
         self._priority = config.priority or self.model.config.priority
         self._targets: Targets | None = None
