@@ -62,9 +62,12 @@ def test_a_quantised_bundle_gives_the_answers_that_it_gave(backend):
         assert not np.allclose(found, stored["float"], atol=1e-5)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_history_gives_its_rows_and_its_totals_before_and_after_it_is_written_to(version):
     Path("history.yaml").write_text(f"history: {{path: history-v{version}.db}}")
+    if version == 2:
+        with closing(sqlite3.connect("history-v2.db")) as connection, connection:
+            connection.execute("""UPDATE tracks SET attributes = '{"plate": "AB 12"}'""")
 
     def rows(*flags):
         printed = CliRunner().invoke(events.command, ["history.yaml", "--json", *flags]).stdout
@@ -73,10 +76,12 @@ def test_a_history_gives_its_rows_and_its_totals_before_and_after_it_is_written_
     before = rows(), rows("--tracks")
     assert [(row["type"], row["track_id"], row["dwell"]) for row in before[0]] == [("cross", 7, None), ("exit", 7, 2.5)]
     assert [(row["zones"], row["clip"]) for row in before[1]] == [(["lobby"], str(Path("clips/door.mp4").absolute()))]
-    assert before[0][0].get("fields") == {1: None, 2: {"plate": "AB 12"}}[version]
+    assert before[0][0].get("fields") == (None if version == 1 else {"plate": "AB 12"})
+    found = rows("--tracks", "--where", "plate=ab1*")
+    assert found == (before[1] if version > 1 else [])
     with closing(Database(Path(f"history-v{version}.db"))) as history:
         assert history.totals() == {("door", "entrance", "right", "person"): 1}
-    assert (rows(), rows("--tracks")) == before
+    assert (rows(), rows("--tracks"), rows("--tracks", "--where", "plate=ab1*")) == (*before, found)
 
 
 def test_the_rows_that_batch_put_in_a_history_of_version_1_are_still_its_own():

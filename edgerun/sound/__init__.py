@@ -1,1 +1,1 @@
-"""Sound as samples: resampling, windows and occurrences. It knows no model and no source."""
+"""Sound as samples: reading, resampling and windows. It knows no model and no source."""

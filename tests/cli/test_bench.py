@@ -8,7 +8,9 @@ from click.testing import CliRunner
 
 from edgerun import ModelError
 from edgerun.board import board_name
-from edgerun.cli import main
+from edgerun.cli import board_report, main
+from edgerun.network.catalogue import CATALOGUE
+from edgerun.network.fetching import stored_path
 from tests.support.engine import accumulator, branching, doubler
 
 
@@ -103,3 +105,22 @@ def test_a_mistake_gives_one_message_and_status_two(bench, words, message):
     result = bench(words)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_the_report_checks_and_times_each_form(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGERUN_MODELS", str(tmp_path))
+    for name, file in {
+        "objects": "onnx/yolox_nano_416.onnx",
+        "pose": "models/movenet_lightning_192_int8.tflite",
+    }.items():
+        stored_path(CATALOGUE[name].address, CATALOGUE[name].sha256).symlink_to(corpus / file)
+    monkeypatch.setattr(board_report, "default_backends", lambda: ("CpuAcc", "CpuRef"))
+    monkeypatch.setitem(board_report._MOST_ERROR, "int8", 1e-9)
+    result = CliRunner().invoke(main, ["bench", "--report", "--seconds", "0.05"])
+    rows = {cells[1]: cells[3] for line in result.stdout.splitlines() if len(cells := line.split("|")) > 4}
+    assert (rows[" float32 "].endswith("right "), rows[" int8 "].endswith("WRONG "), result.exit_code) == (
+        True,
+        True,
+        1,
+    )
+    assert {" float32, incremental ", " int8, incremental ", " pose "} <= rows.keys()

@@ -253,3 +253,19 @@ async def test_one_signal_ends_a_run_whose_step_hangs_and_leaves_whole_files(tmp
         status, _, errors = finish(process)
     assert (status, errors) == (0, "warning: cam: stopped without waiting any longer for step 'step'\n")
     assert len(read_lines(tmp_path / "out.jsonl")) == len(read_video(tmp_path / "out.mp4")) == 5
+
+
+def test_systemd_is_told_of_the_start_and_given_signs_of_life(tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{tmp_path.name}{os.getpid()}")
+        systemd.settimeout(PATIENCE)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path.name}{os.getpid()}")
+        monkeypatch.setenv("WATCHDOG_USEC", "400000")
+        path = write_deployment(tmp_path, pipeline(write_clip(tmp_path / "a.mp4"), loop=True, realtime=True))
+        with subprocess.Popen(command("run", path), stdout=subprocess.DEVNULL) as process:
+            try:
+                assert systemd.recv(999) == b"READY=1"
+                while systemd.recv(999) != b"WATCHDOG=1\nSTATUS=cam: running":
+                    pass
+            finally:
+                process.terminate()

@@ -119,3 +119,20 @@ async def test_a_killed_process_is_unavailable(tmp_path, broker):
         with command.started(path):
             await until(lambda: watcher.states().get("Camera") == b"online")
         await until(lambda: watcher.states()["Camera"] == b"offline")
+
+
+async def test_counts_by_label_an_alert_and_named_directions(tmp_path, broker):
+    document = door(tmp_path, broker)
+    steps = document["pipelines"][NAME]["steps"]
+    steps[3]["directions"] = {"left": "away", "right": "home"}
+    steps.append({"type": "alert", "name": "visit", "classes": ["cat", "person"], "zones": ["till"]})
+    with closing(Watcher(broker)) as early:
+        async with edgerun.open_deployment(document) as deployment:
+            for x in range(40, 170, 5):
+                await deployment.push(NAME, np.full((100, 200, 3), x, np.uint8))
+            states = await until(lambda: (now := early.states()).get("Alert") and now["in/out home"] == b"1" and now)
+            with closing(Watcher(broker)) as late:
+                await until(lambda: late.states() == early.states() | {"Alert": None})
+    assert [states[f"till {label} occupancy"] for label in ("cat", "person")] == [b"ON", b"OFF"]
+    assert json.loads(states["Alert"]) == {"event_type": "visit", "label": "cat", "zone": "till"}
+    assert early.entities()["Alert"]["event_types"] == ["visit"]

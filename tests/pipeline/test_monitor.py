@@ -11,6 +11,7 @@ import subprocess
 import time
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 import trio
 from PIL import Image
@@ -204,6 +205,26 @@ async def test_status_tells_which_step_limits_a_camera_and_keeps_what_a_skipped_
         [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
     assert (cam["limit"], cam["labels"], cam["decoder"]) == ({"kind": "step", "name": "slow"}, ["cat"], "h264")
     assert [stage["name"] for stage in cam["stages"]] == ["decoding", "finds", "slow"]
+
+
+@pytest.mark.parametrize(("max_fps", "limit"), [(5, "max_fps"), (100, "the camera")])
+async def test_max_fps_is_the_limit_only_if_it_is_reached(tmp_path, clip, max_fps, limit):
+    async with monitored(tmp_path, pipeline(clip, loop=True, realtime=True, max_fps=max_fps)) as deployment:
+        await until(lambda: status_of(deployment).seconds > 2)
+        [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
+    assert cam["limit"]["name"] == limit
+
+
+async def test_old_boxes_go_from_the_picture(tmp_path):
+    gate = python_step(tmp_path, "return record['frame'] == 1", "gate")
+    finds = python_step(tmp_path, "record['objects'].append({'label': 'cat', 'box': [1, 1, 9, 9]})", "finds")
+    seen = []
+    steps = [gate, finds | {"when": "gate"}]
+    async with monitored(tmp_path, pipeline("push:", steps=steps)) as deployment:
+        for seconds in (0, 1, 1.5, 3):
+            await deployment.push("cam", np.zeros((16, 16), np.uint8), media_time=seconds)
+            seen.append(len(json.loads((await fetch(deployment.monitor_url + "frame?camera=cam")).body)["objects"]))
+    assert seen == [0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ _REFRESH_SECONDS = 60  # A track that goes on without news is written again this
 _NEWS_SECONDS = 1  # And one whose attributes change, at most this often.
 _SECONDS_BETWEEN_PLACES = 0.19  # Of a track, which the page draws over its clip.
 _MOST_PLACES = 200
+_PLAYED_SECONDS = 20  # From when a track is first in a clip. So long, its new places are written soon.
 _BETTER = 1.25  # A thumbnail is replaced by one whose quality is this many times its own.
 _SECONDS_BETWEEN_SCENES = 1  # Thumbnails of whole frames.
 _THUMBNAIL_SIZE = (192, 192)
@@ -50,7 +51,7 @@ class _OpenTrack:
     row: TrackRow
     written: float = -math.inf
     quality: float = 0.0  # Of its thumbnail.
-    has_news: bool = False  # Whether its attributes have changed since it was written.
+    has_news: bool = False  # Whether its attributes or its places have changed since it was written.
     place_seconds: float = _SECONDS_BETWEEN_PLACES
 
     def note_place(self, box: list[float], frame: Frame) -> None:
@@ -59,6 +60,7 @@ class _OpenTrack:
         if not places or frame.clock - places[-1][0] >= self.place_seconds:
             sides = (side / length for side, length in zip(box, (frame.width, frame.height) * 2, strict=True))
             places.append([round(number, 3) if math.isfinite(number) else 0 for number in (frame.clock, *sides)])
+            self.has_news |= self.row.clock is not None and frame.clock - self.row.clock < _PLAYED_SECONDS
         if len(places) > _MOST_PLACES:
             self.row.places = places[::2]
             self.place_seconds *= 2

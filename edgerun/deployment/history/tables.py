@@ -15,10 +15,11 @@ _STEPS_BETWEEN_CHECKS = 1000  # Of SQLite's virtual machine.
 
 # What `attribute_index` holds: a row for each attribute of each track, without spaces.
 _ATTRIBUTE_ROWS = (
-    "SELECT key AS name, replace(value, ' ', '') AS value, tracks.id AS track "
+    "SELECT tracks.id AS track, key AS name, replace(value, ' ', '') AS value "
     "FROM tracks, json_each(tracks.attributes) WHERE key IS NOT NULL"
 )
 # The statements that lead to each version from the one before. Each ends with a semicolon at the end of a line.
+# In a table WITHOUT ROWID the key's columns come first, or SQLite 3.40's `quick_check` takes it for damaged.
 # Ids are never used twice, since the monitor serves pictures and clips by them.
 _MIGRATIONS = {
     1: f"""
@@ -77,14 +78,14 @@ ALTER TABLE events ADD COLUMN clock REAL;
 ALTER TABLE tracks ADD COLUMN clock REAL;
 ALTER TABLE tracks ADD COLUMN places TEXT;
 CREATE TABLE attribute_index (
-    name TEXT, value TEXT COLLATE NOCASE, track INTEGER, PRIMARY KEY (track, name)
+    track INTEGER, name TEXT, value TEXT COLLATE NOCASE, PRIMARY KEY (track, name)
 ) WITHOUT ROWID;
 INSERT OR REPLACE INTO attribute_index {_ATTRIBUTE_ROWS};
 CREATE INDEX attributes_by_value ON attribute_index (name, value);
 CREATE INDEX events_by_track ON events (track) WHERE track IS NOT NULL;
 CREATE TRIGGER index_attributes AFTER INSERT ON tracks BEGIN
     DELETE FROM attribute_index WHERE track = new.id; INSERT INTO attribute_index
-    SELECT key, replace(value, ' ', ''), new.id FROM json_each(new.attributes) WHERE key IS NOT NULL; END;
+    SELECT new.id, key, replace(value, ' ', '') FROM json_each(new.attributes) WHERE key IS NOT NULL; END;
 CREATE TRIGGER forget_attributes AFTER DELETE ON tracks BEGIN DELETE FROM attribute_index WHERE track = old.id; END
 """,
 }
