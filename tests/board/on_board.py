@@ -16,6 +16,7 @@ from tests.support.vision import FACE_CLIP, MODULES
 
 ROOT = Path(__file__).parents[2]
 IMAGE = ROOT / ".qemu/board"
+MOST_MEGABYTES = 200
 PYTHON = "/opt/edgerun/bin/python"
 RECORDS = "/var/lib/edgerun/records.jsonl"
 # An event in every frame, so that the history is always being written.
@@ -163,7 +164,8 @@ def test_a_full_disk(board):
 
 def test_a_cut_of_power_and_a_clock_that_starts_in_1970(board):
     before = events_in_history(board)
-    board.run("sync")
+    board.run("sync")  # For the installation's sake.
+    wait_for_records(board)
     board.cut_power()
     board.boot(clock="1970-01-01T00:00:00")
     board.run("date -s @100")  # systemd moves a clock on to its own release.
@@ -185,3 +187,32 @@ def test_a_reboot(board):
     board.boot()
     wait_for_records(board)
     assert unit(board, "Result") == "success"
+
+
+def test_the_driveway_example_fits_a_small_board(board, shared, corpus):
+    """A Pi Zero 2 has 512 MB. The detector is an int8 bundle, and the camera's pictures are 768 by 432."""
+    clip = shutil.copy(corpus / "video/person_432p.mp4", shared / "drive.mp4")
+    flags = "--input-shapes", "1,3,256,416", "--cpu-target", "cortex-a76", "-o", shared / "objects.edge"
+    subprocess.run(command("quantize", corpus / "onnx/yolox_nano_416.onnx", clip, *flags), check=True)
+    example = (ROOT / "configs/driveway.yaml").read_text().replace("../out", "/tmp")
+    example = example.replace("path: objects", "path: objects.edge").replace("output: {", "output: {labels: coco, ")
+    (shared / "driveway.yaml").write_text(example)
+    code = """
+import http.server, os, resource, subprocess, threading
+class Phone(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+phone = http.server.HTTPServer(("127.0.0.1", 0), Phone)
+threading.Thread(target=phone.serve_forever, daemon=True).start()
+os.environ |= {"VIDEO": "/mnt/drive.mp4", "NTFY": f"http://127.0.0.1:{phone.server_port}/topic"}
+subprocess.run(["/opt/edgerun/bin/edgerun", "run", "/mnt/driveway.yaml"], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"""
+    board.run("systemctl stop edgerun || true")
+    # This makes the bytecode, which takes memory of its own.
+    python(board, "import edgerun.formats.onnx.walk, edgerun.cli.run")
+    printed = python(board, code)
+    print(printed)
+    assert "POST /topic" in printed
+    assert float(printed.split()[-1]) < MOST_MEGABYTES
