@@ -15,6 +15,7 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
+from edgerun.cli.memory import release_unused_memory
 from edgerun.cli.reloading import ReloadSignals
 from edgerun.cli.service import report_to_systemd
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
@@ -54,6 +55,7 @@ async def _run(checked: CheckedDeployment, live: Live, signalled: threading.Even
     errors = live.console
     async with deploy(checked) as deployment, bare_nursery() as nursery:
         nursery.start_soon(reloads.reload, deployment, checked.where.file)
+        release_unused_memory()
         gc.freeze()  # What loading left alive stays alive, and full collections need not pause for it.
         stop_on_signal(deployment, signalled)
         nursery.start_soon(report_to_systemd, deployment)

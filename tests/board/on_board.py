@@ -210,9 +210,8 @@ os.environ |= {"VIDEO": "/mnt/drive.mp4", "NTFY": f"http://127.0.0.1:{phone.serv
 subprocess.run(["/opt/edgerun/bin/edgerun", "run", "/mnt/driveway.yaml"], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"""
     board.run("systemctl stop edgerun || true")
-    # This makes the bytecode, which takes memory of its own.
-    python(board, "import edgerun.formats.onnx.walk, edgerun.cli.run")
-    printed = python(board, code)
+    python(board, code)  # This makes the bytecode, which takes memory of its own.
+    printed = python(board, code, "MALLOC_ARENA_MAX=2")  # As the unit has it.
     print(printed)
     assert "POST /topic" in printed
     assert float(printed.split()[-1]) < MOST_MEGABYTES
