@@ -15,7 +15,7 @@ from rich.table import Table
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.common import console, table
-from edgerun.cli.memory import release_unused_memory
+from edgerun.cli.memory import avoid_giant_pages, release_unused_memory
 from edgerun.cli.reloading import ReloadSignals
 from edgerun.cli.service import report_to_systemd
 from edgerun.cli.stopping import SIGNALS, bounded_exit, stop_on_signal
@@ -38,6 +38,7 @@ def command(file: Path) -> None:
     """
     for number in SIGNALS:  # While loading, there is nothing to finish.
         signal.signal(number, signal.SIG_DFL)
+    avoid_giant_pages()
     reloads = ReloadSignals()
     with bounded_exit() as signalled:
         live = Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
