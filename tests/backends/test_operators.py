@@ -17,7 +17,12 @@ SEEDS = int(os.environ.get("EDGERUN_TEST_SEEDS", "1"))
 # Unless `--every 1` is given, the other targets take turns at the cases. So does GpuAcc, since PoCL is slow to build
 # kernels; `make test-oclgrind` gives it all of them.
 SHARED_BY = 4
-NO_INT64 = "the device has no 64-bit integers"
+# Reasons that depend on the device or on a case's random shape.
+SOMETIMES_DECLINED = (
+    "the device has no 64-bit integers",
+    "this CPU has no instructions for float16",
+    "(CUMSUM) is not on GpuAcc: it has no kernel",
+)
 
 
 def pytest_generate_tests(metafunc):
@@ -67,7 +72,7 @@ def notes(model):
 def test_matches_the_reference(backend, loads, caplog):
     compared = 0
     for data, feed, model in loads:
-        if backend in COMPILERS and NO_INT64 not in notes(model):
+        if backend in COMPILERS and not any(reason in notes(model) for reason in SOMETIMES_DECLINED):
             assert backends_used(model) == {backend}, notes(model) or "every operator was folded at load"
         if backend in backends_used(model):
             assert_close(model.run(feed), edgerun.load(data, backends=["CpuRef"]).run(feed), steps=1)

@@ -43,7 +43,8 @@ def case(*dtypes, over=(None,), oracle=None, declined=None, declined_by=COMPILER
     `oracle(model, feed)` gives the expected outputs where LiteRT's reference kernels cannot.
 
     `declined` is part of the reason with which the backends in `declined_by` leave the case to CpuRef. If they decline
-    only some combinations, it is a function of the item and the dtype, which returns None for the others.
+    only some combinations, it is a function of the item and the dtype, which returns None for the others. Where
+    the backends differ, that function may return the reasons by backend.
     """
 
     def register(function):
@@ -52,7 +53,7 @@ def case(*dtypes, over=(None,), oracle=None, declined=None, declined_by=COMPILER
                 arguments = tuple(a for a in (item, dtype and np.dtype(dtype)) if a is not None)
                 name = "-".join([function.__name__, *(str(getattr(a, "name", a)) for a in arguments)])
                 reason = declined(*arguments) if callable(declined) else declined
-                reasons = dict.fromkeys(declined_by, reason) if reason else {}
+                reasons = reason if isinstance(reason, dict) else dict.fromkeys(declined_by if reason else (), reason)
                 CASES.append(Case(name, function, arguments, oracle, reasons, folded))
         return function
 

@@ -100,14 +100,15 @@ def maximum_or_minimum(b, op, dtype):
     return b.op(op(), *operands(b, dtype, b.quant(dtype)))
 
 
-@case(declined="the exponent must be a constant")
+@case()
 def power_of_floats(b):
     x_shape, y_shape = broadcast_shapes(b)
     x = b.input(x_shape, data=b.rng.uniform(0.1, 3, x_shape))
     return b.op(Pow(), x, operand(b, b.random(y_shape, "float32")))
 
 
-@case("float32", "int32", declined="the exponent must be a constant")
+@case("float32")
+@case("int32", declined="exponent must be a constant")
 def whole_power(b, dtype):
     x_shape, y_shape = broadcast_shapes(b)
     return b.op(Pow(), b.input(x_shape, dtype), b.input(y_shape, dtype, data=b.rng.integers(0, 5, y_shape)))

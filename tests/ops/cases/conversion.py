@@ -6,7 +6,7 @@ from tests.ops.cases import case
 
 CAST_TYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
 NOT_PER_TENSOR = "not quantised per tensor to 8 or 16 bits"
-FLOAT16 = "no kernel takes float16"
+FLOAT16 = "float16"  # Each reason names it. They differ by the CPU.
 
 
 def per_channel(b, dtype):
@@ -70,7 +70,13 @@ def dequantize_per_channel(b, dtype):
     return b.op(Dequantize(), b.input(shape, dtype, quant), dtype="float32")
 
 
-@case(*CAST_TYPES, over=CAST_TYPES, declined=lambda *dtypes: FLOAT16 if "float16" in dtypes else None)
+def why_cast_is_declined(*dtypes):
+    if "float16" not in dtypes:
+        return None
+    return {"GpuAcc": FLOAT16} if "float32" in dtypes else FLOAT16
+
+
+@case(*CAST_TYPES, over=CAST_TYPES, declined=why_cast_is_declined)
 def cast(b, source, dtype):
     shape = b.shape()
     data = b.random(shape, source)

@@ -3,7 +3,7 @@ import numpy as np
 from edgerun.ops.convolution import Conv2D, Conv3D
 from edgerun.ops.transposed import Convolution2DTransposeBias, RuntimePadding, TransposeConv
 from edgerun.ops.window import Padding
-from tests.ops.cases import NO_KERNEL, case
+from tests.ops.cases import case
 from tests.support import layers
 from tests.support.layers import SCHEMES, conv, depthwise, output_quant, random_activation, random_bias, random_weights
 from tests.support.oracle import litert
@@ -55,7 +55,7 @@ def conv_grouped(b, scheme):
     return conv(b, x, groups * b.choice(1, 2, 5, 16), groups=groups, **window)
 
 
-@case(declined="its weights and bias must be constants")
+@case()
 def conv_with_run_time_weights(b):
     x, channels = b.input((1, 6, 5, b.channels())), b.channels()
     return b.op(Conv2D(b.choice(*Padding), 1, 1), x, b.input((channels, 3, 2, x.shape[3])), b.input((channels,)))
@@ -73,7 +73,7 @@ def depthwise_with_multiplier(b, scheme):
     return depthwise(b, x, multiplier=b.choice(2, 3, 8), **window)
 
 
-@case(declined=NO_KERNEL)
+@case()
 def conv_3d(b):
     x, channels = b.input((b.integer(1, 2), *(b.integer(5, 7) for _ in "dhw"), b.integer(1, 9))), b.channels()
     weights = random_weights(b, layers.FLOAT, (*(b.integer(1, 3) for _ in "dhw"), x.shape[4], channels), axis=4)

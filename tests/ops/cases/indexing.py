@@ -36,7 +36,8 @@ def gather_nd(b, dtype):
     return b.op(GatherNd(), x, indices(b, values, "int16", "int32", "int64"))
 
 
-@case("float32", "uint8", "int8", "int32", "int64", "bool", declined=NO_KERNEL)
+@case("float32", "int32", "int64", declined=NO_KERNEL, declined_by=["GpuAcc"])
+@case("uint8", "int8", "bool", declined="no kernel scatters")
 def scatter_nd(b, dtype):
     shape, rows = b.shape(), few(b, 1, 2)
     depth = b.integer(1, len(shape))

@@ -1,6 +1,6 @@
 from edgerun.graph import Quant
 from edgerun.ops.normalization import L2Normalization, LocalResponseNormalization, LogSoftmax, Softmax
-from tests.ops.cases import NO_KERNEL, case
+from tests.ops.cases import case
 from tests.support.elementwise import bits_quant
 from tests.support.oracle import litert
 
@@ -38,7 +38,7 @@ def l2_normalization(b, dtype):
 
 
 # LiteRT's reference kernel leaves the last channel out of each window; the kernel that users run does not.
-@case(oracle=lambda model, feed: litert(model, reference=False)(feed), declined=NO_KERNEL)
+@case(oracle=lambda model, feed: litert(model, reference=False)(feed))
 def local_response_normalization(b):
     op = LocalResponseNormalization(b.integer(0, 5), b.choice(1.0, 2.0), b.choice(1e-4, 0.3), b.choice(0.5, 0.75, 1.0))
     return b.op(op, b.input(b.shape(4)))

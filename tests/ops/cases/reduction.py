@@ -12,7 +12,7 @@ from edgerun.ops.reduction import (
     ReduceProd,
     Sum,
 )
-from tests.ops.cases import NO_KERNEL, case
+from tests.ops.cases import case
 
 
 def some_axes(b, rank):
@@ -87,7 +87,7 @@ def index_of_extreme(b, op, dtype):
     return b.op(op(index_type), x, axis, dtype=index_type)
 
 
-@case("float32", "int32", "int64", declined=NO_KERNEL)
+@case("float32", "int32", "int64")
 def cumulative_sum(b, dtype):
     x = addends(b, b.shape(), dtype)
     op = Cumsum(exclusive=b.choice(True, False), reverse=b.choice(True, False))
