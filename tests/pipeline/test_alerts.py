@@ -89,6 +89,74 @@ def test_only_arrivals_give_alerts_and_each_gives_one(tmp_path, seed):
     assert found == [("person", pytest.approx(22.5, abs=0.6)), ("person", pytest.approx(62.5, abs=0.6))]
 
 
+def row_of_cars(t, rng):
+    return [("car", x, 300, 110, 80) for x in (100, 180, 260) if rng.random() < 0.6]
+
+
+def two_signs(t, rng):
+    return [("person", x, 260, 25, 60) for x in (200, 240) if rng.random() < 0.3]
+
+
+def two_cars_taken_for_one(t, rng):
+    if rng.random() < 0.3:
+        return [("car", 200, 300, 290, 90)]
+    return [("car", x, 300, 140, 90) for x in (200, 350)[: 1 + (rng.random() < 0.7)]]
+
+
+@pytest.mark.parametrize("scene", [row_of_cars, two_signs, two_cars_taken_for_one])
+def test_a_track_that_passes_to_a_neighbour_has_not_moved(tmp_path, scene):
+    rng = random.Random(0)
+    assert alerts(watch(tmp_path, 90, lambda t: scene(t, rng))) == []
+
+
+def test_stationary_neighbours_keep_their_own_ids(tmp_path):
+    rng = random.Random(0)
+    records = watch(
+        tmp_path, 60, lambda t: row_of_cars(t, rng) if t > 12 else [("car", x, 300, 110, 80) for x in (100, 180, 260)]
+    )
+    ids = {(round(one["box"][0], -1), one["track_id"]) for record in records for one in record["objects"]}
+    assert ids == {(100, 1), (180, 2), (260, 3)}
+
+
+def straight_at_the_camera(t):
+    growth = 8 / (8 - 1.2 * min(t, 5))
+    return [("person", 320 - 20 * growth, 200 - 10 * growth, 40 * growth, 70 * growth)]
+
+
+def in_over_the_edge(t):
+    """The box ends a little short of the edge, as a detector's does."""
+    height = 200 + 200 * min(t, 1)
+    return [("person", 200, 475 - height, 200, height)]
+
+
+@pytest.mark.parametrize("scene", [straight_at_the_camera, in_over_the_edge])
+def test_somebody_whose_box_only_grows_has_arrived(tmp_path, scene):
+    assert len(alerts(watch(tmp_path, 8, scene))) == 1
+
+
+@pytest.mark.parametrize("missed", [0.5, 2])
+def test_a_visitor_who_has_waited_is_missed_as_they_turn_to_go(tmp_path, missed):
+    def scene(t):
+        if t < 20 or 20 + missed < t < 27:
+            yield "person", 100 + 25 * max(t - 20, 0), 100 + 40 * min(t, 5), 40, 100
+
+    records = watch(tmp_path, 30, scene)
+    assert len(alerts(records)) == 1
+    assert missed > 1 or records[-1]["results"]["zones"]["drive"] == 0
+
+
+def test_a_sign_by_the_entrance_does_not_join_visits_together(tmp_path):
+    rng = random.Random(1)
+
+    def scene(t):
+        if rng.random() < 0.4:
+            yield "person", 60, 260, 30, 70
+        if 10 <= t % 40 < 18:
+            yield "person", 100 + 60 * min(t % 40 - 10, 18 - t % 40), 250, 40, 100
+
+    assert len(alerts(watch(tmp_path, 110, scene))) == 3
+
+
 @pytest.mark.parametrize(("cooldown", "expected"), [(0, 2), (30, 1)])
 def test_two_at_once_are_two_visits_unless_there_is_a_cooldown(tmp_path, cooldown, expected):
     steps = DRIVE, ALERT | {"cooldown": cooldown, "classes": ["person"]}

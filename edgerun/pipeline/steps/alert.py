@@ -15,6 +15,7 @@ from edgerun.vision.records import Record, sighting_quality
 
 # A new track goes on with the visit of one that vanished this few seconds ago, near enough to where it appears.
 _LONGEST_ABSENCE = 15.0
+_LONGEST_ABSENCE_AT_REST = 5.0  # If it was stationary, since it has then been missed only as it set off.
 _NEAR = 1.5  # Sizes of the object, where a size is the root of its box's area.
 _SPEED = 1.0  # Sizes a second, by which that grows...
 _FARTHEST = 5.0  # ...up to this.
@@ -44,11 +45,12 @@ class _Visit:
 
     def may_go_on_as(self, found: Record, now: float) -> bool:
         absence = now - self.seen
-        if not 0 < absence <= _LONGEST_ABSENCE or self.latest["stationary"]:
+        longest, speed = (_LONGEST_ABSENCE_AT_REST, 0) if self.latest["stationary"] else (_LONGEST_ABSENCE, _SPEED)
+        if not 0 < absence <= longest:
             return False
         if _label(found) != self.latest["label"]:
             return iou(found["box"], self.latest["box"]) >= _SAME_PLACE
-        return self.distance_to(found) <= min(_NEAR + _SPEED * absence, _FARTHEST)
+        return self.distance_to(found) <= min(_NEAR + speed * absence, _FARTHEST)
 
     def distance_to(self, found: Record) -> float:
         """Return how many of its own sizes lie between it and an object."""
@@ -137,8 +139,11 @@ class Alert(Step):
         if found["track_id"] not in visits:
             earlier = [track for track, visit in visits.items() if visit.may_go_on_as(found, now)]
             nearest = min(earlier, key=lambda track: visits[track].distance_to(found), default=None)
-            # The earlier track keeps it too, since it may only have been hidden.
-            visits[found["track_id"]] = _Visit({}, now) if nearest is None else visits[nearest]
+            # A visit that has given no alert may be a sign's, which would keep it going for ever.
+            if nearest is None or not visits[nearest].is_reported:
+                visits[found["track_id"]] = _Visit({}, now)
+            else:  # The earlier track keeps it too, since it may only have been hidden.
+                visits[found["track_id"]] = visits[nearest]
         return visits[found["track_id"]]
 
 

@@ -3,8 +3,10 @@
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from edgerun.vision.geometry.shapes import iou
 from edgerun.vision.records import Record
 from edgerun.vision.tracking.kalman import Box, Estimate, centred, cornered
 from edgerun.vision.tracking.matching import Detected, Expected, match, originals
@@ -29,6 +31,10 @@ _LONGEST_HIDDEN = 300.0  # Seconds for which the track of a stationary object ou
 _LEAST_INSIDE = 0.7
 _LEAST_COVER = 0.25  # If it has the same label...
 _LEAST_COVER_ACROSS_LABELS = 0.7  # ...and if not.
+_LEAST_OVERLAP_ON_LEAVING = 0.1  # Of a stationary object's place, with its first box after a short miss.
+_SAME_PLACE = 0.6  # The intersection over union of two boxes of one thing that stands still.
+_REMEMBERED_SECONDS = 60.0  # For which the place of a track that never moved is known after it has ended...
+_MOST_REMEMBERED = 100  # ...and how many such places are.
 
 
 @dataclass(eq=False)
@@ -78,6 +84,7 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._hidden: list[Track] = []  # Those that were hidden before this frame.
+        self._ended: deque[Track] = deque(maxlen=_MOST_REMEMBERED)  # Those that never moved.
         self._now: float | None = None
         self._max_age = 0.0
         self._size = (0, 0)  # Of the picture.
@@ -103,6 +110,10 @@ class Tracker:
                 kept.append(track)
                 if track.missed is None and is_looked_for(track):
                     track.missed = now
+            elif not track.rest.has_moved:
+                self._ended.append(track)
+        while self._ended and now - self._ended[0].seen > _REMEMBERED_SECONDS:
+            self._ended.popleft()
         self.tracks = kept
         self._hidden = [track for track in self._hidden if track in kept]
 
@@ -123,6 +134,9 @@ class Tracker:
         for i in distinct:
             if self._hidden and (hidden := self._uncover(found[i], tracks.get(i))):
                 tracks[i] = hidden
+        for i in distinct:
+            if self._hidden and i not in tracks and (leaving := self._leaving(found[i])):
+                tracks[i] = leaving
             if i not in tracks:
                 rest = Rest(found[i].box, self._now or 0.0)
                 tracks[i] = Track(found[i].model, Estimate.starting_at(found[i].values), found[i].box, 0.0, rest)
@@ -153,6 +167,29 @@ class Tracker:
         hidden.estimate = Estimate.starting_at(found.values)
         return hidden
 
+    def _leaving(self, found: Detected) -> Track | None:
+        """Return the stationary track whose object was missed for a moment just as it set off."""
+        for track in self._hidden:
+            is_recent = (self._now or 0.0) - (track.missed or 0.0) <= self._max_age + _CLOCK_ERROR
+            is_alike = (found.model, found.label) == (track.model, track.usual_label)
+            is_near = iou(track.rest.box, found.box) >= _LEAST_OVERLAP_ON_LEAVING
+            if is_recent and is_alike and is_near and not self._is_taken(track, found.box):
+                self._hidden.remove(track)
+                track.estimate = Estimate.starting_at(found.values)
+                return track
+        return None
+
+    def _is_taken(self, track: Track, box: Box) -> bool:
+        """Whether a box is where something other than this track's object stands, or has lately stood."""
+        standing = (one for one in (*self.tracks, *self._ended) if one.rest.is_stationary or not one.rest.has_moved)
+        return any(one is not track and iou(one.rest.box, box) >= _SAME_PLACE for one in standing)
+
+    def _is_neighbour(self, track: Track, box: Box) -> bool:
+        """Whether a box that has been matched with a stationary track shows the stationary object beside it."""
+        if not track.rest.is_stationary or iou(track.rest.box, box) >= _SAME_PLACE:
+            return False
+        return any(one.rest.is_stationary and iou(one.rest.box, box) >= _SAME_PLACE for one in self.tracks)
+
     def _continue(
         self, tracks: list[Track], found: list[Detected], indices: list[int], follows_outage: bool
     ) -> dict[int, Track]:
@@ -162,6 +199,8 @@ class Tracker:
         expected = [one for _, one in pairs]
         continued = {}
         for position, partner in match(expected, [found[i] for i in indices], follows_outage).items():
+            if self._is_neighbour(tracks[partner], found[indices[position]].box):
+                continue
             values = found[indices[position]].values
             track = continued[indices[position]] = tracks[partner]
             track.estimate = (
@@ -196,7 +235,7 @@ class Tracker:
         track.missed = None
         track.predates_outage = False
         track.last_box = found.box
-        track.rest.see(found.box, self._now, self._size)
+        track.rest.see(found.box, self._now, self._size, partial(self._is_taken, track))
         track.latest_label = found.label
         track.labels[found.label] += 1
         track.evidence += found.score
