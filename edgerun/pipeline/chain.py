@@ -1,5 +1,6 @@
 """A pipeline's steps and sinks. A frame keeps the chain that it started with, so chains can change at any time."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -41,6 +42,8 @@ class StepRunner:
         self.timing = Timing()
         self.waits_for_change = False  # Whether its `when` names a step that finds change.
         self.tracker: StepRunner | None = None  # A later step that may call this one back while nothing moves.
+        self.seconds_between_looks: float | None = None  # How often it runs even so, if `hide` relies on it.
+        self._latest_period = -math.inf  # Which such period, counted from 0, the latest frame was in.
 
     @property
     def problem(self) -> str:
@@ -53,11 +56,20 @@ class StepRunner:
         step = self.step
         is_turn = item.number % step.every == 0
         is_gated = step.when is not None and step.when not in item.found
-        is_due = is_turn and (not is_gated or await self._is_called_back(item))
+        is_look_due = is_turn and self._starts_period(item)
+        is_due = is_turn and (not is_gated or is_look_due or await self._is_called_back(item))
         if not (is_due and await self._process(item)):
             self._skip(item, is_gated)
         if item.frame.is_last:
             await step.end_file(item)
+
+    def _starts_period(self, item: Item) -> bool:
+        if self.seconds_between_looks is None:
+            return False
+        period = item.frame.clock // self.seconds_between_looks
+        is_new = period > self._latest_period
+        self._latest_period = max(period, self._latest_period)
+        return is_new
 
     def _skip(self, item: Item, is_gated: bool) -> None:
         step = self.step
@@ -80,6 +92,8 @@ class StepRunner:
         """Return whether the step finished in time."""
         start = time.perf_counter()
         is_late = False
+        if self.step.runs_user_code:
+            item.earlier_objects += item.record["objects"]
         try:
             if await self.step.process(item):
                 item.found.add(self.step.name)

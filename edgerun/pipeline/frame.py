@@ -72,6 +72,7 @@ class Item:
     moved_tracks: set[int] = field(default_factory=set)  # The ids in this frame whose objects have ever really moved.
     late: set[str] = field(default_factory=set)  # The steps that were skipped for their `timeout`...
     still: set[str] = field(default_factory=set)  # ...and those that were skipped because nothing has moved.
+    earlier_objects: list[Record] = field(default_factory=list)  # Those given to a user's step, which may remove them.
     best: "Item | None" = None  # An earlier item that shows this one's alert better.
     is_delivered: bool = False  # Whether it has gone to the sinks, and so has had `hide` applied.
     # The corners of the zones and the ends of the lines, as fractions of the frame.

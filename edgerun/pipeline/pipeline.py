@@ -18,7 +18,7 @@ from edgerun.notices import log
 from edgerun.options import Options
 from edgerun.pipeline.chain import Chain, StepRunner
 from edgerun.pipeline.frame import Frame, Item
-from edgerun.pipeline.hide import HideConfig, Hider, hidden_labels
+from edgerun.pipeline.hide import HideConfig, Hider, prepare_to_hide
 from edgerun.pipeline.models import DeployedModel
 from edgerun.pipeline.notifications import Started, StateChanged
 from edgerun.pipeline.recovery import Recovery
@@ -77,7 +77,7 @@ class Pipeline:
         self.reader = open_reader(name, config.source, where / "source", self.chain.needs)
         self._hider = None if config.hide is None else Hider(config.hide)
         if config.hide is not None:
-            self.chain.hidden_labels = hidden_labels(config.hide, self.chain.steps, where / "hide")
+            prepare_to_hide(config.hide, self.chain, where / "hide")
             if self.reader.second_stream:
                 raise (where / "source" / "record_uri").error(
                     "its video is copied as it comes, so `hide` cannot cover it"

@@ -33,6 +33,18 @@ def walk(folder):
     return write_clip(folder / "walk.mp4", pictures, rate=10)
 
 
+def missing(folder, frames):
+    """Return a detector that finds nothing in these frames, and a tracker."""
+    find, track = tracking_steps(folder)
+    with (folder / "finder.py").open("a") as code:
+        code.write(f"    record['objects'] *= record['frame'] not in {frames}\n")
+    return [find, track]
+
+
+def film(folder, scenes):
+    return write_clip(folder / "film.mp4", [av.VideoFrame.from_ndarray(one, "rgb24") for one in scenes], rate=10)
+
+
 def stills(folder):
     paths = sorted(folder.glob("stills/*.png"), key=lambda path: int(path.stem.rpartition("-")[2]))
     return [np.asarray(Image.open(path)) for path in paths]
@@ -40,8 +52,7 @@ def stills(folder):
 
 @pytest.mark.parametrize("hide", [{}, PEOPLE], ids=["shown", "hidden"])
 async def test_every_stored_or_sent_picture_through_misses(tmp_path, hide):
-    find, track = tracking_steps(tmp_path)
-    miss = python_step(tmp_path, "record['objects'] *= record['frame'] not in (1, 2, 12, 13, 14, 15, 16)")
+    find, track = missing(tmp_path, "(1, 2, 12, 13, 14, 15, 16)")
     posts = []
     with web_server(lambda handler: posts.append(handler.body) or handler.head(Content_Length=0)) as url:
         sinks = [
@@ -50,7 +61,7 @@ async def test_every_stored_or_sent_picture_through_misses(tmp_path, hide):
             {"type": "clip", "path": "clips/{time}.mp4"},
             {"type": "webhook", "uri": url, "format": "ntfy"},
         ]
-        cam = pipeline(walk(tmp_path), *sinks, steps=[find, miss, track, {"type": "alert"}])
+        cam = pipeline(walk(tmp_path), *sinks, steps=[find, track, {"type": "alert"}])
         await run(tmp_path, cam | hide, history={"path": "h.db"})
     with closing(sqlite3.connect(tmp_path / "h.db")) as history:
         thumbnails = [row[0] for row in history.execute("SELECT thumbnail FROM tracks")]
@@ -87,6 +98,44 @@ async def test_a_frame_is_all_hidden_when_its_detector_is_late_or_has_long_been_
     await run(tmp_path, pipeline(walk(tmp_path), STILLS, steps=[find | {"every": 15}]) | PEOPLE)
     assert [bool(still[-1, 0].any()) for still in stills(tmp_path)[11:]] == [True] * 19
     assert not any(map(shows_red, stills(tmp_path)))
+
+
+async def test_a_newcomer_is_not_shown_before_the_detector_next_runs(tmp_path):
+    find, _ = tracking_steps(tmp_path)
+    clip = film(tmp_path, [scene()] * 2 + [scene((100, RED))] * 8)
+    await run(tmp_path, pipeline(clip, STILLS, steps=[find | {"every": 5}]) | PEOPLE)
+    assert [(shows_red(still), still[-1, 0].any()) for still in stills(tmp_path)] == [(False, False)] * 10
+
+
+async def test_a_newcomer_who_is_too_small_to_be_motion_is_covered(tmp_path):
+    find, _ = tracking_steps(tmp_path)
+    clip = film(tmp_path, [scene()] * 2 + [scene((100, RED))] * 58)
+    steps = [{"type": "motion", "min_area": 0.2}, find | {"when": "motion"}]
+    await run(tmp_path, pipeline(clip, STILLS, steps=steps) | PEOPLE)
+    assert [(shows_red(still), still[-1, 0].any()) for still in stills(tmp_path)] == [(False, False)] * 60
+    assert tuple(stills(tmp_path)[-1][70, 115]) == (128, 128, 128)
+
+
+async def test_somebody_who_stands_still_is_covered_through_a_long_miss(tmp_path):
+    clip = film(tmp_path, [scene((100, RED))] * 50)
+    await run(tmp_path, pipeline(clip, STILLS, steps=missing(tmp_path, "range(5, 45)")) | PEOPLE)
+    assert [shows_red(still) for still in stills(tmp_path)] == [False] * 50
+
+
+async def test_somebody_whom_a_users_step_takes_out_of_the_record_is_covered(tmp_path):
+    steps = [*tracking_steps(tmp_path), python_step(tmp_path, "record['objects'] = []")]
+    await run(tmp_path, pipeline(walk(tmp_path), STILLS, steps=steps) | PEOPLE)
+    assert [shows_red(still) for still in stills(tmp_path)] == [False] * 30
+
+
+async def test_a_users_step_that_finds_nothing_is_not_waited_for(tmp_path, assets, caplog):
+    models = {"m": {"path": assets / MODULES / "face_detection/face_detection_short_range.tflite", "output": "auto"}}
+    steps = [{"type": "infer", "model": "m"}, python_step(tmp_path, "pass") | {"every": 100}]
+    cam = pipeline(film(tmp_path, [scene()] * 15), STILLS, steps=steps)
+    await run(tmp_path, cam | {"hide": {"classes": ["face"]}}, models=models)
+    assert not stills(tmp_path)[-1].any()
+    await run(tmp_path, cam | {"hide": {"classes": ["faces"]}}, models=models)
+    assert "no model gives the label 'faces'" in caplog.text
 
 
 async def test_an_area_and_a_history_without_thumbnails(tmp_path):
