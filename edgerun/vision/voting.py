@@ -12,6 +12,7 @@ from edgerun.graph import Array
 from edgerun.vision.records import Record, listed
 
 _SUREST = 0.999  # A higher score counts no more than this.
+_LIKELY = 0.5  # The score that a classifier's only label needs, if it has no `threshold`.
 
 
 class Reading(NamedTuple):
@@ -28,11 +29,20 @@ def combine(readings: Sequence[Reading]) -> Any:
         return _vote_by_character(texts)
     if vectors := [weight * array for _, array, weight in readings if array is not None]:
         return unit_vector(np.sum(vectors, axis=0))
-    votes: defaultdict[str, float] = defaultdict(float)
+    votes: defaultdict[str | None, float] = defaultdict(float)
     for result, _, weight in readings:
         for one in listed(result, "classes") or listed(result, "objects"):
-            votes[str(one.get("label"))] += weight * (one.get("score") or one.get("area") or 1)
+            label = one.get("label")
+            strength = next((one[key] for key in ("score", "area") if one.get(key) is not None), 1)
+            votes[None if label is None else str(label)] += weight * strength
     return max(votes, key=votes.__getitem__, default=None)
+
+
+def yes_or_no(result: Record, threshold: float | None) -> Record:
+    """Return a classifier's result for its only label as a whole vote, either for that label or for none."""
+    least = _LIKELY if threshold is None else threshold
+    labels = (one["label"] for one in result["classes"] if one["score"] >= least)
+    return {"classes": [{"label": next(labels, None)}]}
 
 
 def unit_vector(vector: Array) -> Array:

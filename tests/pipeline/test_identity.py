@@ -7,9 +7,11 @@ import pytest
 from PIL import Image
 
 import edgerun
+from edgerun.pipeline.steps import identify
 from edgerun.pipeline.steps.identify import gallery
-from edgerun.vision.identity import Population, compare
+from edgerun.vision.identity import Population, Strangers, compare
 from edgerun.vision.voting import unit_vector
+from tests.onnx.models import parse, save
 from tests.support.footage import pipeline, write_deployment
 from tests.support.scenes import BLUE, GREEN, RED, YELLOW, attributes, colour_model, scene, tracking_steps
 
@@ -77,3 +79,47 @@ def test_pictures_without_a_subfolder_are_refused(tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "people/ann.png")
     with pytest.raises(edgerun.ConfigError, match="each name needs a subfolder"), started(tmp_path, gallery="people"):
         pass
+
+
+def test_a_gallerys_picture_is_cropped_by_a_step_that_runs_on_crops(tmp_path):
+    """The inner detector finds the top quarter of what it is shown. Only that part tells the two people apart."""
+    graph = """net (float[1, 3, 8, 8] x) => (float[1, 1, 4] boxes, float[1, 1] scores, int64[1, 1] labels) {
+        mean = ReduceMean <keepdims = 0> (x) nothing = Mul(mean, zero)
+        boxes = Add(top, nothing) scores = Add(sure, nothing) first = Sub(scores, sure) labels = Cast <to = 7> (first)
+    }"""
+    constants = {"zero": np.float32(0), "top": np.float32([[[0, 0, 8, 2]]]), "sure": np.float32([[0.9]])}
+    head = {"path": save(parse(graph, **constants), tmp_path / "head.onnx"), "backends": ["CpuRef"]}
+    head["output"] = {"type": "detr", "outputs": {"classes": 2}}
+    steps = [
+        *tracking_steps(tmp_path),
+        {"type": "infer", "model": "head", "each": {"per_track": 2}},
+        {"type": "infer", "model": "look", "each": {"model": "head"}},
+        {"type": "identify", "gallery": "people"},
+    ]
+    picture = scene((20, BLUE))
+    picture[40:58, 20:50] = RED
+    (tmp_path / "people/Ann").mkdir(parents=True)
+    Image.fromarray(picture[40:100, 20:50]).save(tmp_path / "people/Ann/1.png")
+    models = {"head": head, "look": colour_model(tmp_path, "embedding")}
+    with edgerun.start_deployment(write_deployment(tmp_path, pipeline("push:", steps=steps), models=models)) as running:
+        assert attributes(running.push("cam", picture), "identity") == ["Ann"]
+
+
+def test_a_reload_to_another_embedder_starts_each_track_afresh(tmp_path):
+    enrol(tmp_path, "Ann", RED)
+    graph = "net (float[1, 3, 2, 2] x) => (float[1, 12] y) { y = Flatten(x) }"
+    with started(tmp_path, gallery="people") as deployment:
+        assert who(deployment, "a", 0, (20, RED)) == ["Ann"]
+        save(parse(graph), tmp_path / "embedding.onnx")
+        deployment.apply(next(tmp_path.glob("*.yaml")))
+        assert who(deployment, "a", 0.1, (20, RED)) == ["Ann"]
+
+
+def test_a_stranger_is_forgotten_while_the_step_is_skipped(tmp_path, monkeypatch):
+    strangers = Strangers()
+    monkeypatch.setattr(identify, "Strangers", lambda: strangers)
+    with started(tmp_path, forget=100, every=10) as deployment:
+        assert who(deployment, "a", 0, (20, RED)) == [1]
+        assert len(strangers) == 1
+        who(deployment, "a", 150)
+        assert len(strangers) == 0

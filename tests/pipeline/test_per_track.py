@@ -34,6 +34,11 @@ def records_for(path, pictures):
         return [deployment.push("cam", picture, media_time=i / 10) for i, picture in enumerate(pictures)]
 
 
+def ask(path, *flags):
+    result = CliRunner().invoke(main, ["events", str(path), *flags])
+    return result.stdout.splitlines() if result.exit_code == 0 else result.stderr
+
+
 def runs_at(runs, quality, seconds):
     budget, moments = Budget(runs, 0), []
     for now in np.arange(0, seconds, 0.1):
@@ -120,18 +125,53 @@ def test_the_history_is_asked_by_attribute_and_counted(tmp_path):
     path = document(tmp_path, line)
     records_for(path, walks)
 
-    def ask(*flags):
-        result = CliRunner().invoke(main, ["events", str(path), *flags])
-        return result.stdout.splitlines() if result.exit_code == 0 else result.stderr
-
-    assert [json.loads(row)["track_id"] for row in ask("--tracks", "--where", "colour=R E*", "--json")] == [1, 3]
-    assert [json.loads(row)["attributes"] for row in ask("--where", "colour=blue", "--json")] == [{"colour": "blue"}]
-    assert ask("--where", "colour=r_d", "--json") == ask("--where", "colour=%", "--json") == []
-    table = list(csv.reader(ask("--count-by", "colour,direction,day", "--csv")))
+    assert [json.loads(row)["track_id"] for row in ask(path, "--tracks", "--where", "colour=R E*", "--json")] == [1, 3]
+    assert [json.loads(row)["attributes"] for row in ask(path, "--where", "colour=blue", "--json")] == [
+        {"colour": "blue"}
+    ]
+    assert ask(path, "--where", "colour=r_d", "--json") == ask(path, "--where", "colour=%", "--json") == []
+    table = list(csv.reader(ask(path, "--count-by", "colour,direction,day", "--csv")))
     assert [[*row[:2], row[3]] for row in table[1:]] == [["blue", "right", "1"], ["red", "right", "2"]]
-    assert "Did you mean 'direction'" in ask("--count-by", "directon")
-    assert "NAME=PATTERN" in ask("--where", "red")
+    assert "Did you mean 'direction'" in ask(path, "--count-by", "directon")
+    assert "NAME=PATTERN" in ask(path, "--where", "red")
     with sqlite3.connect(tmp_path / "h.db") as history:
         history.execute("DELETE FROM tracks")
         assert history.execute("SELECT * FROM attribute_index").fetchall() == []
     history.close()
+
+
+def test_a_class_whose_score_rounds_to_zero_gets_no_vote():
+    classes = [{"label": "red", "score": 0.999}, {"label": "green", "score": 0.001}, {"label": "blue", "score": 0.0}]
+    assert combine([Reading({"classes": classes}, None, 1)]) == "red"
+
+
+@pytest.mark.parametrize("threshold", [{}, {"threshold": 0.8}], ids=["default", "threshold"])
+def test_a_classifier_of_one_label_is_a_vote_on_yes_or_no(tmp_path, threshold):
+    model = colour_model(tmp_path, "classify")
+    model["output"] |= {"classes": ["red"], **threshold}
+    steps = [*tracking_steps(tmp_path), {"type": "infer", "model": "colour", "each": {"per_track": 5}}]
+    cam = pipeline("push:", steps=steps)
+    path = write_deployment(tmp_path, cam, models={"colour": model}, history={"path": "h.db"})
+    records = records_for(path, [scene((20, RED), (100, BLUE), (200, BLUE if i else RED)) for i in range(20)])
+    assert attributes(records[0], "colour") == ["red", None, "red"]
+    assert attributes(records[-1], "colour") == ["red", None, None]
+    assert len(ask(path, "--tracks", "--where", "colour=red", "--json")) == 1
+
+
+def test_a_reload_keeps_the_answers_unless_it_changes_their_model(tmp_path):
+    path = document(tmp_path, runs=1)
+    with edgerun.start_deployment(path) as deployment:
+        assert attributes(deployment.push("cam", scene((50, RED)), media_time=0), "colour") == ["red"]
+        document(tmp_path, {"type": "lines", "lines": {"door": [[0.5, 1], [0.5, 0]]}}, runs=1)
+        deployment.apply(path)
+        assert attributes(deployment.push("cam", scene((50, BLUE)), media_time=0.1), "colour") == ["red"]
+        (tmp_path / "colours.txt").write_text("rot\ngrün\nblau\n")
+        deployment.apply(path)
+        assert attributes(deployment.push("cam", scene((50, RED)), media_time=0.2), "colour") == ["rot"]
+
+
+def test_counts_by_attribute_keep_its_spaces(tmp_path):
+    path = document(tmp_path)
+    (tmp_path / "colours.txt").write_text("dark red\ngreen\nblue\n")
+    records_for(path, [scene((20, RED), (100, BLUE), (200, RED))])
+    assert ask(path, "--tracks", "--count-by", "colour", "--csv") == ["colour,count", "blue,1", "dark red,2"]

@@ -73,11 +73,12 @@ def van(plate, turn=0):
     return image.rotate(turn, Image.Resampling.BICUBIC, fillcolor="silver")
 
 
-def test_predict_reads_a_picture_with_both_models(ocr, tmp_path):
-    van("KX19 ABZ", turn=12).save(tmp_path / "van.png")
+@pytest.mark.parametrize(("turn", "order"), [(12, 1), (185, -1)], ids=["turned", "upside down"])
+def test_predict_reads_a_picture_with_both_models(ocr, tmp_path, turn, order):
+    van("KX19 ABZ", turn).save(tmp_path / "van.png")
     record = json.loads(subprocess.check_output(command("predict", *ocr, tmp_path / "van.png", "--json")))
     texts = [result["text"] for one in record["objects"] for result in one["results"].values()]
-    assert [text.replace(" ", "") for text in texts] == ["Freshbread", "KX19ABZ"]
+    assert [text.replace(" ", "") for text in texts] == ["Freshbread", "KX19ABZ"][::order]
 
 
 @pytest.mark.parametrize("limited", ["boxes", "plate"])

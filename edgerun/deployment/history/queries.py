@@ -124,9 +124,22 @@ def count_by(connection: sqlite3.Connection, query: Query, keys: Sequence[str]) 
             raise ConfigError(f"cannot count {query.table} by {key!r}, and no track has such an attribute. {hint}")
     condition, values = query.where()
     positions = ", ".join(str(i + 1) for i in range(len(keys)))
-    sql = f"SELECT {', '.join(groups)}, count(*) FROM {query.table} AS {own} WHERE {condition}"
+    any_track = f"max({_TRACK_IDS[query.table]})" if names else "NULL"
+    sql = f"SELECT {', '.join(groups)}, count(*), {any_track} FROM {query.table} AS {own} WHERE {condition}"
     rows = connection.execute(f"{sql} GROUP BY {positions} ORDER BY {positions}", [*names, *values])
-    return [dict(zip([*keys, "count"], cells, strict=True)) for cells in rows if None not in cells]
+    return [
+        dict(zip([*keys, "count"], cells, strict=True)) | _texts_of(connection, track, names)
+        for *cells, track in rows
+        if None not in cells
+    ]
+
+
+def _texts_of(connection: sqlite3.Connection, track: int | None, names: Sequence[str]) -> dict[str, str]:
+    """Return those of these attributes that are texts, with the spaces that the index leaves out."""
+    if track is None:
+        return {}
+    [stored] = connection.execute("SELECT attributes FROM tracks WHERE id = ?", [track]).fetchone()
+    return {name: value for name, value in json.loads(stored).items() if name in names and isinstance(value, str)}
 
 
 def count_by_hour(connection: sqlite3.Connection, query: Query) -> dict[int, int]:

@@ -42,12 +42,17 @@ class Classify(Decoder):
     def __init__(self, config: ClassifyConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ["scores"])
         self._config = config
+        self.threshold = config.threshold
         self._scores = self.require("scores", "[1, classes]", _fits)
         if len(model.outputs) > 1 and not config.outputs:
             raise self.misfit("one output, or `outputs: {scores: INDEX}` to say which")
         self.load_labels(config, math.prod(self._scores.spec.shape))
         for_logits: Activation = "sigmoid" if self.class_count == 1 else "softmax"
         self._activation = self.choose_activation(self._scores, config.activation, for_logits)
+
+    @property
+    def has_one_label(self) -> bool:
+        return (self.class_count if self.wanted is None else len(self.wanted)) == 1
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         """An embedding has the same shape, but has no labels and is no probability."""
@@ -62,7 +67,7 @@ class Classify(Decoder):
         if self.wanted is not None:
             best = best[np.isin(best, self.wanted)]
         best = best[: self._config.top_k]
-        if self._config.threshold is not None:
-            best = best[scores[best] >= self._config.threshold]
+        if self.threshold is not None:
+            best = best[scores[best] >= self.threshold]
         pairs = zip(best.tolist(), rounded(scores[best]), strict=True)
         return {"classes": [{"label": self.label(number), "score": score} for number, score in pairs]}

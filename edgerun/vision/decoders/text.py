@@ -24,6 +24,9 @@ from edgerun.vision.records import Record
 
 _LEAST_CHANCE = 0.02  # Of a character that is tried in place of the likeliest, to make a text fit `pattern`.
 _MOST_READINGS = 64  # That are tried for that.
+# Mean chances of a line's characters.
+_SURE = 0.95  # Under this, a line is read a second time, turned by half a turn.
+_CLEAR = 0.9  # Under this, that second reading is not taken.
 
 
 class TextConfig(DecoderConfig, frozen=True, kw_only=True, tag="text"):
@@ -72,12 +75,26 @@ class Text(Decoder):
     def is_unmistakable(self, has_labels: bool) -> bool:
         return True  # Its list of characters fits.
 
-    def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
+    def may_be_upside_down(self, outputs: Sequence[Array]) -> bool:
+        return self._certainty(outputs) < _SURE
+
+    def reads_better(self, turned: Sequence[Array], upright: Sequence[Array]) -> bool:
+        """Whether to take the outputs for a line that was turned over, in place of those for it as it was found."""
+        return self._certainty(turned) > max(self._certainty(upright), _CLEAR)
+
+    def _certainty(self, outputs: Sequence[Array]) -> float:
+        places = self._places(outputs)
+        return sum(float(chances.max()) for chances in places) / max(len(places), 1)
+
+    def _places(self, outputs: Sequence[Array]) -> list[Array]:
+        """Return the chances at each place where a character starts."""
         chances = activate(self._scores.real(outputs)[0], "softmax" if self._are_logits else "none")
         best = chances.argmax(axis=1)
         starts = np.flatnonzero(np.diff(best, prepend=0) != 0)
-        places = [chances[place] for place in starts if best[place]]
-        for reading in islice(self._readings(places), _MOST_READINGS):
+        return [chances[place] for place in starts if best[place]]
+
+    def decode(self, outputs: Sequence[Array], window: Window) -> Record | None:
+        for reading in islice(self._readings(self._places(outputs)), _MOST_READINGS):
             text = "".join(choice.character for choice in reading)
             scores = np.array([choice.chance for choice in reading for _ in choice.character])
             if (kept := self._fitting(text)) and scores[kept].mean() >= self._threshold:

@@ -85,7 +85,8 @@ class Identify(Step):
             folder = Path(config.gallery)
             _check_gallery(folder, context)
             self.reads = [file.path for file in list_pictures(folder)]
-            self._gallery = shared.setdefault((Gallery, folder), Gallery(folder, self._population))
+            key = Gallery, folder, self._embedder.config.crop
+            self._gallery = shared.setdefault(key, Gallery(folder, self._population))
         self._refreshing = trio.CancelScope()
         self.memory = _Memory()
 
@@ -95,25 +96,32 @@ class Identify(Step):
             self._nursery = notification.nursery
             if self.memory.strangers is not self._strangers:  # A reload has changed the model.
                 self.memory.strangers = self._strangers
-                self.memory.tracks.clear()
+                self.memory.tracks = {}
+            self._tracks = self.memory.tracks  # A frame from before a reload keeps to the tracks of its own model.
 
     async def process(self, item: Item) -> bool:
         await self._follow_gallery()
-        now = self._shared_time(item.frame)
-        self._strangers.forget_before(now - self._config.forget)
-        tracked = [one for one in item.record["objects"] if "track_id" in one]
-        for one in tracked:  # First, so that each knows who else is in the picture.
-            if one["track_id"] in self.memory.tracks:
-                self.memory.tracks[one["track_id"]].appearance.last_seen = now
-        for one in tracked:
-            self._update(one, item, now)
+        now = self._note_time(item)
+        for one in item.record["objects"]:
+            if "track_id" in one:
+                self._update(one, item, now)
         return self._annotate(item)
 
     def skip(self, item: Item) -> None:
+        self._note_time(item)
         self._annotate(item)
 
     async def close(self) -> None:
         self._refreshing.cancel()
+
+    def _note_time(self, item: Item) -> float:
+        """Return the frame's time. Note who is seen then, and forget the strangers who have been away too long."""
+        now = self._shared_time(item.frame)
+        self._strangers.forget_before(now - self._config.forget)
+        for one in item.record["objects"]:
+            if one.get("track_id") in self._tracks:
+                self._tracks[one["track_id"]].appearance.last_seen = now
+        return now
 
     def _shared_time(self, frame: Frame) -> float:
         """Cameras share the monotonic clock. Any other source's time runs on from when it began."""
@@ -122,7 +130,7 @@ class Identify(Step):
         return self.memory.clock_start + frame.clock
 
     def _update(self, found: Record, item: Item, now: float) -> None:
-        track = self.memory.tracks.get(found["track_id"])
+        track = self._tracks.get(found["track_id"])
         vector = item.details.vectors.get((self._embedder.name, id(found)))
         if vector is None:  # Without `per_track`, each frame has a vector of its own.
             results = (results_of(crop).get(self._embedder.name) for crop in self._embedder.crops_of(found, item))
@@ -132,13 +140,13 @@ class Identify(Step):
                 track.total = track.total + vector
                 vector = unit_vector(track.total)
         if track is None:
-            track = self.memory.tracks[found["track_id"]] = _Track(Appearance(self.memory, now, now, vector), vector)
+            track = self._tracks[found["track_id"]] = _Track(Appearance(self.memory, now, now, vector), vector)
         gallery = _NO_GALLERY if self._gallery is None else self._gallery.by_name
         if gallery is None or (track.gallery is gallery and vector @ track.appearance.vector >= _SAME_VECTOR):
             return
         track.gallery = gallery
         track.appearance.vector = vector
-        others = (other for other in self.memory.tracks.values() if other is not track)
+        others = (other for other in self._tracks.values() if other is not track)
         if not track.is_counted and any(other.appearance.last_seen == now for other in others):
             track.is_counted = True
             self._population.add(vector)
@@ -151,7 +159,7 @@ class Identify(Step):
 
     def _annotate(self, item: Item) -> bool:
         """If two in one picture have the same identity, only the likelier keeps it."""
-        tracks = self.memory.tracks
+        tracks = self._tracks
         present = [(one, tracks[one["track_id"]]) for one in item.record["objects"] if one.get("track_id") in tracks]
         holders: dict[object, _Track] = {}
         for one, track in sorted(present, key=lambda pair: -pair[1].likeness.similarity if pair[1].likeness else 0):
@@ -185,8 +193,7 @@ class Identify(Step):
         """Return the vector of the largest object that the pipeline would crop in a picture, or else of all of it."""
         item = Item(Frame(picture), {})
         objects = [one for step in self._detectors for one in listed(await step.run_on_still(item), "objects")]
-        crops = [crop for one in objects for crop in self._embedder.crops_of(one, item)]
-        if crops:
+        if crops := await self._embedder.crops_in_still(item, objects):
             largest = max(crops, key=lambda one: math.prod(Rectangle.of_box(*one["box"]).extent))
             result: Record | None = (await self._embedder.run_on(item, [largest], math.inf))[0]
         else:

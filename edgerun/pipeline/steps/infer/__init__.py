@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.errors import InputError
+from edgerun.network.interface import Outputs
 from edgerun.options import Positive, Priority
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.models import DeployedModel
@@ -21,13 +22,15 @@ from edgerun.pipeline.steps.infer.per_track import PerTrack, Tracks
 from edgerun.pipeline.steps.infer.targets import Each, Targets
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.processing import Processing
+from edgerun.vision.decoders.base import Window
+from edgerun.vision.decoders.classify import Classify
 from edgerun.vision.decoders.detector import Detector
 from edgerun.vision.decoders.python import PythonDecoder
 from edgerun.vision.decoders.text import Text
 from edgerun.vision.geometry.shapes import Rectangle
 from edgerun.vision.records import Details, Record, attributes_of, has_attributes, listed, results_of
 from edgerun.vision.tiles import Tiles, lay_tiles, merge_tiles
-from edgerun.vision.voting import Reading, best_score, joined_lines
+from edgerun.vision.voting import Reading, best_score, joined_lines, yes_or_no
 from edgerun.vision.warp.crop import Crop, crop_around
 
 _PIXELS_FOR_PARTS = 1920  # The width of frame that crops and tiles ask of a camera that can choose.
@@ -100,9 +103,9 @@ class Infer(Step):
             problem = "a model with state cannot run on each object, since one's state would reach the next"
             raise (context.where / "each").error(problem)
         detectors = [step.config.model for step in earlier if step.makes_objects]
-        for step in earlier if each.model not in detectors else ():
-            if step.config.each and step.model.decoder.finds_objects and each.model in (step.name, step.config.model):
-                self._parent = step
+        if each.model not in detectors:
+            on_crops = [step for step in earlier if step.config.each and step.model.decoder.finds_objects]
+            self._parent = next((step for step in on_crops[::-1] if each.model in (step.name, step.config.model)), None)
         if self._parent is not None:
             each = replace(each, model=self._parent.config.model)
             detectors = [self._parent.config.model]
@@ -141,8 +144,10 @@ class Infer(Step):
             self._feeder = self.memory.feeder
             if self._is_incremental:
                 self._camera = CameraFeeders(self._feeder)
-            if self._per_track is not None and (notification.source.is_camera or notification.source.config.realtime):
-                self._per_track.nursery = notification.nursery
+            if self._per_track is not None and self._leads:
+                self.memory.tracks = self._per_track.take_over(self.memory.tracks)
+                if notification.source.is_camera or notification.source.config.realtime:
+                    self._per_track.nursery = notification.nursery
 
     def skip(self, item: Item) -> None:
         if self._per_track is not None and self._leads:
@@ -191,9 +196,17 @@ class Infer(Step):
         """Return what the decoder makes of a part of the frame."""
         picture = item.frame.picture
         feeder = await feeder.for_size(*part.extent, deadline)
-        window = feeder.processing.window(picture, part, item.details)
-        outputs = await feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait)
+
+        async def run(shown: Rectangle) -> tuple[Outputs, Window]:
+            window = feeder.processing.window(picture, shown, item.details)
+            return await feeder.run(picture, window, self._priority, deadline, is_crop, self._can_wait), window
+
+        outputs, window = await run(part)
         decoder = feeder.processing.decoder
+        if is_crop and isinstance(decoder, Text) and decoder.may_be_upside_down(outputs):
+            turned = await run(part._replace(turn=part.turn + math.pi))
+            if decoder.reads_better(turned[0], outputs):
+                outputs, window = turned
         if isinstance(decoder, PythonDecoder):
             decode = partial(decoder.decode_with, outputs=outputs, window=window)
             return await self.memory.decoder_thread.call(decoder.code, self._engine, decode)
@@ -237,11 +250,22 @@ class Infer(Step):
         whole = Rectangle.of_box(0, 0, item.frame.width, item.frame.height)
         return await self._find(self.model.feeder.session(is_camera=False), item, whole, math.inf)
 
+    async def crops_in_still(self, item: Item, objects: Sequence[Record]) -> list[Record]:
+        """Return what to crop in such a picture, given its objects. A step with nothing to crop looks at all of it."""
+        assert self._targets is not None
+        if (parent := self._parent) is not None:
+            outer = await parent.crops_in_still(item, objects)
+            results = await parent.run_on(item, outer, math.inf) if outer else [await parent.run_on_still(item)]
+            objects = [one for result in results for one in listed(result, "objects")]
+        return [one for one in objects if self._targets.has(one)]
+
     def reading_of(self, results: Sequence[Record], details: Details, weight: float) -> Reading | None:
         """Return the one reading that the results for a sighting's crops amount to, if there is any."""
         decoder = self.model.decoder
         if not results or (decoder.finds_objects and decoder.class_count == 1):  # Its label would tell nothing.
             return None
+        if isinstance(decoder, Classify) and decoder.has_one_label:
+            return Reading(yes_or_no(max(results, key=best_score), decoder.threshold), None, weight)
         readings = [Reading(result, details.array_of(result), weight) for result in results]
         if isinstance(decoder, Text) and decoder.pattern is None:
             return joined_lines(readings)

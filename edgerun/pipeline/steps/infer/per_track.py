@@ -38,8 +38,9 @@ class _Track:
 
 @dataclass
 class Tracks:
-    """The tracks of one camera, by their ids. They outlast a reload."""
+    """The tracks of one camera, by their ids. They outlast a reload that leaves their steps and models as they are."""
 
+    made_by: object = None  # Those steps' keys and models.
     by_id: dict[int, _Track] = field(default_factory=dict)
     sightings: Sightings = field(default_factory=Sightings)
 
@@ -68,10 +69,13 @@ class PerTrack:
         self._unfinished: set[trio.CancelScope] = set()  # One for each frame whose runs go on.
         self._failure: Exception | None = None  # Of such a run.
         self._previous_clock = 0.0
+        self._tracks = Tracks()
 
-    @property
-    def _tracks(self) -> Tracks:
-        return self.steps[0].memory.tracks
+    def take_over(self, earlier: Tracks) -> Tracks:
+        """Go on with the tracks from before a reload if their answers still hold, and return those that it now has."""
+        made_by = [(step.config, step.model) for step in self.steps]
+        self._tracks = earlier if earlier.made_by == made_by else Tracks(made_by)
+        return self._tracks
 
     async def process(self, item: Item, deadline: float) -> None:
         interval, self._previous_clock = item.frame.clock - self._previous_clock, item.frame.clock
@@ -93,8 +97,12 @@ class PerTrack:
         """Give each object the answers of its track, and forget the tracks that have ended."""
         tracks = self._tracks.by_id
         for one in item.record["objects"]:
-            for name, answer in tracks[one["track_id"]].answers.items() if one.get("track_id") in tracks else ():
-                if isinstance(answer, np.ndarray):
+            if one.get("track_id") not in tracks:
+                continue
+            for name, answer in tracks[one["track_id"]].answers.items():
+                if answer is None:
+                    item.withdrawn.add((name, one["track_id"]))
+                elif isinstance(answer, np.ndarray):
                     item.details.vectors[name, id(one)] = answer
                 else:
                     one.setdefault("attributes", {})[name] = answer
@@ -153,8 +161,7 @@ class PerTrack:
                     results = await step.run_on(look.item, step.crops_of(look.copy, look.item), deadline)
                     if reading := step.reading_of(results, look.item.details, look.quality):
                         track.readings[step.name].append(reading)
-                        if (answer := combine(track.readings[step.name])) is not None:
-                            track.answers[step.name] = answer
+                        track.answers[step.name] = combine(track.readings[step.name])
             look.is_done = True
         except Exception as error:
             self._failure = self._failure or error
