@@ -396,6 +396,11 @@ def test_detr_in_each_form(decode):
         assert found_boxes(decode("detr, labels: pets.txt", *outputs)) == expected
 
 
+def test_a_detr_that_gives_one_box_two_labels_has_found_one_object(decode):
+    outputs = [[1, 0]], [[[24.0, 8, 72, 24]] * 2], [[0.5, 0.7]]
+    assert found_boxes(decode("detr, labels: pets.txt", *outputs)) == [("cat", [48, 16, 144, 48])]
+
+
 def test_yolo_nas_in_each_form(decode):
     box = [24.0, 8, 72, 24]
     boxes, scores = np.zeros((1, CELLS, 4)), np.zeros((1, CELLS, 3))

@@ -75,7 +75,12 @@ class _Finished(_Detr):
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         boxes, scores, classes = (one.real(outputs)[0] for one in (self._boxes, self._scores, self._classes))
-        return self.best_of(boxes, scores, self.as_class_numbers(classes, self._classes), self._iou_threshold)
+        numbers = self.as_class_numbers(classes, self._classes)
+        # The model lists a query's box once for each of its likely classes. Only the best of those is an object.
+        passing = np.flatnonzero(scores >= self.threshold)
+        worst_first = passing[scores[passing].argsort()]
+        kept = sorted({boxes[i].tobytes(): i for i in worst_first}.values())
+        return self.best_of(boxes[kept], scores[kept], numbers[kept], self._iou_threshold)
 
 
 class _Raw(_Detr):
