@@ -58,9 +58,13 @@ def test_a_file_is_downloaded_once_and_again_only_if_it_is_damaged(folder, tmp_p
     assert len(requests) == 2
 
 
-@pytest.mark.parametrize("respond", [sending(b"<html>"), sending(MODEL[:100], length=len(MODEL))], ids=["other", "cut"])
-def test_a_wrong_download_is_not_kept(folder, respond):
-    with web_server(respond) as url, pytest.raises(ModelError, match=r"was not kept|cannot download"):
+@pytest.mark.parametrize(
+    ("respond", "problem"),
+    [(sending(b"<html>"), "was not kept"), (sending(MODEL[:100], length=len(MODEL)), "closed before the end")],
+    ids=["other", "cut"],
+)
+def test_a_wrong_download_is_not_kept(folder, respond, problem):
+    with web_server(respond) as url, pytest.raises(ModelError, match=problem):
         load(f"{url}/net.onnx")
     assert list(folder.iterdir()) == []
 

@@ -70,6 +70,8 @@ def _download(address: str, sha256: str, path: Path) -> None:
                     draft.write(chunk)
                     found.update(chunk)
                     progress.advance(len(chunk) >> 10)
+            if response.length:  # What the server has promised and not sent.
+                raise ConnectionError(0, "the connection was closed before the end of the file")
             if found.hexdigest() != sha256:
                 raise ModelError(f"the download's SHA-256 is {found.hexdigest()}, and not {sha256}; it was not kept")
     except (OSError, HTTPException, ValueError) as error:
