@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import trio
+from click.testing import CliRunner
 
 import edgerun
 from edgerun import model as model_module
+from edgerun.cli import main
 from edgerun.scheduler import variants
 from tests.onnx.models import oracle, parse, save
 
@@ -59,6 +61,14 @@ def test_an_engine_on_a_thread_does_too():
         inputs = [picture(8, 9), picture(5, 20)]
         for x, future in zip(inputs, [network.submit(x) for x in inputs], strict=True):
             assert_right(future.result(), x)
+
+
+@pytest.mark.parametrize("words", [["inspect"], ["compare"], ["bench", "--seconds", "0.01"]], ids=" ".join)
+def test_a_command_takes_the_size_that_a_task_starts_with(tmp_path, words):
+    (tmp_path / "m.onnx").write_bytes(MODEL)
+    result = CliRunner().invoke(main, [*words, str(tmp_path / "m.onnx")])
+    assert result.exit_code == 0
+    assert "--input-shapes 1,3,640,640" in result.stderr
 
 
 def test_a_task_pads_to_a_few_sizes(tmp_path):

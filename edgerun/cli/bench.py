@@ -11,13 +11,13 @@ import trio
 from edgerun.actors.concurrency import bare_nursery
 from edgerun.cli.against import report_against_litert
 from edgerun.cli.common import console, flags, given, table
+from edgerun.cli.usual_shapes import open_at_usual_shapes
 from edgerun.engine.asynchronous import open_engine
 from edgerun.errors import ConfigError
 from edgerun.graph import Array
 from edgerun.model import Model, plan_without_engine
-from edgerun.network.model_file import open_model
 from edgerun.network.samples import sample_inputs
-from edgerun.options import EngineOptions, ModelOptions, from_keywords
+from edgerun.options import EngineOptions
 from edgerun.scheduler.network import Network
 from edgerun.scheduler.statistics import percentiles
 
@@ -79,7 +79,7 @@ def _row(name: str, times: Sequence[float], seconds: float) -> tuple[object, ...
 
 
 def _directly(path: str, seconds: float, options: dict[str, Any]) -> None:
-    file = open_model(path, from_keywords(ModelOptions, options), options)
+    file = open_at_usual_shapes(path, options)
     plan = plan_without_engine(file)
     inputs = sample_inputs(file.graph)
     layers = plan.profile(inputs, _PROFILE_RUNS)
@@ -116,7 +116,7 @@ async def _through_engine(
     async with open_engine(**engine_options) as engine:
         samples = {}
         for path in paths:
-            file = open_model(path, from_keywords(ModelOptions, options), options)
+            file = open_at_usual_shapes(path, options)
             samples[await engine.load(file)] = sample_inputs(file.graph)[: len(file.interface.inputs)]
         networks = list(samples)
         for network, inputs in samples.items():

@@ -7,12 +7,11 @@ import click
 import numpy as np
 
 from edgerun.cli.common import flags, given
+from edgerun.cli.usual_shapes import open_at_usual_shapes
 from edgerun.errors import BackendError, InputError
 from edgerun.graph import Array
 from edgerun.network.compare import Comparison, Difference
-from edgerun.network.model_file import open_model
 from edgerun.network.samples import sample_inputs
-from edgerun.options import ModelOptions, from_keywords
 
 
 @click.command("compare")
@@ -34,7 +33,7 @@ def command(model: str, first: str, second: str, files: Sequence[str], exact: bo
     both sides, to show how far rounding carries its outputs apart.
     """
     options = given(values)
-    model_file = open_model(model, from_keywords(ModelOptions, options), options)
+    model_file = open_at_usual_shapes(model, options)
     comparison = Comparison(model_file, first, second)
     if files:
         inputs = model_file.interface.accept([_read(path) for path in files]) + model_file.graph.state

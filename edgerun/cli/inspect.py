@@ -9,11 +9,12 @@ import click
 
 from edgerun.backends import check_worker_names
 from edgerun.cli.common import console, flags, given, table
+from edgerun.cli.usual_shapes import open_at_usual_shapes
 from edgerun.errors import ModelError
 from edgerun.graph import dtype_name
-from edgerun.network.model_file import ModelFile, open_model
+from edgerun.network.model_file import ModelFile
 from edgerun.network.planner import Planner
-from edgerun.options import EngineOptions, ModelOptions, from_keywords
+from edgerun.options import EngineOptions, from_keywords
 from edgerun.scheduler.placement import place
 
 log = logging.getLogger("edgerun")
@@ -28,7 +29,7 @@ def command(model: str, **values: Any) -> None:
     options = given(values)
     engine_options = from_keywords(EngineOptions, given(values, EngineOptions))
     check_worker_names(engine_options.workers, [options.get("backend_path")])
-    model_file = open_model(model, from_keywords(ModelOptions, options), options)
+    model_file = open_at_usual_shapes(model, options)
     plans, explanation = place(Planner(model_file), engine_options)
 
     out = console()

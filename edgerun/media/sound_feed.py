@@ -22,6 +22,7 @@ class SoundSubscription:
 
     def __init__(self, rate: int) -> None:
         self.rate = rate
+        self.has_dropped = False  # Whether any sound was lost because too much was waiting.
         self._resampler: Any = None
         self._pieces: deque[Piece] = deque()
         self._added = 0  # Samples. Only the thread that adds writes this...
@@ -35,6 +36,8 @@ class SoundSubscription:
             samples = self._resampler.convert(frame)
             self._added += len(samples)
             self._pieces.append(Piece(number, start, samples))
+        else:
+            self.has_dropped = True
 
     def take(self, packets: float, until: float) -> list[Piece]:
         """Return what is in the stream's first so many packets, and starts by this time."""

@@ -26,6 +26,7 @@ from edgerun.vision.records import Details, Record
 
 Rate = Annotated[int, Meta(ge=LOWEST_RATE, le=HIGHEST_RATE)]
 _SHORTEST_WINDOW = 128  # Samples.
+_BEFORE_A_ROW = ((), (1,), (OPEN,), (1, 1), (OPEN, 1))  # An input may have an axis for its batch, and for its channel.
 # Silero's voice detector takes 32 ms at a time, after the last 4 ms that it has had. It is also told the rate, as `sr`.
 _SILERO_HOP = 0.032
 _SILERO_WINDOW = 0.036
@@ -62,6 +63,7 @@ class Hearing:
 
     def inputs(self, window: Array) -> list[Array]:
         spec = self._spec
+        window = np.nan_to_num(window, posinf=0, neginf=0)  # One such sample would spoil a state for good.
         if spec.dtype.kind != "f":
             limits = np.iinfo(spec.dtype)
             window = (window / (spec.scale or 2**-15) + spec.zero_point).round().clip(limits.min, limits.max)
@@ -96,9 +98,12 @@ def build_any_processing(description: Description) -> Processing | SoundProcessi
 
 def takes_sound(file: ModelFile) -> bool:
     """Whether its first input is one row of samples."""
-    shape = file.interface.inputs[0].shape if file.interface.inputs else ()
-    is_row = len(shape) == 1 or (len(shape) == 2 and shape[0] in (1, OPEN))
-    return is_row and (shape[-1] == OPEN or shape[-1] >= _SHORTEST_WINDOW)
+    if not file.interface.inputs:
+        return False
+    spec = file.interface.inputs[0]
+    is_row = bool(spec.shape) and spec.shape[:-1] in _BEFORE_A_ROW
+    is_samples = spec.dtype.kind == "f" or spec.dtype.itemsize <= 2  # Wider integers are a text's tokens.
+    return is_row and is_samples and (spec.shape[-1] == OPEN or spec.shape[-1] >= _SHORTEST_WINDOW)
 
 
 def _build(description: Description) -> SoundProcessing:
@@ -109,8 +114,7 @@ def _build(description: Description) -> SoundProcessing:
         if file.is_incremental:
             raise ConfigError("the model takes sound, and `incremental` is for pictures")
         if file.is_open:
-            length = round(config.rate * (_SILERO_WINDOW if is_silero else 1))
-            file = parse(with_shapes(file, _settled(file.open_shapes or (), length)))
+            file = parse(with_shapes(file, sound_shapes(file, config)))
         fed_back = _states(file)
         length = math.prod(file.interface.inputs[0].shape)
         usual_hop = length if fed_back or file.graph.state else length // 2  # A state must hear each sample once.
@@ -132,8 +136,10 @@ def _build(description: Description) -> SoundProcessing:
         )
 
 
-def _settled(open_shapes: Sequence[Shape], length: int) -> list[Shape]:
-    """Give the window its length, and 1 to every other open dimension."""
+def sound_shapes(file: ModelFile, config: SoundConfig) -> list[Shape]:
+    """Return the shapes for a model with open dimensions: its window's length, and 1 for every other."""
+    open_shapes: Sequence[Shape] = file.open_shapes or ()
+    length = round(config.rate * (_SILERO_WINDOW if any(map(_is_rate, file.interface.inputs)) else 1))
     window, *others = (tuple(1 if side == OPEN else side for side in shape) for shape in open_shapes)
     return [(*window[:-1], length) if open_shapes[0][-1] == OPEN else window, *others]
 

@@ -11,6 +11,7 @@ import pytest
 import trio
 
 import edgerun
+from edgerun.media import sound_feed
 from edgerun.sound.windows import Windows
 from tests.onnx.models import parse, save
 from tests.support.command import command
@@ -178,3 +179,25 @@ def test_a_trained_model_needs_only_its_path(corpus, model):
 async def test_a_model_in_the_wrong_step_is_refused(tmp_path, ear):
     with pytest.raises(edgerun.ConfigError, match="needs a `listen` step"):
         await run(tmp_path, pipeline("push:", steps=[{"type": "infer", "model": "ear"}]), models={"ear": ear})
+
+
+async def test_sound_that_is_lost_for_want_of_frames_is_reported(tmp_path, ear, monkeypatch, caplog):
+    monkeypatch.setattr(sound_feed, "_MOST_SECONDS", 1)
+    recording = write_recording(tmp_path / "a.mp4", tones(4, 48_000, (3, 4)))
+    await run(tmp_path, pipeline(recording, steps=LISTEN, max_fps=0.1), models={"ear": ear})
+    assert caplog.text.count("not all is heard") == 1
+
+
+def test_a_sample_that_is_no_number_is_silence(ear):
+    samples = tones(1, 16_000, (0, 1))
+    samples[::1000] = np.nan
+    assert edgerun.load_task(ear.pop("path"), **ear)(samples).classes[0].score == 1
+
+
+def test_a_row_with_an_axis_for_its_channel_is_sound_and_a_row_of_tokens_is_not(tmp_path):
+    graph = "net (float[b, 1, n] x) => (float[b, 1] y) { y = ReduceMax <axes = [2], keepdims = 0> (x) }"
+    task = edgerun.load_task(save(parse(graph), tmp_path / "m.onnx"), backends=["CpuRef"])
+    assert task(tones(1, 16_000, (0, 1))).classes[0].score == 0.5
+    tokens = save(parse("net (int64[1, n] x) => (float[1, n] y) { y = Cast <to = 1> (x) }"), tmp_path / "tokens.onnx")
+    with pytest.raises(edgerun.ConfigError, match="give its shape with input_shapes"):
+        edgerun.load_task(tokens)

@@ -94,6 +94,8 @@ class Listen(Step):
             heard += await self._hear(item, memory.hearing.windows.finish())
         if memory.end is None and (frame.is_last or frame.media_time > _SECONDS_WITHOUT_SOUND):
             memory.notices.warn(f"{self._source_name} has no sound, so step {self.name!r} hears nothing")
+        if memory.subscription.has_dropped:
+            memory.notices.warn(f"{self._source_name} has minutes of sound between two frames, and not all is heard")
         if heard:
             item.record["results"][self.name] = {"classes": best_of_each(heard)}
         elif self._is_hearing(frame.clock):
