@@ -101,6 +101,22 @@ def test_trained_models_find_what_a_task_finds(corpus, endpoint, path, model_typ
     assert np.array([left, top, right, bottom]) * side == pytest.approx(best.box, abs=1)
 
 
+def test_yolox_finds_the_same_whatever_input_dtype_says(corpus, endpoint):
+    picture = np.asarray(Image.open(corpus / "images/astronaut.png").convert("RGB").resize((416, 416)))[None]
+    client = Client(endpoint)
+    assert client.upload("model", (corpus / "onnx/yolox_nano_416.onnx").read_bytes())["model_loaded"]
+    tensors = picture / np.float32(255), picture, picture.astype(np.float32)
+    *others, expected = (client.detect(tensor, "yolox")[0] for tensor in tensors)
+    assert expected[1] > 0.5
+    assert others == [pytest.approx(expected, abs=1e-3)] * 2
+
+
+def test_a_detr_is_not_read_as_frigates_default_type(corpus, endpoint):
+    client = Client(endpoint)
+    assert client.upload("model", (corpus / "trained/deimv2_atto.onnx").read_bytes())["model_loaded"]
+    assert b"set model_type" in client.request(np.zeros((1, 3, 320, 320), np.float32), "ssd")[0]
+
+
 def test_a_yolo_of_one_output_and_one_of_three(endpoint, constant_model):
     table = np.zeros((1, 7, 84))
     table[0, :, 5] = [32, 16, 16, 8, 0, 0, 0.8]

@@ -1,7 +1,7 @@
 """From the tensor that Frigate sends to the model's input, and from its outputs to the table that Frigate expects."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from edgerun.tasks.processing import decoder_config
 from edgerun.vision.decoders.base import DECODERS, ModelFacts
 from edgerun.vision.decoders.detector import Candidates, Detector
 from edgerun.vision.decoders.yolo_heads import V7_ANCHORS
+from edgerun.vision.recognition import recognize
 from edgerun.vision.warp.preprocess import InputConfig, input_levels, layout_of
 
 TABLE_SHAPE = (20, 6)  # Rows of class, score, top, left, bottom and right, best first, as fractions of the input.
@@ -29,6 +30,8 @@ _DECODER_TYPES = {
     "dfine": "detr",
     "rfdetr": "detr",
 }
+_DEFAULT_TYPE = "ssd"  # What Frigate sends if its config has no `model_type`.
+_RANGES: dict[str | None, tuple[int, int]] = {"yolox": (0, 255)}  # Where all of a family's models take the same.
 _TO_PLANES = (0, 3, 1, 2)
 _FROM_PLANES = (0, 2, 3, 1)
 
@@ -60,12 +63,14 @@ class InputFitter:
     If the model's file tells what values it wants, it gets those, whichever `input_dtype` Frigate was given.
     """
 
-    def __init__(self, spec: TensorSpec, metadata: Metadata) -> None:
+    def __init__(self, spec: TensorSpec, metadata: Metadata, kind: str | None = None) -> None:
+        """`kind` is the decoder that the model is known to need."""
         self._spec = spec
         self._levels: tuple[Array, Array] | None = None  # The gain and the bias from a pixel's 0 to 255.
         is_export = metadata.ultralytics is not None and (spec.dtype.kind == "f" or spec.scale)
+        usual_range = _RANGES.get(kind) if spec.dtype.kind == "f" and not metadata.std else None
         with contextlib.suppress(ConfigError):
-            self._levels = input_levels(InputConfig(range=(0, 1) if is_export else None), spec, metadata)
+            self._levels = input_levels(InputConfig(range=(0, 1) if is_export else usual_range), spec, metadata)
         self._channel_shape = (-1, 1, 1) if layout_of(spec).planar else (-1,)
 
     def fit(self, tensor: Array, white: float) -> Array:
@@ -93,6 +98,25 @@ def _stored(values: Array, spec: TensorSpec) -> Array:
     return values.astype(spec.dtype, copy=False)
 
 
+def kind_of(model: ModelFacts) -> str | None:
+    """Return the decoder that the model unmistakably needs, if there is one."""
+    try:
+        return recognize(model, {})
+    except ConfigError:
+        return None
+
+
+def check_model_type(model_type: str, kind: str | None) -> None:
+    """Refuse Frigate's default for a model of another family, whose outputs may have the shapes of an SSD's."""
+    fitting = [name for name, decoder in _DECODER_TYPES.items() if decoder == kind]
+    if model_type == _DEFAULT_TYPE and fitting and model_type not in fitting:
+        raise ConfigError(f"the model is no SSD; set model_type in Frigate's config to one of: {_as_written(fitting)}")
+
+
+def _as_written(model_types: Iterable[str]) -> str:
+    return ", ".join(model_types).replace("yologeneric", "yolo-generic")
+
+
 def require_decoder(model: ModelFacts) -> None:
     """Refuse a model that no `model_type` could read. Frigate says which it is only with each picture."""
     problems = []
@@ -107,7 +131,7 @@ def require_decoder(model: ModelFacts) -> None:
 
 def finder_for(model_type: str, model: ModelFacts) -> Finder:
     if model_type not in _DECODER_TYPES:
-        choices = ", ".join(_DECODER_TYPES).replace("yologeneric", "yolo-generic")
+        choices = _as_written(_DECODER_TYPES)
         raise ConfigError(f"model_type {model_type!r:.40} is not supported; choose from {choices}")
     keys: dict[str, Any] = {"threshold": _THRESHOLD, "max_objects": TABLE_SHAPE[0]}
     if model_type == "yologeneric" and [len(spec.shape) for spec in model.outputs] == [4, 4, 4]:

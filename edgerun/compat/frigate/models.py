@@ -11,7 +11,9 @@ from edgerun.compat.frigate.detections import (
     Finder,
     InputFitter,
     as_table,
+    check_model_type,
     finder_for,
+    kind_of,
     require_decoder,
     shapes_for,
 )
@@ -43,11 +45,13 @@ class _Sized:
         self.network: Network | None = None  # Once it has been compiled.
         self._facts = model_facts(self.file, name)
         require_decoder(self._facts)
-        self._fitter = InputFitter(self.file.interface.inputs[0], self.file.metadata)
+        self._kind = kind_of(self._facts)
+        self._fitter = InputFitter(self.file.interface.inputs[0], self.file.metadata, self._kind)
         self._finders: dict[str, Finder] = {}
 
     async def detect(self, tensor: Array, white: float, model_type: str) -> Array:
         if model_type not in self._finders:
+            check_model_type(model_type, self._kind)
             self._finders[model_type] = finder_for(model_type, self._facts)
         given = self._fitter.fit(tensor, white)
         found = None if self.network is None else self._finders[model_type](await self.network.infer(given))
