@@ -54,7 +54,7 @@ class PipelineStatus:
     fps: float
     """Its recent frames a second."""
     latency: Percentiles
-    """The seconds from a frame's arrival to its record, over the latest 100."""
+    """The seconds from a frame's arrival to its record, over the latest 5 seconds."""
     decoder: str
     """What decodes its video."""
     decoder_note: str

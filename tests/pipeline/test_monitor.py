@@ -2,6 +2,7 @@
 
 import base64
 import errno
+import gzip
 import io
 import json
 import os
@@ -9,6 +10,7 @@ import socket
 import struct
 import subprocess
 import time
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -20,6 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import edgerun
 from edgerun.deployment.checked import CheckedDeployment
 from edgerun.deployment.monitor import access, server
+from edgerun.deployment.monitor.report import StatusReport
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.scene import Deliveries, Delivery
 from tests.support.footage import pipeline, python_step, states, status_of, until, write_clip, write_deployment
@@ -213,6 +216,42 @@ async def test_max_fps_is_the_limit_only_if_it_is_reached(tmp_path, clip, max_fp
         await until(lambda: status_of(deployment).seconds > 2)
         [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
     assert cam["limit"]["name"] == limit
+
+
+async def test_a_full_device_is_the_limit_of_the_camera_that_takes_little_of_it(tmp_path, face):
+    """The two share a model, and one's tiles make nearly all of its runs."""
+    infer = {"type": "infer", "model": "face"}
+    cameras = {
+        "plain": pipeline("push:", steps=[infer]),
+        "tiled": pipeline("push:", steps=[infer | {"tiles": {"size": 32}}]),
+    }
+    async with edgerun.open_deployment(
+        {"models": {"face": face}, "pipelines": cameras, "monitor": {"port": 0}}
+    ) as deployment:
+        for name in cameras:
+            await deployment.push(name, np.zeros((128, 128, 3), np.uint8))
+        status = deployment.status()
+        seconds, model = 1e6, status.engine.models["face"]
+        [backend] = {one.backend for one in deployment._pipelines[0].chain.steps[0].model.network.plan}
+        device = status.engine.devices[backend]
+        device = replace(device, busy_seconds=seconds * device.workers)
+        run = replace(model.run, p50=device.busy_seconds / model.completed)
+        model = replace(model, run=run, queue=replace(run, p50=2 * run.p50))
+        status = replace(status, engine=replace(status.engine, models={"face": model}, devices={backend: device}))
+        report = StatusReport(deployment._pipelines, deployment._recorder)
+        report._readings[0] = time.monotonic() - seconds, {}
+        stages = [camera["stages"][1] for camera in report.describe(status)["pipelines"]]
+        limits = [report._stage_or_device(*pair, status) for pair in zip(deployment._pipelines, stages, strict=True)]
+    assert [limit["kind"] for limit in limits] == ["device", "step"]
+
+
+async def test_a_step_that_misses_its_timeout_is_the_limit(tmp_path, clip, face):
+    steps = [{"type": "infer", "model": "face", "timeout": 1e-9}]
+    cam = pipeline(clip, steps=steps, loop=True, realtime=True, max_fps=5)
+    async with monitored(tmp_path, cam, models={"face": face}) as deployment:
+        await until(lambda: status_of(deployment).state == "degraded")
+        compressed = await fetch(deployment.monitor_url + "status", {"Accept-Encoding": "gzip"})
+    assert json.loads(gzip.decompress(compressed.body))["pipelines"][0]["limit"] == {"kind": "step", "name": "face"}
 
 
 async def test_old_boxes_go_from_the_picture(tmp_path):

@@ -7,6 +7,8 @@ from importlib.resources import files
 import trio
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -28,6 +30,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",
     "X-Content-Type-Options": "nosniff",
 }
+_COMPRESSED = ("/status", "/events")  # The page asks for these often, and on a slow link they crowd out its pictures.
 _WATCHED_SECONDS = 1.0  # An open page asks for the status several times within this.
 
 
@@ -62,7 +65,12 @@ class Monitor:
             "/{table}/{id:int}/playback": history.playback,
             "/{table}/{id:int}/excerpt": history.excerpt,
         }
-        self._app: ASGIApp = Starlette(routes=[Route(path, endpoint) for path, endpoint in routes.items()])
+        gzip = [Middleware(GZipMiddleware, compresslevel=1)]
+        self._app: ASGIApp = Starlette(
+            routes=[
+                Route(path, call, middleware=gzip if path in _COMPRESSED else None) for path, call in routes.items()
+            ]
+        )
         if isinstance(config.password, str):
             self._app = PasswordCheck(self._app, config.password)
         else:

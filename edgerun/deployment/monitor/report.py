@@ -109,8 +109,8 @@ class StatusReport:
         """Return what keeps the rate from being higher."""
         if self._rate("skipped", pipeline.name):
             return {"kind": "decode", "name": "decoding"}
-        if late := [runner.step.name for runner in pipeline.chain.runners if runner.problem]:
-            return {"kind": "step", "name": late[0]}
+        if late := [stage for stage, runner in zip(stages[1:], pipeline.chain.runners, strict=False) if runner.problem]:
+            return self._stage_or_device(pipeline, late[0], status)
         dropped = self._recent["dropped", pipeline.name].items
         is_losing = dropped >= _LEAST_LOST_FRAMES and dropped / self._span > _LEAST_LOSS * stages[0]["rate"]
         if pipeline.reader.drops and not is_losing:
@@ -122,9 +122,12 @@ class StatusReport:
         # A camera waits for neither its decoder nor its sinks.
         suspects = [stage for stage in stages if stage["kind"] == "step" or not pipeline.reader.drops] or stages
         slowest = max(suspects, key=lambda stage: stage["rate"] * (stage["seconds"] or 0))
-        if device := self._crowded_device(pipeline, slowest, status):
+        return self._stage_or_device(pipeline, slowest, status)
+
+    def _stage_or_device(self, pipeline: Pipeline, stage: dict[str, Any], status: DeploymentStatus) -> dict[str, str]:
+        if device := self._crowded_device(pipeline, stage, status):
             return {"kind": "device", "name": f"{device}, which other work keeps busy"}
-        return {"kind": slowest["kind"], "name": slowest["name"]}
+        return {"kind": stage["kind"], "name": stage["name"]}
 
     def _crowded_device(self, pipeline: Pipeline, stage: dict[str, Any], status: DeploymentStatus) -> str | None:
         """Return the device for which a step's model waits, if that is full and the step takes little of it."""
@@ -134,10 +137,24 @@ class StatusReport:
         for name in {one.backend for one in step.model.network.plan} & status.engine.devices.keys():
             capacity = status.engine.devices[name].workers * self._span
             is_full = self._recent["device", name].seconds >= _NEARLY_ALL * capacity
-            own_seconds = min(stage["rate"], self._rate("model", step.model.network.name)) * model.run.p50 * self._span
+            own_seconds = self._runs_a_second(step) * model.run.p50 * self._span
             if is_full and own_seconds < capacity / 2 and model.queue.p50 > model.run.p50:
                 return name
         return None
+
+    def _runs_a_second(self, step: Infer) -> float:
+        """Estimate a step's part of its model's runs. Steps with `tiles` or `each` share what the others leave."""
+        rates = {
+            other: self._rate(pipeline.name, i, other.name)
+            for pipeline in self._pipelines
+            for i, other in enumerate(pipeline.chain.steps, 1)
+            if isinstance(other, Infer) and other.model is step.model
+        }
+        once_a_frame = {one: rate for one, rate in rates.items() if not (one.config.tiles or one.config.each)}
+        total = self._rate("model", step.model.network.name)
+        if step in once_a_frame:
+            return min(rates[step], total)
+        return max(total - sum(once_a_frame.values()), 0) / (len(rates) - len(once_a_frame))
 
 
 def _since(earlier: _Work | None, now: _Work) -> _Work:
