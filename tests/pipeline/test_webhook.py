@@ -101,3 +101,10 @@ async def test_ntfy_gets_a_title_a_link_and_the_picture(tmp_path, program, takes
             assert Image.open(io.BytesIO((await fetch(message["attachment"]["url"])).body)).size == (64, 48)
     finally:
         server.close()
+
+
+@pytest.mark.parametrize("uri", ["http://secret:8123/hook?to=me@localhost", "http://secret?to=me@localhost"])
+async def test_what_follows_an_at_sign_in_the_path_is_not_taken_for_the_host(tmp_path, uri):
+    with pytest.raises(edgerun.ConfigError, match="its host is unclear") as raised:
+        await run(tmp_path, camera(tmp_path, uri))
+    assert "secret" not in str(raised.value)

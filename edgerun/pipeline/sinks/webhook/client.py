@@ -45,6 +45,10 @@ class Client:
             address = Address.parse(uri)
         if address is None or address.scheme not in ("http", "https") or not address.hostname:
             raise (where / "uri").error("write it as https://host/path")
+        if address.user is not None and re.search(r"[/?#].*@", uri.partition("://")[2], re.DOTALL):
+            raise (where / "uri").error(
+                "its host is unclear; write @ in a path as %40, and / ? # in a password as %2F %3F %23"
+            )
         check_tls_keys(verify, ca_file, address.scheme == "https", where)
         for name, value in headers.items():
             if not _HEADER_NAME.fullmatch(name):
