@@ -8,6 +8,7 @@ import trio
 from edgerun.engine.threaded import ThreadedEngine
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sources.base import Source
+from edgerun.vision.records import Record
 
 
 class Started(NamedTuple):
@@ -25,6 +26,7 @@ class Delivering(NamedTuple):
 
     item: Item
     is_chosen: bool  # Whether it passes this sink's `emit`.
+    events: Sequence[Record] = ()  # Those of the record that pass its `only`.
 
 
 class StateChanged(NamedTuple):

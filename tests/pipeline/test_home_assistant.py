@@ -136,3 +136,16 @@ async def test_counts_by_label_an_alert_and_named_directions(tmp_path, broker):
     assert [states[f"till {label} occupancy"] for label in ("cat", "person")] == [b"ON", b"OFF"]
     assert json.loads(states["Alert"]) == {"event_type": "visit", "label": "cat", "zone": "till"}
     assert early.entities()["Alert"]["event_types"] == ["visit"]
+
+
+async def test_only_chooses_among_the_alerts(tmp_path, broker):
+    document = door(tmp_path, broker)
+    camera = document["pipelines"][NAME]
+    camera["steps"] += [{"type": "alert", "name": "anywhere"}, {"type": "alert", "name": "paying", "zones": ["till"]}]
+    camera["sinks"][0]["only"] = {"name": "paying"}
+    with closing(Watcher(broker)) as watcher:
+        async with edgerun.open_deployment(document) as deployment:
+            for x in range(40, 170, 5):
+                await deployment.push(NAME, np.full((100, 200, 3), x, np.uint8))
+            await until(lambda: b"paying" in (watcher.states().get("Alert") or b""))
+    assert sum(topic.endswith("/alert") for topic in watcher.history) == 1

@@ -56,15 +56,15 @@ class EventFilter:
         self._wanted = _wanted(only)
         self._labels: dict[int, object] = {}  # By track id. An exit may come after its object was last seen.
 
-    def note(self, item: Item) -> bool:
-        """Take note of the next item, and say whether any of its events matches."""
-        for one in listed(item.record, "objects") if "label" in self._wanted else ():
-            if isinstance(track := one.get("track_id"), int):
+    def note(self, item: Item) -> list[Record]:
+        """Take note of the next item, and return its events that match."""
+        for one in listed(item.record, "objects"):
+            if "label" in self._wanted and isinstance(track := one.get("track_id"), int):
                 self._labels.pop(track, None)
                 self._labels[track] = one.get("track_label", one.get("label"))
                 if len(self._labels) > _MOST_TRACKS:
                     del self._labels[next(iter(self._labels))]
-        return any(map(self._matches, listed(item.record, "events")))
+        return list(filter(self._matches, listed(item.record, "events")))
 
     def narrowed(self, item: Item) -> Item:
         """Return a copy whose record has only the events that match."""

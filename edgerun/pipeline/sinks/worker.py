@@ -18,6 +18,7 @@ from edgerun.pipeline.notifications import Delivering
 from edgerun.pipeline.sinks.base import Sink
 from edgerun.pipeline.sinks.changes import Changes
 from edgerun.pipeline.sinks.only import EventFilter
+from edgerun.vision.records import listed
 
 # A file's records are written in batches: nobody waits on them, and waking a thread costs as much as writing one.
 _BATCH_SECONDS = 0.25
@@ -76,9 +77,10 @@ class SinkWorker:
     def announce(self, item: Item) -> bool:
         """Tell the sink of the next item, and return whether that passes its `emit`."""
         has_changed = self._changes is not None and self._changes.is_new(item)
-        has_events = bool(item.record.get("events")) if self._filter is None else self._filter.note(item)
+        events = listed(item.record, "events") if self._filter is None else self._filter.note(item)
+        has_events = bool(item.record.get("events") if self._filter is None else events)
         is_chosen = has_changed or has_events or self.sink.config.emit == "frames"
-        self.sink.listen(Delivering(item, is_chosen))
+        self.sink.listen(Delivering(item, is_chosen, events))
         return is_chosen
 
     def offer(self, item: Item, is_chosen: bool, may_drop: bool) -> None:

@@ -76,8 +76,8 @@ class Mqtt(RecordSink):
         if self._discovery is None:
             return
         match notification:
-            case Delivering(item):
-                self._discovery.note(item)
+            case Delivering(item, events=events):
+                self._discovery.note(item, events)
             case StateChanged(is_watching):
                 self._discovery.set_available(is_watching)
             case Reloading(sinks):

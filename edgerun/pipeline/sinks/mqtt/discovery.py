@@ -3,12 +3,14 @@
 import contextlib
 import threading
 from collections import deque
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from edgerun.errors import InputError
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.sinks.mqtt.broker import KEEPALIVE_SECONDS, PROGRESS_TIMEOUT, RETRY_SECONDS
 from edgerun.pipeline.sinks.mqtt.home_assistant import BIRTH_TOPIC, HomeAssistantDevice
+from edgerun.vision.records import Record
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client
@@ -44,11 +46,11 @@ class Discovery:
         client.on_connect_fail = lambda *_: self._has_tried.set()
         client.on_message = self._on_message
 
-    def note(self, item: Item) -> None:
+    def note(self, item: Item, events: Sequence[Record]) -> None:
         changed = [self._set(topic, state) for topic, state in self.device.states(item).items()]
-        if self.device.takes_snapshot(has_news=any(changed) or bool(item.record.get("events"))):
+        if self.device.takes_snapshot(has_news=any(changed) or bool(events)):
             self._snapshot = item.illustration
-        self._alerts.extend(self.device.alerts(item))
+        self._alerts.extend(self.device.alerts(events))
 
     def set_available(self, is_available: bool) -> None:
         self._set(self.device.availability_topic, _ONLINE if is_available else _OFFLINE)

@@ -91,11 +91,11 @@ class HomeAssistantDevice:
             states |= self._counts_by_label(item)
         return {f"{self._base}/{key}": str(value).encode() for key, value in states.items()}
 
-    def alerts(self, item: Item) -> list[bytes]:
+    def alerts(self, events: Sequence[Record]) -> list[bytes]:
         """Return a message for each alert. These are not to be retained, or a restart would repeat them."""
-        events = (event for event in item.events if event["type"] == "alert")
+        alerts = (one for one in events if one.get("type") == "alert" and one.get("name") in self._alerts)
         return [
-            encode({"event_type": event["name"], "label": event["label"], "zone": event["zone"]}) for event in events
+            encode({"event_type": one["name"], "label": one.get("label"), "zone": one.get("zone")}) for one in alerts
         ]
 
     def _counts_by_label(self, item: Item) -> dict[str, object]:
