@@ -125,11 +125,15 @@ class _ConvertedTrack(_Track):
         layout = "mono" if sound.template.codec_context.channels == 1 else "stereo"
         super().__init__(container.add_stream("aac", rate, layout=layout), sound.rate)
         self._decoder = second_decoder(sound.template)
+        self._end = 0  # Of the sound so far, in samples.
 
     def for_muxing(self, packet: Packet, start: float) -> list[Any]:
-        return [
-            made for frame in self._decoder.decode(self._timed(packet, start)) for made in self.stream.encode(frame)
-        ]
+        made = []
+        for frame in self._decoder.decode(self._timed(packet, start)):
+            frame.pts = max(frame.pts or 0, self._end)  # Frames that overlap would make the encoder's times run back.
+            self._end = frame.pts + frame.samples
+            made += self.stream.encode(frame)
+        return made
 
     def flush(self) -> list[Any]:
         return self.stream.encode(None) if self.stream.codec_context.is_open else []

@@ -15,6 +15,7 @@ from edgerun.config.where import Where
 from edgerun.files import replacing
 from edgerun.media import clip_recorder, packets
 from edgerun.media.clip_file import ClipFile
+from edgerun.media.copying import PacketCopier
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.notifications import Delivering, Started
 from edgerun.pipeline.sinks.base import SinkContext
@@ -84,6 +85,20 @@ async def test_sound_that_mp4_cannot_hold_is_converted(tmp_path, caplog, sound):
     pitch = np.abs(np.fft.rfft(samples)).argmax() / len(samples) * 2 * np.pi
     assert (len(samples) / 8000, pitch, frames[0].time) == pytest.approx((2.5, 1, 0), abs=0.3)
     assert not caplog.messages
+
+
+async def test_converted_sound_whose_times_step_back_loses_no_clip(tmp_path, caplog, monkeypatch):
+    """A camera's do so when its first report ties the times of its sound to those of its pictures."""
+    add_sound = PacketCopier.add_sound
+
+    def stepping_back(copier, packet, times):
+        add_sound(copier, packet, times._make(one - 0.6 * (one > 3.5) for one in times) if times else None)
+
+    monkeypatch.setattr(PacketCopier, "add_sound", stepping_back)
+    movie = write_movie(tmp_path / "movie.mov", sound="pcm_mulaw")
+    [path] = named(await run(tmp_path, pipeline(movie, clip(), steps=events_at(tmp_path, 85))))
+    assert not caplog.messages
+    assert span_in(movie, path)[1] >= 110
 
 
 @pytest.mark.parametrize("rotate", [0, 90, 180, 270])
