@@ -18,6 +18,7 @@ _ENOUGH_INDIVIDUALS = 6  # For that average.
 _MOST_INDIVIDUALS = 200  # Past this, earlier ones count for less and less.
 _CENTRED_THRESHOLD = 0.65
 _CAUTIOUS_THRESHOLD = 0.96  # Until the average is known.
+_CAUTIOUS_DOUBT = 0.11  # So far under that, a track may still be of a name. An embedder of bodies puts others near 0.8.
 _SHORTEST_VECTOR = 1e-9
 _MOST_STRANGERS = 2000  # Tracks. Past this, those that were seen longest ago are forgotten.
 
@@ -27,6 +28,7 @@ class Measure(NamedTuple):
 
     threshold: float
     centre: Array | float = 0.0
+    doubt: float = 0.0  # How far under the threshold a match may be, while the threshold is only a cautious guess.
 
     def similarities(self, vectors: Array, vector: Array) -> Array:
         """Compare each row of `vectors` with `vector`, by the cosine of their angle as seen from the centre."""
@@ -48,8 +50,9 @@ class Population:
 
     @property
     def measure(self) -> Measure:
-        is_known = self._count >= _ENOUGH_INDIVIDUALS
-        return Measure(_CENTRED_THRESHOLD, self._average) if is_known else Measure(_CAUTIOUS_THRESHOLD)
+        if self._count < _ENOUGH_INDIVIDUALS:
+            return Measure(_CAUTIOUS_THRESHOLD, doubt=_CAUTIOUS_DOUBT)
+        return Measure(_CENTRED_THRESHOLD, self._average)
 
 
 class Likeness(NamedTuple):
@@ -68,7 +71,7 @@ def compare(vector: Array, gallery: Mapping[str, Array], measure: Measure) -> Li
     (best, name), (second, _) = [*scores, (-np.inf, ""), (-np.inf, "")][:2]
     margin = _MARGIN * (1 - threshold)
     is_certain = best >= threshold and best - second >= margin
-    return Likeness(name if is_certain else None, best, best < threshold - margin)
+    return Likeness(name if is_certain else None, best, best < threshold - max(margin, measure.doubt))
 
 
 @dataclass(eq=False)

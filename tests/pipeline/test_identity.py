@@ -123,3 +123,10 @@ def test_a_stranger_is_forgotten_while_the_step_is_skipped(tmp_path, monkeypatch
         assert len(strangers) == 1
         who(deployment, "a", 150)
         assert len(strangers) == 0
+
+
+def test_a_near_match_is_no_stranger_while_the_average_is_unknown(tmp_path, caplog):
+    enrol(tmp_path, "Ann", RED)
+    with started(tmp_path, gallery="people") as deployment:
+        assert who(deployment, "a", 0, (20, (220, 110, 20)), (100, BLUE)) == [None, 1]
+    assert caplog.text.count("give it a `threshold`") == 1

@@ -175,3 +175,16 @@ def test_counts_by_attribute_keep_its_spaces(tmp_path):
     (tmp_path / "colours.txt").write_text("dark red\ngreen\nblue\n")
     records_for(path, [scene((20, RED), (100, BLUE), (200, RED))])
     assert ask(path, "--tracks", "--count-by", "colour", "--csv") == ["colour,count", "blue,1", "dark red,2"]
+
+
+def test_an_object_that_enters_at_the_edge_keeps_runs_for_when_it_is_whole(tmp_path):
+    def entering(width):
+        pixels = scene()
+        pixels[40:200, max(width - 120, 0) : width] = RED
+        return pixels
+
+    widths = [round(20 * 1.25**i) for i in range(9)] + [125] * 11
+    with edgerun.start_deployment(document(tmp_path, runs=6)) as deployment:
+        records = [deployment.push("cam", entering(width), media_time=i / 25) for i, width in enumerate(widths)]
+    assert sum("results" in record["objects"][0] for record in records[:9]) <= 2
+    assert "results" in records[9]["objects"][0]

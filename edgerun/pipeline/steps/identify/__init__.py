@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 
 from edgerun.graph import Array
-from edgerun.notices import log
+from edgerun.notices import Notices, log
 from edgerun.options import FilePath, Fraction, Positive
 from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.notifications import Notification, Started
@@ -61,6 +61,7 @@ class _Memory:
     sightings: Sightings = field(default_factory=Sightings)
     strangers: Strangers | None = None  # Those that the tracks' vectors can be compared with.
     clock_start: float | None = None  # When the source's clock was at 0, by the monotonic clock.
+    notices: Notices = field(default_factory=Notices)
 
 
 @STEPS.add(IdentifyConfig)
@@ -152,6 +153,11 @@ class Identify(Step):
             self._population.add(vector)
         measure = self._population.measure if self._config.threshold is None else Measure(self._config.threshold)
         track.likeness = compare(vector, gallery, measure)
+        if gallery and measure.doubt and track.likeness.name is None:
+            self.memory.notices.warn(
+                f"step {self.name!r} has seen too few individuals to tell how alike they look, so it may miss names; "
+                "give it a `threshold`, or more names in its gallery"
+            )
         if track.likeness.is_stranger:
             self._strangers.identify(track.appearance, measure)
         else:

@@ -8,6 +8,7 @@ _AGE_RATIO = 4.0  # Of each age to the one before. It is less if they would not 
 _LATEST = 120.0  # ...this many seconds.
 _WHOLE_GROWTH = 8  # How many times better a sighting gets as an object comes near. The runs are to last for all of it.
 _LEAST_GAIN = 1.4
+_CUT_GAIN = 3  # For a sighting that the picture's edge cuts. As an object enters, each is better than the one before.
 _GOOD_SHARE = 0.85  # Of the best recent quality. A run that is due waits for a sighting this good.
 _PEAK_SECONDS = 3.0  # In which that best quality counts for 1/e as much.
 
@@ -30,11 +31,12 @@ class Budget:
     def is_used_up(self) -> bool:
         return self.spent >= self._runs
 
-    def wants(self, quality: float, now: float) -> bool:
+    def wants(self, quality: float, now: float, is_cut: bool = False) -> bool:
         """Take note of a sighting, and say whether it is worth a run."""
         self._peak = max(quality, self._peak * math.exp((self._peak_time - now) / _PEAK_SECONDS))
         self._peak_time = now
-        if not self.spent or quality > self._gain * self._best_used:
+        gain = max(self._gain, _CUT_GAIN) if is_cut else self._gain
+        if not self.spent or quality > gain * self._best_used:
             return True
         is_due = self.spent <= len(self._due) and now >= self._due[self.spent - 1]
         return is_due and quality >= _GOOD_SHARE * self._peak

@@ -13,7 +13,7 @@ from edgerun.actors.concurrency import bare_nursery
 from edgerun.errors import DeadlineExceeded
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.steps.infer.budget import Budget
-from edgerun.pipeline.steps.infer.quality import QualityMeter
+from edgerun.pipeline.steps.infer.quality import QualityMeter, is_cut
 from edgerun.pipeline.steps.places import Sightings
 from edgerun.vision.records import Record
 from edgerun.vision.voting import Reading, combine
@@ -126,8 +126,9 @@ class PerTrack:
                 track = self._tracks.by_id[one["track_id"]] = _Track(Budget(self._runs, now))
             if track.is_running or track.budget.is_used_up or (track.budget.spent and self._unfinished):
                 continue
-            quality = await self._meter.rate(item.frame.picture, item.details.box_of(one))
-            if track.budget.wants(quality, now):
+            box = item.details.box_of(one)
+            quality = await self._meter.rate(item.frame.picture, box)
+            if track.budget.wants(quality, now, is_cut(item.frame.picture, box)):
                 track.is_running = True
                 looks.append(_Look(item, one, track, quality))
         return looks

@@ -23,6 +23,11 @@ _CUT_SHARE = 0.3  # Of its quality, for an object that the picture's edge cuts.
 _EDGE_PIXELS = 1
 
 
+def is_cut(picture: Picture, box: Sequence[float]) -> bool:
+    left, top, right, bottom = box
+    return min(left, top, picture.width - right, picture.height - bottom) < _EDGE_PIXELS
+
+
 class QualityMeter:
     """Rates sightings, one at a time. Only the ratios of one object's ratings mean anything."""
 
@@ -32,10 +37,8 @@ class QualityMeter:
         self._sampler = Preprocessor(InputConfig(range=(0, 255)), spec, Metadata(), choose_target(), Cache())
 
     async def rate(self, picture: Picture, box: Sequence[float]) -> float:
-        left, top, right, bottom = box
-        part = Rectangle.of_box(left, top, right, bottom)
-        margins = left, top, picture.width - right, picture.height - bottom
-        wholeness = _CUT_SHARE if min(margins) < _EDGE_PIXELS else 1
+        part = Rectangle.of_box(*box)
+        wholeness = _CUT_SHARE if is_cut(picture, box) else 1
         return math.sqrt(abs(math.prod(part.extent))) * wholeness * await self._sharpness(picture, part)
 
     async def _sharpness(self, picture: Picture, part: Rectangle) -> float:
