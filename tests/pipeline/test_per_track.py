@@ -13,6 +13,7 @@ from PIL import Image, ImageFilter
 
 import edgerun
 from edgerun.cli import main
+from edgerun.pipeline.sources.push import Push
 from edgerun.pipeline.steps.infer import Infer
 from edgerun.pipeline.steps.infer.budget import Budget
 from edgerun.pipeline.steps.infer.quality import QualityMeter
@@ -188,3 +189,24 @@ def test_an_object_that_enters_at_the_edge_keeps_runs_for_when_it_is_whole(tmp_p
         records = [deployment.push("cam", entering(width), media_time=i / 25) for i, width in enumerate(widths)]
     assert sum("results" in record["objects"][0] for record in records[:9]) <= 2
     assert "results" in records[9]["objects"][0]
+
+
+async def test_an_answer_that_comes_after_its_object_has_left_reaches_the_history(tmp_path, monkeypatch):
+    may_run, has_run = trio.Event(), trio.Event()
+    run_on = Infer.run_on
+
+    async def held_up(*arguments):
+        await may_run.wait()
+        results = await run_on(*arguments)
+        has_run.set()
+        return results
+
+    monkeypatch.setattr(Infer, "run_on", held_up)
+    monkeypatch.setattr(Push, "is_camera", True)
+    path = document(tmp_path)
+    async with edgerun.open_deployment(path) as deployment:
+        assert attributes(await deployment.push("cam", scene((50, RED)), media_time=0), "colour") == [None]
+        may_run.set()
+        await has_run.wait()
+        await deployment.push("cam", scene(), media_time=0.1)
+    assert [json.loads(row)["attributes"] for row in ask(path, "--tracks", "--json")] == [{"colour": "red"}]

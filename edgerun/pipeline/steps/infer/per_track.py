@@ -32,6 +32,7 @@ class _Track:
 
     budget: Budget
     is_running: bool = False
+    has_news: bool = False  # Whether there are answers that no record has had.
     readings: defaultdict[str, list[Reading]] = field(default_factory=lambda: defaultdict(list))
     answers: dict[str, Any] = field(default_factory=dict)
 
@@ -99,13 +100,20 @@ class PerTrack:
         for one in item.record["objects"]:
             if one.get("track_id") not in tracks:
                 continue
-            for name, answer in tracks[one["track_id"]].answers.items():
+            track = tracks[one["track_id"]]
+            track.has_news = False
+            for name, answer in track.answers.items():
                 if answer is None:
                     item.withdrawn.add((name, one["track_id"]))
                 elif isinstance(answer, np.ndarray):
                     item.details.vectors[name, id(one)] = answer
                 else:
                     one.setdefault("attributes", {})[name] = answer
+        for number, track in tracks.items():
+            if track.has_news:  # Its run has ended after the object left.
+                track.has_news = False
+                texts = {name: answer for name, answer in track.answers.items() if isinstance(answer, str)}
+                item.late_attributes.setdefault(number, {}).update(texts)
         for ended in tracks.keys() - self._tracks.sightings.live_tracks(item):
             del tracks[ended]
 
@@ -163,6 +171,7 @@ class PerTrack:
                     if reading := step.reading_of(results, look.item.details, look.quality):
                         track.readings[step.name].append(reading)
                         track.answers[step.name] = combine(track.readings[step.name])
+                        track.has_news = True
             look.is_done = True
         except Exception as error:
             self._failure = self._failure or error
