@@ -145,6 +145,17 @@ def test_a_visitor_who_has_waited_is_missed_as_they_turn_to_go(tmp_path, missed)
     assert missed > 1 or records[-1]["results"]["zones"]["drive"] == 0
 
 
+@pytest.mark.parametrize(("second", "expected"), [(0, 2), (540, 1)], ids=["far side", "same side"])
+def test_somebody_comes_in_just_after_somebody_has_gone_out(tmp_path, second, expected):
+    def scene(t):
+        if t <= 3:
+            yield "person", 240 + 100 * t, 150, 100, 250
+        if 7 <= t < 10:
+            yield "person", abs(second - 100 * (t - 7)), 150, 100, 250
+
+    assert len(alerts(watch(tmp_path, 10, scene))) == expected
+
+
 def test_a_sign_by_the_entrance_does_not_join_visits_together(tmp_path):
     rng = random.Random(1)
 

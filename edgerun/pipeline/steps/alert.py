@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from edgerun.pipeline.frame import Item
+from edgerun.pipeline.frame import Frame, Item
 from edgerun.pipeline.steps.base import STEPS, Step, StepConfig, StepContext
 from edgerun.pipeline.steps.labels import labels_named
 from edgerun.vision.decoders.base import Classes
@@ -19,6 +19,7 @@ _LONGEST_ABSENCE_AT_REST = 5.0  # If it was stationary, since it has then been m
 _NEAR = 1.5  # Sizes of the object, where a size is the root of its box's area.
 _SPEED = 1.0  # Sizes a second, by which that grows...
 _FARTHEST = 5.0  # ...up to this.
+_EDGE = 0.02  # Of the picture's side. A box that ends within this is cut by the edge.
 _SAME_PLACE = 0.3  # The overlap at which two boxes of different labels may be one object.
 _SECONDS_OUTSIDE = 30.0  # Of being seen outside the zones, after which coming back is a new visit.
 _PICTURE_SECONDS = 3.0  # An earlier picture than this is not the alert's.
@@ -43,13 +44,15 @@ class _Visit:
     best: Item | None = None  # Its best recent picture, until it is reported.
     quality: float = 0.0
 
-    def may_go_on_as(self, found: Record, now: float) -> bool:
-        absence = now - self.seen
+    def may_go_on_as(self, found: Record, frame: Frame) -> bool:
+        absence = frame.clock - self.seen
         longest, speed = (_LONGEST_ABSENCE_AT_REST, 0) if self.latest["stationary"] else (_LONGEST_ABSENCE, _SPEED)
         if not 0 < absence <= longest:
             return False
         if _label(found) != self.latest["label"]:
             return iou(found["box"], self.latest["box"]) >= _SAME_PLACE
+        if _edges(self.latest, frame) - _edges(found, frame):  # It went out of the picture, and would come back there.
+            speed = 0
         return self.distance_to(found) <= min(_NEAR + speed * absence, _FARTHEST)
 
     def distance_to(self, found: Record) -> float:
@@ -107,7 +110,7 @@ class Alert(Step):
     def _follow(self, found: Record, item: Item) -> bool:
         """Take note of a sighting, and say whether it gives an alert."""
         now = item.frame.clock
-        visit = self._visit_of(found, now)
+        visit = self._visit_of(found, item.frame)
         visit.latest = {"box": list(found["box"]), "label": _label(found), "stationary": "stationary" in found}
         visit.seen = now
         zones = [zone for zone in found.get("zones", ()) if zone in (self._config.zones or [zone])]
@@ -134,17 +137,24 @@ class Alert(Step):
         item.best = item.best or (None if best is item else best)
         return True
 
-    def _visit_of(self, found: Record, now: float) -> _Visit:
+    def _visit_of(self, found: Record, frame: Frame) -> _Visit:
         visits = self.memory.visits
         if found["track_id"] not in visits:
-            earlier = [track for track, visit in visits.items() if visit.may_go_on_as(found, now)]
+            earlier = [track for track, visit in visits.items() if visit.may_go_on_as(found, frame)]
             nearest = min(earlier, key=lambda track: visits[track].distance_to(found), default=None)
             # A visit that has given no alert may be a sign's, which would keep it going for ever.
             if nearest is None or not visits[nearest].is_reported:
-                visits[found["track_id"]] = _Visit({}, now)
+                visits[found["track_id"]] = _Visit({}, frame.clock)
             else:  # The earlier track keeps it too, since it may only have been hidden.
                 visits[found["track_id"]] = visits[nearest]
         return visits[found["track_id"]]
+
+
+def _edges(found: Record, frame: Frame) -> set[int]:
+    """Return the edges of the picture that cut an object, numbered as a box's sides are."""
+    left, top, right, bottom = found["box"]
+    gaps = left / frame.width, top / frame.height, 1 - right / frame.width, 1 - bottom / frame.height
+    return {side for side, gap in enumerate(gaps) if gap < _EDGE}
 
 
 def _label(found: Record) -> str:
