@@ -124,6 +124,7 @@ class Feeder:
                 raise DeadlineExceeded(f"{self.network.name} had no room for the picture before its deadline") from None
         try:
             buffer = self._spare_inputs.pop() if self._spare_inputs else self.network.input_buffer()
+            repeat_edge |= self.processing.decoder.repeats_edge
             await fill_input(self.processing.preprocessor, buffer, picture, window.to_picture, repeat_edge)
             if window.covered is not None:
                 self.processing.preprocessor.pad(buffer.array, window.covered)

@@ -81,7 +81,7 @@ class Task:
             buffer = self._spare_inputs.pop()
         except IndexError:
             buffer = self.model.input_buffer()
-        processing.preprocessor.fill(buffer.array, opened, window.to_picture)
+        processing.preprocessor.fill(buffer.array, opened, window.to_picture, processing.decoder.repeats_edge)
         outputs = self.model.run(buffer)
         self._spare_inputs.append(buffer)
         return Result(opened, processing.name, processing.decoder.decode(outputs, window), window.details)

@@ -81,6 +81,13 @@ def test_predict_reads_a_picture_with_both_models(ocr, tmp_path, turn, order):
     assert [text.replace(" ", "") for text in texts] == ["Freshbread", "KX19ABZ"][::order]
 
 
+def test_a_blank_picture_has_no_text(ocr):
+    blank = np.full((200, 420, 3), 255, np.uint8)
+    assert not edgerun.load_task(ocr[0])(blank).objects
+    with edgerun.start_engine() as engine:
+        assert not engine.load_task(ocr[0]).submit(blank).result().objects
+
+
 @pytest.mark.parametrize("limited", ["boxes", "plate"])
 def test_each_vehicle_gets_its_own_plate(ocr, tmp_path, limited):
     image = Image.new("RGB", (640, 360))

@@ -114,6 +114,7 @@ class Decoder:
 
     finds_objects = False  # Whether its result may be a record's `objects`.
     usual_input: Mapping[str, object] = {}  # The `input` keys that such models are trained with.
+    repeats_edge = False  # Whether a letterbox's bars continue the picture's edge, as they do around any crop.
     long_sides: Sequence[int] = (320, 640)  # Pixels: the sizes at which to run a model that takes any.
 
     def __init__(self, config: DecoderConfig, model: ModelFacts, roles: Sequence[str]) -> None:

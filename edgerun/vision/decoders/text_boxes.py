@@ -38,7 +38,8 @@ class TextBoxesConfig(DetectorConfig, frozen=True, kw_only=True, tag="text_boxes
 class TextBoxes(Detector):
     """Gives a turned box around each line, in the order of reading."""
 
-    usual_input = {"resize": "letterbox", "color": "bgr", "range": (-1, 1), "fill": 128}
+    usual_input = {"resize": "letterbox", "color": "bgr", "range": (-1, 1)}
+    repeats_edge = True  # The model takes a plain picture between two bars for a line of text.
     long_sides = (320, 640, 960, 1280, 1920)
 
     def __init__(self, config: TextBoxesConfig, model: ModelFacts) -> None:
