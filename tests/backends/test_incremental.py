@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edgerun.backends import Control
-from edgerun.backends.cpu_acc.runtime import executable, fallback, kept
+from edgerun.backends.cpu_acc.runtime import executable, fallback, kept, limits
 from edgerun.backends.cpu_acc.runtime.limits import Limits
 from edgerun.graph.shades import Shades
 from edgerun.model import plan_without_engine
@@ -120,6 +120,18 @@ def test_noise_is_passed_over_until_the_refresh_has_made_every_bit_right():
     assert_same_bits(answers[0], [first])
     assert_same_bits(answers[-1], detector().run((noisy,)))
     assert answers[-1][0].tobytes() != first.tobytes()
+
+
+def test_while_nothing_moves_a_refresh_does_not_spread_to_later_layers(monkeypatch):
+    monkeypatch.setattr(limits, "_TIGHT_TOLERANCE", 1e-4)  # So that the noise of a refreshed row passes every limit.
+    monkeypatch.setattr(limits, "_LOOSE_TOLERANCES", {1: 1e-4})
+    camera = CameraState()
+    shares = []
+    for seed in range(30):
+        noise = np.random.default_rng(seed).normal(0, 1 / 255, scene().shape).astype(np.float32)
+        detector().run((scene() + noise,), camera)
+        shares.append(camera.share)
+    assert np.mean(shares[1:]) < 2 / kept.REFRESH_FRAMES
 
 
 def test_slow_drift_does_not_add_up():

@@ -42,8 +42,8 @@ def suppress(boxes: Array, classes: Array, threshold: float, limit: int) -> list
 
 def _overlapping(sides: Array, classes: Array, rows: Array, columns: Array, threshold: float) -> Array:
     """Return a table of whether two boxes of one class overlap by more than `threshold`. `sides` is [4, box]."""
-    first = sides[:, rows, np.newaxis]
-    second = sides[:, np.newaxis, columns]
+    first = sides.take(rows, axis=1)[:, :, np.newaxis]  # Unlike indexing, `take` leaves each side contiguous.
+    second = sides.take(columns, axis=1)[:, np.newaxis]
     width, height = np.maximum(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0)
     shared = width * height
     first_area, second_area = ((right - left) * (bottom - top) for left, top, right, bottom in (first, second))

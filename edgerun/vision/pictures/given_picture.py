@@ -53,10 +53,11 @@ def _is_a(given: object, module: str, name: str) -> bool:
 
 
 def _of_array(array: Array, color: Color) -> Picture:
-    described = f"{array.dtype}{list(array.shape)}"
+    shape = array.shape
     if array.ndim == 2:
         array = array[..., None]
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] not in (1, 3, 4) or not array.size:
+        described = f"{array.dtype}{list(shape)}"
         raise InputError(f"a picture is uint8 of shape [height, width, 1, 3 or 4], not {described}{_hint(array)}")
     _check_size(array.shape[1], array.shape[0])
     return ArrayPicture(flatten(array) if array.shape[2] == 4 else array, View(), color)

@@ -14,8 +14,8 @@ which `roles.py` chooses.
 
 The input passes through an `Update` as well, in squares of 16 pixels.
 
-So every kept pixel is close to what its kept inputs give, however many frames have passed: a small change is put off,
-and is never lost. With limits of zero, the results have the bits of a plain run.
+So every kept pixel is close to what its inputs give, however many frames have passed: a small change is put off until
+the next refresh, and is never lost. With limits of zero, the results have the bits of a plain run.
 
 In `runtime/`, `limits.py` sets the limits, `kept.py` refreshes the layers in turn, and `fallback.py` decides when a
 plain run is quicker.

@@ -49,7 +49,7 @@ class Passes:
         self.kept = dict.fromkeys((*storage.inputs, *storage.outputs))  # The owners that outlive a run.
         self._changes: dict[Writer, list[Cause]] = {}  # For the pixels of each writer's grid.
         self._input_changes: dict[Writer, Mask] = {}
-        self._zones: dict[tuple[int, int], tuple[Mask, Mask]] = {}  # For each size of image.
+        self._zones: dict[tuple[int, int], tuple[Mask, ...]] = {}  # For each size of image.
         for group in in_running_order(writers):
             writer = group[0]
             if writer.role == "input":
@@ -150,11 +150,15 @@ class Passes:
         unit.passes.append([Action(Mark(mask.tensor, (), _NO_FORMULA, mask, tuple(causes), refresh))])
         return mask
 
-    def _zones_of(self, unit: Unit, size: tuple[int, int]) -> tuple[Mask, Mask]:
-        """Return masks of the pixels that lie over a change of an input, and of those that lie near one."""
+    def _zones_of(self, unit: Unit, size: tuple[int, int]) -> tuple[Mask, ...]:
+        """Return masks of the pixels that lie over a change of an input, near one, and at any distance from one.
+
+        So if no input has changed, what a refresh finds is not passed on. The later layers are refreshed in their turn.
+        """
         if size not in self._zones:
             over, near = (self._mark(unit, size, self._input_causes(size, margin)) for margin in (0, _NEAR_SQUARES))
-            self._zones[size] = over, near
+            far = self._mark(unit, size, [_any_of(mask, size) for mask in self._input_changes.values()])
+            self._zones[size] = over, near, far
         return self._zones[size]
 
     def _input_causes(self, size: tuple[int, int], margin: int) -> list[Cause]:
@@ -177,7 +181,7 @@ class Passes:
             fresh=self._storage.alias(fresh, fresh, fresh_pixels),
             wanted=wanted,
             changed=changed,
-            zones=(wanted,) if writer.role == "input" else (*self._zones_of(unit, writer.grid.size), wanted),
+            zones=(wanted,) if writer.role == "input" else self._zones_of(unit, writer.grid.size),
             limits=Tensor("limits", TensorType((3,), FLOAT32)),
             refresh=unit.refresh,
             is_refreshed_whole=writer.role == "whole",
