@@ -90,6 +90,8 @@ def take_turns(runs: dict[str, Run], inputs: Sequence[Array], haste: float = 1) 
 
 def measure(name: str, args: argparse.Namespace, with_openvino: bool) -> dict[str, float]:
     data, options = read(name), {"threads": args.threads, "cpu_target": args.cpu_target}
+    if args.input_shapes:
+        options["input_shapes"] = [list(map(int, shape.split(","))) for shape in args.input_shapes.split(":")]
     model = edgerun.load(data, backends=[args.backend, "CpuAcc", "CpuRef"], **options)
     inputs = sample_inputs(model._plan.graph)[: len(model.inputs)]
     runs: dict[str, Run] = {"edgerun": model.run}
@@ -123,6 +125,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--backend", default="CpuAcc")
     parser.add_argument("--cpu-target")
+    parser.add_argument("--input-shapes", metavar="1,3,48,320:1,4", help="for a model with open dimensions")
     parser.add_argument("--stand-in", action="store_true", help="also time edgerun.compat.Interpreter")
     args = parser.parse_args()
     os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["POCL_CPU_MAX_CU_COUNT"] = str(args.threads)

@@ -101,6 +101,7 @@ def cases(n: int) -> Iterator[tuple[str, Callable[[], tuple[bytes, list[Array]]]
         ),
         "GRU": lambda: node("GRU", floats(10 * n, 1, 128), weights(1, 384, 128), weights(1, 384, 128), hidden_size=128),
         "MaxPool": lambda: node("MaxPool", image, kernel_shape=[3, 3], strides=two, pads=one),
+        "MaxPool 2x2": lambda: node("MaxPool", image, kernel_shape=two, strides=two),
         "AveragePool": lambda: node("AveragePool", image, kernel_shape=[3, 3], pads=one),
         "MaxPool 3-D": lambda: node("MaxPool", video, kernel_shape=[2] * 3, strides=[2] * 3),
         "GlobalAveragePool": lambda: node("GlobalAveragePool", image),

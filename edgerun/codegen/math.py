@@ -32,6 +32,21 @@ _LONG_ATANH_SERIES = [2 / n for n in range(1, 15, 2)]  # The same, with a relati
 _ERF_SERIES = [2 / math.sqrt(math.pi) / n for n in (1, -3, 10, -42)]
 _ERF_SERIES_LIMIT = 0.25
 
+# Of the fourth root of the normal distribution's upper tail, in powers of x. The root is so smooth that this minimax
+# fit needs no exponential. It leaves GELU with an absolute error under 3e-7. Past the limit, the tail is under 1e-8.
+_TAIL_ROOT_SERIES = [
+    0.840896484,
+    -0.167736529,
+    -0.0501812981,
+    0.00461009593,
+    0.00384104107,
+    -6.27335268e-05,
+    -0.000298398824,
+    5.69075005e-05,
+    -3.30000539e-06,
+]
+_TAIL_LIMIT = 5.75
+
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Evaluate a polynomial by Horner's rule. The constant term comes first."""
@@ -122,6 +137,9 @@ def erf(x: Value) -> Value:
     return (x.intrinsic("fabs") < _ERF_SERIES_LIMIT).select(near_zero, elsewhere)
 
 
-def erfc(x: Value) -> Value:
-    tail = _erfc_of_magnitude(x)
-    return (x < 0).select(2 - tail, tail)
+def gelu(x: Value) -> Value:
+    """Compute x times the normal distribution's function, as max(x, 0) - |x| * tail(|x|)."""
+    magnitude = x.intrinsic("fabs").minimum(_TAIL_LIMIT)
+    fourth_root = polynomial(magnitude, _TAIL_ROOT_SERIES)
+    square_root = fourth_root * fourth_root
+    return x.maximum(0) - magnitude * (square_root * square_root)

@@ -41,6 +41,13 @@ def fold(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
     return x
 
 
+def any_lane(flags: Value) -> Value:
+    """Return whether any of these truth values is set."""
+    if flags.lanes == 1:
+        return flags
+    return flags.function.call(f"llvm.vector.reduce.or.v{flags.lanes}i1", flags.dtype, 1, flags)
+
+
 def byte_type(target: Target) -> DType:
     """Return the type in which the target multiplies 8-bit activations: unsigned on x86, and signed on Arm."""
     return U8 if target.is_x86 else I8

@@ -160,6 +160,11 @@ class Builder:
     def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
         return self.view(x, lambda array: array.transpose(order))
 
+    def laid_out(self, x: Tensor) -> Tensor:
+        """Return `x`, and have later views taken of it even if it is a view itself. It is then copied at most once."""
+        self._views.pop(x, None)
+        return x
+
     def _view(self, x: Tensor, geometry: Strided, shape: Shape) -> Tensor:
         # A view of a view is taken of the first tensor instead, so transposes that cancel leave nothing behind.
         earlier = self._views.get(x)

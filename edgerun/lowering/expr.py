@@ -22,7 +22,7 @@ class Expr:
     - leaves: `load` (`detail` is a tensor, which broadcasts), `number`, and `result` (what the layer computed);
     - `add sub mul div min max neg abs`, on floats and integers (integer `div` rounds toward zero);
     - `mul_unfused`, a product of floats that is rounded even if a sum follows;
-    - `sqrt exp expm1 log tanh logistic softplus erf erfc sin cos atan2`, on floats;
+    - `sqrt exp expm1 log tanh logistic softplus erf gelu sin cos atan2`, on floats;
     - `floor ceil round`, on floats (`round` takes ties to even);
     - `shl shr` on integers (`shr` rounds down), and `and or not` on integers and booleans;
     - `less less_equal equal select cast`;

@@ -4,7 +4,21 @@ from collections import Counter
 from dataclasses import replace
 
 from edgerun.graph import INT16, Tensor
-from edgerun.lowering.layers import Best, Compute, Detect, Filter, Layer, Lowered, Map, Pad, Scan, Scatter, Windowed
+from edgerun.lowering.expr import limits
+from edgerun.lowering.layers import (
+    Best,
+    Compute,
+    Detect,
+    Filter,
+    Layer,
+    Lowered,
+    Map,
+    Pad,
+    Pool,
+    Scan,
+    Scatter,
+    Windowed,
+)
 
 MAX_FORMULA = 40  # Nodes. A kernel repeats its formula for each vector of a tile, so size costs compile time.
 
@@ -21,19 +35,26 @@ def prune(graph: Lowered) -> Lowered:
 
 
 def fold_pads(graph: Lowered) -> Lowered:
-    """Let a filter's own padding stand for a `Pad` of zeros in front of it."""
+    """Let a window's own padding stand for a `Pad` in front of it, of values that take no part in the result."""
     pads = {layer.output: layer for layer in graph.layers if isinstance(layer, Pad)}
     layers: list[Layer] = []
     for layer in graph.layers:
-        if isinstance(layer, Filter) and layer.x in pads:
+        if isinstance(layer, Windowed) and layer.x in pads and pads[layer.x].fill == _neutral_input(layer):
             layer = _fold_pad(layer, pads[layer.x])
         layers.append(layer)
     return prune(replace(graph, layers=tuple(layers)))
 
 
-def _fold_pad(layer: Filter, pad: Pad) -> Filter:
-    """Return a filter that reads the pad's input, if the pad adds only rows and columns of real zeros."""
-    if pad.x.rank != 4 or pad.fill != layer.zero_point:
+def _neutral_input(layer: Windowed) -> float | None:
+    if isinstance(layer, Filter):
+        return layer.zero_point
+    lowest, _ = limits(layer.x.dtype)
+    return lowest if isinstance(layer, Pool) and layer.kind == "max" else None
+
+
+def _fold_pad(layer: Windowed, pad: Pad) -> Windowed:
+    """Return a layer that reads the pad's input, if the pad adds only rows and columns."""
+    if pad.x.rank != 4:
         return layer
     batch, height, width, channels = pad.x.shape
     if batch != layer.x.shape[0] or channels != layer.x.shape[3]:

@@ -34,6 +34,10 @@ class View(Layer):
     x: Tensor
     geometry: Strided
 
+    @property
+    def is_reshape(self) -> bool:
+        return self.geometry.is_dense and self.output.type.size == self.x.type.size
+
 
 @dataclass(frozen=True, eq=False)
 class Join(Layer):
@@ -124,10 +128,16 @@ class Reduce(Compute):
     """Combine `x` of [outer, count, inner] along its middle axis, in the type that `value` gives its `result`.
 
     The output has outer * inner elements, in any shape whose last axis is `inner` (or any at all, if that is 1).
+    If there is a `term`, its values are combined in place of those of `x`, which is one of the tensors that it loads.
     """
 
     x: Tensor
     kind: Literal["add", "mul", "min", "max"]
+    term: Expr | None = field(default=None, kw_only=True)  # Only CpuAcc makes one.
+
+    @property
+    def operands(self) -> list[Tensor]:
+        return [self.x] if self.term is None else self.term.tensors()
 
     @property
     def result_dtype(self) -> DType:

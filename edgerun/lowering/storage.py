@@ -51,7 +51,7 @@ class Storage:
         if isinstance(layer, Join):
             for i, (x, corner) in enumerate(layer.pieces):
                 self._in_place[layer, i] = self._place(x, region.owner, region.geometry.box(corner, x.shape))
-        elif isinstance(layer, View) and layer.output in self._regions and _is_reshape(layer):
+        elif isinstance(layer, View) and layer.output in self._regions and layer.is_reshape:
             self._in_place[layer, 0] = self._place(layer.x, region.owner, region.geometry.reshaped(layer.x.shape))
 
     def _place(self, x: Tensor, owner: Tensor, geometry: Strided | None) -> bool:
@@ -116,10 +116,6 @@ def pack_constants(owners: Iterable[Tensor], alignment: int) -> tuple[bytearray,
             blob += data.ljust(round_up(len(data), alignment), b"\0")
         places[x] = offsets[data]
     return blob, places
-
-
-def _is_reshape(view: View) -> bool:
-    return view.geometry.is_dense and view.output.type.size == view.x.type.size
 
 
 def _has_rows(geometry: Strided) -> bool:

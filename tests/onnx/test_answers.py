@@ -312,6 +312,15 @@ def test_a_function_keeps_its_relative_precision(name, backend):
 
 
 @every_backend
+def test_gelu_is_as_precise_as_a_float32_of_erf_would_make_it(backend):
+    x = np.float32([*np.linspace(-8, 8, 4001), *NEAR_ZERO, 1e30, -1e30, np.inf, np.nan])
+    expected = x * np.vectorize(math.erfc)(x.astype(np.float64) * -math.sqrt(0.5)) / 2
+    [found] = run(model_of("y = Gelu(x)", x, opset=24), x, backend)
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=3e-7)
+    np.testing.assert_allclose(found[abs(x) < 1], expected[abs(x) < 1], rtol=3e-6)
+
+
+@every_backend
 @pytest.mark.parametrize("name", ["ReduceMax", "ReduceMin", "ReduceLogSumExp"])
 def test_a_reduction_of_infinities_is_infinite(name, backend):
     x = np.float32([[-np.inf] * 3, [np.inf] * 3])

@@ -14,6 +14,7 @@ from edgerun.backends.cpu_acc.kernels.parts.kernel import RING_SHIFT
 from edgerun.backends.cpu_acc.rewrites.half_activations import use_half_activations
 from edgerun.backends.cpu_acc.rewrites.integer_convolutions import prepare
 from edgerun.backends.cpu_acc.rewrites.narrow_floats import float_filter_operators, use_bfloat16, use_float16
+from edgerun.backends.cpu_acc.rewrites.reduced_formulas import fuse_into_reductions
 from edgerun.backends.cpu_acc.rewrites.winograd_choice import choose_winograd
 from edgerun.backends.cpu_acc.runtime.program import ALIGNMENT, ARENA, CONSTANTS, FIRST_BUFFER, Program, Schedule
 from edgerun.backends.cpu_acc.schedule.phases import Phase, schedule
@@ -61,7 +62,7 @@ def place_layers(graph: Graph[Operator], settings: Settings, is_incremental: boo
     elif settings.weight_format == "bfloat16" and target.has("bf16"):
         layers = use_bfloat16(layers, float_filter_operators(graph))
     layers = choose_winograd(layers, target, settings.fast_math, is_incremental)
-    layers = fuse(prepare(layers, target), stores_bytes=is_incremental)
+    layers = fuse_into_reductions(fuse(prepare(layers, target), stores_bytes=is_incremental))
     return Storage(use_half_activations(layers) if target.has("fullfp16") else layers)
 
 

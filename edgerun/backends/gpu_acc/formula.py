@@ -27,8 +27,9 @@ TEMPLATES = {
     "round": "rint({0})",
     "logistic": "1.0f / (1.0f + exp(-{0}))",
     "softplus": "fmax({0}, 0.0f) + log1p(exp(-fabs({0})))",
+    "gelu": "0.5f * {0} * erfc({0} * -M_SQRT1_2_F)",
     "atan2": "atan2({0}, {1})",
-    **{name: f"{name}({{0}})" for name in ("sqrt", "exp", "expm1", "log", "tanh", "erf", "erfc", "floor", "ceil")},
+    **{name: f"{name}({{0}})" for name in ("sqrt", "exp", "expm1", "log", "tanh", "erf", "floor", "ceil")},
 }
 _COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
 

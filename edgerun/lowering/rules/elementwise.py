@@ -27,7 +27,7 @@ def _gelu(op: Any, x: Expr) -> Expr:
     if op.approximate:  # (1 + tanh(y)) / 2 is logistic(2 y).
         cubic = x * (x * x * GELU_CUBIC_COEFFICIENT + 1)
         return x * (cubic * (2 * math.sqrt(2 / math.pi))).apply("logistic")
-    return x * 0.5 * (x * -math.sqrt(0.5)).apply("erfc")
+    return x.apply("gelu")
 
 
 def _exp(op: Operator | None, x: Expr) -> Expr:

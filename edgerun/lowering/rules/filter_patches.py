@@ -22,7 +22,7 @@ def run_time_filter(
     builder: Builder, op: Convolution, out: TensorType, x: Tensor, weights: Tensor, bias: Tensor | None
 ) -> Tensor:
     rows, columns = op.slides(x, weights)
-    source = padded(builder, builder.stored(x), [rows, columns], 0)
+    source = builder.laid_out(padded(builder, builder.stored(x), [rows, columns], 0))
     # Weights are [outputs, rows, columns, inputs of one group] from here on.
     factors = builder.transpose(builder.stored(weights), (3, 1, 2, 0) if op.channel_axis(weights) else (0, 1, 2, 3))
 
@@ -41,7 +41,7 @@ def run_time_filter(
 
 def _tap_by_tap(builder: Builder, x: Tensor, patches: Callable[[Array], Array], weights: Tensor) -> Expr:
     """Add up a depthwise window's products."""
-    by_tap = builder.map(expr.load(builder.transpose(weights, (1, 2, 3, 0))) + expr.number(0))
+    by_tap = builder.laid_out(builder.transpose(weights, (1, 2, 3, 0)))
     sums = expr.number(0)
     for number, tap in enumerate(np.ndindex(*weights.shape[1:3]), start=1):
         pixels = builder.view(x, lambda array, tap=tap: patches(array)[..., *tap])  # type: ignore[misc]

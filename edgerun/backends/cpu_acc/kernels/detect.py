@@ -13,6 +13,7 @@ from typing import NamedTuple
 from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Work, generate
 from edgerun.backends.cpu_acc.kernels.parts.loops import overlapping_tiles
 from edgerun.backends.cpu_acc.kernels.parts.searching import STRUCK_OUT, Values, first_equal, lanes_for, largest
+from edgerun.codegen import simd
 from edgerun.codegen.function import State
 from edgerun.codegen.memory import Pointer
 from edgerun.codegen.values import F32, I32, Index, Value
@@ -53,21 +54,20 @@ class _Detector:
         self.scores = kernel.operand(layer.scores)
         self.class_scores = None if layer.table is None else kernel.operand(layer.table)
         self.output = kernel.operand(layer.output, readonly=False).pointer
-        self.live_scores = kernel.scratch(F32, self.groups * self.box_count)
+        self.takes_groups_in_turn = layer.reports_numbers  # They then share the memory for their live scores.
+        self.live_scores = kernel.scratch(F32, self.box_count * (1 if self.takes_groups_in_turn else self.groups))
         self.best_in_group = kernel.scratch(F32, self.groups)
         self.taken_from_group = kernel.scratch(I32, self.groups)
 
     def generate(self) -> None:
         function = self.function
         self._clear_output()
-        for group in function.range(0, self.groups):
-            self._admit_boxes(group)
-
         state: State = {"found": function.index(0)}
-        if self.layer.reports_numbers:
-            for group in function.range(0, self.groups, state=state):
+        for group in function.range(0, self.groups, state=state):
+            self._admit_boxes(group)
+            if self.takes_groups_in_turn:
                 self._take_boxes(group, 1, state)
-        else:
+        if not self.takes_groups_in_turn:
             self._take_boxes(0, self.groups, state)
         count_position = self.layer.output.type.size - 1
         (self.output + count_position).store(state["found"].astype(F32))
@@ -90,7 +90,7 @@ class _Detector:
         outer["found"] = state["found"]
 
     def _live_scores_of(self, group: Index) -> Pointer:
-        return self.live_scores + group * self.box_count
+        return self.live_scores + (0 if self.takes_groups_in_turn else group * self.box_count)
 
     def _load_boxes(self, start: Index, lanes: int) -> _Box:
         return _Box(*(self.boxes.at(corner, start).load(lanes) for corner in range(_CORNERS)))
@@ -116,8 +116,11 @@ class _Detector:
         live_scores = self._live_scores_of(group)
 
         def surviving(start: Index, lanes: int) -> Value:
-            survives = ~_overlaps(box, self._load_boxes(start, lanes), self.layer.most_overlap)
-            return survives.select((live_scores + start).load(lanes), STRUCK_OUT)
+            state: State = {"scores": (live_scores + start).load(lanes)}
+            with self.function.when(simd.any_lane(state["scores"] > STRUCK_OUT), state):  # Most boxes score too little.
+                survives = ~_overlaps(box, self._load_boxes(start, lanes), self.layer.most_overlap)
+                state["scores"] = survives.select(state["scores"], STRUCK_OUT)
+            return state["scores"]
 
         (live_scores + number).store(self.function.constant(STRUCK_OUT, F32))
         best = self._replace_live_scores(group, surviving)

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernels.parts.formula import FUNCTIONS, Formula
-from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Work, generate
+from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Work, generate
 from edgerun.backends.cpu_acc.kernels.parts.loops import block_at, tile_start, unravel
-from edgerun.backends.cpu_acc.kernels.parts.runs import Run, chunks, gap, load_runs
+from edgerun.backends.cpu_acc.kernels.parts.runs import Run, chunks, gap
 from edgerun.backends.cpu_acc.kernels.parts.sweep import merge_axes
 from edgerun.codegen.function import State
 from edgerun.codegen.values import BOOL, Index, Value, concat
 from edgerun.integers import ceil_div, next_power_of_two, previous_power_of_two
-from edgerun.lowering.expr import limits
-from edgerun.lowering.layers import Reduce
+from edgerun.lowering import expr
+from edgerun.lowering.layers import Map, Reduce
 
 # These are estimates that were chosen on x86 servers; see `core_model.py`. A vector of input counts one cycle.
 _ACCUMULATORS = 4  # Independent vectors of partial results, which hide the latency of combining.
@@ -41,12 +41,19 @@ class _Reduction:
         self.kernel = kernel
         self.function = kernel.function
         self.outer, self.count, self.inner = layer.x.shape
-        self.x = kernel.operand(layer.x)
+        term = expr.load(layer.x) if layer.term is None else layer.term
+        rank = 3 if self.inner > 1 else 2  # Without an inner axis, runs lie along the reduced one.
+        operands = {x: _first_axes(kernel.operand(x), rank) for x in layer.operands}
+        self.term = Formula(kernel, Map(layer.x, layer.origin, term), rank, operands)
         self.dtype = layer.result_dtype
         self.lanes = kernel.lanes(self.dtype)
         self.combine: Combine = FUNCTIONS[layer.kind]
-        lowest, highest = limits(self.dtype)
+        lowest, highest = expr.limits(self.dtype)
         self.identity = {"add": 0, "mul": 1, "min": highest, "max": lowest}[layer.kind]
+
+
+def _first_axes(x: Operand, count: int) -> Operand:
+    return replace(x, shape=x.shape[:count], strides=x.strides[:count])
 
 
 class _DownColumns(_Reduction):
@@ -77,8 +84,8 @@ class _DownColumns(_Reduction):
             """Load `rows` rows side by side, and fill up to `rows_per_load` with the identity."""
             runs = [Run((outer, first_row + i, column), width, lanes_per_row) for i in range(rows)]
             missing_rows = gap((rows_per_load - rows) * lanes_per_row)
-            values = load_runs(self.x, [*runs, missing_rows]).astype(self.dtype)
-            if rows == rows_per_load or self.identity == 0:
+            values = self.term.evaluate([*runs, missing_rows]).astype(self.dtype)
+            if rows == rows_per_load:
                 return values
             is_present = np.arange(values.lanes) < rows * lanes_per_row
             return self.function.constant(is_present, BOOL).select(values, self.identity)
@@ -102,7 +109,6 @@ class _AlongRows(_Reduction):
 
     def __init__(self, layer: Reduce, kernel: Kernel) -> None:
         super().__init__(layer, kernel)
-        self.x = replace(self.x, shape=self.x.shape[:2], strides=self.x.strides[:2])
         tensors = (layer.output, *layer.value.tensors())
         operands, _ = merge_axes(layer.output.shape, [kernel.operand(tensor) for tensor in tensors])
         self.formula = Formula(kernel, layer, len(operands[0].shape), dict(zip(tensors, operands, strict=True)))
@@ -145,7 +151,7 @@ class _AlongRows(_Reduction):
     def _load(self, first_row: Index, column: Index) -> list[Value]:
         """Load `load_width` columns of every row of a tile, row after row, as whole vectors."""
         runs = [Run((first_row + i, column), self.load_width, self.load_width) for i in range(self.tile_rows)]
-        return [load_runs(self.x, chunk).astype(self.dtype) for chunk in chunks(runs, self.lanes)]
+        return [self.term.evaluate(chunk).astype(self.dtype) for chunk in chunks(runs, self.lanes)]
 
 
 def _fold_rows(vectors: list[Value], width: int, combine: Combine) -> Value:

@@ -7,11 +7,13 @@ import numpy as np
 
 from edgerun.formats.onnx.builder import Builder, check_size, constant, integers
 from edgerun.formats.onnx.call import Call, translates
-from edgerun.graph import Tensor
+from edgerun.graph import Array, Tensor
 from edgerun.integers import ceil_div
 from edgerun.ops import ShapeError, Unsupported
 from edgerun.ops.base import broadcast, constant_ints, normalize_axis, require, require_rank
 from edgerun.ops.layout import Tile
+
+_MOST_BORDER_SLICES = 8  # Each is a layer to compile. A wider border is picked by its indices.
 
 
 @translates("Reshape")
@@ -132,11 +134,21 @@ def pad(
     if mode not in ("edge", "reflect", "wrap"):
         raise Unsupported(f"mode {mode!r}")
     x = b.pad(x, [(min(before, 0), min(after, 0)) for before, after in widths])
-    for axis, pair in enumerate(widths):
+    for axis, pair in reversed(list(enumerate(widths))):
         if max(pair) > 0:
             check_size([x.shape[axis] + sum(map(abs, pair))])
-            x = b.take(x, np.pad(np.arange(x.shape[axis]), np.maximum(pair, 0), mode), axis)  # type: ignore[call-overload]
+            before, after = (max(width, 0) for width in pair)
+            sources = np.pad(np.arange(x.shape[axis]), (before, after), mode)  # type: ignore[call-overload]
+            borders = [_border(b, x, part, axis) for part in (sources[:before], sources[len(sources) - after :])]
+            x = b.concatenate([*borders[0], x, *borders[1]], axis)
     return x
+
+
+def _border(b: Builder, x: Tensor, sources: Array, axis: int) -> list[Tensor]:
+    """Return the pieces of a border. They are slices if that can be, since transposes sink through those."""
+    if len(sources) > _MOST_BORDER_SLICES:
+        return [b.take(x, sources, axis)]
+    return [b.slice(x, {axis: range(source, source + 1)}) for source in sources.tolist()]
 
 
 @translates("DepthToSpace")

@@ -26,6 +26,7 @@ _CYCLES_BY_KIND = {
     "float_bits": 0,
     "unshared": 0,
     "quantize": 1,
+    "gelu": 7,
     "exp": 8,
     "expm1": 8,
     "div": 11,
@@ -34,7 +35,6 @@ _CYCLES_BY_KIND = {
     "sqrt": 19,
     "log": 20,
     "softplus": 24,
-    "erfc": 24,
     "erf": 27,
     "sin": 30,
     "cos": 30,
@@ -90,7 +90,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "logistic": math.logistic,
     "softplus": math.softplus,
     "erf": math.erf,
-    "erfc": math.erfc,
+    "gelu": math.gelu,
     "sin": trigonometry.sin,
     "cos": trigonometry.cos,
     "atan2": trigonometry.atan2,
@@ -148,13 +148,13 @@ class Formula:
                 lanes = next_power_of_two(stop - start)
                 padded_runs = [*chunk, gap(lanes - (stop - start))]
                 padded_result = None if result is None else result[start:stop].repeat(lanes)
-                value = self._evaluate(padded_runs, padded_result, order)
+                value = self.evaluate(padded_runs, padded_result, order)
                 if order is not None:
                     value = value.shuffle(np.argsort(order).tolist())
                 store_runs(self._output, chunk, value)
             start = stop
 
-    def _evaluate(self, runs: Sequence[Run], result: Value | None, order: Sequence[int] | None) -> Value:
+    def evaluate(self, runs: Sequence[Run], result: Value | None = None, order: Sequence[int] | None = None) -> Value:
         """Generate every node of the formula for these runs, and return the value of the last."""
         lanes = sum(run.lanes for run in runs)
         values: dict[Expr, Value] = {}

@@ -11,7 +11,7 @@ once: one, or as many as a dot-product instruction sums into a lane.
                 sums = add(sums, prepare(the inputs there))
             store formula(sums)
 
-The two outer loops change places where a block is narrower than a cache line.
+The two outer loops change places where a block is narrower than a cache line, and in a pool.
 
 A small window is unrolled whole. Equal loads then merge, so that neighbouring outputs share their inputs. A larger one
 keeps a loop over its row groups. Tiles at the left and right edges get code of their own, and a constant row stands in
@@ -32,7 +32,7 @@ from edgerun.backends.cpu_acc.kernels.parts.tiles import ColumnTile, Image, colu
 from edgerun.codegen.function import State
 from edgerun.codegen.values import Index, Value, concat
 from edgerun.integers import ceil_div, next_power_of_two
-from edgerun.lowering.layers import Windowed
+from edgerun.lowering.layers import Pool, Windowed
 
 # These limits are estimates that were chosen on x86 servers; see `core_model.py`.
 _MAX_UNROLLED_TAPS = 9  # A window with no more taps than this gets no loop.
@@ -133,8 +133,11 @@ class SlidingWindow(ABC):
     def generate(self) -> Work:
         """Write the loops over blocks and tiles. Each block is one of the kernel's parts."""
         # Where several blocks share each cache line, they take turns at a row while it is in the level-1 cache.
+        # So do a pool's, which have no weights to keep in registers.
         blocks_share_lines = self.lanes * self.layer.x.dtype.itemsize < CACHE_LINE_BYTES
-        for (image, row), block in self.image.rows_and_parts(self.tile_height, rows_first=blocks_share_lines):
+        for (image, row), block in self.image.rows_and_parts(
+            self.tile_height, rows_first=blocks_share_lines or isinstance(self.layer, Pool)
+        ):
             for first_channel, channels in block_at(self.kernel.function, block, self.image.channels, self.lanes):
                 self._generate_row(image, row, block, first_channel, channels)
 
