@@ -1,10 +1,11 @@
 """Merging layers, so that values stay in registers and borders are never written out."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
-from edgerun.graph import INT16, Tensor
-from edgerun.lowering.expr import limits
+from edgerun.graph import FLOAT32, INT16, Tensor
+from edgerun.lowering import expr
 from edgerun.lowering.layers import (
     Best,
     Compute,
@@ -13,6 +14,7 @@ from edgerun.lowering.layers import (
     Layer,
     Lowered,
     Map,
+    MatMul,
     Pad,
     Pool,
     Scan,
@@ -48,7 +50,7 @@ def fold_pads(graph: Lowered) -> Lowered:
 def _neutral_input(layer: Windowed) -> float | None:
     if isinstance(layer, Filter):
         return layer.zero_point
-    lowest, _ = limits(layer.x.dtype)
+    lowest, _ = expr.limits(layer.x.dtype)
     return lowest if isinstance(layer, Pool) and layer.kind == "max" else None
 
 
@@ -65,12 +67,37 @@ def _fold_pad(layer: Windowed, pad: Pad) -> Windowed:
     return replace(layer, x=pad.x, rows=rows, columns=columns)
 
 
+def _normalize_after_products(graph: Lowered) -> Lowered:
+    """Divide attention's small result by the sums of its softmax, and not the large matrix of its weights."""
+    writers = {layer.output: layer for layer in graph.layers}
+    readers = Counter(x for layer in graph.layers for x in layer.inputs)
+    layers: list[Layer] = []
+    for layer in graph.layers:
+        if isinstance(layer, MatMul) and readers[layer.x] == 1 and (factors := _softmax_factors(layer.x, writers)):
+            powers, inverse_sums = factors
+            scaled = expr.result(FLOAT32) * expr.load(inverse_sums)
+            layer = replace(layer, x=powers, value=layer.value.substitute({}, scaled))
+        layers.append(layer)
+    return prune(replace(graph, layers=tuple(layers)))
+
+
+def _softmax_factors(x: Tensor, writers: Mapping[Tensor, Layer]) -> tuple[Tensor, Tensor] | None:
+    """If `x` is stored exponentials times one factor for each row, return those two."""
+    writer = writers.get(x)
+    if not isinstance(writer, Map) or [node.kind for node in writer.value.walk()] != ["load", "load", "mul"]:
+        return None
+    powers, factors = (node.detail for node in writer.value.args)
+    source = writers.get(powers)
+    are_powers = isinstance(source, Map) and source.value.kind == "exp" and powers.shape == x.shape
+    return (powers, factors) if are_powers and factors.shape[-1:] == (1,) else None
+
+
 def fuse(graph: Lowered, stores_bytes: bool = False) -> Lowered:
     """Merge into each `Map` the layers that only it reads: any number of other maps, and one layer of another kind.
 
     With `stores_bytes`, a window's 8-bit results are stored as they are, even if they are only ever widened.
     """
-    graph = prune(graph)
+    graph = _normalize_after_products(prune(graph))
     readers = Counter(x for layer in graph.layers for x in set(layer.inputs))
     readers.update(graph.outputs)
     writers: dict[Tensor, Layer] = {}  # In running order.

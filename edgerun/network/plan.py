@@ -11,21 +11,26 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy import empty, ndarray  # Looking these up in NumPy at each use would show in the smallest models.
+from numpy import ndarray  # Looking these up in NumPy at each use would show in the smallest models.
 
 from edgerun.backends import Buffer, Context, Control, LayerTime
 from edgerun.backends.cpu_acc.runtime.incremental import IncrementalExecutable
-from edgerun.graph import Array, Graph, Tensor
+from edgerun.graph import Array, DType, Graph, Shape, Tensor
 from edgerun.network.camera_state import CameraState
 from edgerun.network.interface import Input, as_array
 from edgerun.network.stage import CompiledStage
 
 if TYPE_CHECKING:  # A start from compiled code does without the operators.
     from edgerun.ops import Operator
+
+_CACHE_LINE_BYTES = 64
+_LEAST_ALIGNED_BYTES = 1 << 16  # Aligning an array takes a microsecond, which a smaller one does not win back.
 
 
 class Plan:
@@ -37,7 +42,7 @@ class Plan:
         self.measured_seconds = 0.0  # For one request alone, if placement has timed it.
         self._memory_import = memory_import
         self._idle_workspaces: list[Workspace] = []
-        self._output_types = [(x.shape, x.dtype) for x in graph.outputs]
+        self._output_types = [(_allocator(x), x.shape, x.dtype) for x in graph.outputs]
         ends = [(stage.graph.inputs, stage.graph.outputs) for stage in stages]
         self._is_one_stage = ends == [(graph.inputs, graph.outputs)]
 
@@ -50,8 +55,8 @@ class Plan:
         if is_direct:
             # The stage's buffers are simply the request's. A workspace would double the time of the smallest models.
             outputs: tuple[Array, ...] = ()
-            for shape, dtype in self._output_types:
-                outputs += (empty(shape, dtype),)
+            for allocate, shape, dtype in self._output_types:
+                outputs += (allocate(shape, dtype),)
             stage = self.stages[0]
             context = stage.take_context()
             context.run(inputs + outputs)
@@ -86,7 +91,9 @@ class Plan:
                 is_shared = memory is not None and memory.why_copies is None
                 if memory is not None and is_shared and x in (*stage.graph.inputs, *stage.graph.outputs):
                     return memory.allocate(x.type)
-        return Buffer(np.zeros(x.shape, x.dtype))
+        array = _allocator(x)(x.shape, x.dtype)
+        array.fill(0)
+        return Buffer(array)
 
     def profile(self, inputs: Sequence[Input], repeats: int) -> list[tuple[CompiledStage, LayerTime]]:
         """Return each layer's median time on one core."""
@@ -131,7 +138,7 @@ class Workspace:
         self._camera = camera
         self._values = self._between_stages | dict(zip(self._graph.inputs, inputs, strict=True))
         for x in self._written_outputs:  # The caller keeps these, so each request gets new ones.
-            self._values[x] = np.empty(x.shape, x.dtype)
+            self._values[x] = _allocator(x)(x.shape, x.dtype)
 
     def run_stage(self, stage: CompiledStage, control: Control | None = None) -> bool:
         """Run a stage, or resume it. Return True when it is done, and False if `control` stopped it first."""
@@ -179,3 +186,14 @@ class Workspace:
             self._paused = None
             context.rewind()
             stage.idle_contexts.append(context)
+
+
+def _allocator(x: Tensor) -> Callable[[Shape, DType], Array]:
+    """Return the function that gives uninitialised memory for a tensor of this size."""
+    return _empty_on_a_cache_line if x.type.nbytes >= _LEAST_ALIGNED_BYTES else np.empty
+
+
+def _empty_on_a_cache_line(shape: Shape, dtype: DType) -> Array:
+    """NumPy aligns an array to 16 bytes, so that a wide vector would often be stored across two lines."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE_BYTES, np.uint8)
+    return ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE_BYTES)

@@ -78,3 +78,10 @@ def test_a_pad_between_convolutions_keeps_the_channels_last(mode):
     weights = np.random.default_rng(0).normal(0, 0.1, (8, 8, 3, 3)).astype(np.float32)
     layers = checked_layers(nodes, (1, 8, 12, 15), w=weights, pads=[0, 0, 1, 2, 0, 0, 3, 0])
     assert [layer.output.shape[-1] for layer in layers[:-1]] == [8] * (len(layers) - 1)
+
+
+@pytest.mark.parametrize("backend", ["CpuAcc", "GpuAcc"])
+def test_attention_stores_its_scores_and_their_exponentials_alone(backend):
+    nodes = "t = Transpose <perm = [0, 2, 1]> (x) s = MatMul(x, t) w = Softmax(s) y = MatMul(w, x)"
+    layers = checked_layers(nodes, (2, 37, 5), backend)
+    assert sum(layer.output.shape == (2, 37, 37) for layer in layers) == 2

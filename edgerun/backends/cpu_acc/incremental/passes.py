@@ -49,6 +49,7 @@ class Passes:
         self.kept = dict.fromkeys((*storage.inputs, *storage.outputs))  # The owners that outlive a run.
         self._changes: dict[Writer, list[Cause]] = {}  # For the pixels of each writer's grid.
         self._input_changes: dict[Writer, Mask] = {}
+        self._any_change: Mask | None = None  # Of one pixel: whether any input has changed.
         self._zones: dict[tuple[int, int], tuple[Mask, ...]] = {}  # For each size of image.
         for group in in_running_order(writers):
             writer = group[0]
@@ -157,7 +158,9 @@ class Passes:
         """
         if size not in self._zones:
             over, near = (self._mark(unit, size, self._input_causes(size, margin)) for margin in (0, _NEAR_SQUARES))
-            far = self._mark(unit, size, [_any_of(mask, size) for mask in self._input_changes.values()])
+            if self._any_change is None:
+                self._any_change = self._mark(unit, (1, 1), [_any_of(x, (1, 1)) for x in self._input_changes.values()])
+            far = self._mark(unit, size, [_any_of(self._any_change, size)])
             self._zones[size] = over, near, far
         return self._zones[size]
 

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from edgerun.backends.cpu_acc.kernels.parts.change_layers import Cause, Mark, Update
+from edgerun.backends.cpu_acc.kernels.parts.core_model import CACHE_LINE_BYTES
 from edgerun.backends.cpu_acc.kernels.parts.kernel import Kernel, Operand, Work, generate
 from edgerun.backends.cpu_acc.kernels.parts.loops import unravel
 from edgerun.backends.cpu_acc.kernels.parts.masks import (
@@ -28,6 +29,7 @@ from edgerun.integers import next_power_of_two
 
 _MARK_CYCLES_PER_ROW = 100  # An estimate, as the next is; see `core_model.py`.
 _UPDATE_CYCLES_PER_VECTOR = 4
+_PREFETCH_ROWS = 1  # What is kept has left the caches since the last frame, and a change goes on in the rows below.
 _MAX_UNROLLED_VECTORS = 16  # Of one pixel.
 _LEAST_DISTANCE = float(np.finfo(F32).tiny)
 _GROUP_PIXELS = 8  # As many as a byte has bits.
@@ -99,6 +101,7 @@ def update(layer: Update, kernel: Kernel) -> Work:
             wanted_bits = wanted.at(row, number).load()
             past: State = dict.fromkeys(range(len(zones)), function.index(0))  # The pixels that are past each limit.
             for place in set_bits(group_starts(wanted_bits, pixels.group), past):
+                pixels.prefetch(row + _PREFETCH_ROWS, first_column + place)
                 distances = pixels.distances(row, first_column + place)
                 for i, limit in enumerate(limits):
                     past[i] |= as_bits(distances > limit) << place
@@ -199,6 +202,13 @@ class _Pixels:
         """Yield each vector of the fresh pixel with that of the kept one. Spare lanes are zero."""
         for fresh, kept, count in self._pieces(row, column, self._lanes, state):
             yield fresh.load(self._lanes, count), kept.load(self._lanes, count)
+
+    def prefetch(self, row: Index, column: Index) -> None:
+        """Start to fetch the kept pixels of the group that starts here. They may lie past the image's end."""
+        lanes = CACHE_LINE_BYTES // self._kept.pointer.dtype.itemsize
+        for pixel in range(0, self.group, max(lanes // max(self._kept.strides[2], 1), 1)):
+            for _, kept, _ in self._pieces(row, column + pixel, lanes, {}):
+                kept.prefetch(level=2)
 
     def copy(self, row: Index, column: Index) -> None:
         lanes = self._function.target.vector_bytes // self._kept.pointer.dtype.itemsize

@@ -39,6 +39,7 @@ _MAX_UNROLLED_TAPS = 9  # A window with no more taps than this gets no loop.
 _MIN_ROWS_FOR_TALL_TILES = 8  # Rows of output.
 _MAX_PIXELS_PER_VECTOR = 16
 _MAX_TILE_VECTORS = 8  # Across a tile.
+_SPARSE_TILE_VECTORS = 3  # The same where only changed pixels are wanted, so that a wide tile wastes work.
 _MAX_LOADS_IN_LOOP = 256  # Vectors across a tile times columns of the window. This bounds the size of the code.
 # Vectors across a tile with an unrolled window, if each has several accumulators.
 _WIDE_SUM_VECTORS_WITH_16_REGISTERS = 4
@@ -128,6 +129,8 @@ class SlidingWindow(ABC):
             vectors = _WIDE_SUM_VECTORS_WITH_16_REGISTERS
         if pixels_per_vector > 1:  # Such vectors take more code to load, and neighbours share fewer of them.
             vectors //= 2
+        if self.kernel.wanted is not None:
+            vectors = min(vectors, _SPARSE_TILE_VECTORS)
         return max(vectors, 1)
 
     def generate(self) -> Work:
