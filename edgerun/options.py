@@ -11,6 +11,7 @@ from edgerun.errors import ConfigError, suggest
 
 PATH = {"path": True}  # Marks a value that, in a YAML file, is relative to that file.
 SECRET = {"secret": True}  # Marks a password. It is a switch only if typed as a plain true or false.
+NAMES = "names"  # In `extra` beside a path: the words that stand for something built in, unless a file has that name.
 FilePath = Annotated[str, Meta(min_length=1, extra=PATH)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Number = Annotated[float, Meta(ge=-1e9, le=1e9)]

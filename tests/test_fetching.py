@@ -13,8 +13,9 @@ import edgerun
 from edgerun import ModelError
 from edgerun.network.catalogue import CATALOGUE
 from edgerun.network.fetching import stored_path
-from tests.onnx.models import convolutional
+from tests.onnx.models import convolutional, parse
 from tests.support.command import command
+from tests.support.footage import pipeline, write_deployment
 from tests.support.servers import HOST, dead_port, make_identity, web_server
 from tests.support.vision import write_echo_model
 
@@ -91,6 +92,19 @@ def test_a_person_is_found_by_name_while_offline(corpus, folder):
     for picture, expected in [("astronaut.png", ["person"]), ("chelsea.png", [])]:
         printed = subprocess.check_output(command("predict", "person", corpus / "images" / picture, "--json"))
         assert [one["label"] for one in json.loads(printed)["objects"]] == expected
+
+
+def test_a_missing_file_is_not_taken_for_the_name_that_it_ends_in(tmp_path):
+    with pytest.raises(ModelError, match="No such file"):
+        edgerun.load(str(tmp_path / "face"))
+    graph = "net (float[1, 3, 8, 8] x) => (float[1, 3] y) { y = ReduceMean <axes = [2, 3], keepdims = 0> (x) }"
+    (tmp_path / "face").write_bytes(parse(graph).SerializeToString())
+    for keys in [{"path": "nowhere/face"}, {"path": "face", "output": {"type": "classify", "labels": "nowhere/coco"}}]:
+        document = write_deployment(
+            tmp_path, pipeline("push:", steps=[{"type": "infer", "model": "m"}]), models={"m": keys}
+        )
+        refusal = subprocess.run(command("check", document), capture_output=True, text=True, check=False)
+        assert "nowhere" in refusal.stderr and refusal.returncode == 2
 
 
 def test_a_file_on_the_hub(monkeypatch):

@@ -16,7 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from edgerun.config.syntax import CAMERA_MODULE, MAX_DEPTH, MICROPHONE, PUSH, QUOTE, parse, read_text
 from edgerun.config.where import InMemory, Keys, Where
 from edgerun.errors import ConfigError
-from edgerun.options import PATH, SECRET, plain_value
+from edgerun.options import NAMES, PATH, SECRET, plain_value
 
 MAX_VALUES = 100_000  # With anchors expanded.
 
@@ -70,6 +70,13 @@ def _first_key(struct: Any) -> str:
 
 def _has_marker(kind: Any, marker: dict[str, bool]) -> bool:
     return any(getattr(part, "extra", None) == marker or _has_marker(part, marker) for part in get_args(kind))
+
+
+def _is_built_in_name(kind: Any, text: str) -> bool:
+    return any(
+        text in (getattr(part, "extra", None) or {}).get(NAMES, ()) or _is_built_in_name(part, text)
+        for part in get_args(kind)
+    )
 
 
 def _is_blank(node: Node) -> bool:
@@ -130,7 +137,8 @@ class _Converter:
                 options = [option for option in options if option is not bool]
             value = self._scalar(node, options, where)
             if isinstance(value, str) and _has_marker(kind, PATH):
-                value = _resolve_path(value, where)
+                path = _resolve_path(value, where)
+                value = value if _is_built_in_name(kind, value) and not os.path.isfile(path) else path
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:

@@ -56,12 +56,16 @@ class Encoder:
 class PacketEncoder:
     """Fills a buffer with packets made from pictures, for a source whose own packets cannot be copied."""
 
-    def __init__(self, buffer: PacketBuffer, first: Picture) -> None:
+    def __init__(self, buffer: PacketBuffer, first: Picture, sound: Any = None) -> None:
+        """`sound` is a stream whose packets are copied beside the pictures, or None."""
         holder = av.open(io.BytesIO(), "w", format="h264")
         self._encoder = Encoder(holder, (first.width, first.height), "superfast", _SECONDS_BETWEEN_CLIP_KEYS)
         holder.start_encoding()
-        self._copier = PacketCopier(buffer, self._encoder.stream, None, 1 / _NOMINAL_RATE)
+        self._copier = PacketCopier(buffer, self._encoder.stream, sound, 1 / _NOMINAL_RATE)
 
     def add(self, picture: Picture, seconds: float) -> None:
         for packet in self._encoder.encode(Image.fromarray(picture.rgb()), seconds):
             self._copier.add_video(packet, PacketTimes(seconds, seconds))
+
+    def add_sound(self, packet: Any, times: PacketTimes) -> None:
+        self._copier.add_sound(packet, times)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -78,10 +77,7 @@ CATALOGUE = {
 
 
 def entry_for(model: object) -> Entry | None:
-    """Return the entry that a model's path names, unless a file of that name exists.
-
-    In a deployment, the name has been joined to the file's folder by now.
-    """
-    if not isinstance(model, str) or "://" in model or os.path.isfile(model):
+    """Return the entry that a model's path names, unless a file of that name exists."""
+    if not isinstance(model, str) or os.path.isfile(model):
         return None
-    return CATALOGUE.get(Path(model).name)
+    return CATALOGUE.get(model)

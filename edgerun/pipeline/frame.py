@@ -68,7 +68,8 @@ class Item:
     unwatched: set[str | None] = field(default_factory=set)  # ...and those of them that a tracker cannot call back.
     unwritten: set[str] = field(default_factory=set)  # The keys that the skipped steps would have written.
     withdrawn: set[tuple[str, int]] = field(default_factory=set)  # Attributes that no longer hold, with track ids.
-    late_attributes: dict[int, Record] = field(default_factory=dict)  # By the ids of tracks that have left the picture.
+    # By a track's id: the answers that came after it had left the picture. An empty entry means that more may come.
+    late_attributes: dict[int, Record] = field(default_factory=dict)
     live_tracks: set[int] | None = None  # Every id that the tracker still holds, if it ran.
     moved_tracks: set[int] = field(default_factory=set)  # The ids in this frame whose objects have ever really moved.
     late: set[str] = field(default_factory=set)  # The steps that were skipped for their `timeout`...

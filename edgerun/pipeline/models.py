@@ -1,15 +1,15 @@
 """A deployment's models. Each is checked against its `input` and `output` before anything is compiled."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from edgerun.backends import check_backend_name
 from edgerun.codegen.targets import choose_target
 from edgerun.config.where import Where
-from edgerun.network.catalogue import entry_for
-from edgerun.options import FilePath, Options, Positive, Priority, TaskOptions
+from edgerun.network.catalogue import CATALOGUE, entry_for
+from edgerun.options import NAMES, FilePath, Options, Positive, Priority, TaskOptions
 from edgerun.scheduler.network import Network
 from edgerun.tasks.feeder import Feeder
 from edgerun.tasks.processing import AnyDecoder, Description, Processing, open_for_task
@@ -29,7 +29,7 @@ class _AnyInput(InputConfig, frozen=True, kw_only=True):
 class ModelConfig(TaskOptions, frozen=True, kw_only=True):
     """The keys of a model."""
 
-    path: FilePath
+    path: Annotated[FilePath, msgspec.Meta(extra={NAMES: tuple(CATALOGUE)})]
     priority: Priority = "medium"
     input: _AnyInput = _AnyInput()
     output: AnyDecoder = RawConfig()

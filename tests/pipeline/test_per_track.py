@@ -191,7 +191,8 @@ def test_an_object_that_enters_at_the_edge_keeps_runs_for_when_it_is_whole(tmp_p
     assert "results" in records[9]["objects"][0]
 
 
-async def test_an_answer_that_comes_after_its_object_has_left_reaches_the_history(tmp_path, monkeypatch):
+@pytest.mark.parametrize("seconds_late", [0, 30])
+async def test_an_answer_that_comes_after_its_object_has_left_reaches_the_history(tmp_path, monkeypatch, seconds_late):
     may_run, has_run = trio.Event(), trio.Event()
     run_on = Infer.run_on
 
@@ -206,7 +207,9 @@ async def test_an_answer_that_comes_after_its_object_has_left_reaches_the_histor
     path = document(tmp_path)
     async with edgerun.open_deployment(path) as deployment:
         assert attributes(await deployment.push("cam", scene((50, RED)), media_time=0), "colour") == [None]
+        for second in range(1, seconds_late + 1):
+            await deployment.push("cam", scene(), media_time=second)
         may_run.set()
         await has_run.wait()
-        await deployment.push("cam", scene(), media_time=0.1)
+        await deployment.push("cam", scene(), media_time=seconds_late + 0.1)
     assert [json.loads(row)["attributes"] for row in ask(path, "--tracks", "--json")] == [{"colour": "red"}]

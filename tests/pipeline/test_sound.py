@@ -91,6 +91,17 @@ async def test_a_file_of_sound_alone_is_heard_to_its_end(tmp_path, ear):
         await run(tmp_path, pipeline(path))
 
 
+@pytest.mark.parametrize("realtime", [False, True])
+async def test_a_clip_of_sound_alone_holds_the_sound(tmp_path, ear, realtime):
+    path = write_wav(tmp_path / "a.wav", tones(3, 22_050, (1, 1.6)), 22_050)
+    clip = {"type": "clip", "path": "clips/{time}.mp4", "before": 1, "after": 1}
+    await run(tmp_path, pipeline(path, clip, steps=LISTEN, realtime=realtime), models={"ear": ear})
+    [written] = tmp_path.glob("clips/*.mp4")
+    with av.open(str(written)) as container:
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    assert np.abs(samples).sum() / 22_050 == pytest.approx(0.6 * 0.5 * 2 / np.pi, rel=0.05)
+
+
 async def test_dropped_frames_lose_no_sound_and_a_state_gets_it_in_order(tmp_path):
     """The model's score counts its windows, for as long as each is louder than the one before."""
     graph = """net (float[1600] x, float[1] count, float[1] last) => (float[1, 1] y, float[1] next, float[1] level) {

@@ -119,6 +119,7 @@ class RowMaker:
         for number, track in list(self._open.items()):
             if number in item.late_attributes:
                 track.row.attributes = track.row.attributes | item.late_attributes[number]
+                continue
             is_lost = now - track.row.last_seen > UNSEEN_SECONDS
             if is_lost if item.live_tracks is None else number not in item.live_tracks:
                 rows.tracks[self._open.pop(number).row] = None

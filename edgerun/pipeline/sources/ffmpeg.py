@@ -82,7 +82,7 @@ class FFmpegSource(Source):
         with self._opened(session) as container:
             if self._is_heard and (sound := _sound_stream(container)) and not _moving_streams(container):
                 with closing(self.demux(container, session)) as packets:
-                    yield from blank_frames((one for one in packets if one.stream is sound), self, session)
+                    yield from blank_frames(sound, packets, self, session)
                 return
             stream = self._choose_stream(container)
             self._report_stream(stream)

@@ -14,19 +14,30 @@ _SECONDS_A_FRAME = 0.25
 _BLANK_SHAPE = (90, 160, 1)
 
 
-def blank_frames(packets: Iterable[Any], source: Source, session: SourceSession) -> Iterator[Frame]:
-    """Pass the packets of one session's sound on to its subscribers, and yield a black frame now and then."""
-    assert source.sound is not None
+def blank_frames(sound: Any, packets: Iterable[Any], source: Source, session: SourceSession) -> Iterator[Frame]:
+    """Pass the packets of the stream `sound` on to its subscribers, and yield a black frame now and then.
+
+    The frames are encoded beside the sound, so that a clip is made as a camera's is.
+    """
+    from edgerun.media.encoder import PacketEncoder  # It loads Pillow, which a camera may do without.
+
+    assert source.sound is not None and source.packets is not None
     picture = ArrayPicture(np.zeros(_BLANK_SHAPE, np.uint8), View())
+    encoder = PacketEncoder(source.packets, picture, sound)
+    source.has_packets = True
     clock = session.clock
     clock.begin(_SECONDS_A_FRAME, source.config.timeout if source.live else math.inf, source.live)
     due = -math.inf
     for packet in packets:
         if session.abandoned.is_set():
             return
-        if not packet.size:
+        if packet.stream is not sound or not packet.size:
             continue
-        start = clock.place_video(packet).pts  # With no video, the sound sets the clock.
+        times = clock.place_video(packet)  # With no video, the sound sets the clock.
+        start = times.pts
+        if source.packets.is_wanted and start >= due:
+            encoder.add(picture, start)
+        encoder.add_sound(packet, times)
         if source.sound.is_wanted:
             source.sound.add(packet, start)
         if start >= due:

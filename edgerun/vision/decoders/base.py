@@ -15,7 +15,7 @@ from edgerun.graph import Array, Graph, Node, Shape
 from edgerun.network.interface import TensorSpec
 from edgerun.notices import Notices
 from edgerun.ops import Operator
-from edgerun.options import FilePath, Options
+from edgerun.options import NAMES, FilePath, Options
 from edgerun.registry import Registry
 from edgerun.vision.decoders.coco import coco_labels
 from edgerun.vision.decoders.imagenet import imagenet_labels
@@ -41,7 +41,7 @@ class DecoderConfig(Options, frozen=True, kw_only=True, tag_field="type"):
 class LabelledConfig(DecoderConfig, frozen=True, kw_only=True):
     """The keys of a decoder that names classes."""
 
-    labels: FilePath | None = None
+    labels: Annotated[FilePath, Meta(extra={NAMES: ("coco", "imagenet")})] | None = None
     classes: Classes | None = None
 
 

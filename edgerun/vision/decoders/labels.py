@@ -24,8 +24,8 @@ _HEADING = re.compile(r"(class|label|category|display)?[ _]?(id|index|number|nam
 
 
 def is_built_in(path: str, name: str) -> bool:
-    """Return whether `labels` names this built-in list. In a deployment, it has been made a path by then."""
-    return Path(path).name == name and not Path(path).is_file()
+    """Return whether `labels` names this built-in list."""
+    return path == name and not Path(path).is_file()
 
 
 def read_labels(path: str) -> dict[int, str]:

@@ -110,12 +110,15 @@ class PerTrack:
                 else:
                     one.setdefault("attributes", {})[name] = answer
         for number, track in tracks.items():
+            if track.is_running:
+                item.late_attributes.setdefault(number, {})
             if track.has_news:  # Its run has ended after the object left.
                 track.has_news = False
                 texts = {name: answer for name, answer in track.answers.items() if isinstance(answer, str)}
                 item.late_attributes.setdefault(number, {}).update(texts)
         for ended in tracks.keys() - self._tracks.sightings.live_tracks(item):
-            del tracks[ended]
+            if not tracks[ended].is_running:
+                del tracks[ended]
 
     def close(self) -> None:
         for scope in self._unfinished:
