@@ -36,18 +36,20 @@ class Rest:
         if is_jump:
             self._after_jump = box
         if _has_shifted(self.box, box, _LEAST_MOVE, size) or _has_grown(self._after_jump, box):
-            self._see_away(box, now, size, is_jump, is_taken(box))
+            self._see_away(box, now, size, is_jump, is_taken)
         else:
             self._sightings_away = 0
         self.is_stationary = now - self._since >= _STATIONARY_SECONDS
 
-    def _see_away(self, box: Box, now: float, size: tuple[int, int], is_jump: bool, is_taken: bool) -> None:
+    def _see_away(
+        self, box: Box, now: float, size: tuple[int, int], is_jump: bool, is_taken: Callable[[Box], bool]
+    ) -> None:
         if not self._sightings_away:
             self._left = now
             self._landing = box if is_jump else None
         self._sightings_away += 1
         goes_on = self._landing is None or _has_shifted(self._landing, box, _LEAST_MOVE_AFTER_JUMP, size)
-        is_move = self._sightings_away >= _SIGHTINGS_AWAY and goes_on and not is_taken
+        is_move = self._sightings_away >= _SIGHTINGS_AWAY and goes_on and not is_taken(box)
         self.has_moved |= is_move
         if is_move or now - self._left > _SETTLING_SECONDS:
             self._settle(box, now)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from edgerun.graph import Array
 from edgerun.vision.geometry.shapes import iou
 from edgerun.vision.records import Record
 from edgerun.vision.tracking.kalman import Box, Estimate, centred, cornered
@@ -85,6 +88,8 @@ class Tracker:
         self.tracks: list[Track] = []
         self._hidden: list[Track] = []  # Those that were hidden before this frame.
         self._ended: deque[Track] = deque(maxlen=_MOST_REMEMBERED)  # Those that never moved.
+        # Those that stand or have lately stood, with the sides of their places. They are found once for a frame.
+        self._standing: tuple[list[Track], Array] | None = None
         self._now: float | None = None
         self._max_age = 0.0
         self._size = (0, 0)  # Of the picture.
@@ -123,6 +128,7 @@ class Tracker:
         `boxes` are the objects' boxes before clipping, in a picture of this size.
         """
         self._size = size
+        self._standing = None
         found = [_detected(one, box) for one, box in zip(objects, boxes, strict=True)]
         firsts = originals(found)
         distinct = [i for i, first in enumerate(firsts) if first == i]
@@ -181,8 +187,12 @@ class Tracker:
 
     def _is_taken(self, track: Track, box: Box) -> bool:
         """Whether a box is where something other than this track's object stands, or has lately stood."""
-        standing = (one for one in (*self.tracks, *self._ended) if one.rest.is_stationary or not one.rest.has_moved)
-        return any(one is not track and iou(one.rest.box, box) >= _SAME_PLACE for one in standing)
+        if self._standing is None:
+            tracks = [one for one in (*self.tracks, *self._ended) if one.rest.is_stationary or not one.rest.has_moved]
+            self._standing = tracks, np.reshape([one.rest.box for one in tracks], (-1, 4)).T.copy()
+        tracks, (left, top, right, bottom) = self._standing
+        touching = np.flatnonzero((left < box[2]) & (top < box[3]) & (right > box[0]) & (bottom > box[1]))
+        return any(tracks[i] is not track and iou(tracks[i].rest.box, box) >= _SAME_PLACE for i in touching)
 
     def _is_neighbour(self, track: Track, box: Box) -> bool:
         """Whether a box that has been matched with a stationary track shows the stationary object beside it."""
