@@ -21,6 +21,7 @@ _NARROWEST = 64  # Pixels. Even a row of halved chroma then holds one step of th
 _WIDEST = 4096  # Pixels. The blended rows are on the stack, and take up to 16 bytes for each.
 _MOST_REDUCTION = 16  # Beyond this, blending whole rows costs more than gathering the few samples that are used.
 _BLENDED_AT_ONCE = 16  # Samples.
+_ROWS_AHEAD = 2  # Of the output. The picture is seldom in a cache, and the hardware does not prefetch across pages.
 _SLACK = 2 * _BLENDED_AT_ONCE  # Floats past the end of a blended row, which loads may reach.
 
 
@@ -49,7 +50,7 @@ def generate(code: WarpCode, pixels: PixelFormat) -> None:
                 code.write(code.field("fill")[: code.layout.channels], row, column, count)
         with function.when(shows_picture):
             for blended in rows.values():
-                blended.blend(y)
+                blended.blend(y, code.position(row + _ROWS_AHEAD, 0).y)
             for column, count in code.blocks():
                 samples = [rows[one.plane].sample(one, columns[one.halved_across], column) for one in pixels.components]
                 inside = (next(iter(columns.values())).inside + column).load(code.lanes) < 0
@@ -96,17 +97,23 @@ class _BlendedRow:
         # At the right edge, a neighbour past the row's end has the weight 0. It must still be a number.
         (self._floats + self._length).store(code.function.constant(0, F32, _BLENDED_AT_ONCE))
 
-    def blend(self, y: Value) -> None:
-        """Fill in the part of the row that the output shows."""
+    def blend(self, y: Value, later_y: Value) -> None:
+        """Fill in the part of the row that the output shows, and start to fetch the rows around `later_y`."""
         function = self._code.function
         top, bottom, weight = rows_around(y, self._code.size().y, self._coarsest)
         pitch = (self._plane + 1).load()
         base = self._plane.load_pointer(U8, readonly=True)
         upper, lower = ((base + _scalar(row) * pitch).cast(self._dtype) for row in (top, bottom))
+        upcoming = [
+            (base + _scalar(row) * pitch).cast(self._dtype)
+            for row in rows_around(later_y, self._code.size().y, self._coarsest)[:2]
+        ]
         weights = weight[:1].repeat(_BLENDED_AT_ONCE)
         for position in function.range(self._start, self._stop, _BLENDED_AT_ONCE):
             start = function.index(position).minimum(self._length - _BLENDED_AT_ONCE)  # Never past the row's end.
             above, below = ((row + start).load(_BLENDED_AT_ONCE) for row in (upper, lower))
+            for ahead in upcoming:
+                (ahead + start).prefetch(level=2)
             (self._floats + start).store(_blended(above, below, weights))
 
     def sample(self, component: Component, columns: _Columns, column: Index) -> Value:
