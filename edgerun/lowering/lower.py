@@ -24,6 +24,7 @@ from edgerun.lowering.strided import Strided
 from edgerun.lowering.tables import Tables
 from edgerun.ops import Operator, Unsupported
 from edgerun.ops.stand_in import StandIn
+from edgerun.passes.attention_pieces import attention_in_pieces
 from edgerun.passes.simplify import simplify
 from edgerun.passes.upsampling import convert_before_upsampling
 
@@ -58,11 +59,15 @@ def try_node(node: Node[Operator]) -> list[Layer]:
     return builder.layers
 
 
-def lower(graph: Graph[Operator], byte_type: DType | None = None) -> Lowered:
-    """Lower a graph that `try_node` accepts throughout. `Builder` explains `byte_type`."""
+def lower(graph: Graph[Operator], byte_type: DType | None = None, score_bytes: int | None = None) -> Lowered:
+    """Lower a graph that `try_node` accepts throughout. `Builder` explains `byte_type`.
+
+    With `score_bytes`, attention is computed in pieces that have about so many bytes of scores.
+    """
     builder = Builder(byte_type)
     tables = Tables()
-    for node in convert_before_upsampling(simplify(graph)).nodes:
+    simpler = convert_before_upsampling(simplify(graph))
+    for node in (simpler if score_bytes is None else attention_in_pieces(simpler, score_bytes)).nodes:
         _lower_node(builder, tables, node)
     inputs = tuple(builder.stored(x) if x.dtype == COMPLEX64 else x for x in graph.inputs)
     outputs = tuple(_deliver(builder, x) for x in graph.outputs)

@@ -34,6 +34,7 @@ from edgerun.ops import Operator
 from edgerun.passes.memory import Lifetime, plan_memory
 from edgerun.progress import Progress
 
+_SCORES_SHARE_OF_CACHE = 1 / 3  # Of level 2. Their exponentials take as much, and the keys and values the rest.
 _NARROW_NOTES = {
     F16: "the body of the network is computed and stored in float16",
     BF16: "convolutions in the body of the network multiply in bfloat16, and add in float32",
@@ -56,7 +57,7 @@ class Kernels(NamedTuple):
 def place_layers(graph: Graph[Operator], settings: Settings, is_incremental: bool = False) -> Storage:
     """Turn operators into fused layers, and decide which tensors are views of others."""
     target = settings.target
-    layers = fold_pads(lower(graph, byte_type(target)))
+    layers = fold_pads(lower(graph, byte_type(target), int(_SCORES_SHARE_OF_CACHE * target.core.level_2_bytes)))
     if settings.weight_format == "float16" and target.has("fullfp16"):
         layers = use_float16(layers, float_filter_operators(graph))
     elif settings.weight_format == "bfloat16" and target.has("bf16"):
