@@ -11,6 +11,7 @@ _USUAL_SIDE = 640  # Pixels.
 _PROPORTIONS = (9 / 16, 3 / 4, 1)  # Of the short side to the long one. A picture gets the first that holds it.
 _LINE_LENGTHS = (160, 320, 480, 640, 960, 1280, 1920, 3200)  # Pixels, where only one side is open.
 _USUAL_LINE_LENGTH = 320
+_LEAST_SCALE = 0.9  # A picture is shrunk so far to spare the next size, which may be twice the work.
 _STRIDE = 32  # Pixels. Most networks need sides that are multiples of this.
 
 
@@ -35,14 +36,14 @@ class Sizes:
     def fitting(self, width: float, height: float, long_sides: Sequence[int]) -> tuple[Shape, ...]:
         """Return the shapes for a picture, or a part of one, of this size.
 
-        It gets the first of the `long_sides` that holds it, or else the last.
+        It gets the first of the `long_sides` that holds it, perhaps once it is shrunk a little, or else the last.
         """
         width, height = max(width, 1), max(height, 1)
         if self._height != OPEN:
             return self._with_sides(_first_holding(_LINE_LENGTHS, self._height * width / height), self._height)
         if self._width != OPEN:
             return self._with_sides(self._width, _first_holding(_LINE_LENGTHS, self._width * height / width))
-        long = _first_holding(long_sides, max(width, height))
+        long = _first_holding(long_sides, _LEAST_SCALE * max(width, height))
         shorts = [round_up(round(long * proportion), _STRIDE) for proportion in _PROPORTIONS]
         short = _first_holding(shorts, long * min(width, height) / max(width, height))
         return self._with_sides(long, short) if width >= height else self._with_sides(short, long)

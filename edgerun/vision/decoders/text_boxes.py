@@ -22,6 +22,8 @@ _GROWTH = 1.6  # The map shows only a line's core. A box grows by this many time
 _THINNEST = 3  # Pixels.
 _UPRIGHT_RATIO = 1.5  # A box that is this many times as high as it is wide is read downwards.
 
+_FEWEST_POINTS = 4 * _THINNEST  # Of an outline. A picture's grain can give thousands of smaller specks.
+_MOST_OUTLINES = 5000  # Of more, the longest are taken.
 _TURNS = np.radians(np.arange(-45, 45, 0.5))  # Those that are tried for a box.
 _SCORE_GRID = (24, 6)  # The points at which a box's score is sampled, along it and across it.
 _SCORE_POINTS = np.indices(_SCORE_GRID).reshape(2, -1).T + 0.5
@@ -64,6 +66,7 @@ class TextBoxes(Detector):
         top = max(rows[0] - 1, 0)
         outlines = trace_outlines(chances[top : rows[-1] + 2] - _PIXEL_THRESHOLD)
         offset = np.array([0.5, top + 0.5])
+        outlines = sorted((one for one in outlines if len(one) >= _FEWEST_POINTS), key=len)[-_MOST_OUTLINES:]
         cores = [_smallest_rectangle(outline + offset) for outline in outlines if signed_area(outline) > 0]
         scored = [(_score(core, chances), core) for core in cores if min(core.extent) >= _THINNEST]
         best = sorted((pair for pair in scored if pair[0] >= self.threshold), reverse=True)[: self.max_objects]
