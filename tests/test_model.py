@@ -1,6 +1,8 @@
 """The synchronous interface: what `load` and `run` take, give and refuse."""
 
+import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -345,6 +347,24 @@ else:
     os.wait()
 """
     assert python(program, tmp_path, accumulator()).stdout == "2.0\n"
+
+
+def test_a_helper_thread_that_wakes_while_the_process_exits_does_not_crash_it(tmp_path):
+    """C's exit handlers run, last first, after Python has freed its objects. Resuming a process wakes its threads."""
+    program = """
+import ctypes, signal, numpy, edgerun
+model = edgerun.load("layers.tflite", backends=["CpuAcc"], threads=2)
+model.run(numpy.ones((1, 48, 48, 16)))
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(200_000), None)
+libc.__cxa_atexit(libc["raise"], ctypes.c_void_p(signal.SIGSTOP), None)
+"""
+    (tmp_path / "layers.tflite").write_bytes(LAYERS)
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as child:
+        _, status = os.waitpid(child.pid, os.WUNTRACED)
+        assert os.WIFSTOPPED(status)
+        child.send_signal(signal.SIGCONT)
+    assert child.returncode == 0
 
 
 def test_importing_and_running_start_no_thread_and_import_nothing_heavy(tmp_path):

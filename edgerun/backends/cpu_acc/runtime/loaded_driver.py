@@ -92,15 +92,16 @@ class Runtime:
         serve = self._library.function("serve", None, ctypes.c_void_p)
         with self._lock:
             for i in range(len(self._helpers), count):
-                mailbox = self.mailboxes + i * driver.MAILBOX_BYTES
+                mailbox = self._mailboxes[i * driver.MAILBOX_BYTES :]
                 arguments = (serve, mailbox, topology().cores_for(1 + i))
                 self._helpers.append(threading.Thread(target=_help, args=arguments, name="edgerun helper", daemon=True))
                 self._helpers[-1].start()
 
 
-def _help(serve: Callable[[int], None], mailbox: int, cores: frozenset[int] | None) -> None:
+def _help(serve: Callable[[int], None], mailbox: Array, cores: frozenset[int] | None) -> None:
+    """Serve a mailbox. The thread holds the array, since it still reads it after Python has freed the rest at exit."""
     pin_thread(cores)
-    serve(mailbox)
+    serve(mailbox.ctypes.data)
 
 
 def _dismiss(library: Library, mailboxes: Array, helpers: list[threading.Thread], pid: int) -> None:
