@@ -231,14 +231,16 @@ def test_a_bad_option_is_reported(library, options, message):
 def test_nothing_is_left_behind(library):
     def resources():
         code = [line for line in Path("/proc/self/maps").read_text().splitlines() if "r-xp 00000000 00:00 0" in line]
-        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), len(code), helpers()
+        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), len(code)
 
     data, feed = small_network(128)
     gc.collect()
     before = resources()
+    earlier_helpers = helpers()  # These may end at any time, since they are idle.
     invoke(interpreter_for(data, load_delegate(library, {"number-of-threads": "3"})), feed)
     gc.collect()
     assert resources() == before
+    assert helpers() <= earlier_helpers
 
 
 def test_a_c_program_under_address_sanitizer(program, c_litert, tmp_path):
