@@ -6,6 +6,7 @@ its count becomes one too, and the caller gets only the part that is in use.
 
 To find where the varying axis goes, a node is translated a second time on *shadows*: the tensors as they would be if
 the count were one less. Lengths and shape arithmetic that change with the count then differ from their shadows.
+`counts.py` follows that arithmetic.
 """
 
 import math
@@ -16,14 +17,15 @@ import numpy as np
 
 from edgerun.formats.onnx.builder import Builder, constant
 from edgerun.formats.onnx.call import TRANSLATORS, Call
+from edgerun.formats.onnx.counts import ARITHMETIC, Counts, Number
 from edgerun.formats.onnx.operators.elementwise import ELEMENTWISE
 from edgerun.formats.onnx.operators.movement import slice_ranges
-from edgerun.graph import Tensor
+from edgerun.graph import FLOAT32, Tensor
 from edgerun.ops import Unsupported
+from edgerun.ops.base import normalize_axis
 
 # Each element of the output depends on one position along the varying axis, if the output has that axis at all.
 _PASSING = {*ELEMENTWISE, "Concat", "Expand", "Gather", "GatherND", "Slice", "Transpose"}
-_ARITHMETIC = set(ELEMENTWISE) - {"Cast", "Identity"}
 _RESHAPING = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
 _COUNTING = ("NonZero", "NonMaxSuppression")  # Their translators return the count after the result.
 
@@ -38,13 +40,10 @@ class VaryingLengths:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._lengths: dict[Tensor, _Length] = {}
-        self._shadows: dict[Tensor, Tensor] = {}  # Also of the constants that are computed from a varying length.
-        self._counts: dict[Tensor, Tensor] = {}  # The count that each of those depends on.
-        self._capacities: dict[Tensor, int] = {}  # The greatest value of each count.
-        self._computed: set[Tensor] = set()  # Those of the constants that are not just lengths, moved about.
+        self._counts = Counts(builder)
 
     def varies(self, x: Tensor | None) -> bool:
-        return x in self._shadows
+        return x in self._lengths or x in self._counts.numbers
 
     def require_fixed(self, x: Tensor | None, name: str) -> None:
         if self.varies(x):
@@ -54,19 +53,14 @@ class VaryingLengths:
         for x in tensors:
             self.require_fixed(x, x.name if x else "")
 
-    def as_output(self, x: Tensor, name: str) -> tuple[Tensor, tuple[int, Tensor] | None]:
+    def as_output(self, x: Tensor) -> tuple[Tensor, tuple[int, Tensor] | None]:
         """Return what to deliver for a result. If its length varies, also return that axis and its length."""
         b = self._builder
         if x in self._lengths:
             axis, used, unit = self._lengths[x]
-            unused = b.mul(b.sub(self._capacities[used], used), unit)
+            unused = b.mul(b.sub(self._counts.capacities[used], used), unit)
             return x, (axis, b.sub(x.shape[axis], unused))
-        if self.varies(x) and x not in self._computed:  # Such as the number of boxes that were found.
-            used = self._counts[x]
-            steps = constant(x.array - self._shadows[x].array)
-            return b.sub(x, b.mul(b.cast(b.sub(self._capacities[used], used), x.dtype), steps)), None
-        self.require_fixed(x, name)
-        return x, None
+        return self._counts.at_run_time(x), None
 
     def translate(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
         """Run the node's translator, and note how its outputs vary."""
@@ -79,15 +73,19 @@ class VaryingLengths:
             return self._run(call, inputs)
         if call.name == "Slice" and (shortened := self._first_few(call, inputs)) is not None:
             return [shortened]
+        if call.name == "TopK":
+            return self._best_few(call, inputs)
+        if call.name in ARITHMETIC and self._lengths.keys().isdisjoint(varying):
+            return [self._counts.compute(call, inputs)]
         is_pick = call.name in ("Gather", "GatherND") and inputs[0] in self._lengths and inputs[1] in self._lengths
         if is_pick:  # The indices stay within the count of the data, which need not be their own.
             varying = varying[1:]
-        if call.name not in (*_PASSING, *_RESHAPING, "Shape", "Pad") or len({self._counts[x] for x in varying}) > 1:
+        if call.name not in (*_PASSING, *_RESHAPING, "Shape", "Pad") or len(set(map(self._count_of, varying))) > 1:
             self.require_all_fixed(varying)
 
         [result] = self._run(call, inputs)
         added = len(self._builder.nodes)
-        [shadow] = self._run(call, [self._shadows[x] if x in varying else x for x in inputs])
+        [shadow] = self._run(call, [self._shadow(x) if x is not None and x in varying else x for x in inputs])
         del self._builder.nodes[added:]
         return [self._compare(call, result, shadow, varying)]
 
@@ -95,16 +93,29 @@ class VaryingLengths:
         results = TRANSLATORS[call.name](self._builder, call, *inputs)
         return [results] if isinstance(results, Tensor) else list(results)
 
+    def _count_of(self, x: Tensor) -> Tensor:
+        return self._lengths[x].used if x in self._lengths else self._counts.numbers[x].used
+
+    def _shadow(self, x: Tensor) -> Tensor:
+        if x not in self._lengths:
+            return constant(x.array - self._counts.numbers[x].step, x.dtype)
+        shorter = list(x.shape)
+        shorter[self._lengths[x].axis] -= self._lengths[x].unit
+        return Tensor(x.name, x.type.with_shape(shorter))
+
+    def _is_within(self, number: Tensor | None, x: Tensor | None) -> bool:
+        """Return whether the number is the varying length of `x`, or the smaller of that and a limit."""
+        if number is None or x is None or x not in self._lengths:
+            return False
+        return self._lengths[x].unit == 1 and self._counts.is_within(number, self._lengths[x].used)
+
     def _compare(self, call: Call, result: Tensor, shadow: Tensor, varying: Sequence[Tensor]) -> Tensor:
-        count = self._counts[varying[0]]
+        count = self._count_of(varying[0])
         sources = [x for x in varying if x in self._lengths]
         axes = [axis for axis, pair in enumerate(zip(result.shape, shadow.shape, strict=True)) if pair[0] != pair[1]]
         if not axes and result.data is not None and shadow.data is not None:
             if not np.array_equal(result.data, shadow.data):
-                self._shadows[result] = shadow
-                self._counts[result] = count
-                if call.name in _ARITHMETIC or not self._computed.isdisjoint(varying):
-                    self._computed.add(result)
+                self._counts.numbers[result] = Number(count, result.data - shadow.data)
             return result
         if not axes and call.name == "Pad":  # It has been padded to a fixed length.
             return self._builder.relabel(result, result.type, result.name)  # With nothing to add, it is the input.
@@ -121,13 +132,9 @@ class VaryingLengths:
         return source.shape[own_axis] == result.shape[axis]
 
     def _note(self, x: Tensor, length: _Length) -> Tensor:
-        shorter = list(x.shape)
-        shorter[length.axis] -= length.unit
-        if min(shorter) < 0:
+        if x.shape[length.axis] < length.unit:
             raise Unsupported("a varying length that is always 0")
         self._lengths[x] = length
-        self._counts[x] = length.used
-        self._shadows[x] = Tensor(x.name, x.type.with_shape(shorter))
         return x
 
     def _counted(self, call: Call, inputs: Sequence[Tensor | None]) -> Tensor:
@@ -141,7 +148,7 @@ class VaryingLengths:
         axis = 1 if call.name == "NonZero" else 0
         if count.data is not None:
             return self._builder.slice(result, {axis: range(count.data.item())})
-        self._capacities[count] = result.shape[axis]
+        self._counts.capacities[count] = result.shape[axis]
         return self._note(result, _Length(axis, count))
 
     def _first_few(self, call: Call, inputs: Sequence[Tensor | None]) -> Tensor | None:
@@ -149,19 +156,31 @@ class VaryingLengths:
         x = inputs[0]
         if x not in self._lengths:
             return None
-        self.require_all_fixed(inputs[1:])
+        ends_within = len(inputs) > 2 and self._is_within(inputs[2], x)
+        self.require_all_fixed([inputs[1], *inputs[3:]] if ends_within else inputs[1:])
         length = self._lengths[x]
         ranges = slice_ranges(call, x, *inputs[1:])
         if length.axis not in ranges:
+            self.require_all_fixed(inputs[1:])
             return None
         kept = ranges[length.axis]
-        counts_from_the_end = kept != slice_ranges(call, self._shadows[x], *inputs[1:])[length.axis]
+        counts_from_the_end = kept != slice_ranges(call, self._shadow(x), *inputs[1:])[length.axis]
         is_whole = kept == range(x.shape[length.axis])
         if kept != range(len(kept)) or length.unit != 1 or (counts_from_the_end and not is_whole):
             self.require_all_fixed([x])
-        count = length.used if is_whole else self._builder.minimum(length.used, len(kept))
-        self._capacities.setdefault(count, len(kept))
+        count = self._counts.at_most(length.used, len(kept))
         return self._note(self._builder.slice(x, ranges), length._replace(used=count))
+
+    def _best_few(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
+        """Translate a TopK along the varying axis. It must ask for the largest floats, and no more than there are."""
+        x, k = [*inputs, None][:2]
+        if x is None or k is None or not self._is_within(k, x):
+            raise Unsupported("its k may be more than a length that depends on the input's values")
+        axis = normalize_axis(call.integer("axis", -1), x.rank)
+        if axis != self._lengths[x].axis or x.dtype != FLOAT32 or not call.integer("largest", 1):
+            self.require_all_fixed(inputs)
+        results = self._run(call, [self._filled(x, constant(-np.inf)), k])
+        return [self._note(result, _Length(axis, self._count_of(k))) for result in results]
 
     def _filled(self, x: Tensor | None, value: Tensor | None) -> Tensor | None:
         """Return the tensor with `value`, or else zeros, in its unused part."""

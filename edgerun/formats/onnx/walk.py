@@ -134,7 +134,7 @@ class _Walk:
 
     def output(self, x: Tensor, stated: Tensor) -> tuple[Tensor, tuple[int, Tensor] | None]:
         """Give a result the name and the type that the file declares for it. Also return any length that varies."""
-        x, length = self._varying.as_output(x, stated.name)
+        x, length = self._varying.as_output(x)
         if x.dtype == FLOAT32 and stated.dtype.kind == "f":
             x = self.builder.cast(x, stated.dtype)
         return self.builder.relabel(x, x.type, stated.name), length

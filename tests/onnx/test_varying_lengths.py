@@ -1,0 +1,86 @@
+"""What exporters do with a length that depends on the data, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import edgerun
+from tests.onnx.models import oracle, parse
+
+SCORES = 12
+PASSING = """
+    passes = Greater(scores, nothing)
+    found = NonZero(passes)
+    rows = Squeeze(found, zero)
+    some = Gather(scores, rows)
+    n = Shape(some)
+"""
+NUMBERS = {"zero": [0], "one": [1], "two": [2], "five": [5], "nothing": np.float32(0), "filler": np.float32(-1)}
+# The declared outputs, and the nodes that make them from the scores that pass.
+ENDINGS = {
+    "a sum": ("int64[1] y", "y = Add(n, five)"),
+    "a half": ("int64[1] y", "y = Div(n, two)"),
+    "a remainder": ("int64[1] y", "y = Mod(n, five)"),
+    "a square": ("int64[1] y", "y = Mul(n, n)"),
+    "at most": ("int64[1] y", "y = Min(n, five)"),
+    "at least": ("int64[1] y", "y = Max(n, five)"),
+    "any": ("bool[1] y", "y = Greater(n, zero)"),
+    "any, by a cast": ("bool[1] y", "y = Cast <to = 9> (n)"),
+    "exactly": ("bool[1] y", "y = Equal(n, five)"),
+    "a share": ("float[12] y", "real = Cast <to = 1> (n) y = Mul(scores, real)"),
+    "a branch": (
+        "float[12] y",
+        """none = Equal(n, zero)
+        y = If(none) <then_branch = a () => (float[12] u) { u = Neg(scores) },
+                      else_branch = b () => (float[12] v) { v = Relu(scores) }>""",
+    ),
+    "the first few": ("float[a] y", "k = Min(n, five) y = Slice(some, zero, k)"),
+    "all in order": ("float[a] y, int64[a] z", "y, z = TopK(some, n)"),
+    "the best few, as Paddle has it": (
+        "float[a] y, int64[a] z, int64[1] count",
+        """both = Concat <axis = 0> (n, five)
+        k = ReduceMin(both)
+        y, order = TopK(some, k)
+        z = Gather(rows, order)
+        count = Shape(z)""",
+    ),
+    "cut and padded one by one, as YOLO-NAS has it": (
+        "float[5] y, int64[5] z, int64[1] count",
+        """few = Slice(some, zero, five)
+        few_rows = Slice(rows, zero, five)
+        count = Shape(few)
+        missing = Sub(five, count)
+        widths = Concat <axis = 0> (zero, missing)
+        y = Pad(few, widths, filler)
+        z = Pad(few_rows, widths)""",
+    ),
+}
+
+
+def ending_in(outputs, nodes):
+    return parse(f"net (float[{SCORES}] scores) => ({outputs}) {{ {PASSING} {nodes} }}", **NUMBERS).SerializeToString()
+
+
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+@pytest.mark.parametrize("name", ENDINGS)
+def test_every_length_gives_the_right_answer(name, backend):
+    data = ending_in(*ENDINGS[name])
+    model = edgerun.load(data, backends=[backend, "CpuRef"])
+    for count in range(SCORES + 1):
+        feed = {"scores": np.random.default_rng(count).permutation(SCORES).astype(np.float32) + count + 0.5 - SCORES}
+        for got, expected in zip(model.run(feed), oracle(data, feed), strict=True):
+            np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y, z = TopK(some, five)",
+        "y, z = TopK <largest = 0> (some, n)",
+        "k = Sub(n, one) y = Slice(some, zero, k)",
+        "y = Slice(some, one, n)",
+        "y = Slice(some, n, n)",
+    ],
+)
+def test_what_cannot_be_followed_is_refused(nodes):
+    with pytest.raises(edgerun.ModelError, match="depends on the input's values"):
+        edgerun.load(ending_in("float[a] y", nodes), backends=["CpuRef"])
