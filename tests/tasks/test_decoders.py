@@ -412,6 +412,15 @@ def test_yolo_nas_in_each_form(decode):
     assert found_boxes(decode("yolo, labels: pets.txt", *batch)) == [("fish", [48, 16, 144, 48])]
 
 
+def test_picodet_with_finished_boxes(decode):
+    box = [24.0, 8, 72, 24]
+    boxes, scores = np.zeros((1, CELLS + 2, 4)), np.zeros((1, 3, CELLS + 2))
+    boxes[0, 7], scores[0, 2, 7] = box, 0.9
+    rows = [[2, 0.9, *box], [1, 0.8, 0, 0, 9, 9]]
+    for outputs in ([boxes, scores], [rows, [1]], [[1], rows]):
+        assert found_boxes(decode("nanodet, labels: pets.txt", *outputs)) == [("fish", [48, 16, 144, 48])]
+
+
 def test_a_yolo_with_raw_heads_and_its_own_anchors(decode):
     heads = [np.zeros((1, 64 // stride, 96 // stride, 8)) for stride in (16, 32)]
     heads[1][0, 1, 2] = [0.25, 0.5, 0.5, 0.5, 1, 0, 0.9, 0]

@@ -227,3 +227,82 @@ def test_trained_yunet_finds_the_face_and_eyes_that_blazeface_does(corpus):
     ).objects
     np.testing.assert_allclose(face.keypoints[:3], other.keypoints[:3], atol=7)
     np.testing.assert_allclose(face.box[::2], other.box[::2], atol=8)
+
+
+def picodet(folder, has_suppression):
+    """Its one score, of class 2, falls with the mean of its input's red, and so shows how the picture was prepared."""
+    outputs, ending = f"float[1, {CELLS + 1}, 4] boxes, float[1, 80, {CELLS + 1}] scores", ""
+    if has_suppression:
+        outputs = "float[n, 6] rows, int32[1] count"
+        ending = """
+            kept = NonMaxSuppression(boxes, scores, many, overlap, least)
+            classes = Gather <axis = 1> (kept, one)
+            cells = Gather <axis = 1> (kept, two)
+            class_starts = Mul(classes, cell_count)
+            places = Add(class_starts, cells)
+            all_scores = Reshape(scores, flat)
+            their_scores = Gather(all_scores, places)
+            all_boxes = Squeeze(boxes, zero)
+            their_cells = Reshape(cells, flat)
+            their_boxes = Gather(all_boxes, their_cells)
+            real_classes = Cast <to = 1> (classes)
+            rows = Concat <axis = 1> (real_classes, their_scores, their_boxes)
+            length = Shape <end = 1> (rows)
+            count = Cast <to = 6> (length)"""
+    graph = f"""net (float[1, 3, {SIDE}, {SIDE}] image, float[1, 2] scale_factor) => ({outputs}) {{
+        means = GlobalAveragePool(image)
+        channels = Flatten(means)
+        logits = Gemm(channels, weights, bias)
+        chances = Sigmoid(logits)
+        products = Mul(chances, chances)
+        roots = Sqrt(products)
+        scores = Reshape(roots, shape)
+        distances = Gemm(channels, no_weights, corners)
+        pixels = Reshape(distances, box_shape)
+        scale = Concat <axis = 1> (scale_factor, scale_factor)
+        boxes = Div(pixels, scale)
+        {ending} }}"""
+    weights, bias = np.zeros((3, 80, CELLS + 1), np.float32), np.full((80, CELLS + 1), -20, np.float32)
+    weights[0, 2, 7], bias[2, 7] = -1, 0
+    constants = {
+        "weights": weights.reshape(3, -1),
+        "bias": bias.ravel(),
+        "no_weights": np.zeros((3, 4 * (CELLS + 1)), np.float32),
+        "corners": np.tile(np.float32([16, 16, 48, 32]), CELLS + 1),
+        "shape": [1, 80, -1],
+        "box_shape": [1, -1, 4],
+    }
+    numbers = {"many": [10], "zero": [0], "one": [1], "two": [2], "flat": [-1], "cell_count": [CELLS + 1]}
+    limits = {"overlap": np.float32([0.6]), "least": np.float32([0.025])}
+    return save(parse(graph, **constants, **numbers, **limits), folder / "m.onnx")
+
+
+@pytest.mark.parametrize("has_suppression", [False, True])
+def test_a_picodet_with_finished_boxes_needs_only_its_path(tmp_path, has_suppression):
+    [one] = found_by(picodet(tmp_path, has_suppression)).objects
+    black = -0.485 / 0.229  # By ImageNet's mean and std.
+    assert (one.label, one.score, one.box) == ("car", round(1 / (1 + np.exp(black)), 3), (32, 24, 96, 48))
+
+
+def rf_detr(folder, notes):
+    """It finds one object, of class 2."""
+    logits = np.full((1, 10, 5), -9, np.float32)
+    logits[0, 3, 2] = 3
+    graph = f"""net (float[1, 3, {SIDE}, {SIDE}] input) => (float[1, 10, 4] dets, float[1, 10, 5] labels) {{
+        dets = Identity(boxes)
+        labels = Identity(logits) }}"""
+    model = parse(graph, boxes=np.full((1, 10, 4), 0.5, np.float32), logits=logits)
+    return save(model, folder / "m.onnx", rfdetr_inference=notes)
+
+
+@pytest.mark.parametrize("name", ["van", '30 km/h, "end"', "7", "Straße; 路", "{"])
+@pytest.mark.parametrize("others", [{}, {0: "cat", 1: "dog", 3: "fish"}])
+def test_an_rf_detr_has_its_own_names(tmp_path, name, others):
+    notes = json.dumps({"num_classes": 4, "class_id_to_name": {2: name, **others}, "task": "detect"})
+    [one] = found_by(rf_detr(tmp_path, notes), output="detr").objects
+    assert one.label == name
+
+
+def test_an_rf_detr_with_damaged_notes_is_refused(tmp_path):
+    with pytest.raises(edgerun.ModelError, match="its RF-DETR metadata is damaged"):
+        found_by(rf_detr(tmp_path, '{"class_id_to_name": ["cat"]}'), output="detr")

@@ -11,6 +11,7 @@ from edgerun.vision.decoders.base import DECODERS, ModelFacts, Output, activate
 from edgerun.vision.decoders.detector import IMAGENET_LEVELS, Candidates, Detector, DetectorConfig
 from edgerun.vision.decoders.grid import around_cells, cell_count, grid_cells
 from edgerun.vision.decoders.origins import Origin
+from edgerun.vision.decoders.picodet import PICODET_INPUT, PicodetRows, PicodetScores
 
 _STRIDES = (8, 16, 32, 64)
 _BINS = (8, 11, 17)  # For each side, as the published models have them. Bin i stands for i strides.
@@ -25,7 +26,6 @@ class NanodetConfig(DetectorConfig, frozen=True, kw_only=True, tag="nanodet"):
     iou_threshold: Fraction = 0.6
 
 
-@DECODERS.add(NanodetConfig)
 class Nanodet(Detector):
     """Decodes two outputs for each stride, or NanoDet-Plus's one table for all."""
 
@@ -43,7 +43,7 @@ class Nanodet(Detector):
         self._points = top_lefts + (0 if is_plus else self._sides / 2)
         self._are_logits = bool(np.isin(self._scores[0].origins[..., 0], (Origin.LAYER, Origin.LOGIT)).all())
         if not is_joined and len(strides) == len(_STRIDES):  # It is PicoDet.
-            self.usual_input = {"resize": "stretch", **IMAGENET_LEVELS}
+            self.usual_input = PICODET_INPUT
         self.load_labels(config, self._class_count)
 
     def _find_table(self) -> Sequence[int]:
@@ -97,3 +97,13 @@ class Nanodet(Detector):
         distances = activate(logits[cells].reshape(-1, _SIDES, self._bins), "softmax") @ np.arange(self._bins)
         boxes = around_cells(self._points[cells], distances * self._sides[cells])
         return self.best_of(boxes, scores[cells], chances[cells].argmax(axis=1), self._iou_threshold)
+
+
+@DECODERS.add(NanodetConfig)
+def nanodet(config: NanodetConfig, model: ModelFacts) -> Detector:
+    shapes = [spec.shape for spec in model.outputs]
+    if len(shapes) == 2 and any(len(shape) == 2 for shape in shapes):
+        return PicodetRows(config, model, config.iou_threshold)
+    if len(shapes) == 2 and any(shape[2:] == (_SIDES,) for shape in shapes):
+        return PicodetScores(config, model, config.iou_threshold)
+    return Nanodet(config, model)

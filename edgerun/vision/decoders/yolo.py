@@ -18,5 +18,6 @@ def yolo(config: YoloConfig, model: ModelFacts) -> Detector:
         raise ConfigError("anchors are for a YOLO with an output for each stride")
     has_boxes_alone = any(len(shape) == 3 and shape[2] == 4 for shape in shapes) and model.ultralytics is None
     if has_boxes_alone and len(shapes) in (2, 4) and not config.outputs:
-        return YoloScores(config, model) if len(shapes) == 2 else YoloColumns(config, model)
-    return YoloRows(config, model) if len(shapes[0]) == 2 else YoloTable(config, model)
+        form = YoloScores if len(shapes) == 2 else YoloColumns
+        return form(config, model, config.iou_threshold)
+    return YoloRows(config, model, config.iou_threshold) if len(shapes[0]) == 2 else YoloTable(config, model)

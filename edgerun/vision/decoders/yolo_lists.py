@@ -7,25 +7,24 @@ import numpy as np
 from edgerun.graph import Array, Shape
 from edgerun.vision.decoders import coco
 from edgerun.vision.decoders.base import ModelFacts, Output, is_scalar
-from edgerun.vision.decoders.detector import Candidates, Detector
-from edgerun.vision.decoders.grid import YOLO_STRIDES, cell_count
+from edgerun.vision.decoders.detector import Candidates, Detector, DetectorConfig
+from edgerun.vision.decoders.grid import PICODET_STRIDES, YOLO_STRIDES, cell_count
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.decoders.ultralytics import DETECTOR_INPUT
-from edgerun.vision.decoders.yolo_config import YoloConfig
 from edgerun.vision.decoders.yolo_layout import BOX_VALUES
 
 _OVERLAP = 0.7  # YOLO-NAS's default.
 _ROW_VALUES = 7  # The picture's number in the batch, a box, and then a score and a class in either order.
 
 
-class _Listed(Detector):
-    """What the three forms share."""
+class CornerDetector(Detector):
+    """What the decoders of boxes that are corners in pixels share."""
 
     usual_input = DETECTOR_INPUT
 
-    def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
+    def __init__(self, config: DetectorConfig, model: ModelFacts, iou_threshold: float | None) -> None:
         super().__init__(config, model, ())
-        self._iou_threshold = _OVERLAP if config.iou_threshold is None else config.iou_threshold
+        self._iou_threshold = _OVERLAP if iou_threshold is None else iou_threshold
 
     def may_be_coco(self, count: int | None) -> bool:
         """Where the outputs do not tell the number of classes, the model's suppression does."""
@@ -42,11 +41,11 @@ class _Listed(Detector):
         return self.require("boxes", "[1, n, 4]", lambda shape: len(shape) == 3 and shape[::2] == (1, BOX_VALUES))
 
 
-class YoloScores(_Listed):
+class YoloScores(CornerDetector):
     """Reads a box for each cell, and a score for each cell and class."""
 
-    def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
-        super().__init__(config, model)
+    def __init__(self, config: DetectorConfig, model: ModelFacts, iou_threshold: float | None) -> None:
+        super().__init__(config, model, iou_threshold)
         self._boxes = self._require_boxes()
         cells = self._boxes.spec.shape[1]
         grids = [cell_count(model.size, strides) for strides in YOLO_STRIDES]
@@ -60,9 +59,14 @@ class YoloScores(_Listed):
         self._class_axis = 1 if self._scores.spec.shape[1] == cells else 0
         self.load_labels(config, self._scores.spec.shape[1 + self._class_axis])
 
+    def has_finished_boxes(self) -> bool:
+        return not self._boxes.is_all(Origin.LAYER) and not self._boxes.is_all(Origin.PROBABILITY)
+
+    def has_picodet_layout(self) -> bool:
+        return self._class_axis == 0 and self._boxes.spec.shape[1] == cell_count(self.model.size, PICODET_STRIDES)
+
     def is_unmistakable(self, has_labels: bool) -> bool:
-        is_finished = not self._boxes.is_all(Origin.LAYER) and not self._boxes.is_all(Origin.PROBABILITY)
-        return is_finished and self._scores.is_all(Origin.PROBABILITY)
+        return self.has_finished_boxes() and self._scores.is_all(Origin.PROBABILITY) and not self.has_picodet_layout()
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:
         chances = np.moveaxis(self._scores.real(outputs)[0], self._class_axis, 1)
@@ -73,11 +77,11 @@ class YoloScores(_Listed):
         return self.best_of(boxes, scores[cells], chances[cells].argmax(axis=1), self._iou_threshold)
 
 
-class YoloColumns(_Listed):
+class YoloColumns(CornerDetector):
     """Reads a count, and the boxes, scores and classes of that many objects."""
 
-    def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
-        super().__init__(config, model)
+    def __init__(self, config: DetectorConfig, model: ModelFacts, iou_threshold: float | None) -> None:
+        super().__init__(config, model, iou_threshold)
         self._boxes = self._require_boxes()
         shape = self._boxes.spec.shape[:2]
         self._count = self.require("count", "[1, 1]", is_scalar, Origin.WHOLE_NUMBER)
@@ -94,11 +98,11 @@ class YoloColumns(_Listed):
         return self.best_of(boxes, scores, self.as_class_numbers(classes, self._classes), self._iou_threshold)
 
 
-class YoloRows(_Listed):
+class YoloRows(CornerDetector):
     """Reads a row for each object. YOLO-NAS puts the score before the class, and YOLOv7 after it."""
 
-    def __init__(self, config: YoloConfig, model: ModelFacts) -> None:
-        super().__init__(config, model)
+    def __init__(self, config: DetectorConfig, model: ModelFacts, iou_threshold: float | None) -> None:
+        super().__init__(config, model, iou_threshold)
         self._rows = self.require("boxes", f"[n, {_ROW_VALUES}]", lambda shape: shape[1:] == (_ROW_VALUES,))
         self.load_labels(config, None)
 
