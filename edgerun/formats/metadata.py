@@ -86,7 +86,8 @@ def _rf_detr_labels(notes: memoryview) -> bytes | None:
     except (msgspec.DecodeError, RecursionError) as error:
         raise ModelError(f"its RF-DETR metadata is damaged: {error}") from None
     names = {number: " ".join(name.split()) for number, name in export.class_id_to_name.items()}
-    if not names:
+    # A model whose classes were never named lists COCO's, however few it has.
+    if not names or max(names) > export.num_classes:
         return None
     count = max(export.num_classes, max(names) + 1)
     table = io.StringIO()

@@ -303,6 +303,12 @@ def test_an_rf_detr_has_its_own_names(tmp_path, name, others):
     assert one.label == name
 
 
+def test_an_rf_detr_that_lists_more_names_than_it_has_classes_gives_numbers(tmp_path):
+    notes = json.dumps({"num_classes": 4, "class_id_to_name": {i: f"kind {i}" for i in range(80)}})
+    [one] = found_by(rf_detr(tmp_path, notes), output="detr").objects
+    assert one.label == "2"
+
+
 def test_an_rf_detr_with_damaged_notes_is_refused(tmp_path):
     with pytest.raises(edgerun.ModelError, match="its RF-DETR metadata is damaged"):
         found_by(rf_detr(tmp_path, '{"class_id_to_name": ["cat"]}'), output="detr")

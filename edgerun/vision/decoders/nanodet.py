@@ -1,6 +1,6 @@
 """NanoDet and PicoDet. Each cell has a score for each class, and a distribution over its distance to each side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class NanodetConfig(DetectorConfig, frozen=True, kw_only=True, tag="nanodet"):
 class Nanodet(Detector):
     """Decodes two outputs for each stride, or NanoDet-Plus's one table for all."""
 
-    usual_input = {"resize": "stretch", "color": "bgr", **_BGR_LEVELS}
+    usual_input: Mapping[str, object] = {"resize": "stretch", "color": "bgr", **_BGR_LEVELS}
 
     def __init__(self, config: NanodetConfig, model: ModelFacts) -> None:
         super().__init__(config, model, ())
