@@ -312,3 +312,20 @@ def test_an_rf_detr_that_lists_more_names_than_it_has_classes_gives_numbers(tmp_
 def test_an_rf_detr_with_damaged_notes_is_refused(tmp_path):
     with pytest.raises(edgerun.ModelError, match="its RF-DETR metadata is damaged"):
         found_by(rf_detr(tmp_path, '{"class_id_to_name": ["cat"]}'), output="detr")
+
+
+@pytest.mark.parametrize(("activation", "size"), [("LeakyRelu(x)", (23, 27)), ("Mul(x, gates)", (10, 14))])
+def test_a_tiny_yolo_with_silu_is_ultralytics_and_has_its_anchors(tmp_path, activation, size):
+    """Each cell of the finer head finds an object of the size of its first anchor."""
+    graph = f"""net (float[1, 3, {SIDE}, {SIDE}] x) => (float[1, 18, 4, 4] fine, float[1, 18, 2, 2] coarse) {{
+        once = Sigmoid(x)
+        twice = Sigmoid(once)
+        gates = Sigmoid(twice)
+        active = {activation}
+        fine = Conv <strides = [16, 16]> (active, weights, found)
+        coarse = Conv <strides = [32, 32]> (active, weights, nothing) }}"""
+    nothing = np.full(18, -9, np.float32)
+    found = np.float32([0, 0, 0, 0, 9, 9, *nothing[6:]])
+    model = parse(graph, weights=np.zeros((18, 3, 1, 1), np.float32), found=found, nothing=nothing)
+    boxes = np.array([one.box for one in found_by(save(model, tmp_path / "m.onnx")).objects])
+    assert (boxes[:, 2:] - boxes[:, :2]).max(axis=0) == pytest.approx(np.multiply(size, 2))

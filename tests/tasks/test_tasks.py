@@ -106,6 +106,8 @@ def test_segmenters_and_landmarks_are_typed_too(assets, frame):
         ([(1, 63, 85)], "yolo"),
         ([(1, 300, 6)], "yolo"),
         ([(1, 10, 4), (1, 10), (1, 10), (1,)], "ssd"),
+        ([(1, 63, 8), (1, 3, 4, 4, 8), (1, 3, 2, 2, 8), (1, 3, 1, 1, 8)], "yolo"),  # A table, and its raw heads.
+        ([(1, 63, 8), (1, 3, 4, 4, 8)], None),
         ([(1, 1, 17, 3)], "pose"),
         ([(1, 6, 56)], "pose"),
         ([(1, 1001)], "classify"),

@@ -76,7 +76,13 @@ class YoloTable(Detector):
         is_yolox = self._objectness == "learnt"  # Which wants another input.
         is_nanodet = (self._layout.as_table(self._output.origins)[:, -1] == Origin.LAYER).all() and not self._extras
         is_another = has_any_number_of_rows or is_yolox or self._is_detr or (is_nanodet and self._starts_with_scores())
-        return len(self.outputs) == 1 + (self._prototypes is not None) and not is_another
+        is_alone = len(self.outputs) == 1 + (self._prototypes is not None)
+        return (is_alone or self._comes_with_raw_heads()) and not is_another
+
+    def _comes_with_raw_heads(self) -> bool:
+        """Older v5 and v7 exports also give the same values unfinished, as [1, anchors, rows, columns, values]."""
+        heads = [one.origins for one in self.outputs if one is not self._output]
+        return all(head.ndim == 5 for head in heads) and sum(head.size for head in heads) == self._output.origins.size
 
     def _starts_with_scores(self) -> bool:
         return bool((self._layout.as_table(self._output.origins)[:, 0] == Origin.PROBABILITY).all())
