@@ -34,6 +34,12 @@ ENDINGS = {
                       else_branch = b () => (float[12] v) { v = Relu(scores) }>""",
     ),
     "the first few": ("float[a] y", "k = Min(n, five) y = Slice(some, zero, k)"),
+    "the first few, by a choice": (
+        "float[a] y",
+        "many = Greater(n, five) k = Where(many, five, n) y = Slice(some, zero, k)",
+    ),
+    "the first few, by a clip": ("float[a] y", "most = Squeeze(n) k = Clip(five, , most) y = Slice(some, zero, k)"),
+    "a choice among the data": ("float[12] y", "many = Greater(n, five) y = Where(many, scores, filler)"),
     "all in order": ("float[a] y, int64[a] z", "y, z = TopK(some, n)"),
     "the best few, as Paddle has it": (
         "float[a] y, int64[a] z, int64[1] count",

@@ -68,6 +68,9 @@ class VaryingLengths:
             return [self._counted(call, inputs)]
         if call.name == "Pad":
             inputs = [self._filled(inputs[0], inputs[2] if len(inputs) > 2 else None), *inputs[1:]]
+        reads_a_count = any(self._counts.count_behind(x) is not None for x in inputs)
+        if call.name in ARITHMETIC and reads_a_count and self._lengths.keys().isdisjoint(inputs):
+            return [self._counts.compute(call, inputs)]
         varying = [x for x in inputs if x is not None and self.varies(x)]
         if not varying:
             return self._run(call, inputs)
@@ -75,8 +78,6 @@ class VaryingLengths:
             return [shortened]
         if call.name == "TopK":
             return self._best_few(call, inputs)
-        if call.name in ARITHMETIC and self._lengths.keys().isdisjoint(varying):
-            return [self._counts.compute(call, inputs)]
         is_pick = call.name in ("Gather", "GatherND") and inputs[0] in self._lengths and inputs[1] in self._lengths
         if is_pick:  # The indices stay within the count of the data, which need not be their own.
             varying = varying[1:]
