@@ -52,7 +52,7 @@ class Counts:
             self.capacities[capped] = limit
         return self._capped[count, limit]
 
-    def is_within(self, x: Tensor, count: Tensor) -> bool:
+    def is_capped_count(self, x: Tensor, count: Tensor) -> bool:
         """Return whether `x` is this count, or the smaller of it and a limit."""
         if x not in self.numbers or x.type.size != 1:
             return False

@@ -104,11 +104,11 @@ class VaryingLengths:
         shorter[self._lengths[x].axis] -= self._lengths[x].unit
         return Tensor(x.name, x.type.with_shape(shorter))
 
-    def _is_within(self, number: Tensor | None, x: Tensor | None) -> bool:
+    def _is_capped_length(self, number: Tensor | None, x: Tensor | None) -> bool:
         """Return whether the number is the varying length of `x`, or the smaller of that and a limit."""
         if number is None or x is None or x not in self._lengths:
             return False
-        return self._lengths[x].unit == 1 and self._counts.is_within(number, self._lengths[x].used)
+        return self._lengths[x].unit == 1 and self._counts.is_capped_count(number, self._lengths[x].used)
 
     def _compare(self, call: Call, result: Tensor, shadow: Tensor, varying: Sequence[Tensor]) -> Tensor:
         count = self._count_of(varying[0])
@@ -157,8 +157,8 @@ class VaryingLengths:
         x = inputs[0]
         if x not in self._lengths:
             return None
-        ends_within = len(inputs) > 2 and self._is_within(inputs[2], x)
-        self.require_all_fixed([inputs[1], *inputs[3:]] if ends_within else inputs[1:])
+        ends_at_length = len(inputs) > 2 and self._is_capped_length(inputs[2], x)
+        self.require_all_fixed([inputs[1], *inputs[3:]] if ends_at_length else inputs[1:])
         length = self._lengths[x]
         ranges = slice_ranges(call, x, *inputs[1:])
         if length.axis not in ranges:
@@ -175,7 +175,7 @@ class VaryingLengths:
     def _best_few(self, call: Call, inputs: Sequence[Tensor | None]) -> list[Tensor]:
         """Translate a TopK along the varying axis. It must ask for the largest floats, and no more than there are."""
         x, k = [*inputs, None][:2]
-        if x is None or k is None or not self._is_within(k, x):
+        if x is None or k is None or not self._is_capped_length(k, x):
             raise Unsupported("its k may be more than a length that depends on the input's values")
         axis = normalize_axis(call.integer("axis", -1), x.rank)
         if axis != self._lengths[x].axis or x.dtype != FLOAT32 or not call.integer("largest", 1):

@@ -9,7 +9,7 @@ from edgerun.graph import Array
 
 # The strides of the levels of each kind of model, the usual kind first.
 YOLO_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
-PICODET_STRIDES = (8, 16, 32, 64)
+NANODET_STRIDES = (8, 16, 32, 64)  # PicoDet's too. The first NanoDet has only the first three.
 
 
 def cell_count(size: tuple[int, int], strides: Sequence[int]) -> int:

@@ -9,11 +9,10 @@ from edgerun.options import Fraction
 from edgerun.vision.decoders import coco
 from edgerun.vision.decoders.base import DECODERS, ModelFacts, Output, activate
 from edgerun.vision.decoders.detector import IMAGENET_LEVELS, Candidates, Detector, DetectorConfig
-from edgerun.vision.decoders.grid import around_cells, cell_count, grid_cells
+from edgerun.vision.decoders.grid import NANODET_STRIDES, around_cells, cell_count, grid_cells
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.decoders.picodet import PICODET_INPUT, PicodetRows, PicodetScores
 
-_STRIDES = (8, 16, 32, 64)
 _BINS = (8, 11, 17)  # For each side, as the published models have them. Bin i stands for i strides.
 _SIDES = 4
 _BGR_LEVELS = {key: values[::-1] for key, values in IMAGENET_LEVELS.items()}
@@ -38,16 +37,18 @@ class Nanodet(Detector):
         self._scores: list[Output] = []
         self._distances: list[Output] = []
         strides = self._find_table() if is_joined else self._find_levels()
-        is_plus = is_joined and len(strides) == len(_STRIDES)  # It measures from a cell's corner, not its centre.
+        has_all_strides = len(strides) == len(NANODET_STRIDES)
+        is_plus = is_joined and has_all_strides  # It measures from a cell's corner, not its centre.
         top_lefts, self._sides = grid_cells(model.size, strides)
         self._points = top_lefts + (0 if is_plus else self._sides / 2)
         self._are_logits = bool(np.isin(self._scores[0].origins[..., 0], (Origin.LAYER, Origin.LOGIT)).all())
-        if not is_joined and len(strides) == len(_STRIDES):  # It is PicoDet.
+        if not is_joined and has_all_strides:  # It is PicoDet.
             self.usual_input = PICODET_INPUT
         self.load_labels(config, self._class_count)
 
     def _find_table(self) -> Sequence[int]:
-        by_count = {cell_count(self.model.size, strides): strides for strides in (_STRIDES[:3], _STRIDES)}
+        choices = NANODET_STRIDES[:3], NANODET_STRIDES
+        by_count = {cell_count(self.model.size, strides): strides for strides in choices}
 
         def fits(shape: Shape) -> bool:
             return len(shape) == 3 and shape[0] == 1 and shape[1] in by_count and shape[2] > _SIDES * _BINS[0]
@@ -61,7 +62,7 @@ class Nanodet(Detector):
         return by_count[table.spec.shape[1]]
 
     def _find_levels(self) -> Sequence[int]:
-        strides = _STRIDES[: len(self.outputs) // 2]
+        strides = NANODET_STRIDES[: len(self.outputs) // 2]
         for stride in strides:
             cells = cell_count(self.model.size, [stride])
             pair = [one for one in self.outputs if one.spec.shape[:-1] == (1, cells)]

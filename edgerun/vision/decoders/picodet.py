@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from edgerun.graph import Array
 from edgerun.vision.decoders.base import ModelFacts, is_scalar
 from edgerun.vision.decoders.detector import IMAGENET_LEVELS, Candidates, DetectorConfig
-from edgerun.vision.decoders.grid import PICODET_STRIDES, cell_count
+from edgerun.vision.decoders.grid import NANODET_STRIDES, cell_count
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.decoders.yolo_lists import CornerDetector, YoloScores
 
@@ -37,7 +37,7 @@ class PicodetRows(CornerDetector):
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         """Paddle's other detectors give such rows too, but they have other grids and take other input."""
-        cells = cell_count(self.model.size, PICODET_STRIDES)
+        cells = cell_count(self.model.size, NANODET_STRIDES)
         return any(node.sources[-1].shape[1] == cells for node in self.model.nodes_named("SUPPRESS"))
 
     def candidates(self, outputs: Sequence[Array]) -> Candidates | None:

@@ -38,7 +38,7 @@ _V5_ANCHORS = (
     (373, 326),
 )  # And v3.
 _TINY_ANCHORS = ((23, 27), (37, 58), (81, 82), (81, 82), (135, 169), (344, 319))  # Of v3-tiny and v4-tiny.
-_ULTRALYTICS_TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))  # Of its own v3-tiny.
+_ULTRALYTICS_TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))  # Of its v3-tiny.
 _USUAL_ANCHORS_A_CELL = 3
 _STRIDES = (4, 8, 16, 32, 64)
 _OBJECTNESS = 4  # The value after the box.
@@ -88,7 +88,7 @@ class YoloHeads(Detector):
     def _version(self) -> tuple[bool, Sequence[tuple[int, int]]]:
         """Tell from the graph whether the boxes are Darknet's, and which anchors the version is published with."""
         nodes = self.model.nodes_named
-        has_silu = len(nodes("LOGISTIC")) > len(self._heads)  # A sigmoid is part of it. Darknet's models have none.
+        has_silu = len(nodes("LOGISTIC")) > len(self._heads)  # SiLU has a sigmoid. Darknet uses no SiLU.
         if len(self._heads) == 2:
             return (False, _ULTRALYTICS_TINY_ANCHORS) if has_silu else (self._are_logits, _TINY_ANCHORS)
         halves_by_pooling = any(getattr(node.op, "stride_w", 1) > 1 for node in nodes("MAX_POOL_2D"))  # As v7 does.

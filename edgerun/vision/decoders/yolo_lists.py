@@ -8,7 +8,7 @@ from edgerun.graph import Array, Shape
 from edgerun.vision.decoders import coco
 from edgerun.vision.decoders.base import ModelFacts, Output, is_scalar
 from edgerun.vision.decoders.detector import Candidates, Detector, DetectorConfig
-from edgerun.vision.decoders.grid import PICODET_STRIDES, YOLO_STRIDES, cell_count
+from edgerun.vision.decoders.grid import NANODET_STRIDES, YOLO_STRIDES, cell_count
 from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.decoders.ultralytics import DETECTOR_INPUT
 from edgerun.vision.decoders.yolo_layout import BOX_VALUES
@@ -18,7 +18,7 @@ _ROW_VALUES = 7  # The picture's number in the batch, a box, and then a score an
 
 
 class CornerDetector(Detector):
-    """What the decoders of boxes that are corners in pixels share."""
+    """A decoder for a model that gives each box as its corners, in pixels."""
 
     usual_input = DETECTOR_INPUT
 
@@ -63,7 +63,7 @@ class YoloScores(CornerDetector):
         return not self._boxes.is_all(Origin.LAYER) and not self._boxes.is_all(Origin.PROBABILITY)
 
     def has_picodet_layout(self) -> bool:
-        return self._class_axis == 0 and self._boxes.spec.shape[1] == cell_count(self.model.size, PICODET_STRIDES)
+        return self._class_axis == 0 and self._boxes.spec.shape[1] == cell_count(self.model.size, NANODET_STRIDES)
 
     def is_unmistakable(self, has_labels: bool) -> bool:
         return self.has_finished_boxes() and self._scores.is_all(Origin.PROBABILITY) and not self.has_picodet_layout()
