@@ -25,7 +25,16 @@ from edgerun.deployment.monitor import access, server
 from edgerun.deployment.monitor.report import StatusReport
 from edgerun.pipeline.frame import Item
 from edgerun.pipeline.scene import Deliveries, Delivery
-from tests.support.footage import pipeline, python_step, states, status_of, until, write_clip, write_deployment
+from tests.support.footage import (
+    PATIENCE,
+    pipeline,
+    python_step,
+    states,
+    status_of,
+    until,
+    write_clip,
+    write_deployment,
+)
 from tests.support.servers import HOST, dead_port, fetch
 
 NAME = '<b id="markup">door</b> "é" \\'
@@ -193,11 +202,13 @@ async def test_only_a_rows_own_clip_is_served(tmp_path, clip):
     planted = python_step(tmp_path, f"record.update(clip={str(clip)!r}, events=[{{'type': 'ring'}}])")
     async with monitored(tmp_path, pipeline(clip, steps=[planted])) as deployment:
         await deployment.wait()
-        await deployment._recorder.finish()
-        routes = ("events/1/thumbnail", "events/1/clip", "events/99/clip", f"events/{'9' * 30}/clip", "totals/1/clip")
+        with trio.fail_after(PATIENCE):  # Rows are written in batches, and a thumbnail may follow its row.
+            while (await fetch(deployment.monitor_url + "events/1/thumbnail")).status != 200:
+                await trio.sleep(0.1)
+        routes = ("events/1/clip", "events/99/clip", f"events/{'9' * 30}/clip", "totals/1/clip")
         routes += ("page/..%2Fapp.py", "events?limit=0", "events?table=totals", "events?label=%27")
         statuses = [(await fetch(deployment.monitor_url + route)).status for route in routes]
-    assert statuses == [200, 404, 404, 404, 404, 404, 400, 400, 200]
+    assert statuses == [404, 404, 404, 404, 404, 400, 400, 200]
 
 
 async def test_status_tells_which_step_limits_a_camera_and_keeps_what_a_skipped_one_found(tmp_path, clip):
