@@ -126,6 +126,8 @@ def pad(
     named = [normalize_axis(axis, x.rank) for axis in call.setting("axes", axes) or range(x.rank)]
     by_axis = dict(zip(named, zip(flat[: len(named)], flat[len(named) :], strict=True), strict=True))
     widths = [by_axis.get(axis, (0, 0)) for axis in range(x.rank)]
+    fits = all(length + before + after >= 0 for length, (before, after) in zip(x.shape, widths, strict=True))
+    require(fits, f"its pads cut more than tensor {x} has")
     if call.has("value"):
         value = constant(call.real("value"), x.dtype)
     mode = call.word("mode", "constant")
