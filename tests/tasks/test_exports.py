@@ -329,3 +329,33 @@ def test_a_tiny_yolo_with_silu_is_ultralytics_and_has_its_anchors(tmp_path, acti
     model = parse(graph, weights=np.zeros((18, 3, 1, 1), np.float32), found=found, nothing=nothing)
     boxes = np.array([one.box for one in found_by(save(model, tmp_path / "m.onnx")).objects])
     assert (boxes[:, 2:] - boxes[:, :2]).max(axis=0) == pytest.approx(np.multiply(size, 2))
+
+
+def yolo_with_raw_heads(folder, strides):
+    """It has SiLUs, and each cell of its second head finds an object with that head's first anchor."""
+    outputs = ", ".join(f"float[1, 18, {SIDE // stride}, {SIDE // stride}] p{stride}" for stride in strides)
+    layers = " ".join(f"gate{i} = Sigmoid(x{i}) x{i + 1} = Mul(x{i}, gate{i})" for i in range(6))
+    biases = ["nothing", "found", "nothing", "nothing"]
+    heads = " ".join(
+        f"p{stride} = Conv <strides = [{stride}, {stride}]> (x6, weights, {bias})"
+        for stride, bias in zip(strides, biases, strict=True)
+    )
+    graph = f"net (float[1, 3, {SIDE}, {SIDE}] x0) => ({outputs}) {{ {layers} {heads} }}"
+    nothing = np.full(18, -9, np.float32)
+    found = np.float32([0, 0, -1, -1, 9, 9, *nothing[6:]])
+    model = parse(graph, weights=np.zeros((18, 3, 1, 1), np.float32), found=found, nothing=nothing)
+    return save(model, folder / "m.onnx")
+
+
+def test_a_yolo_with_a_fourth_head_at_a_stride_of_64_has_its_anchors(tmp_path):
+    boxes = np.array([one.box for one in found_by(yolo_with_raw_heads(tmp_path, (8, 16, 32, 64))).objects])
+    growth = (2 / (1 + np.e)) ** 2
+    assert (boxes[:, 2:] - boxes[:, :2]).max(axis=0) == pytest.approx(np.multiply((96, 68), 2 * growth), abs=0.2)
+
+
+def test_raw_heads_without_published_anchors_are_not_taken_for_masks(tmp_path):
+    path = yolo_with_raw_heads(tmp_path, (4, 8, 16, 32))
+    with pytest.raises(edgerun.ConfigError, match=r"These fit its shapes: raw$"):
+        found_by(path)
+    with pytest.raises(edgerun.ConfigError, match="anchors: give as many for each of the 4 outputs"):
+        found_by(path, output="yolo")

@@ -51,6 +51,11 @@ class Segment(Decoder):
         """A depth map or a restored picture has the same shape, but has no labels."""
         return len(self.outputs) == 1 and (has_labels or self._is_numbered)
 
+    def is_plausible(self) -> bool:
+        """Several outputs that are all maps, each of another size, are a detector's raw heads."""
+        sizes = {output.origins.size for output in self.outputs if self._axis_order(output.spec.shape)}
+        return len(self.outputs) == 1 or len(sizes) < len(self.outputs)
+
     def decode(self, outputs: Sequence[Array], window: Window) -> Record:
         numbers = self._class_of_each_cell(np.atleast_3d(outputs[self._mask.index][0]).transpose(self._order))
         rows, columns = numbers.shape

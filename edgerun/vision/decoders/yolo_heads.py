@@ -14,33 +14,28 @@ from edgerun.vision.decoders.origins import Origin
 from edgerun.vision.decoders.ultralytics import DETECTOR_INPUT
 from edgerun.vision.decoders.yolo_config import USUAL_OVERLAP, YoloConfig
 
-# Widths and heights in pixels, from the finest stride on, as each version's own settings have them.
-V7_ANCHORS = (
-    (12, 16),
-    (19, 36),
-    (40, 28),
-    (36, 75),
-    (76, 55),
-    (72, 146),
-    (142, 110),
-    (192, 243),
-    (459, 401),
-)  # And v4.
-_V5_ANCHORS = (
-    (10, 13),
-    (16, 30),
-    (33, 23),
-    (30, 61),
-    (62, 45),
-    (59, 119),
-    (116, 90),
-    (156, 198),
-    (373, 326),
-)  # And v3.
+# Widths and heights in pixels, a line for each stride from the finest on, as each version's own settings have them.
+V7_ANCHORS = (  # And v4's.
+    *((12, 16), (19, 36), (40, 28)),
+    *((36, 75), (76, 55), (72, 146)),
+    *((142, 110), (192, 243), (459, 401)),
+)
+_V5_ANCHORS = (  # And v3's.
+    *((10, 13), (16, 30), (33, 23)),
+    *((30, 61), (62, 45), (59, 119)),
+    *((116, 90), (156, 198), (373, 326)),
+)
+_P6_ANCHORS = (  # Of the models of v5 and v7 that have a fourth output, at a stride of 64.
+    *((19, 27), (44, 40), (38, 94)),
+    *((96, 68), (86, 152), (180, 137)),
+    *((140, 301), (303, 264), (238, 542)),
+    *((436, 615), (739, 380), (925, 792)),
+)
 _TINY_ANCHORS = ((23, 27), (37, 58), (81, 82), (81, 82), (135, 169), (344, 319))  # Of v3-tiny and v4-tiny.
 _ULTRALYTICS_TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))  # Of its v3-tiny.
 _USUAL_ANCHORS_A_CELL = 3
 _STRIDES = (4, 8, 16, 32, 64)
+_P6_STRIDES = (8, 16, 32, 64)
 _OBJECTNESS = 4  # The value after the box.
 _LARGEST_EXPONENT = 10
 
@@ -62,7 +57,8 @@ class YoloHeads(Detector):
         self._are_logits = self.outputs[0].is_all(Origin.LAYER, Origin.LOGIT)
         self._is_darknet, usual_anchors = self._version()
         anchors = np.array(config.anchors or usual_anchors, np.float32)
-        if len(anchors) % len(self._heads) or (config.anchors is None and len(self._heads) > _USUAL_ANCHORS_A_CELL):
+        lacks_anchors = config.anchors is None and len(anchors) != _USUAL_ANCHORS_A_CELL * len(self._heads)
+        if lacks_anchors or len(anchors) % len(self._heads):
             raise ConfigError(f"anchors: give as many for each of the {len(self._heads)} outputs, the finest first")
         self._anchors = anchors.reshape(len(self._heads), -1, 2)
         widths = {self._values(head) for head in self._heads}
@@ -94,6 +90,8 @@ class YoloHeads(Detector):
         halves_by_pooling = any(getattr(node.op, "stride_w", 1) > 1 for node in nodes("MAX_POOL_2D"))  # As v7 does.
         if nodes("TANH"):  # It is part of v4's activation, Mish.
             return self._are_logits, V7_ANCHORS
+        if has_silu and tuple(head.stride for head in self._heads) == _P6_STRIDES:
+            return False, _P6_ANCHORS
         if has_silu:
             return False, V7_ANCHORS if halves_by_pooling else _V5_ANCHORS
         return self._are_logits and not nodes("MAX_POOL_2D"), _V5_ANCHORS  # v3 has no pool; v7-tiny has several.
