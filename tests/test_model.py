@@ -378,6 +378,7 @@ for name in ("CpuRef", "CpuAcc"):
     model.run(model.input_buffer())
     report()
 """
+    edgerun.load(LAYERS, backends=["CpuAcc"], threads=1)  # Only code that is not in the cache needs llvmlite.
     assert python(program, tmp_path).stdout == "1\n1\n1\n"
 
 

@@ -221,12 +221,19 @@ async def test_status_tells_which_step_limits_a_camera_and_keeps_what_a_skipped_
     assert [stage["name"] for stage in cam["stages"]] == ["decoding", "finds", "slow"]
 
 
+async def limit_of(deployment):
+    [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
+    return cam["limit"]["name"]
+
+
 @pytest.mark.parametrize(("max_fps", "limit"), [(5, "max_fps"), (100, "the camera")])
 async def test_max_fps_is_the_limit_only_if_it_is_reached(tmp_path, clip, max_fps, limit):
     async with monitored(tmp_path, pipeline(clip, loop=True, realtime=True, max_fps=max_fps)) as deployment:
         await until(lambda: status_of(deployment).seconds > 2)
-        [cam] = json.loads((await fetch(deployment.monitor_url + "status")).body)["pipelines"]
-    assert cam["limit"]["name"] == limit
+        with trio.fail_after(PATIENCE):  # While this machine is busy, frames are dropped, and that is the limit.
+            while (found := await limit_of(deployment)) == "decoding":
+                await trio.sleep(0.1)
+    assert found == limit
 
 
 async def test_a_full_device_is_the_limit_of_the_camera_that_takes_little_of_it(tmp_path, face):

@@ -77,8 +77,8 @@ async def test_a_step_that_raises_pauses_the_camera_and_loses_neither_its_tracks
 async def test_a_sink_that_raises_is_called_again(tmp_path, opened):
     sink = python_step(tmp_path, f"record['frame'] == 2 and 1 / 0; open({str(tmp_path / 'n')!r}, 'ab', 0).write(b'x')")
     async with opened(sink) as deployment:
+        await until(lambda: (tmp_path / "n").exists() and (tmp_path / "n").stat().st_size > 5)
         await assert_reported(deployment, "degraded", "has lost 1 record")
-        await until(lambda: (tmp_path / "n").stat().st_size > 5)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from unittest import mock
 # Ray keeps to loopback only when it is told that there will be no other machines.
 _ENVIRONMENT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 _ENVIRONMENT |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+_ENVIRONMENT |= {"RAY_worker_niceness": "0"}  # At Ray's usual 15, its workers get almost no time beside other tests.
 _NODE = {"num_cpus": 1, "object_store_memory": 80_000_000}  # The smallest store that Ray allows, in bytes.
 _NOTICES_DEATH_SOON = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}
 
