@@ -1,5 +1,8 @@
+import gc
+import logging
 import os
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -29,6 +32,19 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDGERUN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _process_settings():
+    """Undo what a command that a test runs in this process sets for the whole of it."""
+    log = logging.getLogger("edgerun")
+    level, handlers = log.level, list(log.handlers)
+    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
+    yield
+    log.setLevel(level)
+    log.handlers = handlers
+    sys.setswitchinterval(interval)
+    gc.set_threshold(*thresholds)
 
 
 def _lacking(reason):

@@ -1,6 +1,3 @@
-import logging
-import sys
-
 import pytest
 from click.testing import CliRunner
 
@@ -9,9 +6,7 @@ from edgerun.cli import main
 
 @pytest.fixture
 def on_model(tmp_path, monkeypatch):
-    """A function that runs a command on a model's bytes. What the command sets for its process is undone."""
-    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
+    """A function that runs a command on a model's bytes."""
     monkeypatch.chdir(tmp_path)
 
     def run(command, model, *arguments):

@@ -1,8 +1,5 @@
 """edgerun bench"""
 
-import logging
-import sys
-
 import pytest
 from click.testing import CliRunner
 
@@ -16,14 +13,11 @@ from tests.support.engine import accumulator, branching, doubler
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    """Runs the command among some models, and undoes what it sets for the whole process."""
+    """Runs the command among some models."""
     for model in (accumulator, branching, doubler):
         (tmp_path / f"{model.__name__}.tflite").write_bytes(model())
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
-    interval = sys.getswitchinterval()
-    yield lambda words: CliRunner().invoke(main, ["bench", "--seconds", "0.02", *words.split()])
-    sys.setswitchinterval(interval)
+    return lambda words: CliRunner().invoke(main, ["bench", "--seconds", "0.02", *words.split()])
 
 
 def tables(result):

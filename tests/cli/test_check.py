@@ -1,8 +1,6 @@
 """edgerun check"""
 
 import json
-import logging
-import sys
 from pathlib import Path
 
 import pytest
@@ -31,9 +29,6 @@ def check(tmp_path, assets, monkeypatch):
     """Runs the command, and makes sure that it writes nothing."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EDGERUN_CACHE", str(tmp_path / "cache"))
-    # The command sets these for its whole process.
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
-    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
     Path("face.tflite").symlink_to(assets / FACE)
     Path("clip.mp4").symlink_to(assets / FACE_CLIP)
     Path("old.jsonl").write_text("{}\n")

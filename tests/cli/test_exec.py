@@ -1,7 +1,6 @@
 """The effect of each of ExecuteNetwork's flags."""
 
 import json
-import logging
 import re
 import subprocess
 import sys
@@ -34,11 +33,6 @@ from tests.support.oracle import assert_close, litert
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    log = logging.getLogger("edgerun")
-    monkeypatch.setattr(log, "handlers", [])
-    level = log.level
-    yield
-    log.setLevel(level)
 
 
 def run(flags, model=None, status=0):

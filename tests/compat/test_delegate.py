@@ -1,7 +1,6 @@
 """The effect of each of the Arm NN delegate's keys."""
 
 import json
-import logging
 import re
 
 import pytest
@@ -35,7 +34,6 @@ def test_backends():
 
 
 def test_logging_severity(caplog):
-    caplog.set_level(logging.NOTSET, "edgerun")  # So that the level is put back.
     for severity, levels in [("error", set()), ("info", {"INFO"}), ("trace", {"INFO", "DEBUG"})]:
         caplog.clear()
         invoked({"logging-severity": severity})

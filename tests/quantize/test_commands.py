@@ -1,9 +1,7 @@
 """`edgerun quantize` and `edgerun diff`, on a trained detector and on small networks."""
 
 import json
-import logging
 import shutil
-import sys
 from itertools import islice
 from pathlib import Path
 
@@ -31,8 +29,6 @@ from tests.support.vision import FACE, FACE_CLIP
 
 @pytest.fixture
 def edgerun_command(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
-    monkeypatch.setattr(logging.getLogger("edgerun"), "handlers", [])
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0):
