@@ -143,7 +143,8 @@ def test_a_finished_session_leaves_no_decoder_for_the_collector(tmp_path, monkey
     """Each holds tens of megabytes of frames, which would pile up over a camera's reconnections."""
 
     def open_decoders():
-        return sum(isinstance(one, av.VideoCodecContext) and one.is_open for one in gc.get_objects())
+        # isinstance would raise for a dead weak proxy, which another test may have left.
+        return sum(issubclass(type(one), av.VideoCodecContext) and one.is_open for one in gc.get_objects())
 
     movie = write_movie(tmp_path / "movie.mp4", frames=30)
     decode = VideoDecoder.decode
