@@ -132,18 +132,17 @@ async def test_a_camera_starts_on_a_full_disk(tmp_path, opened, free_megabytes):
 
 
 async def test_outputs_whose_folder_is_deleted_start_again(tmp_path, opened):
+    def all_are_there():
+        return [len(list(tmp_path.glob(f"out/*.{suffix}"))) for suffix in ("jsonl", "mp4", "db")] == [1, 1, 1]
+
     sinks = jsonl("out/r.jsonl"), {"type": "video", "path": "out/v.mp4"}
     async with opened(*sinks, steps=[python_step(tmp_path, RING)], history={"path": "out/h.db"}):
         for _ in range(2):
-            await until(
-                lambda: (
-                    len([*tmp_path.glob("out/*.jsonl"), *tmp_path.glob("out/*.mp4"), *tmp_path.glob("out/*.db")]) == 3
-                )
-            )
+            await until(all_are_there)
             await trio.sleep(0.2)
             (tmp_path / "out").rename(tmp_path / "deleted")
             shutil.rmtree(tmp_path / "deleted")
-        await until(lambda: read_lines(tmp_path / "out/r.jsonl"))
+        await until(lambda: all_are_there() and read_lines(tmp_path / "out/r.jsonl"))
     assert count_events(tmp_path / "out") and read_video(*tmp_path.glob("out/*.mp4"))
 
 
