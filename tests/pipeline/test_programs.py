@@ -181,8 +181,7 @@ async def test_a_file_loses_no_frame_while_a_hundred_changes_leak_nothing(tmp_pa
     async with edgerun.open_deployment(document(0)) as deployment:
         for n in range(1, 101):
             await deployment.apply(document(n))
-        assert len([name for name in census.new_threads() if not name.startswith("Trio thread")]) < 12
-        assert len(census.new_threads()) < 50  # trio's pool keeps as many as were ever busy at once.
+        assert len(census.new_threads()) < 12
         assert len(census.new_descriptors()) < 12
         gc.collect()
         alive = [one for one in gc.get_objects() if type(one) is DeployedModel and str(tmp_path) in one.config.path]
