@@ -19,7 +19,7 @@ from edgerun.formats.onnx.call import TRANSLATORS, Call
 from edgerun.formats.onnx.counts import ARITHMETIC, Counts, Number
 from edgerun.formats.onnx.lengths import Length, Lengths
 from edgerun.formats.onnx.operators.elementwise import ELEMENTWISE
-from edgerun.formats.onnx.operators.movement import slice_ranges
+from edgerun.formats.onnx.operators.movement import pad_value, slice_ranges
 from edgerun.graph import FLOAT32, Tensor
 from edgerun.ops import Unsupported
 from edgerun.ops.base import normalize_axis
@@ -33,11 +33,24 @@ _LENGTH_INPUT = {"Expand": 1, "Pad": 1, "Reshape": 1, "Slice": 2}
 _COUNTING = ("NonZero", "NonMaxSuppression")  # Their translators return the count after the result.
 
 
-def _value_inputs(call: Call, count: int) -> Sequence[int]:
+def _value_inputs(call: Call, inputs: Sequence[Tensor | None]) -> Sequence[int]:
     """Return the positions of the inputs that hold values or indices. The others, such as axes, are settings."""
     if call.name in (*ELEMENTWISE, "Concat", "Gather", "GatherND"):
-        return range(count)
+        return range(len(inputs))
     return (0, 2) if call.name == "Pad" else (0,)
+
+
+def _moves_only_the_end(call: Call, inputs: Sequence[Tensor | None], setting: Tensor, number: Number) -> bool:
+    """Return whether a setting that depends on a count only lengthens the result at its end, and does so evenly."""
+    changes = number.step.ravel() != 0
+    if call.name == "Pad":
+        return not changes[: len(changes) // 2].any()  # Those are the widths at the start.
+    if call.name == "Slice" and (x := inputs[0]) is not None:
+        ranges = slice_ranges(call, x, *inputs[1:]).items()
+        for (axis, kept), end, is_changing in zip(ranges, setting.array.ravel(), changes, strict=True):
+            if is_changing and (kept.step != 1 or end > x.shape[axis]):
+                return False
+    return True
 
 
 class VaryingLengths:
@@ -101,33 +114,27 @@ class VaryingLengths:
         added = len(self._builder.nodes)
         [shadow] = self._run(call, [self._shadow(x) if x is not None and x in varying else x for x in inputs])
         del self._builder.nodes[added:]
-        if result in inputs and result not in varying:  # The input itself must not come to vary.
+        if result in inputs:  # With nothing to do, a translator returns its input, whose own length must stay as it is.
             result = self._builder.relabel(result, result.type, result.name)
         return self._compare(call, result, shadow, varying)
 
     def _check_settings(self, call: Call, inputs: Sequence[Tensor | None]) -> None:
         """Refuse a count that does more than move the end of the result, since a shadow shows nothing else."""
-        values = _value_inputs(call, len(inputs))
+        values = _value_inputs(call, inputs)
         for position, x in enumerate(inputs):
-            if position in values or x is None or not self.varies(x):
+            if position in values or x is None:
                 continue
-            if position != _LENGTH_INPUT.get(call.name) or x not in self._counts.numbers:
+            number = self._counts.numbers.get(x)
+            may_vary = position == _LENGTH_INPUT.get(call.name)
+            if not (number and may_vary and _moves_only_the_end(call, inputs, x, number)):
                 self.require_all_fixed([x])
-            changes = self._counts.numbers[x].step.ravel() != 0
-            if call.name == "Pad" and changes[: len(changes) // 2].any():  # Those are the widths at the start.
-                self.require_all_fixed([x])
-            if call.name == "Slice" and inputs[0] is not None:
-                ranges = slice_ranges(call, inputs[0], *inputs[1:]).items()
-                for (axis, kept), end, is_changing in zip(ranges, x.array.ravel(), changes, strict=True):
-                    if is_changing and (kept.step != 1 or end > inputs[0].shape[axis]):
-                        self.require_all_fixed([x])
 
     def _with_true_values(self, call: Call, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
         """Give the numbers that serve as values their run-time value, unless they are only moved among constants."""
         all_are_constant = all(x is None or (x.data is not None and x not in self._lengths) for x in inputs)
         if all_are_constant and (call.name == "Concat" or not any(map(self.varies, inputs[1:]))):
             return inputs
-        values = _value_inputs(call, len(inputs))
+        values = _value_inputs(call, inputs)
         return [self._counts.at_run_time(x) if x is not None and i in values else x for i, x in enumerate(inputs)]
 
     def _with_safe_unused_parts(self, call: Call, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
@@ -136,10 +143,10 @@ class VaryingLengths:
             return [inputs[0], self._lengths.filled(inputs[1])]
         if call.name in ("Div", "Mod") and inputs[1] is not None and inputs[1].dtype != FLOAT32:
             return [inputs[0], self._lengths.filled(inputs[1], constant(1, inputs[1].dtype))]
-        if call.name == "Pad":
+        if call.name == "Pad" and inputs[0] is not None:
             if call.word("mode", "constant") != "constant":
                 self.require_all_fixed(inputs)
-            value = constant(call.real("value")) if call.has("value") else [*inputs, None, None][2]
+            value = pad_value(call, inputs[0], inputs[2] if len(inputs) > 2 else None)
             return [self._lengths.filled(inputs[0], value), *inputs[1:]]
         return inputs
 
@@ -193,7 +200,7 @@ class VaryingLengths:
                 self._counts.numbers[result] = Number(count, result.data - shadow.data)
             return result
         if not axes and call.name == "Pad":  # It has been padded to a fixed length.
-            return self._builder.relabel(result, result.type, result.name)  # With nothing to add, it is the input.
+            return result
         if len(axes) != 1 or not all(self._keeps_order(call, x, result, axes[0]) for x in sources):
             self.require_all_fixed(varying)
         [axis] = axes

@@ -113,6 +113,13 @@ def tile(b: Builder, call: Call, x: Tensor, repeats: Tensor) -> Tensor:
     return b.emit(Tile(), x, integers(constant_ints(repeats)))
 
 
+def pad_value(call: Call, x: Tensor, given: Tensor | None) -> Tensor | None:
+    """Return what a Pad fills with, or None for zeros. Old versions have it as an attribute."""
+    if call.has("value"):
+        return constant(call.real("value"), x.dtype)
+    return given if given is not None and given.type.size else None
+
+
 @translates("Pad")
 def pad(
     b: Builder,
@@ -128,11 +135,9 @@ def pad(
     widths = [by_axis.get(axis, (0, 0)) for axis in range(x.rank)]
     fits = all(length + before + after >= 0 for length, (before, after) in zip(x.shape, widths, strict=True))
     require(fits, f"its pads cut more than tensor {x} has")
-    if call.has("value"):
-        value = constant(call.real("value"), x.dtype)
     mode = call.word("mode", "constant")
     if mode == "constant":
-        return b.pad(x, widths, value if value is not None and value.type.size else None)
+        return b.pad(x, widths, pad_value(call, x, value))
     if mode not in ("edge", "reflect", "wrap"):
         raise Unsupported(f"mode {mode!r}")
     x = b.pad(x, [(min(before, 0), min(after, 0)) for before, after in widths])
