@@ -1,8 +1,10 @@
 """`edgerun batch --ray` on a real cluster of two nodes."""
 
+import fcntl
 import importlib.util
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -14,17 +16,18 @@ from tests.support.footage import PATIENCE, pipeline, python_step, until, write_
 from tests.support.vision import write_echo_model
 
 RECORDINGS = 10
-# The second node stops in the middle of a recording, and says so. The first waits for that, so that it leaves work.
+# The second node stops in the middle of a recording, and holds a lock until it dies. The first waits for the test.
 STEP = """
-import os, pathlib, time
+import fcntl, os, pathlib, time
 
 STUCK = pathlib.Path(__file__).with_name("stuck")
 
 def step(frame, record):
     if os.environ.get("NODE_NUMBER") == "1" and record["frame"] == 5:
-        STUCK.touch()
-        time.sleep(999)
-    while os.environ.get("NODE_NUMBER") == "0" and not STUCK.exists():
+        with STUCK.open("a+") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            time.sleep(999)
+    while os.environ.get("NODE_NUMBER") == "0" and not STUCK.with_name("resume").exists():
         time.sleep(0.1)
     record["objects"].append({"label": "cat", "box": [record["frame"], 9, 40, 40]})
 """
@@ -53,6 +56,10 @@ def test_a_node_that_dies_midway_changes_no_record(tmp_path, batch):
             try:
                 trio.run(until, lambda: (tmp_path / "stuck").exists() or process.poll() is not None)
                 cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+                with (tmp_path / "stuck").open("a") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX)  # The node's process outlives the node for a moment.
+                time.sleep(1.1)  # An empty draft is deleted only once it is a second old.
+                (tmp_path / "resume").touch()
                 out, errors = process.communicate(timeout=2 * PATIENCE)
             finally:
                 process.kill()
